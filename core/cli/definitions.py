@@ -1,0 +1,57 @@
+"""Loading and writing the workspace file."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from core.cli.common import AsJson, local_admin, print_json
+
+commands = typer.Typer()
+
+_SIGNS = {"add": "+", "change": "~", "remove": "-"}
+
+
+@commands.command()
+def apply(
+    file: Path,
+    prune: Annotated[
+        bool, typer.Option("--prune", help="Remove what the file leaves out.")
+    ] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show the changes.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Load definitions from a TOML file, all or nothing."""
+    from core.services import definitions
+
+    changes = definitions.apply(local_admin(create=True), file, prune=prune, dry_run=dry_run)
+    if as_json:
+        print_json({"applied": not dry_run, "changes": changes})
+        return
+    for change in changes:
+        typer.echo(f"{_SIGNS[change.action]} {change.place}")
+        if change.action == "change":
+            for key, value in change.after.items():
+                old, new = ("default" if v is None else v for v in (change.before[key], value))
+                typer.echo(f"    {key}: {old} -> {new}")
+    count = f"{len(changes)} change{'' if len(changes) == 1 else 's'}"
+    typer.echo(
+        "Nothing to change."
+        if not changes
+        else f"{'Would apply' if dry_run else 'Applied'} {count}."
+    )
+
+
+@commands.command()
+def export(as_json: AsJson = False) -> None:
+    """Print the definitions as TOML, with secrets masked."""
+    import tomllib
+
+    from core.services import definitions
+
+    text = definitions.export(local_admin())
+    if as_json:
+        print_json(tomllib.loads(text))
+    else:
+        sys.stdout.buffer.write(text.encode())  # TOML is UTF-8 whatever the console is

@@ -1,0 +1,69 @@
+"""The `bynine` command. Command modules import the rest of the core only when they run."""
+
+import argparse
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from core.cli import (
+    accounts,
+    definitions,
+    extracts,
+    freshness,
+    planning,
+    runs,
+    serve,
+    sites,
+    upkeep,
+    warehouse,
+)
+from core.errors import BynineError, InputError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for module in (
+    serve,
+    definitions,
+    sites,
+    planning,
+    extracts,
+    warehouse,
+    runs,
+    freshness,
+    accounts,
+    upkeep,
+):
+    app.add_typer(module.commands)
+
+
+@app.callback()
+def options(
+    home: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR", help="The workspace. Default: BYNINE_HOME, else your data folder."
+        ),
+    ] = None,
+) -> None:
+    """All of yesterday's data, in every office, by 09:00 local time."""
+
+
+def main() -> None:
+    # Taken out here so that --home works before or after any command.
+    parser = argparse.ArgumentParser("bynine", add_help=False, allow_abbrev=False)
+    parser.add_argument("--home")
+    known, rest = parser.parse_known_args()
+    if known.home:
+        os.environ["BYNINE_HOME"] = known.home
+    try:
+        app(rest, prog_name="bynine")
+    except (BynineError, OSError) as error:
+        typer.echo(str(error), err=True)
+        sys.exit(2 if isinstance(error, InputError) else 1)

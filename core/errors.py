@@ -1,0 +1,35 @@
+"""Errors whose message is fit to show: what was wrong, where, and what to do next."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class BynineError(Exception):
+    """The work could not be done."""
+
+
+class InputError(BynineError, ValueError):
+    """Bad input, with every problem found. Nothing was changed."""
+
+    def __init__(self, *problems: str) -> None:
+        super().__init__("\n".join(problems))
+        self.problems = problems
+
+
+class NotFoundError(InputError):
+    """A name or id that does not exist."""
+
+
+class ForbiddenError(BynineError):
+    """The caller's role or sites do not allow this."""
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known name, or nothing."""
+    by_lower = {each.lower(): each for each in known}
+    close = get_close_matches(name.lower(), by_lower, n=1)
+    return f" Did you mean '{by_lower[close[0]]}'?" if close else ""
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> NotFoundError:
+    return NotFoundError(f"There is no {kind} '{name}'.{suggestion(name, known)}")

@@ -1,0 +1,114 @@
+"""The rules that span entries: names, references, cycles and the budget."""
+
+import re
+from collections.abc import Collection, Iterator
+from datetime import timedelta
+from graphlib import CycleError, TopologicalSorter
+
+from core.errors import unknown
+from core.model.definitions import SINGLE, Definitions, Place
+from core.model.sites import MOST_SITES
+from core.model.validation import place_name
+from core.timing.durations import format_duration
+
+_NAME_RULES = {
+    "steps": (
+        r"(?!(?i:_bynine))[A-Za-z_][A-Za-z0-9_]{0,62}",
+        "A step's name is its table's name: up to 63 letters, digits and underscores.",
+    ),
+    "datasets": (
+        r"(?!(?i:con|prn|aux|nul|com\d|lpt\d)$)\w[\w-]{0,62}",
+        "A dataset's name is also a file name: up to 63 letters, digits, hyphens and underscores.",
+    ),
+}
+_ANY_NAME = (
+    r"(?=\S)[^\x00-\x1f]{1,200}(?<=\S)",
+    "A name has 1 to 200 characters on one line, and no space at either end.",
+)
+
+
+def inconsistencies(definitions: Definitions, invalid: Collection[Place] = ()) -> list[str]:
+    """Every broken rule. `invalid` entries exist, but have been reported already."""
+    return [
+        *_names(definitions),
+        *_references(definitions, invalid),
+        *_step_order(definitions),
+        *(() if ("plan", "") in invalid else _budget(definitions)),
+    ]
+
+
+def _names(definitions: Definitions) -> Iterator[str]:
+    seen: dict[Place, str] = {}
+    for section, name in definitions.entries():
+        pattern, rule = _NAME_RULES.get(section, _ANY_NAME)
+        if section not in SINGLE and not re.fullmatch(pattern, name):
+            yield f"{place_name((section, name))}: {rule}"
+        # Slice ids are the source's own, so their letter case is not ours to judge.
+        if section != "slices" and seen.setdefault((section, name.lower()), name) != name:
+            other = seen[section, name.lower()]
+            yield f"{place_name((section, name))}: It differs from '{other}' only in letter case."
+    if len(definitions.sites) > MOST_SITES:
+        yield f"sites: There are {len(definitions.sites):,}, and the limit is {MOST_SITES:,}."
+
+
+def _references(definitions: Definitions, invalid: Collection[Place]) -> Iterator[str]:
+    d = definitions
+    links: list[tuple[Place, str, str, Collection[str | None]]] = [
+        *((("sites", n), "jobs", "jobs", site.jobs or ()) for n, site in d.sites.items()),
+        *((("slices", n), "sites", "sites", each.sites) for n, each in d.slices.items()),
+        *((("alerts", n), "sites", "sites", each.sites) for n, each in d.alerts.items()),
+        *((("datasets", n), "connection", "connections", [x.connection]) for n, x in d.datasets.items()),
+        *((("steps", n), "extract", "datasets", [step.extract]) for n, step in d.steps.items()),
+        *((("steps", n), "needs", "steps", step.needs) for n, step in d.steps.items()),
+        *((("jobs", n), "targets", "steps", job.targets) for n, job in d.jobs.items()),
+        *((("jobs", n), "trigger", "schedules", [job.trigger.schedule]) for n, job in d.jobs.items()),
+    ]  # fmt: skip
+    for place, key, section, names in links:
+        known = getattr(d, section)
+        for name in names:
+            if name is not None and name not in known and (section, name) not in invalid:
+                yield f"{place_name(place)}.{key}: {unknown(section[:-1], name, known)}"
+    regions = {site.region for site in d.sites.values()}
+    for name, channel in d.alerts.items():
+        for region in set(channel.regions) - regions:
+            yield f"{place_name(('alerts', name))}.regions: {unknown('region', region, regions)}"
+
+
+def _step_order(definitions: Definitions) -> Iterator[str]:
+    steps = definitions.steps
+    for name, step in steps.items():
+        for need in step.needs:
+            if need in steps and steps[need].layer.rank > step.layer.rank:
+                yield (
+                    f"steps.{name}.needs: '{need}' is in {steps[need].layer}, "
+                    f"which runs after {step.layer}."
+                )
+    try:
+        TopologicalSorter({name: step.needs for name, step in steps.items()}).prepare()
+    except CycleError as error:
+        cycle = error.args[1][::-1]
+        yield f"steps.{cycle[0]}.needs: These steps need each other: {' -> '.join(cycle)}."
+
+
+def _budget(definitions: Definitions) -> Iterator[str]:
+    plan, starts = definitions.plan, len(definitions.schedules)
+    budget = format_duration(plan.budget)
+    if plan.budget > timedelta(days=1):
+        yield f"plan.budget: {budget} is longer than a day."
+    elif not plan.overlap and starts * plan.budget > timedelta(days=1):
+        yield (
+            f"plan.budget: {starts} starts of {budget} do not fit in 24 hours. Shorten the budget, "
+            "drop a start, or set overlap = true and give each schedule its own job."
+        )
+    for name, job in definitions.jobs.items():
+        place = place_name(("jobs", name))
+        if job.follows_plan and job.runtime and job.runtime > plan.budget:
+            yield (
+                f"{place}.runtime: {format_duration(job.runtime)} is over the budget of {budget}, "
+                "so it cannot follow the plan. `bynine admit` shows what it would cost."
+            )
+        if job.trigger.plan and plan.overlap:
+            yield (
+                f"{place}.trigger: One job cannot follow a plan whose runs overlap. "
+                'Give each schedule its own job, with { schedule = "NAME" }.'
+            )

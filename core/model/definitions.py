@@ -1,0 +1,117 @@
+"""Everything that the workspace file defines, and the questions that span its sections."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import time
+from typing import Any, TypeVar
+
+from core.errors import unknown
+from core.model.alerts import Channel
+from core.model.fields import Frozen
+from core.model.jobs import Job
+from core.model.plan import Plan, Schedule
+from core.model.secrets import Secret
+from core.model.settings import Settings, SingleSignOn
+from core.model.sites import Site
+from core.model.sources import ALL, Connection, Dataset, Slice, WarehouseSettings
+from core.model.steps import Step
+
+T = TypeVar("T")
+
+# A place in the file: the section, and the name within it ("" for a section of one).
+Place = tuple[str, str]
+
+SECTIONS: dict[str, type[Frozen]] = {
+    "plan": Plan,
+    "schedules": Schedule,
+    "sites": Site,
+    "connections": Connection,
+    "warehouse": WarehouseSettings,
+    "slices": Slice,
+    "datasets": Dataset,
+    "steps": Step,
+    "jobs": Job,
+    "alerts": Channel,
+    "settings": Settings,
+    "sso": SingleSignOn,
+}
+SINGLE = ("plan", "warehouse", "settings", "sso")
+
+
+@dataclass(frozen=True, eq=False)
+class Definitions:
+    """Hashed by identity, so a result can be cached for as long as they stay unchanged."""
+
+    plan: Plan = field(default_factory=Plan)
+    schedules: Mapping[str, Schedule] = field(default_factory=dict)
+    sites: Mapping[str, Site] = field(default_factory=dict)
+    connections: Mapping[str, Connection] = field(default_factory=dict)
+    warehouse: WarehouseSettings = field(default_factory=WarehouseSettings)
+    slices: Mapping[str, Slice] = field(default_factory=dict)
+    datasets: Mapping[str, Dataset] = field(default_factory=dict)
+    steps: Mapping[str, Step] = field(default_factory=dict)
+    jobs: Mapping[str, Job] = field(default_factory=dict)
+    alerts: Mapping[str, Channel] = field(default_factory=dict)
+    settings: Settings = field(default_factory=Settings)
+    sso: SingleSignOn = field(default_factory=SingleSignOn)
+
+    @classmethod
+    def of(cls, entries: Mapping[Place, Frozen]) -> "Definitions":
+        sections: dict[str, Any] = {}
+        for (section, name), entry in entries.items():
+            if section in SINGLE:
+                sections[section] = entry
+            else:
+                sections.setdefault(section, {})[name] = entry
+        return cls(**sections)
+
+    def entries(self) -> dict[Place, Frozen]:
+        """Every entry in file order, but for single sections that hold only defaults."""
+        found: dict[Place, Frozen] = {}
+        for section in SECTIONS:
+            value = getattr(self, section)
+            if section not in SINGLE:
+                found |= {(section, name): entry for name, entry in value.items()}
+            elif value.written():
+                found[section, ""] = value
+        return found
+
+    @property
+    def delivered_slices(self) -> Mapping[str, Slice]:
+        """The slices that packages go to."""
+        return self.slices or {ALL: Slice()}
+
+    def deadline_of(self, site: Site) -> time:
+        return self.plan.deadline if site.deadline is None else site.deadline
+
+    def jobs_of(self, site: Site) -> tuple[str, ...]:
+        if site.jobs is not None:
+            return site.jobs
+        return tuple(name for name, job in self.jobs.items() if job.follows_plan)
+
+    def steps_for(self, targets: Iterable[str]) -> list[str]:
+        """The targets and all that they need, in layer order."""
+        found, waiting = set(), list(targets)
+        while waiting:
+            if (name := waiting.pop()) not in found:
+                found.add(name)
+                waiting.extend(self.steps[name].needs)
+        return sorted((n for n in self.steps if n in found), key=lambda n: self.steps[n].layer.rank)
+
+    def scrub(self, text: str) -> str:
+        """The text with every secret masked. Pass all that a driver or program says through it."""
+        for entry in (*self.connections.values(), *self.alerts.values(), self.warehouse, self.sso):
+            for _, secret in secrets_of(entry):
+                text = secret.scrub(text)
+        return text
+
+
+def secrets_of(entry: Frozen) -> Iterator[tuple[str, Secret]]:
+    return ((key, value) for key, value in entry if isinstance(value, Secret))
+
+
+def named(kind: str, section: Mapping[str, T], name: str) -> T:
+    """Look up a name that a user gave."""
+    if name not in section:
+        raise unknown(kind, name, section)
+    return section[name]

@@ -1,0 +1,80 @@
+"""The base of every definition, and the kinds of value that they share."""
+
+from collections.abc import Callable
+from datetime import time, timedelta
+from typing import Annotated, Any, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    PlainSerializer,
+    StringConstraints,
+)
+
+from core.timing.dates import parse_wall_time
+from core.timing.durations import format_duration, parse_duration
+from core.timing.weeks import format_week, parse_week
+from core.timing.zone_names import zone_name
+
+T = TypeVar("T")
+
+
+class Frozen(BaseModel):
+    # Building validators on first use keeps commands quick to start.
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", defer_build=True, hide_input_in_errors=True
+    )
+
+    def written(self) -> dict[str, Any]:
+        """As the workspace file has it, defaults left out and secrets masked."""
+        return self.model_dump(mode="json", exclude_defaults=True)
+
+
+def _reading(kind: type[T], parse: Callable[[str], T]) -> BeforeValidator:
+    """Anything else is read as text, so that `budget = 5` is an error and not five seconds."""
+    return BeforeValidator(lambda value: value if isinstance(value, kind) else parse(str(value)))
+
+
+def _positive(duration: timedelta) -> timedelta:
+    if duration < timedelta(seconds=1):
+        raise ValueError("It must be at least 1s.")
+    return duration
+
+
+def _whole_minute(at: time) -> time:
+    if at.second or at.microsecond or at.tzinfo:
+        raise ValueError("Give hours and minutes alone, such as 09:00.")
+    return at
+
+
+def _listed(value: object) -> object:
+    values = [value] if isinstance(value, str | int) else value
+    if not isinstance(values, list | tuple):
+        return values
+    return [str(each) if type(each) is int else each for each in values]
+
+
+Text = Annotated[str, StringConstraints(min_length=1)]
+Names = Annotated[
+    tuple[Text, ...],
+    BeforeValidator(_listed),
+    AfterValidator(lambda names: tuple(dict.fromkeys(names))),
+]
+Zone = Annotated[str, AfterValidator(zone_name)]
+Duration = Annotated[
+    timedelta,
+    _reading(timedelta, parse_duration),
+    PlainSerializer(format_duration, when_used="json"),
+]
+Interval = Annotated[Duration, AfterValidator(_positive)]
+WallTime = Annotated[
+    time,
+    _reading(time, parse_wall_time),
+    AfterValidator(_whole_minute),
+    PlainSerializer(lambda at: f"{at:%H:%M}", when_used="json"),
+]
+Week = Annotated[
+    frozenset[int], _reading(frozenset, parse_week), PlainSerializer(format_week, when_used="json")
+]

@@ -1,0 +1,36 @@
+"""The plan and its schedules."""
+
+from datetime import time, timedelta
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, PlainSerializer
+
+from core.model.fields import Frozen, Interval, WallTime, Zone
+from core.timing.weeks import EVERY_DAY, format_week, parse_week
+
+
+def _read_days(value: object) -> object:
+    if isinstance(value, frozenset):
+        return value
+    return "auto" if str(value).strip().lower() == "auto" else parse_week(str(value))
+
+
+Days = Annotated[
+    frozenset[int] | Literal["auto"],
+    BeforeValidator(_read_days),
+    PlainSerializer(lambda days: days if days == "auto" else format_week(days), when_used="json"),
+]
+
+
+class Plan(Frozen):
+    deadline: WallTime = time(9)
+    budget: Interval = timedelta(hours=5)
+    overlap: bool = False
+
+
+class Schedule(Frozen):
+    """One daily start. `days` are weekdays in the schedule's own zone."""
+
+    at: WallTime
+    zone: Zone
+    days: Days = EVERY_DAY

@@ -1,0 +1,73 @@
+"""The workspace file: TOML to raw entries, and definitions back to TOML."""
+
+import re
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from core.errors import InputError, suggestion
+from core.model.definitions import SECTIONS, SINGLE, Definitions, Place
+
+MOST_BYTES = 20 * 2**20
+
+_FILE_URL = re.compile(r"((?:sqlite|duckdb)[+\w]*:///)([^?]+)(.*)")
+
+
+def read(path: Path) -> tuple[dict[Place, Any], list[str]]:
+    """The file's entries with paths made absolute, and any problems with its outline."""
+    entries: dict[Place, Any] = {}
+    problems = []
+    for section, body in _parse(path).items():
+        if section not in SECTIONS:
+            problems.append(f"{section}: There is no such section.{suggestion(section, SECTIONS)}")
+        elif not isinstance(body, dict):
+            problems.append(f"{section}: It must be a table, headed [{section}].")
+        elif section in SINGLE:
+            entries[section, ""] = body
+        else:
+            entries |= {(section, name): entry for name, entry in body.items()}
+    for entry in entries.values():
+        if isinstance(entry, dict):
+            _anchor_paths(entry, path.resolve().parent)
+    return entries, problems
+
+
+def write(definitions: Definitions) -> str:
+    import tomli_w
+
+    tables = []
+    for (section, name), entry in definitions.entries().items():
+        body = entry.written()
+        tables.append(
+            tomli_w.dumps({section: {name: body} if name else body}, multiline_strings=True)
+        )
+    return "\n".join(tables)
+
+
+def anchored_url(url: str, folder: Path) -> str:
+    """A file database's URL with its path made absolute; any other URL as it is."""
+    match = _FILE_URL.fullmatch(url)
+    return f"{match[1]}{(folder / match[2]).as_posix()}{match[3]}" if match else url
+
+
+def _parse(path: Path) -> dict[str, Any]:
+    try:
+        if path.stat().st_size > MOST_BYTES:
+            raise InputError(f"{path} is over the limit of {MOST_BYTES // 2**20} MB.")
+        return tomllib.loads(path.read_text("utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text, as TOML must be. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}.") from None
+
+
+def _anchor_paths(entry: dict[str, Any], folder: Path) -> None:
+    if "command" in entry:
+        entry.setdefault("folder", ".")
+    for key in ("files", "folder", "package_folder"):
+        if isinstance(entry.get(key), str) and entry[key]:
+            entry[key] = (folder / Path(entry[key]).expanduser()).as_posix()
+    if isinstance(entry.get("url"), str):
+        entry["url"] = anchored_url(entry["url"], folder)

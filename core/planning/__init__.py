@@ -1,0 +1,1 @@
+"""What a plan promises, and the best plan. Pure functions."""

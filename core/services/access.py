@@ -1,0 +1,75 @@
+"""Who is asking, and what their role allows. Every service is marked with one of the guards."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import wraps
+from typing import Concatenate, ParamSpec, TypeVar
+
+from sqlmodel import Session
+
+from core.errors import ForbiddenError
+from core.model.roles import Role
+from core.store.audit import AuditEntry
+from core.store.workspace import Workspace
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+@dataclass(frozen=True)
+class Caller:
+    """A person or token at a workspace. One with no role is not signed in."""
+
+    workspace: Workspace
+    name: str
+    role: Role | None
+    sites: frozenset[str] = frozenset()
+    indicators: bool = False
+
+    @property
+    def is_admin(self) -> bool:
+        return self.role is Role.ADMIN
+
+    def owns_site(self, site: str) -> bool:
+        return self.is_admin or site in self.sites
+
+    def slices(self) -> list[str]:
+        """The slices whose rows, logs and packages this caller may see."""
+        slices = self.workspace.definitions().delivered_slices
+        return [id for id, each in slices.items() if self.is_admin or self.sites & {*each.sites}]
+
+    def audit(self, session: Session, action: str, target: str, /, **details: object) -> None:
+        """Record a change or request, in the transaction that makes it."""
+        session.add(
+            AuditEntry(
+                at=self.workspace.now(),
+                who=self.name,
+                action=action,
+                target=target,
+                details=json.loads(json.dumps(details, default=str)),
+            )
+        )
+
+
+Service = Callable[Concatenate[Caller, P], R]
+
+
+def for_admins(service: Service[P, R]) -> Service[P, R]:
+    return _guarded(service, Role.ADMIN)
+
+
+def for_users(service: Service[P, R]) -> Service[P, R]:
+    """Open to both roles. The service itself keeps a super user to their own sites and slices."""
+    return _guarded(service, Role.ADMIN, Role.SUPER_USER)
+
+
+def _guarded(service: Service[P, R], *roles: Role) -> Service[P, R]:
+    @wraps(service)
+    def guarded(caller: Caller, /, *args: P.args, **kwargs: P.kwargs) -> R:
+        if caller.role not in roles:
+            raise ForbiddenError("Only an admin can do that." if caller.role else "Sign in first.")
+        return service(caller, *args, **kwargs)
+
+    guarded.__dict__["roles"] = roles
+    return guarded

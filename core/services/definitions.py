@@ -1,0 +1,140 @@
+"""Reading and changing definitions. File, form and command all go through `_change`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from core.errors import InputError
+from core.model import workspace_file
+from core.model.consistency import inconsistencies
+from core.model.definitions import SECTIONS, SINGLE, Definitions, Place, secrets_of
+from core.model.fields import Frozen
+from core.model.secrets import MASK
+from core.model.sources import Connection, Dataset
+from core.model.validation import place_name, validated
+from core.services.access import Caller, for_admins, for_users
+from core.store import definitions as stored
+
+
+@dataclass(frozen=True)
+class Change:
+    """One entry's difference. `before` and `after` hold the keys that differ, secrets masked."""
+
+    action: Literal["add", "change", "remove"]
+    place: str
+    before: dict[str, Any]
+    after: dict[str, Any]
+
+
+@for_admins
+def current(caller: Caller) -> Definitions:
+    return caller.workspace.definitions()
+
+
+@for_users
+def plan_and_sites(caller: Caller) -> Definitions:
+    """The part that every role may see."""
+    whole = caller.workspace.definitions()
+    return replace(Definitions(), plan=whole.plan, schedules=whole.schedules, sites=whole.sites)
+
+
+@for_admins
+def export(caller: Caller) -> str:
+    return workspace_file.write(caller.workspace.definitions())
+
+
+@for_admins
+def apply(
+    caller: Caller, path: Path, *, prune: bool = False, dry_run: bool = False
+) -> list[Change]:
+    """Load a workspace file, all or nothing. With `prune`, what it leaves out is removed."""
+    given, problems = workspace_file.read(path)
+    if prune:
+        given = dict.fromkeys(caller.workspace.definitions().entries()) | given
+    return _change(caller, given, problems, dry_run)
+
+
+@for_admins
+def save(
+    caller: Caller,
+    given: Mapping[Place, Frozen | Mapping[str, Any] | None],
+    *,
+    dry_run: bool = False,
+) -> list[Change]:
+    """Add, replace or (with None) remove entries from a form or command, all or nothing."""
+    before = caller.workspace.definitions().entries()
+    for place, entry in given.items():
+        old, query = before.get(place), dict(entry or {}).get("query")
+        if place[0] == "steps" or query not in (None, isinstance(old, Dataset) and old.query):
+            raise InputError("Commands and SQL come only from the workspace file.")
+        if place[0] in ("connections", "warehouse") and caller.workspace.is_demo:
+            raise InputError("The demo cannot change connections. Use `bynine up` for your own.")
+    return _change(caller, given, [], dry_run)
+
+
+def _change(
+    caller: Caller, given: Mapping[Place, Any], problems: list[str], dry_run: bool
+) -> list[Change]:
+    workspace = caller.workspace
+    with workspace.store.write() as session:
+        before = workspace.definitions(session).entries()
+        entries, invalid = dict(before), []
+        for place, raw in given.items():
+            try:
+                if raw is not None:
+                    entries[place] = _entry(caller, place, raw, before.get(place))
+                    continue
+            except InputError as error:
+                problems.extend(error.problems)
+                invalid.append(place)
+            entries.pop(place, None)
+        after = Definitions.of(entries)
+        if problems := problems + inconsistencies(after, invalid):
+            raise InputError(*problems)
+
+        entries = after.entries()
+        changed = {p: entries.get(p) for p in given if entries.get(p) != before.get(p)}
+        changes = [_difference(p, before.get(p), entry) for p, entry in changed.items()]
+        if changed and not dry_run:
+            stored.save(session, workspace.vault, changed)
+            if after.schedules and any(section in ("plan", "schedules") for section, _ in changed):
+                stored.record_plan(session, after, workspace.now())
+            for each in changes:
+                caller.audit(session, each.action, each.place, before=each.before, after=each.after)
+        return changes
+
+
+def _entry(caller: Caller, place: Place, raw: object, old: Frozen | None) -> Frozen:
+    where = place_name(place)
+    if not place[1] and place[0] not in SINGLE:
+        raise InputError(f"{where}: Each entry needs a name.")
+    entry = validated(SECTIONS[place[0]], raw, where)
+    # An exported file has its secrets masked; applying it keeps the stored ones.
+    kept = dict(secrets_of(old)) if old else {}
+    for key, secret in secrets_of(entry):
+        if secret.given == str(secret) and MASK in secret.given:
+            if str(kept.get(key)) != secret.given:
+                raise InputError(
+                    f"{where}.{key}: Put the secret in place of {MASK}, or use env:NAME."
+                )
+            entry = entry.model_copy(update={key: kept[key]})
+    if isinstance(entry, Connection) and entry.url.variable is None:
+        try:
+            caller.workspace.source_url(entry)
+        except InputError as error:
+            raise InputError(f"{where}.url: {error}") from None
+    return entry
+
+
+def _difference(place: Place, old: Frozen | None, new: Frozen | None) -> Change:
+    before, after = old.written() if old else {}, new.written() if new else {}
+    if old is None or new is None:
+        return Change("add" if new else "remove", place_name(place), before, after)
+    keys = [key for key, value in new if value != getattr(old, key)]
+    return Change(
+        "change",
+        place_name(place),
+        {key: before.get(key) for key in keys},
+        {key: after.get(key) for key in keys},
+    )

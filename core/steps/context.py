@@ -1,0 +1,77 @@
+"""What the engine gives a step, and what the step gives back."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from sqlmodel import Session
+
+from core.errors import BynineError
+from core.model.definitions import Definitions
+from core.store.workspace import Workspace
+
+
+class StoppedError(BynineError):
+    """The step was cancelled, timed out, or lost its hold."""
+
+
+class Stop:
+    """A request to stop, which also interrupts whatever the step is blocked in."""
+
+    def __init__(self) -> None:
+        self.reason = ""
+        self._requested = threading.Event()
+        self._interrupts: list[Callable[[], object]] = []
+
+    def request(self, reason: str) -> None:
+        self.reason = self.reason or reason
+        self._requested.set()
+        for interrupt in list(self._interrupts):
+            interrupt()
+
+    def check(self) -> None:
+        if self._requested.is_set():
+            raise StoppedError(self.reason)
+
+    def pause(self, seconds: float) -> None:
+        self._requested.wait(seconds)
+        self.check()
+
+    @contextmanager
+    def interrupting(self, interrupt: Callable[[], object]) -> Iterator[None]:
+        """Inside this block, a request calls `interrupt` from another thread."""
+        self._interrupts.append(interrupt)
+        try:
+            self.check()
+            yield
+        finally:
+            self._interrupts.remove(interrupt)
+
+
+@dataclass(frozen=True)
+class StepContext:
+    workspace: Workspace
+    definitions: Definitions
+    run_id: int
+    job: str
+    name: str
+    log: Callable[[str], None]  # secrets are masked on the way
+    progress: Callable[[int, int | None], None]  # rows so far and rows expected; cheap to call
+    # Rises with every hold granted. The warehouse refuses a commit under an older one.
+    fence: int
+    # Raises StoppedError if the hold is lost. Call it inside a store write that records results.
+    confirm_hold: Callable[[Session], None]
+    stop: Stop = field(default_factory=Stop)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    rows: int | None = None
+    window_start: datetime | None = None
+    window_end: datetime | None = None
+    # What the step itself knows to be complete. The engine combines it with the step's inputs'.
+    data_through: datetime | None = None
+    details: dict[str, Any] = field(default_factory=dict)  # JSON values only

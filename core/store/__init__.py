@@ -1,0 +1,1 @@
+"""The workspace's state: tables, queries and migrations."""

@@ -1,0 +1,81 @@
+"""The connection to the store, on SQLite or PostgreSQL."""
+
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+
+from sqlalchemy import URL, Connection, create_engine, event
+from sqlalchemy.exc import OperationalError
+from sqlmodel import Session, SQLModel
+
+from core.errors import BynineError
+
+# Named constraints are the only kind that a later migration can alter on SQLite.
+SQLModel.metadata.naming_convention = {
+    "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+    "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+    "fk": "fk_%(table_name)s_%(column_0_name)s",
+    "pk": "pk_%(table_name)s",
+}
+
+_WRITE_LOCK = 0x62796E696E65
+
+
+class StoreUnavailableError(BynineError):
+    """The store is down, full or locked. Trying again later may work."""
+
+
+class Store:
+    """Writers take turns on both databases, so a check and the write after it cannot race."""
+
+    def __init__(self, url: URL) -> None:
+        self.url = url
+        self.is_sqlite = url.get_backend_name() == "sqlite"
+        self._turn: AbstractContextManager[object]
+        if self.is_sqlite:
+            self.engine = create_engine(url, connect_args={"timeout": 30}, max_overflow=-1)
+            event.listen(self.engine, "connect", _prepare_sqlite)
+            # SQLite waits for its lock by sleeping; our own threads queue faster on this one.
+            self._turn = threading.Lock()
+        else:
+            # A paused process must not keep the write lock from the others.
+            options = "-c idle_in_transaction_session_timeout=20s -c timezone=UTC"
+            self.engine = create_engine(
+                url.set(drivername="postgresql+psycopg"),
+                connect_args={"options": options, "connect_timeout": 10},
+                pool_pre_ping=True,
+                max_overflow=15,
+            )
+            self._turn = nullcontext()
+
+    @contextmanager
+    def read(self) -> Iterator[Session]:
+        try:
+            with Session(self.engine, expire_on_commit=False) as session:
+                yield session
+        except OperationalError as error:
+            raise StoreUnavailableError(f"The store is not available: {error.orig}") from error
+
+    @contextmanager
+    def write(self) -> Iterator[Session]:
+        """One short transaction, committed on leaving. Never open one inside another."""
+        with self._turn, self.read() as session:
+            self.lock(session.connection())
+            yield session
+            session.commit()
+
+    def lock(self, connection: Connection) -> None:
+        connection.exec_driver_sql(
+            "BEGIN IMMEDIATE" if self.is_sqlite else f"SELECT pg_advisory_xact_lock({_WRITE_LOCK})"
+        )
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+
+def _prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:
+    connection.isolation_level = None  # `Store.lock` begins transactions
+    connection.executescript(
+        "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON"
+    )

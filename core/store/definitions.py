@@ -1,0 +1,80 @@
+"""The definitions, one row for each entry, and the plans that have been in force."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
+from uuid import uuid4
+
+from sqlalchemy import JSON
+from sqlmodel import Field, Session, SQLModel, col, select
+
+from core.model.definitions import SECTIONS, Definitions, Place, secrets_of
+from core.model.fields import Frozen
+from core.model.plan import Plan, Schedule
+from core.store import values
+from core.store.vault import Vault
+
+
+class Entry(SQLModel, table=True):
+    __tablename__ = "definition"
+
+    section: str = Field(primary_key=True)
+    name: str = Field(primary_key=True)
+    position: int
+    body: dict[str, Any] = Field(sa_type=JSON)
+    sealed: dict[str, str] = Field(sa_type=JSON)
+
+
+class PlanVersion(SQLModel, table=True):
+    __tablename__ = "plan_version"
+
+    id: int | None = Field(default=None, primary_key=True)
+    since: datetime
+    plan: dict[str, Any] = Field(sa_type=JSON)
+    schedules: dict[str, Any] = Field(sa_type=JSON)
+
+
+def revision(session: Session) -> str | None:
+    """A token that changes whenever the definitions do."""
+    return values.get(session, "definitions")
+
+
+def load(session: Session, vault: Vault) -> Definitions:
+    entries = {}
+    for row in session.exec(select(Entry).order_by(col(Entry.position))):
+        secrets = {key: vault.unseal(sealed) for key, sealed in row.sealed.items()}
+        entries[row.section, row.name] = SECTIONS[row.section].model_validate(row.body | secrets)
+    return Definitions.of(entries)
+
+
+def save(session: Session, vault: Vault, changes: Mapping[Place, Frozen | None]) -> None:
+    """Write the changed entries; None removes one."""
+    rows = {(row.section, row.name): row for row in session.exec(select(Entry))}
+    last = max((row.position for row in rows.values()), default=0)
+    for position, ((section, name), entry) in enumerate(changes.items(), last + 1):
+        row = rows.get((section, name))
+        if entry is None:
+            session.delete(row)
+            continue
+        row = row or Entry(section=section, name=name, position=position, body={}, sealed={})
+        row.body = entry.written()
+        row.sealed = {k: vault.seal(s.given) for k, s in secrets_of(entry) if str(s) != s.given}
+        session.add(row)
+    values.put(session, "definitions", uuid4().hex)
+
+
+def record_plan(session: Session, definitions: Definitions, since: datetime) -> None:
+    schedules = {name: each.written() for name, each in definitions.schedules.items()}
+    session.add(PlanVersion(since=since, plan=definitions.plan.written(), schedules=schedules))
+
+
+def plan_history(session: Session) -> list[tuple[datetime, Plan, dict[str, Schedule]]]:
+    """Each plan that has been in force and when it began, oldest first."""
+    return [
+        (
+            row.since,
+            Plan.model_validate(row.plan),
+            {name: Schedule.model_validate(each) for name, each in row.schedules.items()},
+        )
+        for row in session.exec(select(PlanVersion).order_by(col(PlanVersion.id)))
+    ]

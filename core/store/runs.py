@@ -1,0 +1,95 @@
+"""Runs, their steps and their logs."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+from sqlalchemy import JSON, BigInteger, Enum, Index, text
+from sqlmodel import Field, SQLModel
+
+
+class Status(StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    CRASHED = "crashed"
+    CANCELLED = "cancelled"
+    SKIPPED = "skipped"
+
+    @property
+    def is_over(self) -> bool:
+        return self not in (Status.QUEUED, Status.RUNNING)
+
+
+class RunKind(StrEnum):
+    JOB = "job"
+    OUTSIDE = "outside"
+    EXTRACT = "extract"
+    VERIFY = "verify"
+
+
+def stored_as_text(kind: type[StrEnum]) -> Any:
+    """A column type that keeps an enum's values, so a new member needs no migration."""
+    return Enum(kind, native_enum=False, length=20, values_callable=lambda e: [m.value for m in e])
+
+
+_RUNNING_JOB = text("status = 'running' AND kind = 'job'")
+
+
+class Run(SQLModel, table=True):
+    __table_args__ = (
+        Index("one_running_run", "job", unique=True, sqlite_where=_RUNNING_JOB, postgresql_where=_RUNNING_JOB),
+        Index("ix_run_job_id", "job", "id"),
+        Index("ix_run_job_finished", "job", "status", "finished_at"),
+        Index("ix_run_status_id", "status", "id"),
+        {"sqlite_autoincrement": True},  # a pruned run's id is never given out again
+    )  # fmt: skip
+
+    id: int = Field(default=None, primary_key=True)
+    kind: RunKind = Field(sa_type=stored_as_text(RunKind))
+    job: str  # for a request, a label such as "extract tickets"
+    status: Status = Field(sa_type=stored_as_text(Status))
+    requested_by: str  # a user's name, or "scheduler"
+    requested_at: datetime = Field(index=True)
+    due_at: datetime  # the scheduled start; it never starts earlier
+    schedule: str | None = None
+    reason: str = ""
+    token: str | None = Field(default=None, unique=True)  # the same token twice makes one run
+    request: dict[str, Any] | None = Field(default=None, sa_type=JSON)
+    started_at: datetime | None = None
+    finished_at: datetime | None = None
+    data_through: datetime | None = None
+    rows: int | None = Field(default=None, sa_type=BigInteger)
+    error: str | None = None
+    skips: int = 0  # how many ticks a skipped row stands for
+
+
+class StepRun(SQLModel, table=True):
+    __tablename__ = "step_run"
+    __table_args__ = (Index("ix_step_run_step_finished", "step", "status", "finished_at"),)
+
+    run_id: int = Field(primary_key=True, foreign_key="run.id", ondelete="CASCADE")
+    step: str = Field(primary_key=True)
+    layer: str
+    status: Status = Field(sa_type=stored_as_text(Status))
+    attempts: int = 0
+    started_at: datetime | None = None
+    finished_at: datetime | None = None
+    window_start: datetime | None = None
+    window_end: datetime | None = None
+    rows: int | None = Field(default=None, sa_type=BigInteger)  # so far, while it runs
+    expected_rows: int | None = Field(default=None, sa_type=BigInteger)
+    data_through: datetime | None = None
+    details: dict[str, Any] = Field(default_factory=dict, sa_type=JSON)
+    error: str | None = None
+
+
+class LogLine(SQLModel, table=True):
+    __tablename__ = "log_line"
+
+    id: int | None = Field(default=None, primary_key=True)
+    run_id: int = Field(index=True, foreign_key="run.id", ondelete="CASCADE")
+    step: str | None = None
+    at: datetime
+    text: str

@@ -1,0 +1,112 @@
+"""One installation: its folder, store, clock and current definitions."""
+
+import os
+from functools import cached_property
+from pathlib import Path
+
+from sqlalchemy import URL, make_url
+from sqlalchemy.exc import ArgumentError, DatabaseError
+from sqlmodel import Session
+
+from core.errors import BynineError, InputError
+from core.model.definitions import Definitions
+from core.model.sources import Connection
+from core.store import definitions, schema, values
+from core.store.database import Store
+from core.store.vault import Vault
+from core.timing.clock import Clock, system_clock
+
+STORE_FILE = "bynine.sqlite"
+
+
+def default_home() -> Path:
+    from platformdirs import user_data_path
+
+    return Path(os.environ.get("BYNINE_HOME") or user_data_path("bynine", appauthor=False))
+
+
+def exists(home: Path) -> bool:
+    return bool(os.environ.get("BYNINE_DATABASE_URL")) or (home / STORE_FILE).exists()
+
+
+def parse_url(text: str) -> URL:
+    try:
+        url = make_url(text)
+    except (ArgumentError, ValueError):
+        raise InputError("That is not a database URL, such as postgresql://user@host/db.") from None
+    return url.set(drivername="postgresql") if url.drivername == "postgres" else url
+
+
+class Workspace:
+    """Opening one creates it if need be, and migrates its store. Safe to share between threads."""
+
+    def __init__(
+        self, home: Path, clock: Clock = system_clock, database_url: str | None = None
+    ) -> None:
+        self.home = home.resolve()
+        self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.now = clock
+        self.vault = Vault(self.home)
+        self.store = Store(
+            parse_url(database_url)
+            if database_url
+            else URL.create("sqlite", database=str(self.home / STORE_FILE))
+        )
+        self._cached: tuple[str | None, Definitions] | None = None
+        try:
+            schema.migrate(self.store)
+        except DatabaseError as error:
+            raise BynineError(f"The store in {self.home} cannot be read: {error.orig}") from error
+
+    @classmethod
+    def open(cls, home: Path | None = None, *, create: bool = False) -> "Workspace":
+        """The workspace that the environment points at."""
+        home = home or default_home()
+        if not create and not exists(home):
+            raise InputError(
+                f"There is no workspace in {home}. "
+                "Make one with `bynine apply FILE` or `bynine up`, or try `bynine demo`."
+            )
+        return cls(home, database_url=os.environ.get("BYNINE_DATABASE_URL"))
+
+    def definitions(self, session: Session | None = None) -> Definitions:
+        """The current definitions: the same object until someone changes them."""
+        if session is None:
+            with self.store.read() as own:
+                return self.definitions(own)
+        revision, cached = definitions.revision(session), self._cached
+        if cached is None or cached[0] != revision:
+            cached = self._cached = (revision, definitions.load(session, self.vault))
+        return cached[1]
+
+    @cached_property
+    def is_demo(self) -> bool:
+        with self.store.read() as session:
+            return values.get(session, "demo") is not None
+
+    @property
+    def package_folder(self) -> Path:
+        return Path(self.definitions().settings.package_folder or self.home / "packages")
+
+    @property
+    def warehouse_url(self) -> URL:
+        if url := self.definitions().warehouse.url:
+            return parse_url(url.reveal())
+        return URL.create("duckdb", database=str(self.home / "warehouse.duckdb"))
+
+    def source_url(self, connection: Connection) -> URL:
+        """The connection's URL with its secret in place. The store itself is refused."""
+        url = parse_url(connection.url.reveal())
+        if _database_at(url) == _database_at(self.store.url):
+            raise InputError("The workspace's own store cannot be a connection.")
+        return url
+
+    def close(self) -> None:
+        self.store.close()
+
+
+def _database_at(url: URL) -> object:
+    if url.get_backend_name() == "sqlite":
+        return Path((url.database or "").removeprefix("file:")).resolve()
+    host = "localhost" if url.host in (None, "127.0.0.1", "::1") else str(url.host).lower()
+    return (url.get_backend_name(), host, url.port or 5432, url.database)

@@ -1,0 +1,1 @@
+"""Zones, windows, triggers, working weeks and the clock. Pure functions."""

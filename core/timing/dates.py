@@ -1,0 +1,105 @@
+"""Dates, wall times and instants as people type them. Ambiguity is refused, never guessed."""
+
+import re
+from datetime import UTC, date, datetime, time, timedelta
+
+from core.errors import InputError
+from core.timing.zones import instant_at, local
+
+_RELATIVE = {"yesterday": -1, "today": 0, "tomorrow": 1}
+_OFFSET = re.compile(r"(?<=[\dm])\s*(?:z|(?:utc|gmt)?\s*([+-])(\d\d?):?(\d\d)?|utc|gmt)$", re.I)
+
+
+def parse_date(text: str, today: date | None = None) -> date:
+    """Read 2025-03-09, 9 March 2025 or 25/03/2025; given `today`, also `yesterday`."""
+    word = text.strip().lower()
+    if today and word in _RELATIVE:
+        return today + timedelta(_RELATIVE[word])
+    moment = _parse_naive(text)
+    if moment.time() != time():
+        raise InputError(f"'{text}' has a time of day. Give a date alone, such as 2025-03-09.")
+    return moment.date()
+
+
+def parse_wall_time(text: str) -> time:
+    """Read 09:00, 9:00, 9.30 or 9am."""
+    match = re.fullmatch(r"(\d\d?)(?:[:.h](\d\d)(?::00)?)?\s*([ap]m)?", text.strip().lower())
+    if match and (match[2] or match[3]):
+        hour, minute = int(match[1]), int(match[2] or 0)
+        if match[3] and 1 <= hour <= 12 and minute < 60:
+            return time(hour % 12 + (12 if match[3] == "pm" else 0), minute)
+        if not match[3] and hour < 24 and minute < 60:
+            return time(hour, minute)
+    raise InputError(f"'{text}' is not a time of day. Write it like 09:00.")
+
+
+def parse_instant(text: str, zone: str | None = None) -> datetime:
+    """Read a date and time as UTC. One with no offset is in `zone`, or refused without it."""
+    text = text.strip()
+    # Read here because dateutil takes UTC+3 to mean -03:00.
+    match = _OFFSET.search(text)
+    if match and re.search(r":|[ap]m|\dT\d", text[: match.start()], re.I):
+        hours, minutes = int(match[2] or 0), int(match[3] or 0)
+        if hours > 18 or minutes > 59:
+            raise InputError(f"'{text}' has an offset that no zone uses.")
+        offset = timedelta(hours=hours, minutes=minutes) * (-1 if match[1] == "-" else 1)
+        return _parse_naive(text[: match.start()]).replace(tzinfo=UTC) - offset
+    moment = _parse_naive(text)
+    if zone is None:
+        raise InputError(f"'{text}' has no offset. Write it like 2025-03-09T16:00+01:00 or ...Z.")
+    return instant_at(moment.date(), moment.time(), zone)
+
+
+def show(instant: datetime, zone: str, *, seconds: bool = False) -> str:
+    """An instant for people, with its zone: `Mon 10 Mar 2025 09:00 Singapore`."""
+    moment = local(instant, zone)
+    clock = f"{moment:%H:%M:%S}" if seconds else f"{moment:%H:%M}"
+    return f"{moment:%a} {moment.day} {moment:%b %Y} {clock} {zone_city(zone)}"
+
+
+def zone_city(zone: str) -> str:
+    return zone if zone.startswith("Etc/") else zone.rpartition("/")[2].replace("_", " ")
+
+
+def _parse_naive(text: str) -> datetime:
+    try:
+        moment = datetime.fromisoformat(text.strip())
+    except ValueError:
+        moment = _parse_loosely(text)
+    if moment.tzinfo or not 1 < moment.year < 9999:
+        raise _not_a_date(text)
+    return moment
+
+
+def _parse_loosely(text: str) -> datetime:
+    from dateutil import parser
+
+    if not re.search(r"\d{4}", text):
+        raise _not_a_date(text)
+    year_first = bool(re.match(r"\s*\d{4}", text))
+
+    def no_zone_names(name: str | None, _offset: int | None) -> None:
+        if name:
+            raise ValueError(name)
+
+    def read(day_first: bool, filler: int) -> datetime:
+        default = datetime.combine(date(2000 + filler, filler, filler), time())
+        return parser.parse(text, dayfirst=day_first, default=default, tzinfos=no_zone_names)
+
+    try:
+        month_first, day_first = read(False, 1), read(not year_first, 1)
+        complete = month_first == read(False, 3)
+    except (ValueError, OverflowError):
+        raise _not_a_date(text) from None
+    if not complete:
+        raise _not_a_date(text)
+    if month_first != day_first:
+        raise InputError(
+            f"'{text}' could be {day_first.day} {day_first:%B} or {month_first.day} "
+            f"{month_first:%B}. Write it as {day_first:%Y-%m-%d} or {month_first:%Y-%m-%d}."
+        )
+    return month_first
+
+
+def _not_a_date(text: str) -> InputError:
+    return InputError(f"'{text}' is not a date. Write it like 2025-03-09 or 9 March 2025.")

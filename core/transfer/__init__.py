@@ -1,0 +1,1 @@
+"""Sources to Arrow batches, and batches to packages or the warehouse."""

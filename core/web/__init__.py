@@ -1,0 +1,1 @@
+"""The HTTP side: the gate, sign-in, downloads, the API and metrics."""

@@ -1,0 +1,21 @@
+"""Settings: one section at a time, so that only the open one does any work."""
+
+from importlib import import_module
+
+import streamlit as st
+
+SECTIONS = ("Sites", "Slices", "Connections", "Datasets", "Alerts", "Accounts", "Audit", "System")
+
+
+def page() -> None:
+    st.title("Settings")
+    chosen = st.segmented_control(
+        "Section",
+        SECTIONS,
+        default=SECTIONS[0],
+        required=True,
+        key="section",
+        bind="query-params",
+        label_visibility="collapsed",
+    )
+    import_module(f"pages.settings.{chosen.lower()}").section()

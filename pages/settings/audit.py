@@ -1,0 +1,5 @@
+import streamlit as st
+
+
+def section() -> None:
+    st.write("hi")

@@ -1,0 +1,44 @@
+"""One colour and one word for each status, on every page. The colours are Okabe and Ito's."""
+
+from typing import NamedTuple
+
+
+class Look(NamedTuple):
+    colour: str  # for charts
+    badge: str  # Streamlit's name for the nearest theme colour
+    mark: str  # a shape, so that colour is never the only sign
+
+
+GOOD = Look("#009E73", "green", "✓")
+SHORT = Look("#E69F00", "yellow", "◐")
+RISKY = Look("#CC79A7", "violet", "▲")
+BAD = Look("#D55E00", "red", "✕")
+BUSY = Look("#0072B2", "blue", "◔")
+QUIET = Look("#9AA5B1", "gray", "–")
+
+_LOOKS = {
+    **dict.fromkeys(("full", "ready", "succeeded", "delivered"), GOOD),
+    **dict.fromkeys(("partial", "awaiting_approval"), SHORT),
+    **dict.fromkeys(("late", "failed", "crashed", "missing"), BAD),
+    **dict.fromkeys(("pending", "running", "queued"), BUSY),
+    "at_risk": RISKY,
+    "accepted": Look("#56B4E9", "blue", "◐"),
+}
+
+
+def look(status: str) -> Look:
+    return _LOOKS.get(status, QUIET)
+
+
+def word(status: str) -> str:
+    return status.replace("_", " ").capitalize()
+
+
+def label(status: str) -> str:
+    """For table cells and legends."""
+    return f"{look(status).mark} {word(status)}"
+
+
+def badge(status: str) -> str:
+    """For Markdown."""
+    return f":{look(status).badge}-badge[{label(status)}]"

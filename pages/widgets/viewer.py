@@ -1,0 +1,38 @@
+"""Who is looking at the page, and from where."""
+
+from datetime import date
+
+import streamlit as st
+
+from core.errors import InputError
+from core.model.roles import Role
+from core.services.access import Caller
+from core.timing.zone_names import zone_name
+from core.timing.zones import local
+from core.web import site
+
+
+def caller() -> Caller:
+    """Ask on every run and inside every fragment, so that a revoked session ends at once."""
+    return Caller(site.workspace(), "admin", Role.ADMIN)
+
+
+def zone() -> str:
+    try:
+        return zone_name(st.context.timezone or "UTC")
+    except InputError:
+        return "UTC"
+
+
+def today() -> date:
+    return local(caller().workspace.now(), zone()).date()
+
+
+def url(path: str) -> str:
+    """A link to one of our own routes or pages, under any path prefix."""
+    prefix = str(st.get_option("server.baseUrlPath") or "").strip("/")
+    return f"/{prefix}/{path}" if prefix else f"/{path}"
+
+
+def is_dark() -> bool:
+    return st.context.theme.type == "dark"
