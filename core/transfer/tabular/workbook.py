@@ -1,0 +1,103 @@
+"""A spreadsheet's cells as text, in spellings that cannot be misread."""
+
+import zipfile
+from collections.abc import Collection, Iterator
+from datetime import datetime, timedelta
+from decimal import Decimal
+from itertools import islice
+from typing import BinaryIO
+
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    CellError,
+    PasswordError,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
+
+from core.errors import InputError, unknown
+from core.transfer.tabular.header import HEAD_ROWS, Row, column_key, filled_rows
+
+# A sheet is read whole, so its unpacked size bounds the memory.
+MOST_UNPACKED_BYTES = 1000 * 2**20
+
+_ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+
+
+def is_workbook(file: BinaryIO) -> bool:
+    """Judged by content, since many a `.xls` export is really text."""
+    start = file.read(4)
+    file.seek(0)
+    return start in (_ZIP, _OLD_EXCEL)
+
+
+def sheets(file: BinaryIO, name: str | None = None) -> list[CalamineSheet]:
+    """The named sheet, or every visible one that holds anything."""
+    try:
+        _check_size(file)
+        book = CalamineWorkbook.from_filelike(file)
+        if name is None:
+            names = [
+                each.name
+                for each in book.sheets_metadata
+                if each.visible == SheetVisibleEnum.Visible and each.typ == SheetTypeEnum.WorkSheet
+            ]
+        elif not (names := [each for each in book.sheet_names if each.lower() == name.lower()]):
+            raise unknown("sheet", name, book.sheet_names)
+        found = [book.get_sheet_by_name(each, load_merged_cells=False) for each in names]
+    except PasswordError:
+        raise InputError("The workbook has a password. Save it without one.") from None
+    except (CalamineError, zipfile.BadZipFile) as error:
+        raise InputError(f"The workbook is damaged or incomplete ({error}).") from None
+    if not (filled := [sheet for sheet in found if sheet.height]):
+        raise InputError("The file is empty.")
+    return filled
+
+
+def likeliest(found: list[CalamineSheet], known: Collection[str]) -> CalamineSheet:
+    """The first of the sheets that name most of the `known` columns."""
+
+    def merit(sheet: CalamineSheet) -> int:
+        head = islice(rows(sheet), HEAD_ROWS)
+        return len({column_key(cell) for row in head for cell in row.cells} & set(known))
+
+    return max(found, key=merit)
+
+
+def rows(sheet: CalamineSheet, decimal: str = ".") -> Iterator[Row]:
+    records = sheet.iter_rows(preserve_errors=True)
+    return filled_rows([_text(cell, decimal) for cell in record] for record in records)
+
+
+def _check_size(file: BinaryIO) -> None:
+    if file.read(4) == _ZIP:
+        size = sum(part.file_size for part in zipfile.ZipFile(file).infolist())
+        if size > MOST_UNPACKED_BYTES:
+            raise InputError(
+                f"The workbook unpacks to {size // 2**20:,} MB, and the limit is "
+                f"{MOST_UNPACKED_BYTES // 2**20:,} MB. Save it as CSV."
+            )
+    file.seek(0)
+
+
+def _text(cell: object, decimal: str) -> str:
+    match cell:
+        case str():
+            return cell
+        case float() if cell.is_integer():
+            return str(int(cell))
+        case float():
+            # Spreadsheets keep 15 digits; any more are noise from binary fractions.
+            return f"{Decimal(f'{cell:.15g}'):f}".replace(".", decimal)
+        case bool():
+            return str(cell).lower()
+        case datetime():
+            return cell.isoformat(" ")
+        case timedelta():
+            minutes, seconds = divmod(round(abs(cell).total_seconds()), 60)
+            return f"{'-' * (cell.days < 0)}{minutes // 60:02}:{minutes % 60:02}:{seconds:02}"
+        case CellError():
+            return cell.value
+    return str(cell)
