@@ -1,0 +1,59 @@
+"""What past runs say about how long work takes."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from sqlmodel import Session, col, select
+from sqlmodel.sql.expression import SelectOfScalar
+
+from core.store.runs import Run, Status, StepRun
+
+# A month of a three-start plan. Older runs say little about today's volumes.
+RECENT_RUNS = 100
+_RECENT_RUNS_FOR_STEPS = 20
+
+
+@dataclass(frozen=True)
+class Runtimes:
+    count: int
+    typical: timedelta  # the median
+    slow: timedelta  # a slow day: the 95th percentile
+    longest: timedelta
+
+    @classmethod
+    def of(cls, durations: Iterable[timedelta]) -> "Runtimes":
+        ordered = sorted(durations)
+        return cls(len(ordered), _rank(ordered, 0.5), _rank(ordered, 0.95), ordered[-1])
+
+
+def job_runtimes(session: Session, job: str, until: datetime | None = None) -> Runtimes | None:
+    """From the job's latest successes, outside runs included. None until there is one."""
+    query = select(Run.started_at, Run.finished_at).where(col(Run.id).in_(_recent(job, until)))
+    durations = [end - start for start, end in session.exec(query) if start and end]
+    return Runtimes.of(durations) if durations else None
+
+
+def step_runtimes(session: Session, job: str) -> dict[str, Runtimes]:
+    """For each step that has succeeded in one of the job's latest successes."""
+    query = select(StepRun.step, StepRun.started_at, StepRun.finished_at).where(
+        col(StepRun.run_id).in_(_recent(job, None).limit(_RECENT_RUNS_FOR_STEPS))
+    )
+    durations = defaultdict(list)
+    for step, start, end in session.exec(query):
+        if start and end:
+            durations[step].append(end - start)
+    return {step: Runtimes.of(each) for step, each in durations.items()}
+
+
+def _recent(job: str, until: datetime | None) -> SelectOfScalar[int]:
+    query = select(Run.id).where(Run.job == job, Run.status == Status.SUCCEEDED)
+    if until:
+        query = query.where(col(Run.finished_at) <= until)
+    return query.order_by(col(Run.finished_at).desc()).limit(RECENT_RUNS)
+
+
+def _rank(ordered: Sequence[timedelta], share: float) -> timedelta:
+    return ordered[math.ceil(share * len(ordered)) - 1]
