@@ -1,17 +1,36 @@
 """Zone names as people have them, turned into current IANA names."""
 
+import re
 from datetime import UTC, datetime
 from functools import cache
 from importlib.resources import files
+from typing import NamedTuple
 
 from core.errors import InputError, suggestion
 from core.timing.zones import local
+
+
+class Position(NamedTuple):
+    latitude: float
+    longitude: float
 
 
 @cache
 def zone_countries() -> dict[str, str]:
     """Every inhabited zone, with its ISO country code."""
     return {row[2]: row[0] for row in _table("zone.tab")}
+
+
+@cache
+def zone_positions() -> dict[str, Position]:
+    """Where each inhabited zone's own city is."""
+
+    def degrees(angle: str, digits: int) -> float:
+        whole, minutes = int(angle[1 : digits + 1]), int(angle[digits + 1 : digits + 3])
+        return round(whole + minutes / 60, 2) * (-1 if angle[0] == "-" else 1)
+
+    angles = {row[2]: re.findall(r"[+-]\d+", row[1]) for row in _table("zone.tab")}
+    return {zone: Position(degrees(y, 2), degrees(x, 3)) for zone, (y, x) in angles.items()}
 
 
 @cache

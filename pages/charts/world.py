@@ -1,0 +1,189 @@
+"""The world map's figure. It is plain SVG, and all that it fetches is ours."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import plotly.graph_objects as go
+
+from core.timing.zone_names import zone_countries
+from pages.map import SOUTH_EDGE
+from pages.map.markers import Marker, name_sides, title
+from pages.widgets.text import chart_text
+
+_MOST_IN_HOVER = 6
+
+Trace = dict[str, Any]
+
+
+class Paint(NamedTuple):
+    """How a zone or site looks. All text is plain: the map escapes it."""
+
+    label: str  # in the legend; empty to stay out of it
+    colour: str
+    hover: Sequence[str] = ()  # the lines under its name
+    symbol: str = "circle"  # for a site: one of Plotly's marker symbols
+
+
+class _Theme(NamedTuple):
+    sea: str
+    meridian: str
+    land: str
+    ink: str
+    halo: str
+
+
+_LIGHT = _Theme("#EEF3F9", "#DDE6F0", "#CDD5DF", "#18222E", "#FFFFFF")
+_DARK = _Theme("#151E2A", "#202C3C", "#364354", "#F2F6FA", "#0F151D")
+
+
+def figure(
+    zones: Mapping[str, Paint],
+    placed: Sequence[Marker],
+    site_paints: Mapping[str, Paint],
+    *,
+    geometry_url: str,
+    dark: bool,
+    height: int,
+    names: bool,
+    chosen: str | None,
+) -> go.Figure:
+    theme = _DARK if dark else _LIGHT
+    blank = Paint("", theme.land)
+    every_zone = {**zones, **{zone: blank for zone in zone_countries() if zone not in zones}}
+    areas = _zone_traces(every_zone, theme)
+    if chosen:
+        areas.append(_outline(chosen, theme))
+    traces = [area | {"geojson": geometry_url} for area in areas]
+    traces += _marker_traces(placed, site_paints, theme, small=not names or len(placed) > 60)
+    if names:
+        traces.append(_names(placed, theme))
+    # Checking thousands of values that we wrote ourselves would double the time of a date change.
+    return go.Figure({"data": traces, "layout": _layout(theme, height)}, _validate=False)
+
+
+def _zone_traces(zones: Mapping[str, Paint], theme: _Theme) -> list[Trace]:
+    groups: dict[tuple[str, str], list[str]] = {}
+    for zone, paint in zones.items():
+        groups.setdefault((paint.label, paint.colour), []).append(zone)
+    return [
+        _area(members, colour)
+        | {
+            "name": chart_text(label),
+            "showlegend": bool(label),
+            "text": [_hover(zone.replace("_", " "), zones[zone].hover) for zone in members],
+            "hovertemplate": "%{text}<extra></extra>",
+            "marker": {"line": {"color": theme.sea, "width": 0.35}},
+        }
+        for (label, colour), members in groups.items()
+    ]
+
+
+def _area(zones: list[str], colour: str) -> Trace:
+    return {
+        "type": "choropleth",
+        "locations": zones,
+        "z": [0] * len(zones),
+        "colorscale": [[0, colour], [1, colour]],
+        "showscale": False,
+        "unselected": {"marker": {"opacity": 1}},
+    }
+
+
+def _outline(zone: str, theme: _Theme) -> Trace:
+    line = {"color": theme.ink, "width": 1.5}
+    return _area([zone], "rgba(0,0,0,0)") | {"marker": {"line": line}, "hoverinfo": "skip"}
+
+
+def _marker_traces(
+    placed: Sequence[Marker], paints: Mapping[str, Paint], theme: _Theme, small: bool
+) -> list[Trace]:
+    groups: dict[Paint, list[Marker]] = {}
+    for marker in placed:
+        groups.setdefault(paints[marker.sites[0]]._replace(hover=()), []).append(marker)
+    return [
+        _points(members)
+        | {
+            "mode": "markers",
+            "name": chart_text(paint.label),
+            "showlegend": bool(paint.label),
+            "customdata": [[marker.sites[0]] for marker in members],
+            "text": [_marker_hover(marker, paints) for marker in members],
+            "hovertemplate": "%{text}<extra></extra>",
+            "marker": {
+                "color": paint.colour,
+                "symbol": paint.symbol,
+                "size": 7 if small else 11,
+                "line": {"color": theme.ink, "width": 0.8 if small else 1.3},
+            },
+            "unselected": {"marker": {"opacity": 1}},
+        }
+        # The first paints matter most, so they are drawn last, on top.
+        for paint, members in reversed(groups.items())
+    ]
+
+
+def _names(placed: Sequence[Marker], theme: _Theme) -> Trace:
+    sides = name_sides(placed)
+    halo = ", ".join([f"0 0 3px {theme.halo}"] * 3)
+    return _points(list(sides)) | {
+        "mode": "markers+text",
+        "marker": {"size": 11, "color": "rgba(0,0,0,0)"},
+        "text": [chart_text(title(marker)) for marker in sides],
+        "textposition": list(sides.values()),
+        "textfont": {"color": theme.ink, "size": 12, "weight": 600, "shadow": halo},
+        "unselected": {"textfont": {"color": theme.ink}},
+        "hoverinfo": "skip",
+        "showlegend": False,
+    }
+
+
+def _points(placed: Sequence[Marker]) -> Trace:
+    return {
+        "type": "scattergeo",
+        "lat": [marker.position.latitude for marker in placed],
+        "lon": [marker.position.longitude for marker in placed],
+    }
+
+
+def _marker_hover(marker: Marker, paints: Mapping[str, Paint]) -> str:
+    if len(marker.sites) == 1:
+        return _hover(marker.sites[0], paints[marker.sites[0]].hover)
+    lines = [f"{name}: {paints[name].label}" for name in marker.sites[:_MOST_IN_HOVER]]
+    if len(marker.sites) > _MOST_IN_HOVER:
+        lines.append(f"and {len(marker.sites) - _MOST_IN_HOVER:,} more")
+    return _hover(f"{len(marker.sites):,} sites in {marker.zone}", lines)
+
+
+def _hover(heading: str, lines: Sequence[str]) -> str:
+    return "<br>".join([f"<b>{chart_text(heading)}</b>", *map(chart_text, lines)])
+
+
+def _layout(theme: _Theme, height: int) -> dict[str, Any]:
+    return {
+        "height": height,
+        "margin": {"l": 0, "r": 0, "t": 0, "b": 0},
+        "uirevision": "kept",
+        "hoverdistance": 8,
+        "hoverlabel": {"align": "left"},
+        "showlegend": True,
+        "legend": {
+            "orientation": "h",
+            "x": 0.5,
+            "xanchor": "center",
+            "y": 0,
+            "yanchor": "top",
+            "itemclick": False,
+            "itemdoubleclick": False,
+        },
+        "geo": {
+            "visible": False,
+            "fitbounds": False,
+            "bgcolor": "rgba(0,0,0,0)",
+            "showocean": True,
+            "oceancolor": theme.sea,
+            # Cut in the Bering Strait, which keeps Siberia, Fiji and New Zealand whole.
+            "projection": {"type": "natural earth", "rotation": {"lon": 11}},
+            "lataxis": {"range": [SOUTH_EDGE, 85]},
+            "lonaxis": {"showgrid": True, "dtick": 15, "gridcolor": theme.meridian},
+        },
+    }
