@@ -1,61 +1,58 @@
-"""The dashboard, as an ASGI app."""
+"""The dashboard as an ASGI app. `bynine up`, `bynine demo` and `streamlit run app.py` serve it."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from importlib import import_module
 from pathlib import Path
 
 import streamlit as st
+from starlette.middleware import Middleware
 from starlette.routing import Mount
 from starlette.staticfiles import StaticFiles
-from streamlit import net_util
+from streamlit import config, net_util
 
-from core.errors import BynineError
-from pages.widgets.text import show_error
+from core.web import address, routes, site
+from core.web.gate import Gate
 
-net_util.get_external_ip = net_util.get_internal_ip = lambda: None
-PAGES = {
-    "freshness": "Freshness",
-    "coverage": "Coverage map",
-    "seasons": "Seasons",
-    "planner": "Planner",
-    "extracts": "Extracts",
-    "jobs": "Jobs",
-    "indicators": "Indicators",
-    "history": "Run history",
-    "settings": "Settings",
-}
+# Streamlit would otherwise ask an outside service for this machine's address.
+vars(net_util).update(get_external_ip=lambda: None, get_internal_ip=lambda: None)
 
 
 def main() -> None:
-    st.set_page_config(page_icon="🕘", layout="wide")
-    pages = [
-        st.Page(
-            lambda name=name: import_module(f"pages.{name}").page(),
-            title=title,
-            url_path=name,
-            default=name == "freshness",
-        )
-        for name, title in PAGES.items()
-    ]
-    try:
-        st.navigation(pages).run()
-    except BynineError as error:
-        show_error(error)
+    from pages import shell
+
+    shell.show()
+
+
+def on_script_error(error: Exception) -> bool:
+    from pages import shell
+
+    shell.show_failure(error)
+    return True
 
 
 @asynccontextmanager
 async def lifespan(_: st.App) -> AsyncIterator[None]:
-    yield
+    from pages import shell
+
+    shell.load_pages()
+    with site.serving(st.get_option("server.address"), st.get_option("server.port")):
+        yield
 
 
+# Pages are imported only after this, which tells Streamlit where .streamlit/config.toml is.
 app = st.App(
     main,
     lifespan=lifespan,
+    middleware=[Middleware(Gate)],
+    on_script_error=on_script_error,
     routes=[
+        *routes.all_routes(),
         Mount(
-            "/map",
+            address.path("map"),
             StaticFiles(directory=Path(__file__).parent / "pages/map/assets", check_dir=False),
-        )
+        ),
     ],
 )
+config.set_option("server.baseUrlPath", address.public().prefix.strip("/"))
+# A proxy may rewrite the Host header, and the websocket's Origin then differs from it.
+config.set_option("server.corsAllowedOrigins", list(filter(None, [address.public().origin])))

@@ -1,3 +1,120 @@
+"""Accounts and API tokens."""
+
+import sys
+from typing import Annotated, Literal
+
 import typer
 
+from core.cli.common import AsJson, local_admin, print_json, print_table
+
 commands = typer.Typer()
+users = typer.Typer(no_args_is_help=True, help="Accounts.")
+tokens = typer.Typer(no_args_is_help=True, help="API tokens.")
+commands.add_typer(users, name="users")
+commands.add_typer(tokens, name="tokens")
+
+FromStdin = Annotated[bool, typer.Option("--password-stdin", help="Read the password from stdin.")]
+
+
+@users.command("add")
+def add_user(
+    name: str,
+    role: Annotated[Literal["admin", "super_user"], typer.Option()],
+    site: Annotated[list[str] | None, typer.Option(help="A super user's site.")] = None,
+    region: Annotated[list[str] | None, typer.Option(help="Every site of a region.")] = None,
+    indicators: Annotated[bool, typer.Option("--indicators", help="Show indicators.")] = False,
+    password_stdin: FromStdin = False,
+    no_password: Annotated[
+        bool, typer.Option("--no-password", help="For single sign-on or tokens alone.")
+    ] = False,
+) -> None:
+    """Add an account."""
+    from core.model.roles import Grants
+    from core.model.validation import validated
+    from core.services import accounts
+
+    given = {"role": role, "sites": site or (), "regions": region or (), "indicators": indicators}
+    grants, admin = validated(Grants, given), local_admin(create=True)
+    accounts.add(admin, name, grants, None if no_password else _password(password_stdin))
+    typer.echo(f"Added {name}.")
+
+
+@users.command("list")
+def list_users(as_json: AsJson = False) -> None:
+    """List the accounts."""
+    from core.services import accounts
+
+    everyone = accounts.everyone(local_admin())
+    if as_json:
+        print_json([{"name": each.name, **each.grants.model_dump()} for each in everyone])
+        return
+    print_table(
+        ["Name", "Role", "Sites and regions"],
+        [(a.name, a.grants.role, ", ".join(a.grants.sites + a.grants.regions)) for a in everyone],
+    )
+
+
+@users.command("password")
+def set_password(name: str, password_stdin: FromStdin = False) -> None:
+    """Set an account's password, and end its sessions."""
+    from core.services import accounts
+
+    accounts.set_password(local_admin(), name, _password(password_stdin))
+    typer.echo(f"Set the password of {name}.")
+
+
+@users.command("remove")
+def remove_user(name: str) -> None:
+    """Remove an account, with its sessions and tokens."""
+    from core.services import accounts
+
+    accounts.remove(local_admin(), name)
+    typer.echo(f"Removed {name}.")
+
+
+@tokens.command("add")
+def add_token(
+    account: str,
+    label: Annotated[str, typer.Option(help="What it is for.")] = "",
+    days: Annotated[int, typer.Option(help="How long it lasts.")] = 365,
+    as_json: AsJson = False,
+) -> None:
+    """Print a new token that acts as the account."""
+    from core.services import accounts
+
+    token = accounts.add_token(local_admin(), account, label, days)
+    if as_json:
+        print_json({"token": token})
+    else:
+        typer.echo(token)
+
+
+@tokens.command("list")
+def list_tokens(as_json: AsJson = False) -> None:
+    """List the tokens that work."""
+    from core.services import accounts
+    from core.timing.dates import show
+
+    live = accounts.tokens(local_admin())
+    if as_json:
+        print_json([t.model_dump(include={"id", "account", "label", "expires_at"}) for t in live])
+        return
+    print_table(
+        ["Id", "Account", "Label", "Expires"],
+        [(each.id, each.account, each.label, show(each.expires_at, "UTC")) for each in live],
+    )
+
+
+@tokens.command("revoke")
+def revoke_token(id: int) -> None:
+    """Stop a token working."""
+    from core.services import accounts
+
+    accounts.revoke_token(local_admin(), id)
+    typer.echo(f"Revoked token {id}.")
+
+
+def _password(from_stdin: bool) -> str:
+    if from_stdin:
+        return sys.stdin.readline().rstrip("\r\n")
+    return str(typer.prompt("Password", hide_input=True, confirmation_prompt=True))

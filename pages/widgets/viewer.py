@@ -9,12 +9,17 @@ from core.model.roles import Role
 from core.services.access import Caller
 from core.timing.zone_names import zone_name
 from core.timing.zones import local
-from core.web import site
+from core.web import address, site
+
+DEMO_ROLE = "role"
+DEMO_SITE = "Singapore"
 
 
 def caller() -> Caller:
     """Ask on every run and inside every fragment, so that a revoked session ends at once."""
-    return Caller(site.workspace(), "admin", Role.ADMIN)
+    if site.workspace().is_demo and st.session_state.get(DEMO_ROLE) == "Super user":
+        return Caller(site.workspace(), "demo super user", Role.SUPER_USER, frozenset([DEMO_SITE]))
+    return site.visitor(st.context.cookies)
 
 
 def zone() -> str:
@@ -30,8 +35,7 @@ def today() -> date:
 
 def url(path: str) -> str:
     """A link to one of our own routes or pages, under any path prefix."""
-    prefix = str(st.get_option("server.baseUrlPath") or "").strip("/")
-    return f"/{prefix}/{path}" if prefix else f"/{path}"
+    return address.path(path)
 
 
 def is_dark() -> bool:

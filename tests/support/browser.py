@@ -3,10 +3,17 @@
 import os
 import shutil
 from contextlib import contextmanager
+from datetime import timedelta
 from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
+
+from core.model.roles import Role
+from core.store import accounts
+from core.store.accounts import Account, Purpose
+from core.timing.clock import system_clock
+from core.web.site import cookie_name
 
 expect.set_options(timeout=45_000)
 
@@ -54,6 +61,15 @@ def settled(page):
     return page
 
 
+def sign_in(page, workspace, address):
+    """Give the page an admin's session, without the cost of a password."""
+    with workspace.store.write() as session:
+        session.merge(Account(name="admin", role=Role.ADMIN))
+        session.flush()
+        secret = accounts.issue(session, Purpose.SESSION, "admin", system_clock(), timedelta(1))
+    page.context.add_cookies([{"name": cookie_name(workspace), "value": secret, "url": address}])
+
+
 @pytest.fixture(scope="module")
 def browser():
     with chromium() as launched:
@@ -74,6 +90,7 @@ def visit(page, serve, workspace):
     def open_path(path=""):
         if not address:
             address.append(serve())
+            sign_in(page, workspace, address[0])
         page.goto(f"{address[0]}/{path}")
         return settled(page)
 

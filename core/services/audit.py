@@ -1,0 +1,83 @@
+"""Reading the audit trail."""
+
+import csv
+import io
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date
+
+from sqlalchemy import String, cast
+from sqlmodel import col, select
+
+from core.services.access import Caller, for_admins
+from core.store.audit import AuditEntry
+from core.timing.windows import gmt_days
+
+_EXPORT_PAGE = 5000
+
+
+@dataclass(frozen=True)
+class AuditFilter:
+    """Dates are GMT and inclusive. `text` is looked for in the target and the values."""
+
+    who: str = ""
+    action: str = ""
+    text: str = ""
+    first: date | None = None
+    last: date | None = None
+
+
+@for_admins
+def entries(
+    caller: Caller, wanted: AuditFilter, *, before: int | None = None, limit: int = 50
+) -> list[AuditEntry]:
+    """Newest first, from below the id `before`."""
+    query = select(AuditEntry).order_by(col(AuditEntry.id).desc()).limit(limit)
+    if before is not None:
+        query = query.where(col(AuditEntry.id) < before)
+    if wanted.who:
+        query = query.where(AuditEntry.who == wanted.who)
+    if wanted.action:
+        query = query.where(AuditEntry.action == wanted.action)
+    if wanted.text:
+        as_stored = json.dumps(wanted.text)[1:-1]
+        query = query.where(
+            col(AuditEntry.target).icontains(wanted.text, autoescape=True)
+            | cast(AuditEntry.details, String).icontains(as_stored, autoescape=True)
+        )
+    if wanted.first or wanted.last:
+        window = gmt_days(wanted.first or date(1970, 1, 1), wanted.last or date(9000, 1, 1))
+        query = query.where(AuditEntry.at >= window.start, AuditEntry.at < window.end)
+    with caller.workspace.store.read() as session:
+        return list(session.exec(query))
+
+
+@for_admins
+def choices(caller: Caller) -> tuple[list[str], list[str]]:
+    """Everyone who appears in the trail, and every action."""
+    with caller.workspace.store.read() as session:
+        who, actions = (
+            sorted(session.exec(select(column).distinct()))
+            for column in (AuditEntry.who, AuditEntry.action)
+        )
+    return who, actions
+
+
+@for_admins
+def export(caller: Caller, wanted: AuditFilter) -> Iterator[str]:
+    """The matching entries as CSV, in pieces."""
+    yield "\ufeffat,who,action,target,values\r\n"  # the mark tells Excel that this is UTF-8
+    before = None
+    while page := entries(caller, wanted, before=before, limit=_EXPORT_PAGE):
+        piece = io.StringIO()
+        for each in page:
+            values = json.dumps(each.details, ensure_ascii=False)
+            cells = (each.at.isoformat(), each.who, each.action, each.target, values)
+            csv.writer(piece).writerow(map(_never_a_formula, cells))
+        yield piece.getvalue()
+        before = page[-1].id
+
+
+def _never_a_formula(cell: str) -> str:
+    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell

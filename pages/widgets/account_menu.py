@@ -1,0 +1,56 @@
+"""The viewer's own corner of the sidebar."""
+
+import json
+
+import streamlit as st
+
+from core.services import accounts, sessions
+from core.services.access import Caller
+from core.web import site
+from pages.widgets import status, viewer
+from pages.widgets.text import errors_shown, plain
+
+
+def show(caller: Caller) -> None:
+    with st.popover(plain(caller.name), icon=":material/person:", width="stretch"):
+        st.caption(status.word(str(caller.role)))
+        if st.button("Sign out", icon=":material/logout:", width="stretch"):
+            sessions.sign_out(
+                caller.workspace, st.context.cookies.get(site.cookie_name(caller.workspace))
+            )
+            st.rerun()
+        if st.button("Change password", icon=":material/key:", width="stretch"):
+            _change_password()
+
+
+def role_switch() -> None:
+    st.sidebar.radio(
+        "View the demo as",
+        ["Admin", "Super user"],
+        captions=["Everything", f"The {viewer.DEMO_SITE} office"],
+        key=viewer.DEMO_ROLE,
+        bind="query-params",
+    )
+
+
+def leave() -> None:
+    """Replace an open page whose session has ended."""
+    st.navigation([st.Page(lambda: None, title="Signed out")], position="hidden")
+    st.title("Signed out")
+    login = viewer.url("login")
+    st.markdown(f"Your session has ended. [Sign in]({login}) to carry on.")
+    st.html(f"<script>location.replace({json.dumps(login)})</script>", unsafe_allow_javascript=True)
+
+
+@st.dialog("Change password")
+def _change_password() -> None:
+    with st.form("own password", border=False):
+        current = st.text_input(
+            "Current password", type="password", autocomplete="current-password"
+        )
+        new = st.text_input("New password", type="password")
+        st.caption("You will be signed out everywhere.")
+        if st.form_submit_button("Change", type="primary"):
+            with errors_shown():
+                accounts.change_own_password(viewer.caller(), current, new)
+                st.rerun()
