@@ -30,6 +30,9 @@ class ExtractRequest(Frozen):
     as_of: AwareDatetime | None = None
     format: Format = Format.PARQUET
     load: bool = False
+    allow_empty: bool = False  # the source really is empty, so a full load may empty the table
+    rebuild: bool = False  # make the table anew, for a column that changed its type
+    repeat: int | None = None  # the repeating request that this is one run of
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -39,6 +42,10 @@ class ExtractRequest(Frozen):
             gmt_days(self.first, self.last)
         if self.kind is ExtractKind.LAST_DAYS and self.days is None:
             raise ValueError("Say how many days.")
+        if self.rebuild and not (self.load and self.kind is ExtractKind.FULL and not self.slices):
+            raise ValueError("Only a full load of every slice can rebuild a table.")
+        if self.allow_empty and not self.load:
+            raise ValueError("Only a load into the warehouse can be allowed to empty a table.")
         return self
 
 
@@ -49,6 +56,7 @@ class VerifyRequest(Frozen):
     days: int | None = None
     reload: bool = False
     repair: bool = False
+    allow_empty: bool = False
 
 
 Request = ExtractRequest | VerifyRequest

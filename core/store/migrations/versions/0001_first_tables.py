@@ -54,6 +54,27 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("section", "name", name=op.f("pk_definition")),
     )
     op.create_table(
+        "package",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("run_id", sa.Integer(), nullable=False),
+        sa.Column("step", sa.String(), nullable=False),
+        sa.Column("slice", sa.String(), nullable=False),
+        sa.Column("format", sa.String(20), nullable=False),
+        sa.Column("folder", sa.String(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("window_start", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("window_end", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("data_through", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("rows", sa.JSON(), nullable=False),
+        sa.Column("size", sa.BigInteger(), nullable=False),
+        sa.Column("admins_only", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_package")),
+        sa.UniqueConstraint("run_id", "step", "slice", name=op.f("uq_package_run_id_step_slice")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(op.f("ix_package_created_at"), "package", ["created_at"], unique=False)
+    op.create_index("ix_package_slice_id", "package", ["slice", "id"], unique=False)
+    op.create_table(
         "plan_version",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("since", sa.DateTime(timezone=True), nullable=False),

@@ -1,0 +1,1 @@
+"""Arrow batches, split by slice and written as packages."""

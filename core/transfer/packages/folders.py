@@ -1,0 +1,71 @@
+"""Where packages are built, and how they move into place."""
+
+import hashlib
+import re
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+# On the same disk as the packages, so that moving one into place is a single rename.
+STAGING = ".staging"
+
+_PLAIN = re.compile(r"(?!(?:con|prn|aux|nul|com\d|lpt\d)$)[a-z0-9][a-z0-9_-]{0,39}")
+
+
+def slice_folder(slice_id: str) -> str:
+    """A name that is this slice's alone on any file system, those that ignore case included."""
+    if _PLAIN.fullmatch(slice_id):
+        return slice_id
+    readable = re.sub(r"[^A-Za-z0-9_-]+", "_", slice_id)[:30]
+    return f"{readable}~{hashlib.sha256(slice_id.encode()).hexdigest()[:12]}"
+
+
+@contextmanager
+def staging(root: Path, run_id: int, name: str, fence: int) -> Iterator[Path]:
+    """An empty folder that is gone afterwards. What earlier attempts left goes first."""
+    prefix = f"{run_id}.{name}."
+    for earlier in (root / STAGING).glob(f"{prefix}*"):
+        if int(earlier.name.removeprefix(prefix)) <= fence:
+            shutil.rmtree(earlier, ignore_errors=True)
+    folder = root / STAGING / f"{prefix}{fence}"
+    folder.mkdir(parents=True)
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def staged_run(folder: Path) -> int | None:
+    """The run that a folder under STAGING was made for."""
+    run, _, _ = folder.name.partition(".")
+    return int(run) if run.isdecimal() else None
+
+
+class Moves:
+    """Renames into place that can be taken back."""
+
+    def __init__(self) -> None:
+        self._done: list[tuple[Path, Path]] = []
+
+    def publish(self, targets: Mapping[Path, Path]) -> None:
+        for staged, target in targets.items():
+            target.parent.mkdir(exist_ok=True)
+            if target.exists():  # from an attempt that was killed before it was recorded
+                target.rename(staged.with_name(f"{staged.name}.earlier"))
+            staged.rename(target)
+            self._done.append((staged, target))
+
+    def undo(self) -> None:
+        for staged, target in self._done:
+            target.rename(staged)
+
+
+def remove(folder: Path) -> None:
+    """Delete a package. It loses its name first, so nobody finds half of one."""
+    if not folder.exists():
+        return
+    doomed = folder.parents[1] / STAGING / f"removed.{folder.parent.name}.{folder.name}"
+    doomed.parent.mkdir(exist_ok=True)
+    folder.rename(doomed)
+    shutil.rmtree(doomed, ignore_errors=True)

@@ -1,0 +1,50 @@
+"""Dealing rows out to their slices."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+CHUNK_BYTES = 16 * 2**20
+
+SliceIds = Callable[[pa.RecordBatch], pa.Array]
+
+
+def gathered(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """The same rows in chunks that are worth a sort or a row group, and still small in memory."""
+    waiting: list[pa.RecordBatch] = []
+    size = 0
+    for batch in batches:
+        waiting.append(batch)
+        # Measuring a batch costs as much as reading a small one, so an overestimate will do.
+        size += batch.get_total_buffer_size() if batch.num_rows < 4096 else batch.nbytes
+        if size >= CHUNK_BYTES:
+            yield _joined(waiting)
+            size = 0
+    if waiting:
+        yield _joined(waiting)
+
+
+def _joined(waiting: list[pa.RecordBatch]) -> pa.RecordBatch:
+    """Empties the list, so that the parts are freed while the whole is being written."""
+    whole = waiting[0] if len(waiting) == 1 else pa.concat_batches(waiting)
+    waiting.clear()
+    return whole
+
+
+def by_slice(
+    chunk: pa.RecordBatch, ids: pa.Array, slices: Sequence[str]
+) -> Iterator[tuple[str, pa.RecordBatch]]:
+    """Each slice's rows, in the order that they came. Rows of any other slice are left out."""
+    places = pc.index_in(ids, pa.array(slices, ids.type)).fill_null(len(slices)).to_numpy()
+    counts = np.bincount(places, minlength=len(slices) + 1)
+    if counts.max() < len(places):
+        # NumPy sorts 16-bit keys in linear time.
+        narrow = places.astype(np.min_scalar_type(len(slices)))
+        chunk = chunk.take(np.argsort(narrow, kind="stable"))
+    first = 0
+    for id, count in zip(slices, counts.tolist(), strict=False):
+        if count:
+            yield id, chunk.slice(first, count)
+        first += count
