@@ -8,25 +8,24 @@ from pydantic import AfterValidator, Field, model_validator
 
 from core.errors import InputError
 from core.model.fields import Frozen, Names, Text, WallTime, Week, Zone
-from core.timing.weeks import country_week, public_holidays
-from core.timing.zone_names import country_names, zone_countries, zone_name
+from core.timing.countries import country_code
+from core.timing.weeks import country_week, format_week, public_holidays
+from core.timing.zone_names import zone_countries, zone_name
 
 MOST_SITES = 10_000
 
 
-def _country_code(text: str) -> str:
-    code = {"UK": "GB"}.get(text.upper(), text.upper())
-    if code not in country_names():
-        raise ValueError(f"'{text}' is not a two-letter country code, such as EG.")
-    return code
+def _continent(zone: str) -> str:
+    return zone.split("/")[0] if zone in zone_countries() else "World"
 
 
 class Site(Frozen):
     """Country, region and working week are filled in from the zone when they are not given."""
 
     zone: Zone
-    country: Annotated[str, AfterValidator(_country_code)] | None = None
-    region: Text = "World"
+    country: Annotated[str, AfterValidator(country_code)] | None = None
+    city: Text | None = None  # where its marker goes, if its name does not say
+    region: Text = ""
     workweek: Week = frozenset()
     deadline: WallTime | None = None
     holidays: bool = False
@@ -40,12 +39,15 @@ class Site(Frozen):
         if not isinstance(given, dict):
             return given
         site = {key: value for key, value in given.items() if value is not None}
-        with suppress(InputError):  # a bad zone is reported by its own field
-            zone = zone_name(str(site.get("zone")))
+        zone = country = ""
+        with suppress(InputError):  # a bad zone or country is reported by its own field
+            zone = zone_name(str(site.get("zone", "UTC")))
             if zone in zone_countries():
-                site = {"country": zone_countries()[zone], "region": zone.split("/")[0]} | site
+                site.setdefault("country", zone_countries()[zone])
+            country = country_code(str(site["country"])) if "country" in site else ""
+        site.setdefault("region", _continent(zone))
         if "workweek" not in site:
-            site["workweek"] = country_week(str(site.get("country", "")).upper())
+            site["workweek"] = country_week(country)
         return site
 
     @model_validator(mode="after")
@@ -57,6 +59,15 @@ class Site(Frozen):
                 raise ValueError("Public holidays need a country.")
             public_holidays(self.country, 2026)
         return self
+
+    def chosen(self) -> dict[str, Any]:
+        """As written, less what was filled in, so that those values follow a change of zone."""
+        filled = {
+            "country": zone_countries().get(self.zone),
+            "region": _continent(self.zone),
+            "workweek": format_week(country_week(self.country or "")),
+        }
+        return {key: value for key, value in self.written().items() if value != filled.get(key)}
 
     def works_on(self, day: date) -> bool:
         if self.holidays and self.country and day in public_holidays(self.country, day.year):

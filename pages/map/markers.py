@@ -1,10 +1,13 @@
 """Where sites go on the map, and which of their names there is room for."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
-from core.model.sites import Site
-from core.timing.zone_names import Position, zone_positions
+from core.model.sites import MOST_SITES, Site
+from core.timing.cities import Position
+from core.timing.places import city_in
+from core.timing.zone_names import zone_positions
 from pages.map import SOUTH_EDGE
 
 # Past this many, markers hide the map and slow the browser, so each zone gets one.
@@ -39,7 +42,9 @@ def markers(sites: Mapping[str, Site], names: Iterable[str]) -> list[Marker]:
         found: dict[tuple[Position, str], list[str]] = {}
         for name in shown:
             site = sites[name]
-            position = zone_positions()[site.zone]
+            position = (
+                _position(site.city or name, site.zone) if by_city else zone_positions()[site.zone]
+            )
             found.setdefault((position, site.zone), []).append(name)
         if len(found) <= MOST_MARKERS:
             break
@@ -47,6 +52,12 @@ def markers(sites: Mapping[str, Site], names: Iterable[str]) -> list[Marker]:
         Marker(Position(max(at.latitude, SOUTH_EDGE + 1), at.longitude), zone, tuple(here))
         for (at, zone), here in found.items()
     ]
+
+
+@lru_cache(maxsize=2 * MOST_SITES)
+def _position(place: str, zone: str) -> Position:
+    city = city_in(place, zone)
+    return city.position if city else zone_positions()[zone]
 
 
 def title(marker: Marker) -> str:
