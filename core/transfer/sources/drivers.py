@@ -1,0 +1,59 @@
+"""Which reader a URL gets, and its driver's errors in plain words."""
+
+import re
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+from sqlalchemy import URL
+
+from core.errors import BynineError
+from core.model.secrets import DatabaseUrl
+from core.transfer.sources.reader import Reader
+from core.transfer.sources.selection import Source
+
+
+def open_reader(source: Source, closing: ExitStack) -> Reader:
+    """Each reader is imported only when needed, since its driver is slow to load or optional."""
+    backend = source.url.get_backend_name()
+    is_tuned = source.url.query.get("reader") != "sqlalchemy"
+    if backend == "sqlite":
+        from core.transfer.sources.sqlite import SqliteReader
+
+        return SqliteReader(source, closing)
+    if is_tuned and backend == "postgresql":
+        from core.transfer.sources.postgres import PostgresReader
+
+        return PostgresReader(source, closing)
+    if is_tuned and backend in ("mysql", "mariadb"):
+        from core.transfer.sources.mysql import MysqlReader
+
+        return MysqlReader(source, closing)
+    from core.transfer.sources.generic import GenericReader
+
+    return GenericReader(source, closing)
+
+
+@contextmanager
+def explained(url: URL) -> Iterator[None]:
+    """Drivers share no base class for their errors, and may quote the password in them."""
+    try:
+        yield
+    except BynineError:
+        raise
+    except Exception as error:
+        raise BynineError(f"{_place(url)} could not be read: {_said(error, url)}") from error
+
+
+def _place(url: URL) -> str:
+    server = f" on {url.host}{f':{url.port}' if url.port else ''}" if url.host else ""
+    return f"The database '{url.database}'{server}" if url.database else f"The database{server}"
+
+
+def _said(error: Exception, url: URL) -> str:
+    cause = getattr(error, "orig", None) or error
+    is_numbered = len(cause.args) == 2 and isinstance(cause.args[0], int)
+    text = str(cause.args[1] if is_numbered else cause) or type(cause).__name__
+    # What follows quotes our own SQL, which the user never wrote.
+    text = re.split(r"\n(?:LINE \d|Query was|query:)|\. Query was|\. SQLSTATE", text, flags=re.I)[0]
+    text = re.sub(r"^(?:[A-Z_]+: )?(?:\[\w+\] )?(?:Failed to prepare query: )?", "", text)
+    return DatabaseUrl(url.render_as_string(hide_password=False)).scrub(" ".join(text.split()))

@@ -1,0 +1,145 @@
+"""What every kind of source provides, and the SQL that they have in common."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Generator, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+import pyarrow as pa
+
+from core.errors import InputError
+from core.model.sources import Dataset
+from core.timing.zones import offset_at
+from core.transfer.sources.selection import Selection, Source
+from core.transfer.sources.values import Column
+
+# Batches of raw values, one array for each column asked for. Each lane gets a thread.
+Lane = Generator[Sequence[pa.Array], None, None]
+
+CONNECT_SECONDS = 10
+BATCH_BYTES = 8 * 2**20
+
+# Oracle takes 1,000 values in a list, and SQL Server 2,100 parameters in all.
+_MOST_LISTED = 1000
+_DAY = 86_400
+
+
+@dataclass(frozen=True)
+class TableName:
+    schema: str | None
+    name: str
+
+
+class Reader(ABC):
+    """One dataset, opened read-only. Whatever it opens goes on `closing`."""
+
+    relation: str  # what follows FROM
+    columns: list[Column]
+
+    def __init__(self, source: Source, closing: ExitStack) -> None:
+        self.source = source
+        self.closing = closing
+
+    @abstractmethod
+    def lanes(self, columns: Sequence[Column], where: str) -> list[Lane]:
+        """The rows, in parts that can be read side by side."""
+
+    @abstractmethod
+    def estimate(self) -> int | None:
+        """Roughly how many rows the whole dataset has, where that is cheap to learn."""
+
+    @abstractmethod
+    def interrupt(self) -> None:
+        """From any thread, tell the source to stop working on this read."""
+
+    def quote(self, name: str) -> str:
+        return quoted(name)
+
+    def literal(self, value: str | datetime) -> str:
+        return quoted(str(value), "'")
+
+    def select(self, columns: Sequence[Column], *conditions: str) -> str:
+        where = " AND ".join(filter(None, conditions))
+        listed = ", ".join(f"{each.sql} AS c{n}" for n, each in enumerate(columns))
+        return f"SELECT {listed} FROM {self.relation}" + (f" WHERE {where}" if where else "")
+
+    def column(self, name: str | None) -> Column:
+        return next(each for each in self.columns if each.name == name)
+
+    def where(self, selection: Selection) -> str:
+        """A condition that an index can serve, and that lets through every selected row."""
+        dataset, conditions = self.source.dataset, []
+        if selection.slices is not None and len(selection.slices) <= _MOST_LISTED:
+            conditions.append(self.in_slices(self.column(dataset.slice_column), selection.slices))
+        if selection.has_window and (
+            window := self.in_window(self.column(dataset.cursor), selection)
+        ):
+            undated = f" OR {self.reference(dataset.cursor or '')} IS NULL" * selection.undated
+            conditions.append(window + undated)
+        return " AND ".join(f"({each})" for each in conditions if each)
+
+    def reference(self, name: str) -> str:
+        """Qualified, so that it never means an alias in the select list."""
+        return f"src.{self.quote(name)}"
+
+    def in_slices(self, column: Column, ids: Collection[str]) -> str:
+        if "" in ids:
+            return ""
+        if column.type == pa.string():
+            return one_of(column.sql, [self.literal(each) for each in ids])
+        if pa.types.is_integer(column.type) or getattr(column.type, "scale", None) == 0:
+            whole = [each for each in ids if re.fullmatch(r"-?[0-9]{1,38}", each)]
+            return one_of(self.reference(column.name), whole)
+        return ""
+
+    def in_window(self, cursor: Column, selection: Selection) -> str:
+        name, zone = self.reference(cursor.name), self.source.zone if cursor.naive else "UTC"
+        low, high = wall_bounds(selection, zone)
+        return " AND ".join(
+            f"{name} {compare} {self.literal(bound)}"
+            for compare, bound in ((">=", low), ("<=", high))
+            if bound
+        )
+
+
+def wall_bounds(
+    selection: Selection, zone: str, margin: timedelta = timedelta()
+) -> tuple[datetime | None, datetime | None]:
+    """Whole-second wall times that enclose the window, whichever way a clock change goes."""
+
+    def wall(instant: datetime | None, side: int) -> datetime | None:
+        if instant is None or not 1000 < instant.year < 9999:
+            return None
+        seconds = int(instant.timestamp())
+        offset = side * max(side * offset_at(zone, seconds + near) for near in (-_DAY, 0, _DAY))
+        naive = instant.astimezone(UTC).replace(tzinfo=None, microsecond=0)
+        return naive + timedelta(seconds=offset + (side > 0)) + side * margin
+
+    return wall(selection.start, -1), wall(selection.end, 1)
+
+
+def quoted(text: str, mark: str = '"') -> str:
+    return mark + text.replace(mark, mark * 2) + mark
+
+
+def one_of(expression: str, literals: Sequence[str]) -> str:
+    return f"{expression} IN ({', '.join(literals)})" if literals else "1 = 0"
+
+
+def subquery(dataset: Dataset) -> str:
+    """The dataset's query as a relation, though it may end in a semicolon or a comment."""
+    query = re.sub(r";[\s;]*(?:--[^\n']*\s*)*$", "", dataset.query or "")
+    return f"(\n{query}\n) src"
+
+
+def spellings(table: str) -> Iterator[TableName]:
+    """What a dataset's `table` may mean: a dot is part of a name, or follows a schema."""
+    yield TableName(None, table)
+    for dot in re.finditer(r"\.", table):
+        yield TableName(table[: dot.start()], table[dot.end() :])
+
+
+def missing_driver(kind: str, extra: str) -> InputError:
+    return InputError(f"Reading {kind} needs its driver: pip install 'bynine[{extra}]'.")

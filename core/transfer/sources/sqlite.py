@@ -1,0 +1,220 @@
+"""SQLite, through ADBC. Any column may hold any value, so declared types are checked, not trusted."""
+
+import re
+from collections.abc import Collection, Sequence
+from contextlib import ExitStack
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+import adbc_driver_sqlite
+import pyarrow as pa
+from adbc_driver_manager import AdbcConnection
+from sqlalchemy import URL
+
+from core.errors import InputError, unknown
+from core.transfer.sources import adbc
+from core.transfer.sources.reader import (
+    BATCH_BYTES,
+    Lane,
+    Reader,
+    one_of,
+    quoted,
+    subquery,
+    wall_bounds,
+)
+from core.transfer.sources.selection import Selection, Source
+from core.transfer.sources.values import INSTANT, Column, InexactError
+
+# The first match wins. The middle four are SQLite's own rules of affinity.
+_DECLARED = [
+    ("DATETIME|TIMESTAMP", INSTANT),
+    ("^DATE$", pa.date32()),
+    ("^BOOL", pa.bool_()),
+    ("INTERVAL|POINT|JSON|UUID|GUID|TIME|STRING|ENUM", pa.string()),
+    ("INT", pa.int64()),
+    ("CHAR|CLOB|TEXT", pa.string()),
+    ("BLOB|BINARY", pa.binary()),
+    ("REAL|FLOA|DOUB|NUMERIC|NUMBER|DEC|MONEY", pa.float64()),
+]
+# ADBC takes each column's type from the first row, so the first row is ours.
+_FIRST_ROW = {pa.int64(): "0", pa.float64(): "0.5", pa.string(): "''", pa.binary(): "x''"}
+_WIDEST_OFFSET = timedelta(hours=15)
+
+
+class Database:
+    """A file opened read-only.
+
+    ADBC has its own copy of SQLite, and two copies in one process cannot see each other's locks,
+    so nothing here may open a source with `sqlite3`.
+    """
+
+    def __init__(self, url: URL, closing: ExitStack) -> None:
+        path = Path((url.database or "").removeprefix("file:")).resolve()
+        if not path.is_file():
+            raise InputError(f"There is no SQLite file at {path}.")
+        database = closing.enter_context(adbc_driver_sqlite.connect(f"{path.as_uri()}?mode=ro"))
+        self.connection = closing.enter_context(AdbcConnection(database))
+        self.rows("PRAGMA busy_timeout = 30000")
+
+    def rows(self, sql: str) -> list[tuple[Any, ...]]:
+        with adbc.query(self.connection, sql) as batches:
+            return list(zip(*(each.to_pylist() for each in batches.read_all()), strict=True))
+
+    def tables(self) -> list[str]:
+        listed = self.rows("SELECT name FROM sqlite_master WHERE type IN ('table', 'view')")
+        return [name for (name,) in listed if not name.startswith("sqlite_")]
+
+    def table(self, name: str) -> str:
+        """The table's name, quoted. SQLite ignores letter case."""
+        if name.lower() not in map(str.lower, tables := self.tables()):
+            raise unknown("table", name, tables)
+        return quoted(name)
+
+
+class SqliteReader(Reader):
+    def __init__(self, source: Source, closing: ExitStack) -> None:
+        super().__init__(source, closing)
+        self._database = database = Database(source.url, closing)
+        table = source.dataset.table
+        self.relation = f"{database.table(table)} src" if table else subquery(source.dataset)
+        declared = self._declared()
+        types = {name: _declared_type(native) for name, native in declared.items()}
+        if source.dataset.cursor in types:
+            types[source.dataset.cursor] = INSTANT
+        types |= self._found([name for name, kind in types.items() if kind is None])
+        self.columns = [self._column(name, types[name], declared[name]) for name in declared]
+
+    def _declared(self) -> dict[str, str]:
+        """Temporary objects are no part of the file. A view knows what its columns were declared."""
+        connection = self._database.connection
+        adbc.execute(connection, f"CREATE TEMP VIEW _bynine AS SELECT * FROM {self.relation}")
+        listed = self._database.rows("PRAGMA temp.table_info(_bynine)")
+        for _, name, *_ in listed:
+            if self.source.dataset.query and (twice := re.fullmatch(r"(.+):\d+", name)):
+                raise InputError(f"The query has two columns called '{twice[1]}'. Rename one.")
+        declared = {name: native.upper() for _, name, native, *_ in listed}
+        # A view calls a table's untyped column BLOB, so the values have to say which it is.
+        blobs = (
+            self._database.rows(
+                "SELECT c.name FROM sqlite_master t, pragma_table_xinfo(t.name) c "
+                "WHERE t.type = 'table' AND t.sql NOT LIKE 'CREATE VIRTUAL%' AND c.type LIKE '%blob%'"
+            )
+            if "BLOB" in declared.values()
+            else []
+        )
+        return {
+            name: "" if native == "BLOB" and (name,) not in blobs else native
+            for name, native in declared.items()
+        }
+
+    def _found(self, names: list[str]) -> dict[str, pa.DataType]:
+        """Types from all of the dataset's values, so that a delta agrees with a full extract."""
+        if not names:
+            return {}
+        kinds = ", ".join(f"group_concat(DISTINCT typeof({self.reference(n)}))" for n in names)
+        found = self._database.rows(f"SELECT {kinds} FROM {self.relation}")[0]
+        return {name: _found_type(each or "") for name, each in zip(names, found, strict=True)}
+
+    def _column(self, name: str, kind: pa.DataType, native: str) -> Column:
+        sql = value = self.reference(name)
+        if kind == pa.float64() and not re.search("REAL|FLOA|DOUB", native):
+            # An integer too long for a float turns into text, which fails the read.
+            sql = f"iif({value} <> CAST({value} AS REAL), CAST({value} AS TEXT), {value})"
+        elif kind == pa.bool_():
+            words = "WHEN 't' THEN 1 WHEN 'true' THEN 1 WHEN 'f' THEN 0 WHEN 'false' THEN 0"
+            sql = f"iif({value} >= '', CASE lower({value}) {words} ELSE {value} END, {value})"
+        elif _raw_type(kind) == pa.string() and not re.search("CHAR|CLOB|TEXT", native):
+            # ADBC would print a float to seven digits.
+            sql = f"iif({value} < '', quote({value}), {value})"
+        return Column(name, kind, sql, native, naive=kind == INSTANT)
+
+    def in_slices(self, column: Column, ids: Collection[str]) -> str:
+        if column.type != pa.string() or "" in ids:
+            return super().in_slices(column, ids)
+        numbers = [each for each in ids if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", each)]
+        return one_of(self.reference(column.name), [*map(self.literal, ids), *numbers])
+
+    def in_window(self, cursor: Column, selection: Selection) -> str:
+        """One range for each way of writing a time, and two for text that is none of them."""
+        name = self.reference(cursor.name)
+        low, high = wall_bounds(selection, "UTC", _WIDEST_OFFSET)
+        if low is None or low.year < 1974:
+            return ""
+        after = "x''" if high is None else self.literal(f"{high.date()}~")
+        ranges = [(self.literal(str(low.date())), after), ("''", "'1900-'"), ("'9999~'", "x'ff'")]
+        first = selection.start.timestamp() - 1 if selection.start else 0
+        last = selection.end.timestamp() + 1 if selection.end else 99_999_999_999
+        ranges += [(str(int(first) * 1000**n), str(int(last) * 1000**n)) for n in range(4)]
+        julian = [str(min(each / 86_400 + 2_440_587.5, 5_373_485)) for each in (first, last)]
+        if re.search("CHAR|CLOB|TEXT", cursor.native) and selection.end is None:
+            # Such a column compares numbers as text, where they would enclose every ISO date.
+            ranges[3:] = [(str(int(first)), f"'{str(first)[0]}:'")]
+        ranges.append((julian[0], julian[1]))
+        return " OR ".join(
+            f"(likelihood({name} >= {a}, 0.001) AND likelihood({name} <= {b}, 0.001))"
+            for a, b in ranges
+        )
+
+    def estimate(self) -> int | None:
+        plain = self._database.rows("SELECT name FROM sqlite_master WHERE type = 'table'")
+        if (self.source.dataset.table,) not in plain:
+            return None
+        return int(self._database.rows(f"SELECT count(*) FROM {self.relation}")[0][0])
+
+    def lanes(self, columns: Sequence[Column], where: str) -> list[Lane]:
+        return [self._lane(columns, where)]
+
+    def _lane(self, columns: Sequence[Column], where: str) -> Lane:
+        raw_types = [_raw_type(each.type) for each in columns]
+        first_row = ", ".join(_FIRST_ROW[each] for each in raw_types)
+        sql = f"SELECT {first_row} UNION ALL {self.select(columns, where)}"
+        options = {"adbc.sqlite.query.batch_rows": str(self._batch_rows(columns))}
+        with adbc.query(self._database.connection, sql, options) as batches:
+            for column, raw_type, given in zip(
+                columns, raw_types, batches.schema.types, strict=True
+            ):
+                if given != raw_type:
+                    raise _mixed(column)
+            try:
+                for number, batch in enumerate(batches):
+                    yield batch.slice(0 if number else 1).columns
+            except OSError as error:
+                if mismatch := re.search(r"Type mismatch in column (\d+)", str(error)):
+                    raise _mixed(columns[int(mismatch[1])]) from None
+                raise
+
+    def _batch_rows(self, columns: Sequence[Column]) -> int:
+        """Fewer rows at a time where a table's first rows are wide."""
+        if self.source.dataset.table is None:
+            return 8192
+        sizes = ", ".join(f"avg(length(c{n}))" for n in range(len(columns)))
+        found = self._database.rows(f"SELECT {sizes} FROM ({self.select(columns)} LIMIT 100)")[0]
+        return max(2, min(int(BATCH_BYTES / sum(8 + (each or 0) for each in found)), 32_768))
+
+    def interrupt(self) -> None:
+        """ADBC cannot stop SQLite inside a batch; the stream stops asking for more."""
+
+
+def _declared_type(native: str) -> pa.DataType | None:
+    return next((kind for pattern, kind in _DECLARED if re.search(pattern, native)), None)
+
+
+def _found_type(storage_classes: str) -> pa.DataType:
+    found = set(storage_classes.split(",")) - {"null", ""}
+    if found == {"integer"}:
+        return pa.int64()
+    if found and found <= {"integer", "real"}:
+        return pa.float64()
+    return pa.binary() if "blob" in found else pa.string()
+
+
+def _raw_type(kind: pa.DataType) -> pa.DataType:
+    if kind == pa.bool_():
+        return pa.int64()
+    return pa.string() if pa.types.is_temporal(kind) else kind
+
+
+def _mixed(column: Column) -> InexactError:
+    declared = f"it is declared {column.native}, but holds" if column.native else "it holds"
+    return InexactError(column.name, f"{declared} a value that does not fit {column.type}")
