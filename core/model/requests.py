@@ -33,6 +33,7 @@ class ExtractRequest(Frozen):
     allow_empty: bool = False  # the source really is empty, so a full load may empty the table
     rebuild: bool = False  # make the table anew, for a column that changed its type
     repeat: int | None = None  # the repeating request that this is one run of
+    fills: Text | None = None  # the destination whose holes this fills, in place of its own
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -16,8 +16,8 @@ from core.transfer.packages.text import as_text
 _MOST_COLUMNS = 255
 _MOST_DIGITS = 28
 _LONGEST_TEXT = 255
-# A row must fit a 4,096-byte page. Each column is allowed the most that a memo keeps in the row.
-_ROW_BYTES, _MEMO_BYTES = 4000, 78
+_MOST_MEMOS = 24  # their page maps share one page
+_ROW_BYTES = 4000  # a row must fit a page, but for its memos
 _MOST_PAGES = 2**31 // 4096
 _NAME = re.compile(r"[^ .!`\[\]\x00-\x1f][^.!`\[\]\x00-\x1f]{0,63}")
 _SERIAL_OF_1970 = 25_569
@@ -65,12 +65,15 @@ def _specs(table: Table) -> list[ColumnSpec]:
     for batch in table.scan():
         sizes = {name: max(size, _size(batch[name])) for name, size in sizes.items()}
     typed = {f.name: spec for f in table.schema if (spec := _typed(f, sizes[f.name]))}
-    room = _ROW_BYTES - 20 * len(typed) - _MEMO_BYTES * (len(sizes) - len(typed))
-    for name in sorted(sizes.keys() - typed.keys(), key=lambda name: (sizes[name], name)):
-        extra = 2 * sizes[name] + 2 - _MEMO_BYTES
-        is_short = sizes[name] <= _LONGEST_TEXT and extra <= max(room, 0)
-        room -= extra if is_short else 0
-        typed[name] = ColumnSpec(name, "text" if is_short else "memo", allow_zero_length=True)
+    texts = sorted((name for name in sizes if name not in typed), key=lambda name: -sizes[name])
+    if sum(sizes[name] > _LONGEST_TEXT for name in texts) > _MOST_MEMOS:
+        what = f"more than {_MOST_MEMOS} columns have texts of over {_LONGEST_TEXT} bytes"
+        raise CannotHoldError("mdb", table.name, what)
+    widest_row = 20 * len(sizes) + 2 * sum(sizes[name] for name in texts)
+    for place, name in enumerate(texts):
+        is_memo = place < _MOST_MEMOS and (sizes[name] > _LONGEST_TEXT or widest_row > _ROW_BYTES)
+        widest_row -= 2 * sizes[name] if is_memo else 0
+        typed[name] = ColumnSpec(name, "memo" if is_memo else "text", allow_zero_length=True)
     return [typed[name] for name in sizes]
 
 

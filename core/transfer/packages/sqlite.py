@@ -42,12 +42,11 @@ def _fill(database: sqlite3.Connection, table: Table) -> None:
 
 
 def _declared(kind: pa.DataType) -> str:
-    # SQLite's integers are signed, and it would round a wider one to a REAL.
-    if pa.types.is_boolean(kind) or (pa.types.is_integer(kind) and kind != pa.uint64()):
+    if pa.types.is_boolean(kind) or pa.types.is_integer(kind):
         return "INTEGER"
     if pa.types.is_floating(kind):
         return "REAL"
-    return "BLOB" if pa.types.is_binary(kind) or pa.types.is_large_binary(kind) else "TEXT"
+    return "BLOB" if pa.types.is_binary(kind) else "TEXT"
 
 
 def _values(column: pa.Array) -> list[object]:

@@ -27,7 +27,7 @@ class CannotHoldError(BynineError):
 
     def __init__(self, format: str, dataset: str, what: str) -> None:
         super().__init__(
-            f"A {format} package cannot hold dataset '{dataset}': {what}. Choose parquet or csv."
+            f"The {format} format cannot hold dataset '{dataset}': {what}. Choose parquet or csv."
         )
 
 
