@@ -1,0 +1,202 @@
+"""Seasons and clock changes, derived from the zone rules.
+
+Only offsets are read, never the rules' daylight flag: Ireland's is set in winter.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import date, timedelta
+from functools import lru_cache
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+
+from core.model.definitions import Definitions
+from core.planning.coverage import Coverage, coverage
+from core.planning.site_days import dates
+from core.planning.starts import instant, year_days
+from core.timing.dates import zone_city
+from core.timing.zone_hints import biggest_first
+from core.timing.zones import clock_changes, local
+
+UK, US, SOUTH = "Europe/London", "America/New_York", "Australia/Sydney"
+
+_DAY, _WEEK = timedelta(days=1), timedelta(days=7)
+_MOST_NAMED = 3
+
+
+class Shift(NamedTuple):
+    """A zone's clocks move `by` this much, and `day` is its first morning on the new time."""
+
+    day: date
+    zone: str
+    by: timedelta
+
+
+@dataclass(frozen=True)
+class Season:
+    """Days on which none of the clocks that matter changes. Both dates are inclusive."""
+
+    name: str
+    first: date
+    last: date
+    uk_summer: bool
+
+    @property
+    def typical_day(self) -> date:
+        """A Wednesday near the middle if there is one, since nearly everybody works then."""
+        middle = self.first + (self.last - self.first) / 2
+        days = dates(self.first, self.last)
+        return min(days, key=lambda day: (abs(day.weekday() - 2), abs(day - middle)))
+
+
+class Effect(NamedTuple):
+    """A site's shortfall on `day`, and on the same weekday before the change."""
+
+    site: str
+    day: date
+    before: timedelta
+    after: timedelta
+    once: bool  # only on the day of the change itself
+
+
+@dataclass(frozen=True)
+class ComingChange:
+    """The clock changes of one weekend, and the sites whose shortfall they move, most first."""
+
+    shifts: tuple[Shift, ...]
+    hurt: tuple[Effect, ...]
+    helped: tuple[Effect, ...]
+
+    @property
+    def day(self) -> date:
+        return self.shifts[0].day
+
+    @property
+    def summary(self) -> str:
+        return f"Clocks go {_moves(self.shifts)}"
+
+
+def shifts(zones: Iterable[str], first: date, last: date) -> list[Shift]:
+    """The zones' changes on those dates, both inclusive, in order."""
+    found = (
+        # Some zones go back at midnight, into the last hour of the day before.
+        Shift(local(instant(at + 3 * 3600), zone).date(), zone, timedelta(seconds=after - before))
+        for zone in zones
+        for year in range((first - _DAY).year, (last + _DAY).year + 1)
+        for at, before, after in clock_changes(zone, year)
+    )
+    return sorted(shift for shift in found if first <= shift.day <= last)
+
+
+def seasons(definitions: Definitions, year: int) -> list[Season]:
+    """The year, cut wherever the clocks change for a site, a schedule, the UK, US or south."""
+    days = year_days(year)
+    changes = shifts(_zones(definitions) | {UK, US, SOUTH}, days[1], days[-1])
+    opening = {days[0]: []} | {day: list(some) for day, some in groupby(changes, lambda s: s.day)}
+    ends = [day - _DAY for day in opening][1:] + days[-1:]
+    found: list[Season] = []
+    for first, last in zip(opening, ends, strict=True):
+        uk, us, south = (_is_ahead(zone, first, changes) for zone in (UK, US, SOUTH))
+        name = f"UK {'summer' if uk else 'winter'}"
+        name += f", US {'summer' if us else 'winter'}" if us != uk else ""
+        name += f", southern {'summer' if south else 'winter'}" if south == uk else ""
+        if found and not {UK, US, SOUTH} & {shift.zone for shift in opening[first]}:
+            name += f" ({_moves(opening[first])})"
+        found.append(Season(name, first, last, uk))
+    return found
+
+
+def longest(among: Sequence[Season], *, uk_summer: bool) -> Season:
+    return max(
+        among, key=lambda season: (season.uk_summer == uk_summer, season.last - season.first)
+    )
+
+
+@lru_cache(maxsize=8)
+def coming_changes(definitions: Definitions, today: date, days: int) -> list[ComingChange]:
+    """The changes from today to `days` ahead that touch a site or a schedule, in order."""
+    end = today + timedelta(days)
+    weekends = _weekends(shifts(_zones(definitions), today - 2 * _WEEK, end + 2 * _WEEK))
+    wanted = [each for each in weekends if today <= each[-1].day and each[0].day <= end]
+    if not wanted:
+        return []
+    year = coverage(definitions, dates(wanted[0][0].day - _WEEK, wanted[-1][-1].day + _WEEK))
+    return [_change(year, weekend, weekends) for weekend in wanted]
+
+
+def _zones(definitions: Definitions) -> set[str]:
+    return {site.zone for site in definitions.sites.values()} | {
+        schedule.zone for schedule in definitions.schedules.values()
+    }
+
+
+def _is_ahead(zone: str, day: date, changes: Sequence[Shift]) -> bool:
+    own = [shift for shift in changes if shift.zone == zone]
+    if past := [shift for shift in own if shift.day <= day]:
+        return past[-1].by > timedelta()
+    return bool(own) and own[0].by < timedelta()
+
+
+def _moves(some: Sequence[Shift]) -> str:
+    parts = []
+    for way, forward in (("forward", True), ("back", False)):
+        zones = biggest_first(s.zone for s in some if (s.by > timedelta()) == forward)
+        names = [zone_city(zone) for zone in zones]
+        if len(names) > _MOST_NAMED + 1:
+            names[_MOST_NAMED:] = [f"{len(names) - _MOST_NAMED} more zones"]
+        if names:
+            parts.append(
+                f"{way} in {' and '.join(filter(None, [', '.join(names[:-1]), names[-1]]))}"
+            )
+    return ", and ".join(parts)
+
+
+def _weekends(changes: Sequence[Shift]) -> list[list[Shift]]:
+    """Israel's Friday and Europe's Sunday are one event: no ordinary day lies between them."""
+    found: list[list[Shift]] = []
+    for shift in changes:
+        if not found or shift.day - found[-1][-1].day > 2 * _DAY:
+            found.append([])
+        found[-1].append(shift)
+    return found
+
+
+def _change(year: Coverage, weekend: list[Shift], weekends: list[list[Shift]]) -> ComingChange:
+    """Compare like weekdays either side, so that working weeks and weekly schedules cancel out."""
+    first, last = weekend[0].day, weekend[-1].day
+    since = max([first - _WEEK, *(w[-1].day + _DAY for w in weekends if w[-1].day < first)])
+    until = min([first + _WEEK, *(w[0].day for w in weekends if w[0].day > last)]) - _DAY
+    settled = [day for day in dates(last + _DAY, until) if day - _WEEK >= since]
+    days = [*settled, *dates(first, last)]
+
+    shortfall, working = year.served.shortfall, year.served.working
+    after = np.array([(day - year.days[0]).days for day in days])
+    before = after - 7
+    growth = (shortfall[:, after] - shortfall[:, before]) * (working[:, after] & working[:, before])
+    # The days of the change count only when they are worse than the time before and after.
+    own = after[len(settled) :]
+    usual = shortfall[:, own[0] - (first - since).days : own[0]].max(axis=1, keepdims=True)
+    growth[:, len(settled) :] *= shortfall[:, own] > np.maximum(usual, shortfall[:, own + 7])
+    lasting = growth[:, : len(settled)].any(axis=1)
+    growth[lasting, len(settled) :] = 0
+    columns = np.where(growth.max(axis=1) > 0, growth.argmax(axis=1), growth.argmin(axis=1))
+
+    effects = [
+        Effect(
+            site,
+            days[column],
+            timedelta(seconds=int(shortfall[row, before[column]])),
+            timedelta(seconds=int(shortfall[row, after[column]])),
+            once=not lasting[row],
+        )
+        for site, row, column in zip(year.sites, year.rows, columns[year.rows], strict=True)
+        if growth[row, column]
+    ]
+    effects.sort(key=lambda effect: -abs(effect.after - effect.before))
+    return ComingChange(
+        tuple(weekend),
+        hurt=tuple(effect for effect in effects if effect.after > effect.before),
+        helped=tuple(effect for effect in effects if effect.after < effect.before),
+    )

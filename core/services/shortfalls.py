@@ -1,0 +1,111 @@
+"""Accepting a site's shortfall, and seeing where each acceptance stands."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+from core.errors import ForbiddenError, InputError
+from core.model.definitions import named
+from core.model.sites import Site
+from core.planning.acceptance import Acceptance
+from core.planning.coverage import coverage, promise
+from core.planning.site_days import dates
+from core.services.access import Caller, for_users
+from core.store import acceptances as stored
+from core.timing.zones import local
+
+LONGEST = timedelta(days=731)
+MOST_CHARACTERS = 500
+
+_SHOWN_AFTER_END = timedelta(days=30)
+
+
+@dataclass(frozen=True)
+class Standing:
+    """A site's latest acceptance, and the first day from today on which the shortfall is more."""
+
+    acceptance: Acceptance
+    today: date  # at the site
+    outgrown_on: date | None
+
+    @property
+    def has_ended(self) -> bool:
+        return self.acceptance.until < self.today
+
+
+@for_users
+def acceptances(caller: Caller) -> Mapping[str, Sequence[Acceptance]]:
+    with caller.workspace.store.read() as session:
+        return stored.by_site(session)
+
+
+@for_users
+def standings(caller: Caller) -> list[Standing]:
+    """Those in force and those lately ended, the soonest to end first."""
+    definitions = caller.workspace.definitions()
+    latest = [some[0] for name, some in acceptances(caller).items() if name in definitions.sites]
+    if not latest:
+        return []
+    sites = {each.site: definitions.sites[each.site] for each in latest}
+    first = caller.workspace.now().date() - timedelta(1)
+    ahead = coverage(definitions, dates(first, max(first, *(each.until for each in latest))), sites)
+    found = []
+    for each, row in zip(latest, ahead.rows, strict=True):
+        today = _today(caller, sites[each.site])
+        (columns,) = (ahead.served.shortfall[row] > each.shortfall.total_seconds()).nonzero()
+        outgrown = (ahead.days[column] for column in columns)
+        if today - each.until <= _SHOWN_AFTER_END:
+            day = next((day for day in outgrown if today <= day <= each.until), None)
+            found.append(Standing(each, today, day))
+    return sorted(found, key=lambda standing: standing.acceptance.until)
+
+
+@for_users
+def accept(
+    caller: Caller, name: str, day: date, *, owner: str, reason: str, until: date
+) -> Acceptance:
+    """Accept as much as the site misses on `day`, from now to the end of `until`."""
+    site = _own_site(caller, name)
+    today = _today(caller, site)
+    shortfall = promise(caller.workspace.definitions(), site, day).shortfall
+    owner, reason = " ".join(owner.split()), " ".join(reason.split())
+    checks = {
+        f"{name} has no shortfall on {day}.": shortfall,
+        "Say who owns this shortfall.": owner,
+        "Give the reason for accepting it.": reason,
+        f"An owner or reason has at most {MOST_CHARACTERS} characters.": (
+            max(len(owner), len(reason)) <= MOST_CHARACTERS
+        ),
+        f"It cannot expire before {max(today, day)}.": until >= max(today, day),
+        f"It must expire within two years, by {today + LONGEST}.": until <= today + LONGEST,
+    }
+    if problems := [problem for problem, passed in checks.items() if not passed]:
+        raise InputError(*problems)
+    # Seen from the west, the site's yesterday is still today.
+    since = day if day == today - timedelta(1) else today
+    acceptance = Acceptance(name, shortfall, owner, reason, since, until)
+    with caller.workspace.store.write() as session:
+        stored.add(session, acceptance)
+        details = {"shortfall": shortfall, "owner": owner, "reason": reason, "until": until}
+        caller.audit(session, "accept shortfall", name, **details)
+    return acceptance
+
+
+@for_users
+def withdraw(caller: Caller, name: str) -> None:
+    """The shortfall is open again from the site's today. Earlier days stay accepted."""
+    today = _today(caller, _own_site(caller, name))
+    with caller.workspace.store.write() as session:
+        if not stored.end(session, name, today):
+            raise InputError(f"{name} has no accepted shortfall.")
+        caller.audit(session, "withdraw acceptance", name)
+
+
+def _own_site(caller: Caller, name: str) -> Site:
+    if not caller.owns_site(name):
+        raise ForbiddenError("You can accept or withdraw only your own sites' shortfalls.")
+    return named("site", caller.workspace.definitions().sites, name)
+
+
+def _today(caller: Caller, site: Site) -> date:
+    return local(caller.workspace.now(), site.zone).date()
