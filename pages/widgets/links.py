@@ -1,0 +1,20 @@
+"""Links to our other pages that stay in the same tab and session."""
+
+import streamlit as st
+
+
+def page_link(name: str, label: str, icon: str | None = None, **query: str) -> None:
+    st.page_link(_page(name), label=label, icon=icon, query_params=query)
+
+
+def run_link(run_id: int, label: str | None = None) -> None:
+    page_link("history", label or f"Run {run_id}", ":material/history:", run=str(run_id))
+
+
+def go_to(name: str, **query: str) -> None:
+    st.switch_page(_page(name), query_params=query)
+
+
+def _page(name: str) -> st.Page:
+    """Streamlit knows a page by its path alone."""
+    return st.Page(lambda: None, title=name, url_path=name)
