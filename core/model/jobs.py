@@ -2,9 +2,10 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, model_validator
+from pydantic import AfterValidator, BeforeValidator, model_validator
 
 from core.model.fields import Frozen, Interval, Names, Text, Zone
+from core.timing.triggers import cron_line
 
 TriggerKind = Literal["manual", "plan", "schedule", "cron", "every", "delay"]
 _TIMED: tuple[TriggerKind, ...] = ("schedule", "cron", "every", "delay")
@@ -15,7 +16,7 @@ class Trigger(Frozen):
 
     plan: bool = False
     schedule: Text | None = None
-    cron: Text | None = None
+    cron: Annotated[str, AfterValidator(cron_line)] | None = None
     zone: Zone | None = None
     every: Interval | None = None
     delay: Interval | None = None

@@ -12,6 +12,7 @@ from core.model.secrets import Secret
 class Settings(Frozen):
     parallel_steps: Annotated[int, Field(ge=1, le=64)] = 4
     keep_runs: Interval = timedelta(days=90)
+    keep_runs_per_job: Annotated[int, Field(ge=100, le=1_000_000)] = 3000
     keep_packages: Interval | None = None
     verify_days: Annotated[int, Field(ge=0, le=366)] = 7
     package_folder: Text | None = None

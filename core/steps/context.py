@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from sqlmodel import Session
@@ -16,6 +16,14 @@ from core.store.workspace import Workspace
 
 class StoppedError(BynineError):
     """The step was cancelled, timed out, or lost its hold."""
+
+
+class NotYetError(BynineError):
+    """Asks the engine to free the step's table and run it again after `pause`."""
+
+    def __init__(self, message: str, pause: timedelta) -> None:
+        super().__init__(message)
+        self.pause = pause
 
 
 class Stop:
@@ -65,6 +73,9 @@ class StepContext:
     # Raises StoppedError if the hold is lost. Call it inside a store write that records results.
     confirm_hold: Callable[[Session], None]
     stop: Stop = field(default_factory=Stop)
+    waits: int = 0  # how often this step has raised NotYetError in this run
+    # Takes a started program's pid, so that it can be ended if this worker is killed.
+    spawned: Callable[[int], None] = lambda pid: None
 
 
 @dataclass(frozen=True)

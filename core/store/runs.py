@@ -5,7 +5,11 @@ from enum import StrEnum
 from typing import Any
 
 from sqlalchemy import JSON, BigInteger, Enum, Index, text
-from sqlmodel import Field, SQLModel
+from sqlmodel import Field, Session, SQLModel, col, select
+
+from core.errors import NotFoundError
+
+SCHEDULER = "scheduler"
 
 
 class Status(StrEnum):
@@ -19,7 +23,10 @@ class Status(StrEnum):
 
     @property
     def is_over(self) -> bool:
-        return self not in (Status.QUEUED, Status.RUNNING)
+        return self not in UNFINISHED
+
+
+UNFINISHED = (Status.QUEUED, Status.RUNNING)
 
 
 class RunKind(StrEnum):
@@ -42,7 +49,8 @@ class Run(SQLModel, table=True):
         Index("one_running_run", "job", unique=True, sqlite_where=_RUNNING_JOB, postgresql_where=_RUNNING_JOB),
         Index("ix_run_job_id", "job", "id"),
         Index("ix_run_job_finished", "job", "status", "finished_at"),
-        Index("ix_run_status_id", "status", "id"),
+        Index("ix_run_requested", "requested_at", "id"),
+        *(Index(f"ix_run_{by}_requested", by, "requested_at", "id") for by in ("job", "status", "kind", "requested_by")),
         {"sqlite_autoincrement": True},  # a pruned run's id is never given out again
     )  # fmt: skip
 
@@ -50,8 +58,8 @@ class Run(SQLModel, table=True):
     kind: RunKind = Field(sa_type=stored_as_text(RunKind))
     job: str  # for a request, a label such as "extract tickets"
     status: Status = Field(sa_type=stored_as_text(Status))
-    requested_by: str  # a user's name, or "scheduler"
-    requested_at: datetime = Field(index=True)
+    requested_by: str  # a user's name, or SCHEDULER
+    requested_at: datetime
     due_at: datetime  # the scheduled start; it never starts earlier
     schedule: str | None = None
     reason: str = ""
@@ -63,11 +71,17 @@ class Run(SQLModel, table=True):
     rows: int | None = Field(default=None, sa_type=BigInteger)
     error: str | None = None
     skips: int = 0  # how many ticks a skipped row stands for
+    cancelled_by: str | None = None  # set at once; the status follows when the work has stopped
+    lane: str | None = None  # set when its turn comes and its steps are laid out
+    kept_by: str | None = None  # the foreground command that runs it, in place of the engine
 
 
 class StepRun(SQLModel, table=True):
     __tablename__ = "step_run"
-    __table_args__ = (Index("ix_step_run_step_finished", "step", "status", "finished_at"),)
+    __table_args__ = (
+        Index("ix_step_run_step_finished", "step", "status", "finished_at"),
+        Index("ix_step_run_status_ready", "status", "ready_at"),
+    )
 
     run_id: int = Field(primary_key=True, foreign_key="run.id", ondelete="CASCADE")
     step: str = Field(primary_key=True)
@@ -84,6 +98,17 @@ class StepRun(SQLModel, table=True):
     details: dict[str, Any] = Field(default_factory=dict, sa_type=JSON)
     error: str | None = None
 
+    tables: list[str] = Field(default_factory=list, sa_type=JSON)  # held while it runs
+    ready_at: datetime | None = None  # from when it may start; None until its needs are met
+    ticket: str | None = None  # its place in the workers' queue
+    worker: str | None = None
+    fence: int | None = Field(default=None, sa_type=BigInteger)  # names the running attempt
+    process: str | None = None  # the program that the running attempt started
+    failures: int = 0
+    crashes: int = 0
+    waits: int = 0
+    reused_from: int | None = None  # on a skipped step of a rerun: the run that did the work
+
 
 class LogLine(SQLModel, table=True):
     __tablename__ = "log_line"
@@ -93,3 +118,21 @@ class LogLine(SQLModel, table=True):
     step: str | None = None
     at: datetime
     text: str
+
+
+def get(session: Session, run_id: int) -> Run:
+    run = session.get(Run, run_id) if 0 < run_id < 2**31 else None
+    if run is None:
+        raise NotFoundError(f"There is no run {run_id}.")
+    return run
+
+
+def steps_of(session: Session, run_id: int) -> list[StepRun]:
+    return list(session.exec(select(StepRun).where(StepRun.run_id == run_id)))
+
+
+def unfinished(session: Session, job: str) -> list[Run]:
+    """The job's queued and running runs, oldest first."""
+    runs = select(Run).where(Run.job == job, Run.kind == RunKind.JOB)
+    # Sorted here, or SQLite walks the job's whole history in id order.
+    return sorted(session.exec(runs.where(col(Run.status).in_(UNFINISHED))), key=lambda r: r.id)

@@ -54,6 +54,32 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("section", "name", name=op.f("pk_definition")),
     )
     op.create_table(
+        "hold",
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("fence", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("name", name=op.f("pk_hold")),
+    )
+    op.create_table(
+        "job_state",
+        sa.Column("job", sa.String(), nullable=False),
+        sa.Column("paused", sa.Boolean(), nullable=False),
+        sa.Column("trigger", sa.String(), nullable=True),
+        sa.Column("next_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("data_through", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("succeeded_at", sa.DateTime(timezone=True), nullable=True),
+        sa.PrimaryKeyConstraint("job", name=op.f("pk_job_state")),
+    )
+    op.create_index(op.f("ix_job_state_next_at"), "job_state", ["next_at"], unique=False)
+    op.create_table(
+        "ledger",
+        sa.Column("dataset", sa.String(), nullable=False),
+        sa.Column("destination", sa.String(), nullable=False),
+        sa.Column("slice", sa.String(), nullable=False),
+        sa.Column("start", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("end", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("dataset", "destination", "slice", "start", name=op.f("pk_ledger")),
+    )
+    op.create_table(
         "package",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("run_id", sa.Integer(), nullable=False),
@@ -83,6 +109,29 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_plan_version")),
     )
     op.create_table(
+        "reading",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("step", sa.String(), nullable=False),
+        sa.Column("at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("value", sa.Double(), nullable=True),
+        sa.Column("data_through", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("run_id", sa.Integer(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_reading")),
+    )
+    op.create_index(op.f("ix_reading_at"), "reading", ["at"], unique=False)
+    op.create_index("ix_reading_step_at", "reading", ["step", "at"], unique=False)
+    op.create_table(
+        "roll_up",
+        sa.Column("job", sa.String(), nullable=False),
+        sa.Column("day", sa.Date(), nullable=False),
+        sa.Column("status", sa.String(20), nullable=False),
+        sa.Column("runs", sa.Integer(), nullable=False),
+        sa.Column("seconds", sa.Double(), nullable=False),
+        sa.Column("longest_seconds", sa.Double(), nullable=False),
+        sa.Column("rows", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("job", "day", "status", name=op.f("pk_roll_up")),
+    )
+    op.create_table(
         "run",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("kind", sa.String(20), nullable=False),
@@ -101,14 +150,24 @@ def upgrade() -> None:
         sa.Column("rows", sa.BigInteger(), nullable=True),
         sa.Column("error", sa.String(), nullable=True),
         sa.Column("skips", sa.Integer(), nullable=False),
+        sa.Column("cancelled_by", sa.String(), nullable=True),
+        sa.Column("lane", sa.String(), nullable=True),
+        sa.Column("kept_by", sa.String(), nullable=True),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_run")),
         sa.UniqueConstraint("token", name=op.f("uq_run_token")),
         sqlite_autoincrement=True,
     )
     op.create_index("ix_run_job_finished", "run", ["job", "status", "finished_at"], unique=False)
     op.create_index("ix_run_job_id", "run", ["job", "id"], unique=False)
-    op.create_index(op.f("ix_run_requested_at"), "run", ["requested_at"], unique=False)
-    op.create_index("ix_run_status_id", "run", ["status", "id"], unique=False)
+    op.create_index("ix_run_job_requested", "run", ["job", "requested_at", "id"], unique=False)
+    op.create_index("ix_run_kind_requested", "run", ["kind", "requested_at", "id"], unique=False)
+    op.create_index("ix_run_requested", "run", ["requested_at", "id"], unique=False)
+    op.create_index(
+        "ix_run_requested_by_requested", "run", ["requested_by", "requested_at", "id"], unique=False
+    )
+    op.create_index(
+        "ix_run_status_requested", "run", ["status", "requested_at", "id"], unique=False
+    )
     op.create_index(
         "one_running_run",
         "run",
@@ -130,6 +189,48 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_sign_in_attempt_at"), "sign_in_attempt", ["at"], unique=False)
     op.create_index(op.f("ix_sign_in_attempt_name"), "sign_in_attempt", ["name"], unique=False)
+    op.create_table(
+        "table_state",
+        sa.Column("step", sa.String(), nullable=False),
+        sa.Column("run_id", sa.Integer(), nullable=False),
+        sa.Column("started_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("finished_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("data_through", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("window_end", sa.DateTime(timezone=True), nullable=True),
+        sa.PrimaryKeyConstraint("step", name=op.f("pk_table_state")),
+    )
+    op.create_table(
+        "verdict",
+        sa.Column("site", sa.String(), nullable=False),
+        sa.Column("day", sa.Date(), nullable=False),
+        sa.Column("zone", sa.String(), nullable=False),
+        sa.Column("schedule", sa.String(), nullable=True),
+        sa.Column("cutoff", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("deadline", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("promised_through", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("promised_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("imported", sa.Boolean(), nullable=False),
+        sa.Column("status", sa.String(20), nullable=False),
+        sa.Column("data_through", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("arrived_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("jobs", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("site", "day", name=op.f("pk_verdict")),
+    )
+    op.create_index(op.f("ix_verdict_day"), "verdict", ["day"], unique=False)
+    op.create_table(
+        "worker",
+        sa.Column("id", sa.String(), nullable=False),
+        sa.Column("host", sa.String(), nullable=False),
+        sa.Column("pid", sa.Integer(), nullable=False),
+        sa.Column("machine", sa.String(), nullable=False),
+        sa.Column("process", sa.String(), nullable=False),
+        sa.Column("is_engine", sa.Boolean(), nullable=False),
+        sa.Column("started_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("seen_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("scheduled_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("places", sa.JSON(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_worker")),
+    )
     op.create_table(
         "workspace_value",
         sa.Column("name", sa.String(), nullable=False),
@@ -181,11 +282,22 @@ def upgrade() -> None:
         sa.Column("data_through", sa.DateTime(timezone=True), nullable=True),
         sa.Column("details", sa.JSON(), nullable=False),
         sa.Column("error", sa.String(), nullable=True),
+        sa.Column("tables", sa.JSON(), nullable=False),
+        sa.Column("ready_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("ticket", sa.String(), nullable=True),
+        sa.Column("worker", sa.String(), nullable=True),
+        sa.Column("fence", sa.BigInteger(), nullable=True),
+        sa.Column("process", sa.String(), nullable=True),
+        sa.Column("failures", sa.Integer(), nullable=False),
+        sa.Column("crashes", sa.Integer(), nullable=False),
+        sa.Column("waits", sa.Integer(), nullable=False),
+        sa.Column("reused_from", sa.Integer(), nullable=True),
         sa.ForeignKeyConstraint(
             ["run_id"], ["run.id"], name=op.f("fk_step_run_run_id"), ondelete="CASCADE"
         ),
         sa.PrimaryKeyConstraint("run_id", "step", name=op.f("pk_step_run")),
     )
+    op.create_index("ix_step_run_status_ready", "step_run", ["status", "ready_at"], unique=False)
     op.create_index(
         "ix_step_run_step_finished", "step_run", ["step", "status", "finished_at"], unique=False
     )

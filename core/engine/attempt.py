@@ -1,0 +1,161 @@
+"""One try at one step, while it is in this process's memory."""
+
+import logging
+import threading
+import time
+from collections import deque
+from datetime import datetime, timedelta
+
+from sqlalchemy import event, insert
+from sqlmodel import Session
+
+from core.engine import pipeline
+from core.errors import BynineError
+from core.model.definitions import Definitions, named
+from core.model.requests import ExtractRequest
+from core.steps import processes
+from core.steps.context import Outcome, StepContext, Stop, StoppedError
+from core.store.runs import LogLine, Run, StepRun
+from core.store.workspace import Workspace
+
+# A longer log keeps this many lines from its start, and as many from its end.
+KEPT_LINES = 5000
+LONGEST_LINE = 4000
+LOST = "This worker was declared dead, and the step has gone to another."
+
+logger = logging.getLogger("bynine")
+
+
+class Attempt:
+    def __init__(
+        self,
+        workspace: Workspace,
+        definitions: Definitions,
+        run: Run,
+        step: StepRun,
+        inputs_through: list[datetime | None],
+    ) -> None:
+        self.workspace, self.definitions = workspace, definitions
+        self.run, self.step, self.inputs_through = run, step, inputs_through
+        self.fence = step.fence or 0
+        self.started_at = workspace.now()
+        self.definition = None if run.request else definitions.steps.get(step.step)
+        self.stop = Stop()
+        self.has_news = False
+        self._began = time.monotonic()
+        self._progress: tuple[int | None, int | None] = (None, None)
+        self._lock = threading.Lock()
+        self._line_count = 0
+        self._head: list[tuple[datetime, str]] = []
+        self._tail: deque[tuple[datetime, str]] = deque(maxlen=KEPT_LINES)
+
+    @property
+    def elapsed(self) -> timedelta:
+        return timedelta(seconds=time.monotonic() - self._began)
+
+    def perform(self) -> Outcome | BaseException:
+        """Do the step's work. Whatever goes wrong is returned, not raised."""
+        context = StepContext(
+            workspace=self.workspace,
+            definitions=self.definitions,
+            run_id=self.run.id,
+            job=self.run.job,
+            name=self.step.step,
+            log=self.log,
+            progress=self._report,
+            fence=self.fence,
+            confirm_hold=self._confirm_hold,
+            stop=self.stop,
+            waits=self.step.waits,
+            spawned=self._note_process,
+        )
+        try:
+            return _work(context, self.run)
+        except BaseException as error:  # a Rust driver's panic is not an Exception
+            logger.debug("Step %s of run %s failed", self.step.step, self.run.id, exc_info=True)
+            return error
+
+    def describe(self, error: BaseException) -> str:
+        """What to tell people. A driver's complaint about being interrupted is not the cause."""
+        if self.stop.reason:
+            return self.stop.reason
+        plain = isinstance(error, BynineError)
+        return self._fit_to_store(str(error) if plain else f"{type(error).__name__}: {error}")
+
+    def log(self, text: str) -> None:
+        with self._lock:
+            self._line_count += 1
+            kept = self._head if self._line_count <= KEPT_LINES else self._tail
+            kept.append((self.workspace.now(), text))
+            self.has_news = self.has_news or kept is self._head
+
+    def save_news(self, session: Session, step: StepRun, *, final: bool = False) -> None:
+        """Write the progress and log lines so far. They are kept until the write commits."""
+        with self._lock:
+            self.has_news = False
+            saved, lines = len(self._head), list(self._head)
+            if final and (left_out := self._line_count - 2 * KEPT_LINES) > 0:
+                lines.append((self._tail[0][0], f"... {left_out:,} lines left out ..."))
+            if final:
+                lines.extend(self._tail)
+        step.rows, step.expected_rows = self._progress
+        if lines:
+            place = {"run_id": step.run_id, "step": step.step}
+            rows = [place | {"at": at, "text": self._fit_to_store(text)} for at, text in lines]
+            session.connection().execute(insert(LogLine), rows)
+            event.listen(session, "after_commit", lambda _: self._forget(saved), once=True)
+
+    def own_row(self, session: Session) -> StepRun | None:
+        """The step's row, unless this attempt has lost it."""
+        row = session.get(StepRun, (self.step.run_id, self.step.step), populate_existing=True)
+        return row if row and row.fence == self.fence else None
+
+    def _forget(self, count: int) -> None:
+        with self._lock:
+            del self._head[:count]
+
+    def _report(self, rows: int, expected: int | None) -> None:
+        self._progress, self.has_news = (rows, expected), True
+
+    def _confirm_hold(self, session: Session) -> None:
+        if not self.own_row(session):
+            raise StoppedError(LOST)
+
+    def _note_process(self, pid: int) -> None:
+        with self.workspace.store.write() as session:
+            if not (row := self.own_row(session)):
+                raise StoppedError(LOST)
+            row.process = processes.identity(pid)
+
+    def _fit_to_store(self, text: str) -> str:
+        # PostgreSQL refuses NUL, and both stores refuse a lone surrogate from a file's name.
+        text = self.definitions.scrub(text)[:LONGEST_LINE].replace("\0", "")
+        return text.encode(errors="replace").decode()
+
+
+def _work(context: StepContext, run: Run) -> Outcome:
+    """Each kind is imported only when it runs, because some take a second to load."""
+    if wanted := pipeline.request_of(run):
+        if isinstance(wanted, ExtractRequest):
+            from core.steps import extract
+
+            return extract.run_request(context, wanted)
+        from core.steps import verify
+
+        return verify.run(context, wanted)
+    step = named("step", context.definitions.steps, context.name)
+    if step.extract:
+        from core.steps import extract
+
+        return extract.run_step(context, step)
+    if step.files:
+        from core.steps import files
+
+        return files.run(context, step)
+    if step.command:
+        from core.steps import command
+
+        return command.run(context, step)
+    from core.steps import select
+
+    return select.run(context, step)

@@ -1,0 +1,57 @@
+"""Handing ready steps to the workers' queues, and noticing when one is lost on the way."""
+
+from uuid import uuid4
+
+from sqlmodel import Session, col, update
+
+from core.engine import pipeline, ready
+from core.engine.durable import Queues
+from core.store.runs import Status, StepRun
+from core.store.workspace import Workspace
+
+
+class Dispatcher:
+    def __init__(self, workspace: Workspace, queues: Queues) -> None:
+        self.workspace, self.queues = workspace, queues
+        self._suspect: set[str] = set()
+
+    def dispatch(self) -> None:
+        workspace = self.workspace
+        with workspace.store.read() as session:
+            now, most = workspace.now(), workspace.definitions(session).settings.parallel_steps
+            steps = ready.steps(session, now)
+            has_work = self._free(session, steps, most) or pipeline.next_up(session, now)
+        # Twice what one run may use, so that no run can fill a lane.
+        self.queues.resize(2 * most)
+        for lane in {step.lane for step in steps if step.ticket}:
+            self.queues.wake(lane)
+        if not has_work:
+            return
+        with workspace.store.write() as session:
+            for run in pipeline.next_up(session, workspace.now()):
+                pipeline.begin(workspace, session, run)
+            session.flush()
+            free = self._free(session, ready.steps(session, workspace.now()), most)
+            tickets = {uuid4().hex: step for step in free}
+            for ticket, step in tickets.items():
+                row = update(StepRun).filter_by(run_id=step.run_id, step=step.step)
+                session.exec(row.values(ticket=ticket))
+        for ticket, step in tickets.items():
+            self.queues.put(step.lane, step.run_id, step.step, ticket)
+            self.queues.wake(step.lane)
+
+    def reissue_lost(self) -> None:
+        """Withdraw tickets that were neither queued nor used, both now and at the last look."""
+        with self.workspace.store.read() as session:
+            issued = {s.ticket for s in ready.steps(session, self.workspace.now()) if s.ticket}
+        missing = issued and issued - self.queues.waiting()
+        lost, self._suspect = missing & self._suspect, missing
+        if lost:
+            with self.workspace.store.write() as session:
+                queued = update(StepRun).where(col(StepRun.status) == Status.QUEUED)
+                session.exec(queued.where(col(StepRun.ticket).in_(lost)).values(ticket=None))
+
+    @staticmethod
+    def _free(session: Session, steps: list[ready.Step], most: int) -> list[ready.Step]:
+        # A foreground command's steps keep their place in line for a table, but get no ticket.
+        return [step for step in ready.startable(session, steps, most) if not step.kept_by]

@@ -1,0 +1,169 @@
+"""This process as a worker: it runs steps, watches over them, and shows that it is alive."""
+
+import os
+import socket
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from uuid import uuid4
+
+from sqlmodel import Session, col, select
+
+from core.engine import checkpoints, recovery, wake
+from core.engine.attempt import LOST, Attempt
+from core.engine.loops import surviving
+from core.steps import processes
+from core.steps.context import Outcome
+from core.store.runs import Run
+from core.store.workers import Worker
+from core.store.workspace import Workspace
+from core.timing.durations import format_duration
+
+BEAT_SECONDS = 3
+WATCH_SECONDS = 0.25
+# After an outage everybody looks silent, so the others get this long to speak up.
+SETTLE_SECONDS = 10
+SHUTDOWN_SECONDS = 20
+
+
+class Executor:
+    def __init__(self, workspace: Workspace, *, is_engine: bool) -> None:
+        self.workspace, self.is_engine = workspace, is_engine
+        self.id = uuid4().hex[:12]
+        self.places: dict[str, str] = {}
+        self.scheduled_at: datetime | None = None
+        self._started_at = workspace.now()
+        self._attempts: dict[int, Attempt] = {}
+        self._closing = threading.Event()
+        self._gone = threading.Event()
+        self._beat_at = self._in_touch_since = time.monotonic()
+
+    @contextmanager
+    def present(self) -> Iterator[None]:
+        """Be a known worker. On leaving, running steps are stopped and queued again."""
+        self.beat()
+        watcher = threading.Thread(target=self._watch, name="bynine-watch", daemon=True)
+        watcher.start()
+        try:
+            yield
+        finally:
+            self.wind_down()
+            self._gone.set()
+            watcher.join()
+            # Steps that would not stop keep their holds until this process is seen to be gone.
+            if not self._attempts:
+                with surviving("Signing off"), self.workspace.store.write() as session:
+                    recovery.remove(self.workspace, session, self.id)
+
+    def wind_down(self) -> None:
+        self._closing.set()
+        deadline = time.monotonic() + SHUTDOWN_SECONDS
+        while self._attempts and time.monotonic() < deadline:
+            self._stop_those_due()
+            time.sleep(0.02)
+
+    def claim(self, run_id: int, step: str, ticket: str | None = None) -> Attempt | None:
+        attempt = None
+        try:
+            with self.workspace.store.write() as session:
+                if self._closing.is_set() or not session.get(Worker, self.id):
+                    return None
+                attempt = checkpoints.claim(self.workspace, session, self.id, run_id, step, ticket)
+                if attempt:  # known before the commit, so a beat never takes it for forgotten
+                    self._attempts[attempt.fence] = attempt
+        except BaseException:
+            if attempt:
+                del self._attempts[attempt.fence]
+            raise
+        return attempt
+
+    def execute(self, attempt: Attempt) -> None:
+        try:
+            self._record(attempt, attempt.perform())
+        finally:
+            del self._attempts[attempt.fence]
+
+    def beat(self) -> None:
+        """Say that this worker is alive, square its steps with the store, and bury the dead."""
+        workspace = self.workspace
+        with workspace.store.write() as session:
+            session.merge(self._row())
+            owned = {step.fence: step for step in recovery.running_on(session, self.id)}
+            attempts = dict(self._attempts)
+            for fence in owned.keys() - attempts.keys():
+                recovery.take_back(workspace, session, owned[fence])
+        for fence, attempt in attempts.items():
+            if fence not in owned:
+                attempt.stop.request(LOST)
+        now = time.monotonic()
+        if now - self._beat_at > 3 * BEAT_SECONDS:
+            self._in_touch_since = now
+        self._beat_at = now
+        settled = now - self._in_touch_since >= SETTLE_SECONDS
+        if recovery.bury_the_dead(workspace, self.id, trust_silence=settled):
+            wake.signal.set()
+
+    def _record(self, attempt: Attempt, result: Outcome | BaseException) -> None:
+        """Finished work is not thrown away because the store is away: wait for it."""
+        while True:
+            with surviving("Recording a step"):
+                with self.workspace.store.write() as session:
+                    checkpoints.record(session, attempt, result)
+                return
+            if self._closing.wait(1):
+                return
+
+    def _watch(self) -> None:
+        while not self._gone.wait(WATCH_SECONDS):
+            self._stop_those_due()
+            with surviving("The heartbeat"):
+                if time.monotonic() - self._beat_at >= BEAT_SECONDS:
+                    self.beat()
+            with surviving("Watching steps"):
+                self._look_after(list(self._attempts.values()))
+
+    def _stop_those_due(self) -> None:
+        for attempt in list(self._attempts.values()):
+            timeout = attempt.definition and attempt.definition.timeout
+            with surviving("Stopping a step"):
+                if attempt.stop.reason:  # again, in case the first came between two queries
+                    attempt.stop.request(attempt.stop.reason)
+                elif self._closing.is_set():
+                    attempt.stop.request(checkpoints.SHUTDOWN)
+                elif timeout and attempt.elapsed > timeout:
+                    attempt.stop.request(f"It timed out after {format_duration(timeout)}.")
+
+    def _look_after(self, attempts: list[Attempt]) -> None:
+        if not attempts:
+            return
+        with self.workspace.store.read() as session:
+            cancelled = _cancelled(session, {attempt.run.id for attempt in attempts})
+        for attempt in attempts:
+            if attempt.run.id in cancelled:
+                attempt.stop.request("It was cancelled.")
+        if news := [attempt for attempt in attempts if attempt.has_news]:
+            with self.workspace.store.write() as session:
+                for attempt in news:
+                    if step := attempt.own_row(session):
+                        attempt.save_news(session, step)
+
+    def _row(self) -> Worker:
+        return Worker(
+            id=self.id,
+            host=socket.gethostname(),
+            pid=os.getpid(),
+            machine=processes.machine(),
+            process=processes.identity(os.getpid()),
+            is_engine=self.is_engine,
+            started_at=self._started_at,
+            seen_at=self.workspace.now(),
+            scheduled_at=self.scheduled_at,
+            places=self.places,
+        )
+
+
+def _cancelled(session: Session, run_ids: set[int]) -> set[int]:
+    asked = select(Run.id).where(col(Run.id).in_(run_ids), col(Run.cancelled_by).is_not(None))
+    return set(session.exec(asked))

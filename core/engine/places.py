@@ -1,0 +1,91 @@
+"""Whether workers on a shared store see the same warehouse, package folder and inboxes."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from itertools import takewhile
+from pathlib import Path
+from uuid import uuid4
+
+from sqlalchemy import URL
+
+from core.errors import BynineError
+from core.steps import processes
+from core.store.workers import Worker
+from core.store.workspace import Workspace
+
+# Paths differ between machines and prove nothing, so a folder is known by this file's contents.
+MARKER = ".bynine-folder"
+
+_ADVICE = {
+    "warehouse": "A DuckDB file serves one machine. Point [warehouse] url at one PostgreSQL database.",
+    "package": "Set package_folder under [settings] to a folder that every machine shares.",
+    "inbox": "Put it in a folder that every machine shares.",
+}
+
+
+def seen(workspace: Workspace) -> dict[str, str]:
+    """For each place as the definitions name it, what this process finds there."""
+    if workspace.store.is_sqlite:
+        return {}
+    definitions = workspace.definitions()
+    folder = definitions.settings.package_folder or "in the workspace"
+    found = {f"package folder ({folder})": _folder(workspace.package_folder, create=True)}
+    for inbox in {_inbox(step.files) for step in definitions.steps.values() if step.files}:
+        found[f"inbox ({inbox.as_posix()})"] = _folder(inbox, create=False)
+    where = definitions.warehouse.url or "in the workspace"
+    found[f"warehouse ({where})"] = _warehouse(workspace)
+    return found
+
+
+def difference(mine: Mapping[str, str], others: Iterable[Worker]) -> str | None:
+    """Why a process that sees `mine` must not work beside these workers, if it must not."""
+    for other in others:
+        problems = [
+            f"This worker does not see the same {place} as the one on {other.host} "
+            f"(process {other.pid}). {_ADVICE[place.split()[0]]}"
+            for place, identity in mine.items()
+            if identity and other.places.get(place) not in (None, "", identity)
+        ]
+        if problems:
+            return "\n".join(problems)
+    return None
+
+
+def _inbox(pattern: str) -> Path:
+    return Path(*takewhile(lambda part: not set(part) & set("*?["), Path(pattern).parent.parts))
+
+
+def _folder(path: Path, *, create: bool) -> str:
+    marker = path / MARKER
+    with suppress(OSError):  # it is marked already, read-only or missing
+        if create:
+            path.mkdir(parents=True, exist_ok=True)
+        with marker.open("x", encoding="ascii") as file:
+            file.write(uuid4().hex)
+    try:
+        return marker.read_text("ascii")
+    except OSError:
+        return "unmarked" if path.is_dir() else "missing"
+
+
+def _warehouse(workspace: Workspace) -> str:
+    try:
+        url = workspace.warehouse_url
+    except BynineError:
+        return "missing"
+    if url.get_backend_name() == "duckdb":
+        return f"{processes.machine()} {Path(url.database or '').resolve()}"
+    return _database(url)
+
+
+def _database(url: URL) -> str:
+    """The same whichever host name leads to it. Empty while it cannot be reached."""
+    import psycopg
+
+    address = url.set(drivername="postgresql").render_as_string(hide_password=False)
+    query = "SELECT system_identifier, current_database() FROM pg_control_system()"
+    try:
+        with psycopg.connect(address, connect_timeout=5) as connection:
+            return str(connection.execute(query).fetchone())
+    except psycopg.Error:
+        return ""

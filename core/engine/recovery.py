@@ -1,0 +1,87 @@
+"""Declaring workers dead, and giving their steps to the living."""
+
+from datetime import datetime
+
+from sqlmodel import Session, col, delete, select, update
+
+from core.engine import checkpoints, pipeline
+from core.steps import processes
+from core.store import runs, workers
+from core.store.runs import UNFINISHED, LogLine, Run, Status, StepRun
+from core.store.workers import Worker
+from core.store.workspace import Workspace
+
+# A step that takes its worker down this often is likely to be the cause.
+MOST_CRASHES = 5
+
+
+def is_provably_gone(worker: Worker) -> bool:
+    return worker.machine == processes.machine() and processes.is_gone(worker.process)
+
+
+def live_engines(session: Session, now: datetime) -> list[Worker]:
+    """Oldest first."""
+    engines = (worker for worker in workers.registered(session) if worker.is_engine)
+    return [each for each in engines if each.is_alive(now) and not is_provably_gone(each)]
+
+
+def running_on(session: Session, worker: str) -> list[StepRun]:
+    running = select(StepRun).where(StepRun.status == Status.RUNNING, StepRun.worker == worker)
+    return list(session.exec(running))
+
+
+def bury_the_dead(workspace: Workspace, me: str, *, trust_silence: bool) -> bool:
+    """Free what dead workers held. Returns whether there were any."""
+
+    def dead(session: Session) -> list[Worker]:
+        now = workspace.now()
+        return [
+            worker
+            for worker in workers.registered(session)
+            if worker.id != me
+            if is_provably_gone(worker) or (trust_silence and not worker.is_alive(now))
+        ]
+
+    with workspace.store.read() as session:
+        found = dead(session)
+        nearby = [worker for worker in found if worker.machine == processes.machine()]
+        programs = [step.process for each in nearby for step in running_on(session, each.id)]
+    if not found:
+        return False
+    # A command outlives the worker that started it, and must not run beside its own rerun.
+    for program in programs:
+        if program and not processes.is_gone(program):
+            processes.end_tree(processes.pid_of(program))
+    with workspace.store.write() as session:
+        for worker in dead(session):
+            if any(worker.id == each.id for each in found):
+                remove(workspace, session, worker.id)
+        # Tickets may have died with it. One that did not is only taken twice, and used once.
+        queued = update(StepRun).where(col(StepRun.status) == Status.QUEUED)
+        session.exec(queued.where(col(StepRun.ticket).is_not(None)).values(ticket=None))
+    return True
+
+
+def remove(workspace: Workspace, session: Session, worker: str) -> None:
+    for step in running_on(session, worker):
+        take_back(workspace, session, step)
+    kept = update(Run).where(col(Run.status).in_(UNFINISHED), col(Run.kept_by) == worker)
+    session.exec(kept.values(kept_by=None))
+    session.exec(delete(Worker).where(col(Worker.id) == worker))
+
+
+def take_back(workspace: Workspace, session: Session, step: StepRun) -> None:
+    """End an attempt that will never report, and queue the step again."""
+    run, now = runs.get(session, step.run_id), workspace.now()
+    checkpoints.release(session, step)
+    step.crashes += 1
+    if step.crashes >= MOST_CRASHES:
+        step.error = f"Its worker died {step.crashes} times while running it. Check the memory."
+    elif run.request and run.kept_by and not live_engines(session, now):
+        step.error = "The command was killed, and no engine was running to take over."
+    else:
+        checkpoints.requeue(session, step, now, "Its worker died, so the step starts again.")
+    if step.status is Status.RUNNING:
+        step.status, step.finished_at = Status.CRASHED, now
+        session.add(LogLine(run_id=run.id, step=step.step, at=now, text=step.error))
+    pipeline.advance(workspace, session, run)

@@ -1,0 +1,159 @@
+"""Turning triggers into runs. Any number of workers may do it: each start fires once."""
+
+from datetime import datetime, timedelta
+from itertools import takewhile
+from weakref import WeakSet
+
+from sqlmodel import Session, col, select
+
+from core.engine import starts, submit, wake
+from core.engine.starts import INSTANT, Due
+from core.errors import InputError
+from core.model.definitions import Definitions, named
+from core.model.jobs import Trigger
+from core.store import job_state, runs
+from core.store.job_state import JobState
+from core.store.runs import SCHEDULER, Run, RunKind, Status
+from core.store.workspace import Workspace
+
+# Rate jobs that begin together have their later ticks set apart by up to this much each.
+_SPREAD = timedelta(milliseconds=250)
+
+_aligned: WeakSet[Definitions] = WeakSet()
+
+
+def tick(workspace: Workspace) -> list[Run]:
+    """Queue whatever is due on the workspace's clock, and return the runs queued."""
+    with workspace.store.read() as session:
+        if workspace.definitions(session) in _aligned and not _due(session, workspace.now()):
+            return []
+    with workspace.store.write() as session:
+        definitions, now = workspace.definitions(session), workspace.now()
+        fresh = [] if definitions in _aligned else _align_all(session, definitions, now)
+        fired = [_fire(workspace, session, state, now) for state in _due(session, now)]
+        _spread(definitions, fresh)
+    _aligned.add(definitions)
+    return [run for run in fired if run]
+
+
+def set_paused(workspace: Workspace, session: Session, job: str, paused: bool) -> None:
+    """A paused job can still be run by hand. On resuming, it does not make up for the pause."""
+    definitions, state = workspace.definitions(session), job_state.of_job(session, job)
+    if named("job", definitions.jobs, job).external:
+        raise InputError(f"Another scheduler runs '{job}'. Pause it there.")
+    if state.paused != paused:
+        state.paused, state.trigger = paused, None
+        _align(definitions, state, workspace.now())
+        session.add(state)
+        wake.on_commit(session)
+
+
+def _due(session: Session, now: datetime) -> list[JobState]:
+    return list(session.exec(select(JobState).where(col(JobState.next_at) <= now)))
+
+
+def _align_all(session: Session, definitions: Definitions, now: datetime) -> list[JobState]:
+    """Bring every job's next start in line with the definitions. Returns the new triggers'."""
+    states, fresh = job_state.of_jobs(session), []
+    for name in definitions.jobs:
+        state = states.pop(name, None) or JobState(job=name)
+        before = state.trigger
+        _align(definitions, state, now)
+        session.add(state)
+        if state.trigger != before:
+            fresh.append(state)
+    for removed in states.values():
+        session.delete(removed)
+    return fresh
+
+
+def _align(definitions: Definitions, state: JobState, now: datetime) -> None:
+    job = definitions.jobs[state.job]
+    if state.paused or job.external:
+        state.trigger = state.next_at = None
+        return
+    is_new = state.trigger != starts.fingerprint(job.trigger)
+    state.trigger = starts.fingerprint(job.trigger)
+    if job.trigger.every or job.trigger.delay:
+        state.next_at = now if is_new else state.next_at
+        return
+    # The plan or the zone rules may have changed. A start that was missed is still owed.
+    owed = state.next_at - INSTANT if state.next_at and not is_new else now
+    state.next_at = _first(definitions, job.trigger, min(owed, now), now)
+
+
+def _spread(definitions: Definitions, states: list[JobState]) -> None:
+    rates = [(s, every) for s in states if (every := definitions.jobs[s.job].trigger.every)]
+    for place, (state, every) in enumerate(rates):
+        if state.next_at:
+            state.next_at += place * min(every / len(rates), _SPREAD)
+
+
+def _fire(workspace: Workspace, session: Session, state: JobState, now: datetime) -> Run | None:
+    definitions = workspace.definitions(session)
+    trigger, owed = definitions.jobs[state.job].trigger, state.next_at or now
+    unfinished = runs.unfinished(session, state.job)
+    ahead = [run for run in unfinished if run.due_at <= now]
+    state.next_at = _first(definitions, trigger, now, owed)
+    if trigger.delay and ahead:  # the end of that run sets the next start
+        return None
+    due = _latest(definitions, trigger, owed, now)
+    if definitions.jobs[state.job].follows_plan:
+        # It waits its turn, but one run that has yet to begin serves all the starts behind it.
+        ahead = [run for run in ahead if run.requested_by == SCHEDULER and run.lane is None]
+    if ahead or len(unfinished) > submit.MOST_WAITING:
+        _skip(session, state.job, due, now, (ahead or unfinished)[0])
+        return None
+    return submit.job(
+        workspace,
+        session,
+        state.job,
+        requested_by=SCHEDULER,
+        reason="Once, for the starts missed while no worker was up" if due.at > owed else "",
+        due_at=due.at,
+        schedule=due.schedule,
+    )
+
+
+def _first(
+    definitions: Definitions, trigger: Trigger, after: datetime, anchor: datetime
+) -> datetime | None:
+    return next((due.at for due in starts.timed(definitions, trigger, after, anchor)), None)
+
+
+def _latest(definitions: Definitions, trigger: Trigger, owed: datetime, now: datetime) -> Due:
+    """The last start up to now, found without walking through a long downtime's."""
+    reach = timedelta(seconds=1)
+    while True:
+        after = max(now - reach, owed - INSTANT)
+        passed = takewhile(
+            lambda due: due.at <= now, starts.timed(definitions, trigger, after, owed)
+        )
+        if latest := max(passed, default=None):
+            return latest
+        if after < owed:
+            return Due(owed)
+        reach *= 16
+
+
+def _skip(session: Session, job: str, due: Due, now: datetime, behind: Run) -> None:
+    last = session.exec(
+        select(Run).where(Run.job == job).order_by(col(Run.id).desc()).limit(1)
+    ).one()
+    if last.status is Status.SKIPPED:
+        last.skips, last.finished_at = last.skips + 1, now
+        return
+    session.add(
+        Run(
+            kind=RunKind.JOB,
+            job=job,
+            status=Status.SKIPPED,
+            requested_by=SCHEDULER,
+            requested_at=now,
+            due_at=due.at,
+            schedule=due.schedule,
+            reason=f"Run {behind.id} had not finished",
+            finished_at=now,
+            skips=1,
+        )
+    )

@@ -1,0 +1,46 @@
+"""What is remembered about each job and table, however much history is pruned."""
+
+from collections.abc import Collection
+from datetime import datetime
+
+from sqlmodel import Field, Session, SQLModel, col, select
+
+
+class JobState(SQLModel, table=True):
+    __tablename__ = "job_state"
+
+    job: str = Field(primary_key=True)
+    paused: bool = False
+    trigger: str | None = None  # the one that `next_at` was worked out for
+    next_at: datetime | None = Field(default=None, index=True)
+    data_through: datetime | None = None  # of its last success
+    succeeded_at: datetime | None = None
+
+
+class TableState(SQLModel, table=True):
+    """A step's last success, in whichever job."""
+
+    __tablename__ = "table_state"
+
+    step: str = Field(primary_key=True)
+    run_id: int
+    started_at: datetime
+    finished_at: datetime
+    data_through: datetime | None = None
+    window_end: datetime | None = None
+
+
+def of_job(session: Session, job: str) -> JobState:
+    """The stored state, or a blank one that the caller may add."""
+    return session.get(JobState, job) or JobState(job=job)
+
+
+def of_jobs(session: Session) -> dict[str, JobState]:
+    return {state.job: state for state in session.exec(select(JobState))}
+
+
+def tables_through(session: Session, steps: Collection[str]) -> list[datetime | None]:
+    """Each step's data-through; None where it is not known."""
+    found = select(TableState.step, TableState.data_through).where(col(TableState.step).in_(steps))
+    known = dict(session.exec(found).all()) if steps else {}
+    return [known.get(step) for step in steps]

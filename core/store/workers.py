@@ -1,0 +1,30 @@
+"""The processes that run steps: engines, and foreground commands while they last."""
+
+from datetime import datetime, timedelta
+
+from sqlalchemy import JSON
+from sqlmodel import Field, Session, SQLModel, col, select
+
+# A worker that has been silent for this long is declared dead.
+SILENCE = timedelta(seconds=30)
+
+
+class Worker(SQLModel, table=True):
+    id: str = Field(primary_key=True)
+    host: str
+    pid: int
+    machine: str  # equal for workers that can see each other's processes
+    process: str
+    is_engine: bool
+    started_at: datetime
+    seen_at: datetime
+    scheduled_at: datetime | None = None  # when its scheduler last finished a pass
+    places: dict[str, str] = Field(default_factory=dict, sa_type=JSON)
+
+    def is_alive(self, now: datetime) -> bool:
+        return now - self.seen_at < SILENCE
+
+
+def registered(session: Session) -> list[Worker]:
+    """Oldest first."""
+    return list(session.exec(select(Worker).order_by(col(Worker.started_at), col(Worker.id))))
