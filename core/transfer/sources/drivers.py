@@ -8,23 +8,22 @@ from sqlalchemy import URL
 
 from core.errors import BynineError
 from core.model.secrets import DatabaseUrl
-from core.transfer.sources.reader import Reader
+from core.transfer.sources.reader import Reader, is_tuned
 from core.transfer.sources.selection import Source
 
 
 def open_reader(source: Source, closing: ExitStack) -> Reader:
     """Each reader is imported only when needed, since its driver is slow to load or optional."""
     backend = source.url.get_backend_name()
-    is_tuned = source.url.query.get("reader") != "sqlalchemy"
     if backend == "sqlite":
         from core.transfer.sources.sqlite import SqliteReader
 
         return SqliteReader(source, closing)
-    if is_tuned and backend == "postgresql":
+    if is_tuned(source.url) and backend == "postgresql":
         from core.transfer.sources.postgres import PostgresReader
 
         return PostgresReader(source, closing)
-    if is_tuned and backend in ("mysql", "mariadb"):
+    if is_tuned(source.url):
         from core.transfer.sources.mysql import MysqlReader
 
         return MysqlReader(source, closing)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 import pyarrow as pa
+from sqlalchemy import URL
 
 from core.errors import InputError
 from core.model.sources import Dataset
@@ -20,6 +21,7 @@ Lane = Generator[Sequence[pa.Array], None, None]
 
 CONNECT_SECONDS = 10
 BATCH_BYTES = 8 * 2**20
+WIDEST_OFFSET = timedelta(hours=15)
 
 # Oracle takes 1,000 values in a list, and SQL Server 2,100 parameters in all.
 _MOST_LISTED = 1000
@@ -37,6 +39,7 @@ class Reader(ABC):
 
     relation: str  # what follows FROM
     columns: list[Column]
+    margin = timedelta()  # by which SQL widens a window
 
     def __init__(self, source: Source, closing: ExitStack) -> None:
         self.source = source
@@ -96,7 +99,7 @@ class Reader(ABC):
 
     def in_window(self, cursor: Column, selection: Selection) -> str:
         name, zone = self.reference(cursor.name), self.source.zone if cursor.naive else "UTC"
-        low, high = wall_bounds(selection, zone)
+        low, high = wall_bounds(selection, zone, self.margin)
         return " AND ".join(
             f"{name} {compare} {self.literal(bound)}"
             for compare, bound in ((">=", low), ("<=", high))
@@ -105,7 +108,7 @@ class Reader(ABC):
 
 
 def wall_bounds(
-    selection: Selection, zone: str, margin: timedelta = timedelta()
+    selection: Selection, zone: str, margin: timedelta
 ) -> tuple[datetime | None, datetime | None]:
     """Whole-second wall times that enclose the window, whichever way a clock change goes."""
 
@@ -141,5 +144,11 @@ def spellings(table: str) -> Iterator[TableName]:
         yield TableName(table[: dot.start()], table[dot.end() :])
 
 
-def missing_driver(kind: str, extra: str) -> InputError:
-    return InputError(f"Reading {kind} needs its driver: pip install 'bynine[{extra}]'.")
+def is_tuned(url: URL) -> bool:
+    """Whether a server has a reader of its own, which ignores any driver named in the URL."""
+    is_known = url.get_backend_name() in ("postgresql", "mysql", "mariadb")
+    return is_known and url.query.get("reader") != "sqlalchemy"
+
+
+def missing_driver(extra: str) -> InputError:
+    return InputError(f"The driver is not installed. Add it with: pip install 'bynine[{extra}]'")

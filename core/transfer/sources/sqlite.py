@@ -1,9 +1,8 @@
-"""SQLite, through ADBC. Any column may hold any value, so declared types are checked, not trusted."""
+"""SQLite, through ADBC. Any column may hold any value, so declared types are checked."""
 
 import re
 from collections.abc import Collection, Sequence
 from contextlib import ExitStack
-from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +15,7 @@ from core.errors import InputError, unknown
 from core.transfer.sources import adbc
 from core.transfer.sources.reader import (
     BATCH_BYTES,
+    WIDEST_OFFSET,
     Lane,
     Reader,
     one_of,
@@ -26,7 +26,7 @@ from core.transfer.sources.reader import (
 from core.transfer.sources.selection import Selection, Source
 from core.transfer.sources.values import INSTANT, Column, InexactError
 
-# The first match wins. The middle four are SQLite's own rules of affinity.
+# The first match wins. The last four follow SQLite's own rules of affinity.
 _DECLARED = [
     ("DATETIME|TIMESTAMP", INSTANT),
     ("^DATE$", pa.date32()),
@@ -39,7 +39,6 @@ _DECLARED = [
 ]
 # ADBC takes each column's type from the first row, so the first row is ours.
 _FIRST_ROW = {pa.int64(): "0", pa.float64(): "0.5", pa.string(): "''", pa.binary(): "x''"}
-_WIDEST_OFFSET = timedelta(hours=15)
 
 
 class Database:
@@ -86,7 +85,7 @@ class SqliteReader(Reader):
         self.columns = [self._column(name, types[name], declared[name]) for name in declared]
 
     def _declared(self) -> dict[str, str]:
-        """Temporary objects are no part of the file. A view knows what its columns were declared."""
+        """A view knows its columns' declared types, and a temporary one is no part of the file."""
         connection = self._database.connection
         adbc.execute(connection, f"CREATE TEMP VIEW _bynine AS SELECT * FROM {self.relation}")
         listed = self._database.rows("PRAGMA temp.table_info(_bynine)")
@@ -94,14 +93,10 @@ class SqliteReader(Reader):
             if self.source.dataset.query and (twice := re.fullmatch(r"(.+):\d+", name)):
                 raise InputError(f"The query has two columns called '{twice[1]}'. Rename one.")
         declared = {name: native.upper() for _, name, native, *_ in listed}
-        # A view calls a table's untyped column BLOB, so the values have to say which it is.
-        blobs = (
-            self._database.rows(
-                "SELECT c.name FROM sqlite_master t, pragma_table_xinfo(t.name) c "
-                "WHERE t.type = 'table' AND t.sql NOT LIKE 'CREATE VIRTUAL%' AND c.type LIKE '%blob%'"
-            )
-            if "BLOB" in declared.values()
-            else []
+        # A view calls an untyped column BLOB, so only a table's own word for it counts.
+        blobs = self._database.rows(
+            "SELECT c.name FROM sqlite_master t, pragma_table_xinfo(t.name) c "
+            "WHERE t.type = 'table' AND t.sql LIKE 'CREATE TABLE%blob%' AND c.type LIKE 'blob'"
         )
         return {
             name: "" if native == "BLOB" and (name,) not in blobs else native
@@ -138,7 +133,7 @@ class SqliteReader(Reader):
     def in_window(self, cursor: Column, selection: Selection) -> str:
         """One range for each way of writing a time, and two for text that is none of them."""
         name = self.reference(cursor.name)
-        low, high = wall_bounds(selection, "UTC", _WIDEST_OFFSET)
+        low, high = wall_bounds(selection, "UTC", WIDEST_OFFSET)
         if low is None or low.year < 1974:
             return ""
         after = "x''" if high is None else self.literal(f"{high.date()}~")

@@ -73,7 +73,8 @@ class Stream:
     def _offer(self, item: pa.RecordBatch | BaseException | None) -> None:
         while not self._stopped.is_set():
             with suppress(queue.Full):
-                return self._ready.put(item, timeout=_POLL_SECONDS)
+                self._ready.put(item, timeout=_POLL_SECONDS)
+                return
 
     def _fetch(self, lane: Lane) -> None:
         try:

@@ -1,0 +1,127 @@
+"""Connections through SQLAlchemy, and what has to be said differently to each database."""
+
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+from sqlalchemy import URL, Connection, Inspector, NullPool, create_engine
+from sqlalchemy.exc import NoSuchModuleError
+
+from core.errors import InputError, unknown
+from core.transfer.sources.reader import (
+    CONNECT_SECONDS,
+    TableName,
+    is_tuned,
+    missing_driver,
+    spellings,
+)
+
+
+@dataclass(frozen=True)
+class Manner:
+    """The defaults are the commonest SQL. `{}` stands for a column or a value."""
+
+    driver: str = ""
+    extra: str = ""
+    timeout_option: str = ""
+    session: tuple[str, ...] = ()
+    time_literal: str = "TIMESTAMP '{:%Y-%m-%d %H:%M:%S}'"
+    as_text: str = "CAST({} AS VARCHAR(32672))"
+    # Drivers drop zones and digits past the microsecond, so known ones are handed text instead.
+    naive_time: str = "{}"
+    zoned_time: str = "{}"
+    zoned_type: str = r"(?!)"  # matches the name or driver's code of a type that holds instants
+    float_value: str = "{}"
+    first_rows: str = "SELECT {0} FROM {1} WHERE {2} LIMIT {3}"
+
+
+_MYSQL = Manner(
+    driver="pymysql",
+    extra="mysql",
+    timeout_option="connect_timeout",
+    session=("SET time_zone = '+00:00'", "SET SESSION TRANSACTION READ ONLY"),
+    as_text="CAST({} AS CHAR)",
+    naive_time="CAST({} AS CHAR)",
+    zoned_time="CAST({} AS CHAR)",
+    zoned_type="TIMESTAMP|7",
+    float_value="{} + 0e0",
+)
+MANNERS = {
+    "postgresql": Manner(
+        driver="psycopg",
+        timeout_option="connect_timeout",
+        session=(
+            "SET timezone = 'UTC'",
+            "SET datestyle = 'ISO'",
+            "SET intervalstyle = 'postgres'",
+            "SET extra_float_digits = 3",
+            "SET SESSION CHARACTERISTICS AS TRANSACTION READ ONLY",
+        ),
+        as_text="CAST({} AS TEXT)",
+        naive_time="CAST({} AS TEXT)",
+        zoned_time="CAST({} AS TEXT)",
+        float_value="CAST({} AS DOUBLE PRECISION)",
+    ),
+    "mysql": _MYSQL,
+    "mariadb": _MYSQL,
+    "mssql": Manner(
+        driver="pymssql",
+        extra="mssql",
+        timeout_option="login_timeout",
+        first_rows="SELECT TOP {3} {0} FROM {1} WHERE {2}",
+        time_literal="CAST('{:%Y-%m-%dT%H:%M:%S}' AS DATETIME2)",
+        as_text="CAST({} AS NVARCHAR(MAX))",
+        naive_time="CONVERT(VARCHAR(40), {}, 121)",
+        zoned_time="CONVERT(VARCHAR(40), {}, 121)",
+    ),
+    "oracle": Manner(
+        driver="oracledb",
+        extra="oracle",
+        timeout_option="tcp_connect_timeout",
+        session=("ALTER SESSION SET NLS_NUMERIC_CHARACTERS = '.,'",),
+        first_rows="SELECT {0} FROM {1} WHERE {2} AND ROWNUM <= {3}",
+        as_text="TO_CHAR({})",
+        naive_time="TO_CHAR(CAST({} AS TIMESTAMP(9)), 'SYYYY-MM-DD HH24:MI:SS.FF9')",
+        zoned_time="TO_CHAR(SYS_EXTRACT_UTC({}), 'SYYYY-MM-DD HH24:MI:SS.FF9')",
+        zoned_type=".*_L?TZ.*",
+    ),
+}
+
+
+def connect(url: URL, closing: ExitStack) -> Connection:
+    """A connection that never commits anything but its own settings."""
+    backend = url.get_backend_name()
+    manner = MANNERS.get(backend, Manner())
+    if manner.driver and ("+" not in url.drivername or is_tuned(url)):
+        url = url.set(drivername=f"{backend}+{manner.driver}")
+    is_ours = url.drivername == f"{backend}+{manner.driver}"
+    needs_timeout = is_ours and manner.timeout_option not in url.query
+    try:
+        engine = create_engine(
+            url.difference_update_query(["reader"]),
+            poolclass=NullPool,
+            connect_args={manner.timeout_option: CONNECT_SECONDS} if needs_timeout else {},
+        )
+    except NoSuchModuleError:
+        raise InputError(
+            f"'{url.drivername}' is not a kind of database that is installed. Use postgresql, "
+            "mysql, sqlite, mssql or oracle, or install its SQLAlchemy dialect."
+        ) from None
+    except ImportError as error:
+        if is_ours and manner.extra:
+            raise missing_driver(manner.extra) from None
+        raise InputError(f"The driver for {url.drivername} is not installed: {error}.") from None
+    connection = closing.enter_context(engine.connect())
+    for statement in manner.session:
+        connection.exec_driver_sql(statement)
+    connection.commit()
+    if backend == "oracle":
+        connection.exec_driver_sql("SET TRANSACTION READ ONLY")
+    return connection
+
+
+def find_table(inspector: Inspector, name: str) -> TableName:
+    schemas = inspector.get_schema_names() if "." in name else []
+    for table in spellings(name):
+        if table.schema in (None, *schemas) and inspector.has_table(table.name, table.schema):
+            return table
+    raise unknown("table", name, [*inspector.get_table_names(), *inspector.get_view_names()])

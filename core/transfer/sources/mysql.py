@@ -1,0 +1,227 @@
+"""MySQL and MariaDB: PyMySQL describes the dataset, and connectorx fetches it a page at a time.
+
+connectorx holds a whole result in memory, so whatever cannot be paged by its primary key streams
+through PyMySQL instead, which is slower.
+"""
+
+from collections.abc import Sequence
+from contextlib import ExitStack, closing, suppress
+from datetime import datetime
+from typing import Any
+from uuid import uuid4
+
+import pyarrow as pa
+from sqlalchemy import URL
+
+from core.errors import unknown
+from core.transfer.sources import rows
+from core.transfer.sources.reader import (
+    CONNECT_SECONDS,
+    Lane,
+    Reader,
+    TableName,
+    missing_driver,
+    quoted,
+    spellings,
+    subquery,
+)
+from core.transfer.sources.selection import Source
+from core.transfer.sources.values import INSTANT, Column, decimal_or_text
+
+try:
+    import connectorx
+    import pymysql
+    from pymysql.constants import FIELD_TYPE, FLAG
+except ImportError:
+    raise missing_driver("mysql") from None
+
+_SESSION = [
+    "SET NAMES utf8mb4",
+    # A server gives up on a reader that pauses for a minute, as ours does behind a slow writer.
+    "SET time_zone = '+00:00', sql_select_limit = DEFAULT, net_write_timeout = 3600",
+    "SET SESSION TRANSACTION READ ONLY",
+]
+_TYPE_NAMES = {code: name for name, code in vars(FIELD_TYPE).items() if name.isupper()} | {
+    FIELD_TYPE.TINY: "TINY",
+    FIELD_TYPE.ENUM: "ENUM",
+}
+_BINARY_CHARSET = 63
+_PAGE_ROWS = 65_536
+_FIRST_PAGE_ROWS = 8192
+_LANES = 2
+
+
+class MysqlReader(Reader):
+    def __init__(self, source: Source, closing: ExitStack) -> None:
+        super().__init__(source, closing)
+        self._control = _connect(source.url)
+        closing.callback(self._control.close)
+        self._tag = f"/* bynine {uuid4().hex} */"
+        self._key: list[str] = []
+        self._rows: int | None = None
+        self._row_bytes = 1
+        table = source.dataset.table
+        self.relation = self._find(table) if table else subquery(source.dataset)
+        with self._control.cursor() as cursor:
+            cursor.execute(f"SELECT * FROM {self.relation} LIMIT 0")
+            # `description` leaves out the sign and the character set.
+            self.columns = [self._column(field) for field in cursor._result.fields]
+
+    def _ask(self, sql: str, *values: object) -> list[Any]:
+        with self._control.cursor() as cursor:
+            cursor.execute(f"{self._tag} {sql}", values or None)
+            return list(cursor.fetchall())
+
+    def _find(self, name: str) -> str:
+        for table in spellings(name):
+            if found := self._describe("table_rows, avg_row_length", "tables", table):
+                self._rows, self._row_bytes = found[0][0], found[0][1] or 1
+                self._key = self._pageable_key(table)
+                return ".".join(map(self.quote, filter(None, [table.schema, table.name]))) + " src"
+        raise unknown("table", name, [each for (each,) in self._ask("SHOW TABLES")])
+
+    def _describe(self, what: str, view: str, table: TableName, more: str = "") -> list[Any]:
+        where = f"table_schema = %s AND table_name = %s {more}"
+        schema = table.schema or self.source.url.database
+        return self._ask(
+            f"SELECT {what} FROM information_schema.{view} WHERE {where}", schema, table.name
+        )
+
+    def _pageable_key(self, table: TableName) -> list[str]:
+        """The primary key, if its columns compare with their values in the order that they sort."""
+        primary = "AND index_name = 'PRIMARY' ORDER BY seq_in_index"
+        key = self._describe("column_name, sub_part", "statistics", table, primary)
+        types = dict(self._describe("column_name, data_type", "columns", table))
+        ordered = ("int", "char", "binary", "date", "datetime", "timestamp")
+        is_pageable = all(part is None and types[name].endswith(ordered) for name, part in key)
+        return [name for name, _ in key] if is_pageable else []
+
+    def _column(self, field: Any) -> Column:
+        """connectorx is exact for signed integers, doubles, text and bytes, so all become those."""
+        name, value, native = field.name, self.reference(field.name), _TYPE_NAMES[field.type_code]
+        is_unsigned, text = bool(field.flags & FLAG.UNSIGNED), f"CAST({value} AS CHAR)"
+        if (native == "LONGLONG" and is_unsigned) or (native == "BIT" and field.length > 63):
+            return Column(name, pa.decimal128(20, 0), f"CAST({value} + 0 AS CHAR)", "integer")
+        if native in ("TINY", "SHORT", "INT24", "LONG", "LONGLONG", "YEAR", "BIT"):
+            return Column(name, pa.int64(), f"CAST({value} AS SIGNED) + 0 * {2**40}", "integer")
+        if native in ("FLOAT", "DOUBLE"):
+            # The server prints a FLOAT to six digits, but a DOUBLE in full.
+            return Column(
+                name, pa.float32() if native == "FLOAT" else pa.float64(), f"{value} + 0e0"
+            )
+        if native in ("DECIMAL", "NEWDECIMAL"):
+            digits = field.length - (field.scale > 0) - (not is_unsigned)
+            return Column(name, decimal_or_text(digits, field.scale), text, "decimal")
+        if native in ("DATETIME", "TIMESTAMP"):
+            return Column(name, INSTANT, text, native, naive=native == "DATETIME")
+        if native in ("DATE", "NEWDATE"):
+            return Column(name, pa.date32(), text, native)
+        if field.charsetnr == _BINARY_CHARSET and native not in ("TIME", "JSON", "NULL"):
+            return Column(name, pa.binary(), f"CAST({value} AS BINARY)")
+        return Column(name, pa.string(), text)
+
+    def quote(self, name: str) -> str:
+        return quoted(name, "`")
+
+    def literal(self, value: str | datetime) -> str:
+        """In hexadecimal, text means the same under every `sql_mode`."""
+        if isinstance(value, datetime):
+            return super().literal(value)
+        return f"_utf8mb4 x'{value.encode().hex()}'"
+
+    def estimate(self) -> int | None:
+        return self._rows or None
+
+    def lanes(self, columns: Sequence[Column], where: str) -> list[Lane]:
+        # connectorx would ignore options in the URL, and one of them may ask for TLS.
+        if not self.source.dataset.table or set(self.source.url.query) - {"charset"}:
+            return [self._streamed(columns, where)]
+        size = rows.next_size(_FIRST_PAGE_ROWS, _FIRST_PAGE_ROWS * self._row_bytes, _PAGE_ROWS)
+        if where and self._key and self._is_within(size, where):
+            return [self._whole(columns, where)]
+        if not self._key:
+            return [self._streamed(columns, where)]
+        return [self._paged(columns, where, part, size) for part in self._key_ranges(size)]
+
+    def _is_within(self, count: int, where: str) -> bool:
+        return not self._ask(f"SELECT 1 FROM {self.relation} WHERE {where} LIMIT 1 OFFSET {count}")
+
+    def _key_ranges(self, size: int) -> list[str]:
+        if self.column(self._key[0]).native != "integer" or (self._rows or 0) < size * _LANES:
+            return [""]
+        name = self.reference(self._key[0])
+        low, high = self._ask(f"SELECT min({name}), max({name}) FROM {self.relation}")[0]
+        middle = ((low or 0) + (high or 0)) // 2
+        return [f"{name} < {middle}", f"{name} >= {middle}"]
+
+    def _whole(self, columns: Sequence[Column], where: str) -> Lane:
+        yield self._fetch(self.select(columns, where))
+
+    def _paged(self, columns: Sequence[Column], where: str, part: str, size: int) -> Lane:
+        key = [self.column(name) for name in self._key]
+        wanted = [*columns, *(each for each in key if each not in columns)]
+        order, after = ", ".join(map(self.reference, self._key)), ""
+        while True:
+            page = self._fetch(
+                f"{self.select(wanted, where, part, after)} ORDER BY {order} LIMIT {size}"
+            )
+            yield page[: len(columns)]
+            if len(page[0]) < size:
+                return
+            after = self._after([(each, page[wanted.index(each)][-1].as_py()) for each in key])
+            size = rows.next_size(size, sum(each.nbytes for each in page), _PAGE_ROWS)
+
+    def _after(self, last: list[tuple[Column, Any]]) -> str:
+        """Spelt out, because MariaDB uses no index for `(a, b) > (1, 2)`."""
+        (column, value), *rest = last
+        if column.native == "integer":
+            literal = str(int(value))
+        else:
+            literal = f"x'{value.hex()}'" if isinstance(value, bytes) else self.literal(value)
+        name = self.reference(column.name)
+        tie = f" OR {name} = {literal} AND {self._after(rest)}" if rest else ""
+        return f"({name} > {literal}{tie})"
+
+    def _fetch(self, sql: str) -> list[pa.Array]:
+        url = self.source.url
+        address = URL.create("mysql", url.username, url.password, url.host, url.port, url.database)
+        try:
+            table = connectorx.read_sql(
+                address.render_as_string(hide_password=False),
+                f"{self._tag} {sql}",
+                return_type="arrow",
+                pre_execution_query=_SESSION,
+            )
+        except BaseException as error:  # its panics are no `Exception`
+            raise RuntimeError(str(error)) from None
+        return [each.combine_chunks() for each in table.columns]
+
+    def _streamed(self, columns: Sequence[Column], where: str) -> Lane:
+        cursor = self._control.cursor(pymysql.cursors.SSCursor)
+        cursor.execute(f"{self._tag} {self.select(columns, where)}")
+        try:
+            yield from rows.fetched(cursor.fetchmany, columns)
+        finally:
+            # Or PyMySQL would read the rest of an abandoned result before letting go of it.
+            cursor._result.unbuffered_active, cursor.connection = False, None
+
+    def interrupt(self) -> None:
+        with closing(_connect(self.source.url)) as connection, connection.cursor() as cursor:
+            cursor.execute("SHOW PROCESSLIST")
+            for process in cursor.fetchall():
+                if (process[7] or "").startswith(self._tag):
+                    with suppress(pymysql.Error):  # it has just ended
+                        cursor.execute(f"KILL CONNECTION {process[0]}")
+
+
+def _connect(url: URL) -> Any:
+    from sqlalchemy.dialects.mysql.pymysql import MySQLDialect_pymysql
+
+    options = MySQLDialect_pymysql(dbapi=pymysql).create_connect_args(url)[1]
+    connection = pymysql.connect(
+        **{"connect_timeout": CONNECT_SECONDS, **options, "charset": "utf8mb4", "autocommit": True}
+    )
+    with connection.cursor() as cursor:
+        for statement in _SESSION:
+            cursor.execute(statement)
+    return connection

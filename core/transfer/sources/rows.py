@@ -1,0 +1,54 @@
+"""Python rows, from a driver that has no Arrow of its own, as columns."""
+
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from decimal import Decimal
+from typing import Any
+
+import pyarrow as pa
+
+from core.transfer.sources.reader import BATCH_BYTES, Lane
+from core.transfer.sources.values import Column, InexactError
+
+_FIRST_ROWS, _MOST_ROWS = 64, 16_384
+
+
+def fetched(fetch: Callable[[int], Sequence[Sequence[Any]]], columns: Sequence[Column]) -> Lane:
+    """Batches start small, and grow as far as the rows' width allows."""
+    count = _FIRST_ROWS
+    while rows := fetch(count):
+        by_column = zip(*rows, strict=True)
+        arrays = [_array(values, each) for values, each in zip(by_column, columns, strict=True)]
+        count = next_size(len(rows), sum(each.nbytes for each in arrays), _MOST_ROWS)
+        yield arrays
+
+
+def next_size(rows: int, size: int, most: int) -> int:
+    """How many rows make a batch, given that `rows` took `size` bytes."""
+    return max(1, min(rows * BATCH_BYTES // max(size, 1), rows * 16, most))
+
+
+def _array(values: Sequence[Any], column: Column) -> pa.Array:
+    """Arrow cuts values to fit a type that it is given, so it is left to find one that holds them."""
+    kinds = set(map(type, values)) - {type(None)}
+    if not kinds:
+        return pa.nulls(len(values), column.type)
+    try:
+        if kinds == {datetime} and next(filter(None, values)).tzinfo:
+            return pa.array(values, pa.timestamp("us", "UTC"))
+        is_plain = len(kinds) == 1 and not pa.types.is_decimal(column.type) and kinds != {Decimal}
+        if is_plain and (column.type != pa.string() or kinds == {str}):
+            return pa.array(values)
+        return pa.array([None if each is None else _text(each) for each in values], pa.string())
+    except (pa.ArrowException, OverflowError, TypeError, UnicodeError) as error:
+        raise InexactError(column.name, str(error).rstrip(".")) from None
+
+
+def _text(value: object) -> str:
+    if isinstance(value, Decimal):
+        return f"{value:f}"
+    if isinstance(value, dict | list | bytes):
+        raise TypeError(
+            f"the driver gives it as a {type(value).__name__}, which may have lost digits"
+        )
+    return str(value)

@@ -1,0 +1,239 @@
+"""Every reader gives a value exactly, or fails naming its column."""
+
+import math
+import struct
+from datetime import UTC, date, datetime, time
+from decimal import Decimal
+
+import pytest
+
+from core.errors import BynineError
+from core.transfer.sources import Selection
+from tests.support.databases import READERS, only
+
+NOON = datetime(2025, 3, 1, 12, tzinfo=UTC)
+WIDE = "123456789012345678901234567890.123456789012345678901234567890"
+TEXT = "naïve \\ \t 日本語 😀 \n'"
+UUID = "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"
+SINGLE = struct.unpack("f", struct.pack("f", 1.2345678))[0]
+
+# Declared type, the value in SQL, and what arrives.
+EVERYWHERE = [
+    ("bigint", "9223372036854775807", 2**63 - 1),
+    ("bigint", "-9223372036854775807", -(2**63) + 1),
+    ("smallint", "-3", -3),
+    ("double precision", "0.30000000000000004", 0.1 + 0.2),
+    ("double precision", "1.7976931348623157e308", 1.7976931348623157e308),
+    ("text", "'" + TEXT.replace("'", "''") + "'", TEXT),
+    ("varchar(9)", "''", ""),
+    ("varchar(9)", "'007 '", "007 "),
+    ("date", "'1000-01-01'", date(1000, 1, 1)),
+    ("date", "'9999-12-31'", date(9999, 12, 31)),
+]
+DECIMALS = [
+    ("decimal(12,2)", "-1234567890.05", Decimal("-1234567890.05")),
+    ("decimal(38,20)", "1.00000000000000000001", Decimal("1.00000000000000000001")),
+    ("decimal(38,0)", "9" * 38, Decimal("9" * 38)),
+    ("decimal(60,30)", WIDE, WIDE),
+]
+EXACT = {
+    "postgresql": [
+        *DECIMALS,
+        ("numeric", "0.000000000000000000000000000000000000000001", "0." + "0" * 41 + "1"),
+        ("numeric", "'NaN'", "NaN"),
+        ("float8", "'-Infinity'", -math.inf),
+        ("float4", "1.2345678", SINGLE),
+        ("boolean", "true", True),
+        ("bytea", r"'\x00ff'", b"\x00\xff"),
+        ("uuid", f"'{UUID}'", UUID),
+        ("interval", "'1 mon 2 days 0.000003 s'", "1 mon 2 days 00:00:00.000003"),
+        ("json", """'{"a":  1.10000000000000000001}'""", '{"a":  1.10000000000000000001}'),
+        ("jsonb", "'null'", "null"),
+        ("int[][]", "'{{1,2},{3,NULL}}'", "{{1,2},{3,NULL}}"),
+        ("text[]", """'{"a,b",c}'""", '{"a,b",c}'),
+        ("mood", "'sad'", "sad"),
+        ("timetz", "'12:00:00+05:45'", "12:00:00+05:45"),
+        ("bit(3)", "'101'", "101"),
+        ("tstzrange", "'[2025-03-01 13:00+01,)'", '["2025-03-01 12:00:00+00",)'),
+        ("char(4)", "'ab'", "ab  "),
+        ("timestamptz", "'2025-03-01 17:45:00.000001+05:45'", NOON.replace(microsecond=1)),
+        ("timestamp", "'2025-03-01 21:00:00.999999'", NOON.replace(microsecond=999_999)),
+    ],
+    "mysql": [
+        *DECIMALS,
+        ("int unsigned", "4294967295", 2**32 - 1),
+        ("tinyint(1)", "7", 7),
+        ("int(5) zerofill", "42", 42),
+        ("decimal(6,2) unsigned", "9999.99", Decimal("9999.99")),
+        ("float", "1.2345678", SINGLE),
+        ("blob", "x'00ff'", b"\x00\xff"),
+        ("binary(3)", "x'ff'", b"\xff\x00\x00"),
+        ("text character set latin1", "'café €'", "café €"),
+        ("varchar(9) collate utf8mb4_bin", "'é'", "é"),
+        ("enum('ok','sad')", "'sad'", "sad"),
+        ("set('a','b')", "'b,a'", "a,b"),
+        ("json", """'{"a": 1.10000000000000000001}'""", '{"a": 1.10000000000000000001}'),
+        ("time(6)", "'-838:59:58.000001'", "-838:59:58.000001"),
+        ("uuid", f"'{UUID}'", UUID),
+        ("timestamp(6) null", "'2025-03-01 17:45:00.000001'", NOON.replace(microsecond=1)),
+        ("datetime(6)", "'2025-03-01 21:00:00.999999'", NOON.replace(microsecond=999_999)),
+    ],
+    "sqlite": [
+        ("real", "-9e999", -math.inf),
+        ("decimal(12,2)", "19.99", 19.99),
+        ("numeric", "3", 3.0),
+        ("boolean", "1", True),
+        ("boolean", "'f'", False),
+        ("blob", "x'00ff'", b"\x00\xff"),
+        ("json", "0.1 + 0.2", "0.30000000000000004"),
+        ("text", "'a' || char(0) || 'b'", "a\0b"),
+        ("date", "'2025-03-01 00:00:00'", date(2025, 3, 1)),
+        ("datetime", "'2025-03-01 21:00:00.999999'", NOON.replace(microsecond=999_999)),
+        ("datetime", "'2025-03-01T17:45:00+05:45'", NOON),
+        ("timestamp", "1740830400.000001", NOON.replace(microsecond=1)),
+    ],
+}
+TUNED_ONLY = {
+    "postgresql": [
+        ("money", "'-92233720368547758.08'", Decimal("-92233720368547758.08")),
+        ("time", "'23:59:59.999999'", time.max),
+        ("price", "1.5", Decimal("1.50")),
+    ],
+    "mysql": [
+        ("bit(64)", "x'ffffffffffffffff'", Decimal(2**64 - 1)),
+        ("bigint unsigned", "18446744073709551615", Decimal(2**64 - 1)),
+        ("bit(1)", "1", 1),
+        ("year", "2025", 2025),
+        ("double(8,2)", "1.25", 1.25),
+    ],
+}
+REFUSED = {
+    "postgresql": [
+        ("timestamptz", "'infinity'"),
+        ("timestamp", "'-infinity'"),
+        ("timestamp", "'294276-12-31'"),
+        ("timestamp", "'0044-03-15 BC'"),
+        ("date", "'infinity'"),
+        ("date", "'-infinity'"),
+        ("numeric(9,2)", "'NaN'"),
+    ],
+    "mysql": [
+        ("datetime", "'0000-00-00 00:00:00'"),
+        ("timestamp null", "'0000-00-00 00:00:00'"),
+        ("date", "'0000-00-00'"),
+        ("date", "'2025-00-10'"),
+    ],
+    "sqlite": [
+        ("integer", "1.5"),
+        ("integer", "'n/a'"),
+        ("real", "'n/a'"),
+        ("numeric", "9007199254740993"),
+        ("boolean", "2"),
+        ("text", "x'ff'"),
+        ("date", "'2025-03-01 10:00'"),
+        ("datetime", "'03/01/2025'"),
+        ("datetime", "'2025-02-30 00:00:00'"),
+        ("datetime", "'2025-03-01 00:00:00.1234567'"),
+    ],
+}
+
+
+def create(database, cases, key="PRIMARY KEY"):
+    if database.kind == "postgresql":
+        database.run("CREATE TYPE mood AS ENUM ('sad')", "CREATE DOMAIN price AS numeric(5,2)")
+    columns = ", ".join(f"v{n} {case[0]}" for n, case in enumerate(cases))
+    database.run(f"CREATE TABLE t (id integer {key}, {columns})")
+
+
+def insert(database, cases):
+    values = ", ".join(case[1] for case in cases)
+    database.run("INSERT INTO t (id) VALUES (1)", f"INSERT INTO t VALUES (2, {values})")
+
+
+@pytest.mark.parametrize("dataset", [{"table": "t"}, {"query": "SELECT * FROM t"}], ids=str)
+def test_values_arrive_exactly(database, dataset, monkeypatch):
+    monkeypatch.setenv("TZ", "Pacific/Chatham")
+    monkeypatch.setenv("PGTZ", "America/St_Johns")
+    monkeypatch.setenv("PGDATESTYLE", "German")
+    cases = [*EVERYWHERE, *EXACT[database.kind], *TUNED_ONLY.get(database.reader, [])]
+    create(database, cases)
+    insert(database, cases)
+
+    empty, full = database.read(zone="Asia/Tokyo", **dataset).sort_by("id").to_pylist()
+
+    assert set(empty.values()) == {1, None}
+    assert [(c[0], full[f"v{n}"]) for n, c in enumerate(cases)] == [(c[0], c[2]) for c in cases]
+
+
+def test_a_tables_schema_does_not_depend_on_the_rows_read(database):
+    cases = [*EVERYWHERE, *EXACT[database.kind]]
+    create(database, cases)
+    before = database.read().schema
+    insert(database, cases)
+
+    for ids in (["1"], ["2"], ["3"], None):
+        assert database.read(Selection(ids), slice_column="id").schema == before
+
+
+@pytest.mark.parametrize(
+    ("database", "declared", "value"),
+    [(reader, *case) for reader in READERS for case in REFUSED[reader.partition("-")[0]]],
+    indirect=["database"],
+)
+def test_what_cannot_arrive_exactly_fails_naming_the_column(database, declared, value):
+    database.run(
+        f"CREATE TABLE t (id integer PRIMARY KEY, odd {declared})",
+        f"INSERT INTO t VALUES (1, NULL), (2, {value}), (3, NULL)",
+    )
+    with pytest.raises(BynineError, match="Column 'odd' cannot be read exactly"):
+        database.read()
+
+
+@only("mysql-sqlalchemy")
+def test_an_unsigned_bigint_through_sqlalchemy_is_exact_in_a_table_and_refused_in_a_query(database):
+    database.run("CREATE TABLE t (odd bigint unsigned)", f"INSERT INTO t VALUES ({2**64 - 1})")
+    assert database.read()["odd"].to_pylist() == [2**64 - 1]
+    with pytest.raises(BynineError, match="Column 'odd'"):
+        database.read(query="SELECT * FROM t")
+
+
+@only("postgresql", "postgresql-sqlalchemy")
+def test_nan_stays_nan(database):
+    database.run("CREATE TABLE t AS SELECT 'NaN'::float8 AS v")
+    assert math.isnan(database.read()["v"][0].as_py())
+
+
+@only("mysql")
+def test_a_table_with_no_key_to_page_by_gives_the_same_values(database):
+    cases = [*EVERYWHERE, *EXACT["mysql"], *TUNED_ONLY["mysql"]]
+    create(database, cases)
+    insert(database, cases)
+    paged = database.read()
+    database.run("ALTER TABLE t DROP PRIMARY KEY")
+    assert database.read() == paged
+
+
+@only("sqlite")
+@pytest.mark.parametrize("stray", ["1.5", "'n/a'", "x'00'"])
+def test_a_stray_value_far_down_a_sqlite_column_is_named(database, stray):
+    database.fill(40_000, "CAST(n AS INT) AS id, CAST(n AS INT) AS odd")
+    database.run(f"UPDATE t SET odd = {stray} WHERE id = 39999")
+    with pytest.raises(BynineError, match="Column 'odd' .* declared INT"):
+        database.read()
+
+
+@only("sqlite")
+def test_untyped_sqlite_columns_take_the_narrowest_type_that_holds_every_value(database):
+    database.run(
+        "CREATE TABLE t (id integer, whole, mixed, any_kind, bytes)",
+        "INSERT INTO t VALUES (1, NULL, 1, 1, NULL), (2, 5, 2.5, 0.1 + 0.2, x'ff')",
+        "INSERT INTO t VALUES (3, 6, NULL, 'x', NULL)",
+    )
+    table = database.read()
+    assert table.drop_columns("id").to_pydict() == {
+        "whole": [None, 5, 6],
+        "mixed": [1.0, 2.5, None],
+        "any_kind": ["1", "0.30000000000000004", "x"],
+        "bytes": [None, b"\xff", None],
+    }
+    assert database.read(Selection(["1"]), slice_column="id").schema == table.schema
