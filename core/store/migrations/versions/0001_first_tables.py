@@ -159,12 +159,26 @@ def upgrade() -> None:
     )
     op.create_index("ix_run_job_finished", "run", ["job", "status", "finished_at"], unique=False)
     op.create_index("ix_run_job_id", "run", ["job", "id"], unique=False)
+    op.create_index("ix_run_job_order", "run", ["job", "requested_at", "id"], unique=False)
     op.create_index("ix_run_job_requested", "run", ["job", "requested_at", "id"], unique=False)
     op.create_index("ix_run_kind_requested", "run", ["kind", "requested_at", "id"], unique=False)
+    op.create_index(
+        "ix_run_notable_order",
+        "run",
+        ["requested_at", "id"],
+        unique=False,
+        sqlite_where=sa.text(
+            "(lane IS NULL OR lane <> 'indicator' OR status <> 'succeeded' OR requested_by <> 'scheduler')"
+        ),
+        postgresql_where=sa.text(
+            "(lane IS NULL OR lane <> 'indicator' OR status <> 'succeeded' OR requested_by <> 'scheduler')"
+        ),
+    )
     op.create_index("ix_run_requested", "run", ["requested_at", "id"], unique=False)
     op.create_index(
         "ix_run_requested_by_requested", "run", ["requested_by", "requested_at", "id"], unique=False
     )
+    op.create_index("ix_run_status_order", "run", ["status", "requested_at", "id"], unique=False)
     op.create_index(
         "ix_run_status_requested", "run", ["status", "requested_at", "id"], unique=False
     )
@@ -266,6 +280,30 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_log_line")),
     )
     op.create_index(op.f("ix_log_line_run_id"), "log_line", ["run_id"], unique=False)
+    op.create_table(
+        "request",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("requested_by", sa.String(), nullable=False),
+        sa.Column("requested_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("token", sa.String(), nullable=True),
+        sa.Column("extract", sa.JSON(), nullable=False),
+        sa.Column("reason", sa.String(), nullable=False),
+        sa.Column("state", sa.String(20), nullable=False),
+        sa.Column("due_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("repetition", sa.JSON(), nullable=True),
+        sa.Column("decided_by", sa.String(), nullable=True),
+        sa.Column("note", sa.String(), nullable=False),
+        sa.Column("run_id", sa.Integer(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["run_id"], ["run.id"], name=op.f("fk_request_run_id"), ondelete="SET NULL"
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_request")),
+        sa.UniqueConstraint("requested_by", "token", name=op.f("uq_request_requested_by_token")),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(op.f("ix_request_requested_by"), "request", ["requested_by"], unique=False)
+    op.create_index(op.f("ix_request_run_id"), "request", ["run_id"], unique=False)
+    op.create_index(op.f("ix_request_state"), "request", ["state"], unique=False)
     op.create_table(
         "step_run",
         sa.Column("run_id", sa.Integer(), nullable=False),

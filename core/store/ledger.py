@@ -1,0 +1,107 @@
+"""The windows delivered so far, for each dataset, slice and destination.
+
+Windows that touch are stored as one, so the ledger grows with its holes and not with its runs.
+"""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import delete, insert
+from sqlmodel import Field, Session, SQLModel, col, select
+
+from core.timing.windows import BEGINNING, Window, merged, missing
+
+# A window recorded under this id was delivered for every slice, declared or not.
+# No slice can be declared with it, because of the space.
+EVERY = " *"
+
+REQUESTS = "requests"
+
+
+def table_destination(table: str) -> str:
+    return f"table {table}"
+
+
+def step_destination(step: str) -> str:
+    return f"step {step}"
+
+
+class LedgerEntry(SQLModel, table=True):
+    __tablename__ = "ledger"
+
+    dataset: str = Field(primary_key=True)
+    destination: str = Field(primary_key=True)
+    slice: str = Field(primary_key=True)
+    start: datetime = Field(primary_key=True)
+    end: datetime
+
+
+@dataclass(frozen=True)
+class Delivered:
+    """What one destination has had of one dataset."""
+
+    by_slice: Mapping[str, list[Window]]
+
+    def windows(self, slice_id: str) -> list[Window]:
+        """In order, neither touching nor overlapping. A full extract's starts at BEGINNING."""
+        return merged([*self.by_slice.get(slice_id, ()), *self.by_slice.get(EVERY, ())])
+
+    def complete_through(self, slice_id: str) -> datetime | None:
+        """The end of the unbroken stretch since a full extract, if there has been one."""
+        windows = self.windows(slice_id)
+        return windows[0].end if windows and windows[0].start == BEGINNING else None
+
+    def holes(self, slice_id: str) -> list[Window]:
+        """The gaps between the first window and the last."""
+        windows = self.windows(slice_id)
+        return missing(Window(windows[0].start, windows[-1].end), windows) if windows else []
+
+
+def delivered(session: Session, dataset: str, destination: str) -> Delivered:
+    query = (
+        select(LedgerEntry.slice, LedgerEntry.start, LedgerEntry.end)
+        .where(LedgerEntry.dataset == dataset, LedgerEntry.destination == destination)
+        .order_by(col(LedgerEntry.start))
+    )
+    by_slice: dict[str, list[Window]] = {}
+    for slice_id, start, end in session.exec(query):
+        by_slice.setdefault(slice_id, []).append(Window(start, end))
+    return Delivered(by_slice)
+
+
+def destinations(session: Session, dataset: str) -> list[str]:
+    query = select(LedgerEntry.destination).where(LedgerEntry.dataset == dataset).distinct()
+    return sorted(session.exec(query))
+
+
+def record(session: Session, dataset: str, destination: str, windows: Mapping[str, Window]) -> None:
+    """Add a window to each of these slices. Call it only once the rows have landed."""
+    before = delivered(session, dataset, destination).by_slice
+    after = {id: merged([*before.get(id, ()), window]) for id, window in windows.items()}
+    changed = {id: each for id, each in after.items() if each != before.get(id, [])}
+    forget(session, dataset, destination, changed)
+    rows = [
+        {
+            "dataset": dataset,
+            "destination": destination,
+            "slice": id,
+            "start": w.start,
+            "end": w.end,
+        }
+        for id, each in changed.items()
+        for w in each
+    ]
+    if rows:
+        session.connection().execute(insert(LedgerEntry), rows)
+
+
+def forget(session: Session, dataset: str, destination: str, slices: Collection[str]) -> None:
+    if slices:
+        session.connection().execute(
+            delete(LedgerEntry).where(
+                col(LedgerEntry.dataset) == dataset,
+                col(LedgerEntry.destination) == destination,
+                col(LedgerEntry.slice).in_(slices),
+            )
+        )

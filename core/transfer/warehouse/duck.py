@@ -1,0 +1,163 @@
+"""The embedded warehouse."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import duckdb
+from duckdb import StatementType
+
+from core.transfer.warehouse import duck_file
+from core.transfer.warehouse.base import (
+    FencedError,
+    Holder,
+    StatementError,
+    TextResult,
+    Warehouse,
+    WarehouseError,
+)
+from core.transfer.warehouse.sql import name_list, table_name
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+# Rows go in by the lump: DuckDB would read a stream ahead without limit.
+_LUMP_BYTES = 64 * 2**20
+
+
+@contextmanager
+def opened(path: Path, holder: Holder) -> Iterator[Warehouse]:
+    file = duck_file.shared(path)
+    with file.connection(holder) as connection:
+        yield DuckWarehouse(holder, file, connection)
+
+
+class DuckWarehouse(Warehouse):
+    widest_decimal = 38
+    longest_name = 1000
+
+    def __init__(
+        self, holder: Holder, file: duck_file.SharedFile, connection: duckdb.DuckDBPyConnection
+    ) -> None:
+        super().__init__(holder)
+        self._file, self._connection = file, connection
+
+    def execute(self, sql: str, parameters: Sequence[object] = ()) -> int | None:
+        with self._errors():
+            result = self._run(sql, parameters)
+            counts = [column[0] for column in result.description or ()] == ["Count"]
+            row = result.fetchone() if counts else None
+            return row[0] if row else None
+
+    def rows(self, sql: str, parameters: Sequence[object] = ()) -> list[tuple[Any, ...]]:
+        with self._errors():
+            return self._run(sql, parameters).fetchall()
+
+    def _run(self, sql: str, parameters: Sequence[object]) -> duckdb.DuckDBPyConnection:
+        if re.search("install|extensions", sql, re.I):
+            for statement in self._connection.extract_statements(sql):
+                if _downloads(statement):
+                    raise StatementError("bynine never downloads DuckDB extensions.")
+        return self._connection.execute(sql, parameters or None)
+
+    def read_only(self, sql: str, most_rows: int) -> TextResult:
+        with self._errors():
+            kinds = [statement.type for statement in self._connection.extract_statements(sql)]
+            if kinds not in ([StatementType.SELECT], [StatementType.EXPLAIN]):
+                raise StatementError("Give one query that only reads, such as a SELECT.")
+            self._connection.execute("BEGIN TRANSACTION READ ONLY")
+            result = self._connection.sql(sql)
+            texts = ", ".join(f"#{n + 1}::VARCHAR" for n in range(len(result.columns)))
+            printed = result if kinds == [StatementType.EXPLAIN] else result.project(texts)
+            rows = printed.limit(most_rows).fetchall()
+            return TextResult(result.columns, [str(each) for each in result.types], rows)
+
+    def columns(self, table: str) -> dict[str, str]:
+        # Asking the catalog would list every table's columns first.
+        try:
+            relation = self._connection.table(table_name(table))
+        except duckdb.CatalogException:
+            return {}
+        return dict(zip(relation.columns, map(str, relation.types), strict=True))
+
+    def replace(self, table: str, select: str) -> int:
+        return self.execute(f"CREATE OR REPLACE TABLE {table_name(table)} AS\n{select}") or 0
+
+    def insert(self, table: str, schema: "pa.Schema", batches: Iterable["pa.RecordBatch"]) -> int:
+        import pyarrow as pa
+
+        count, target = 0, f"{table_name(table)} ({name_list(schema.names)})"
+        for lump in _lumps(batches):
+            self.holder.check()
+            with self._errors():
+                self._connection.register("_bynine_lump", pa.Table.from_batches(lump, schema))
+            count += self.execute(f"INSERT INTO {target} SELECT * FROM _bynine_lump") or 0
+            self._connection.unregister("_bynine_lump")
+        return count
+
+    def fingerprint(self, columns: Sequence[str]) -> str:
+        return f"hash({name_list(columns)})"
+
+    def index(self, table: str, expressions: Sequence[str]) -> None:
+        """Scanning a column is as quick, and costs nothing to keep up."""
+
+    def analyze(self, table: str) -> None:
+        """Statistics are kept as rows go in."""
+
+    def newest_by(self, table: str, group: str, column: str, limit: str) -> str:
+        newest = f"max({column}) FILTER (WHERE {column} <= {limit})"
+        return f"SELECT {group}, {newest} FROM {table_name(table)} GROUP BY 1"
+
+    def interrupt(self) -> None:
+        with suppress(duckdb.Error):  # it has just been closed
+            self._connection.interrupt()
+
+    @contextmanager
+    def _sole_writer(self, table: str, fence: int) -> Iterator[None]:
+        writers, changed = self._file.writers, self._file.changed
+        with changed:
+            while table in writers:
+                their_fence, interrupt = writers[table]
+                if their_fence > fence:
+                    raise FencedError(table)
+                if their_fence < fence:
+                    interrupt()
+                changed.wait(0.05)
+                self.holder.check()
+            writers[table] = (fence, self.interrupt)
+        try:
+            yield
+        finally:
+            with changed:
+                del writers[table]
+                changed.notify_all()
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except duckdb.Error as error:
+            self.holder.check()
+            outside = duckdb.IOException | duckdb.OutOfMemoryException | duckdb.FatalException
+            kind = WarehouseError if isinstance(error, outside) else StatementError
+            raise kind(str(error).strip()) from error
+
+
+def _downloads(statement: duckdb.Statement) -> bool:
+    if statement.type == StatementType.LOAD:
+        return bool(re.search(r"\binstall\b", statement.query, re.I))
+    return statement.type.name == "UPDATE_EXTENSIONS"
+
+
+def _lumps(batches: Iterable["pa.RecordBatch"]) -> Iterator[list["pa.RecordBatch"]]:
+    lump, size = [], 0
+    for batch in batches:
+        lump.append(batch)
+        size += batch.nbytes
+        if size >= _LUMP_BYTES:
+            yield lump
+            lump, size = [], 0
+    if lump:
+        yield lump

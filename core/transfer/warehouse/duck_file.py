@@ -1,0 +1,172 @@
+"""A DuckDB file that this process's threads share, and let go of when idle or when asked."""
+
+import atexit
+import re
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import duckdb
+
+from core.transfer.warehouse.base import OWN_TABLES, Holder, WarehouseError
+from core.transfer.warehouse.turns import Queue, Ticket
+
+# Opening and closing cost some 30 ms, which steps that follow each other need not pay.
+_LINGER_SECONDS = 0.5
+_POLL_SECONDS = 0.02
+_HEAD_START_SECONDS = 3  # and the two for which any ticket outlives its renewal
+_QUIET_WAIT_SECONDS = 5
+LONGEST_WAIT_SECONDS = 2 * 3600
+LONGEST_PAUSE_SECONDS = 60
+
+_SETTINGS: dict[str, str | bool | int | float | list[str]] = {
+    "autoinstall_known_extensions": False,
+    "python_enable_replacements": False,
+    "memory_limit": "1GB",  # beyond this, work spills to a folder beside the file
+}
+_IN_USE = re.compile(r"Could not set lock|being used by another process|already open in")
+
+
+class SharedFile:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.writers: dict[str, tuple[int, Callable[[], None]]] = {}  # fence and interrupt by table
+        self.changed = threading.Condition()
+        self._queue = Queue(path)
+        self._database: duckdb.DuckDBPyConnection | None = None
+        self._users: set[Ticket] = set()
+        self._elders: set[Ticket] | None = None  # those inside when someone else began to wait
+        self._last_used = 0.0
+        self._refusal = ""
+        atexit.register(self._close_if_unused)
+
+    @contextmanager
+    def connection(self, holder: Holder) -> Iterator[duckdb.DuckDBPyConnection]:
+        ticket = Ticket.issue()
+        self._wait(ticket, holder, lambda: self._enter(ticket))
+        try:
+            assert self._database
+            with self._database.cursor() as connection:
+                yield connection
+        finally:
+            with self.changed:
+                self._users.remove(ticket)
+                self._last_used = time.monotonic()
+                self.changed.notify_all()
+
+    @contextmanager
+    def lent(self, holder: Holder) -> Iterator[None]:
+        """Leave the file free long enough for a program that starts now to open it."""
+        ticket = Ticket.issue(for_command=True)
+        self._wait(ticket, holder, lambda: self._vacate(ticket))
+        try:
+            yield
+        finally:
+            self._queue.leave(ticket)
+
+    def _wait(self, ticket: Ticket, holder: Holder, attempt: Callable[[], bool]) -> None:
+        began, told = time.monotonic(), False
+        try:
+            while True:
+                with self.changed:
+                    if attempt():
+                        return
+                    self._queue.stay(ticket)
+                    self.changed.wait(_POLL_SECONDS)
+                holder.check()
+                waited = time.monotonic() - began
+                if waited > _QUIET_WAIT_SECONDS and not told:
+                    holder.log("Waiting for the warehouse file, which is in use.")
+                    told = True
+                self._give_up_if_hopeless(waited)
+        except BaseException:
+            self._queue.leave(ticket)
+            raise
+
+    def _enter(self, ticket: Ticket) -> bool:
+        if not self._queue.is_ahead(ticket):
+            self._elders = None
+            if not self._open():
+                return False
+        else:
+            # While the waiter is held up by earlier work anyway, later work need not wait too.
+            self._elders = set(self._users) if self._elders is None else self._elders
+            if not self._elders & self._users:
+                self._close_if_unused()
+                return False
+        self._users.add(ticket)
+        self._queue.leave(ticket)
+        return True
+
+    def _vacate(self, ticket: Ticket) -> bool:
+        self._queue.stay(ticket, _HEAD_START_SECONDS)
+        if self._users or self._queue.is_ahead(ticket):
+            return False
+        # Only opening it shows that another bynine has let go. A command that has it is not ours.
+        if not self._open() and not self._queue.has_command_besides(ticket):
+            return False
+        self._close_if_unused()
+        self._queue.stay(ticket, _HEAD_START_SECONDS)
+        return True
+
+    def _open(self) -> bool:
+        if self._database:
+            return True
+        try:
+            database = duckdb.connect(self.path, config=_SETTINGS)
+            database.execute("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'")
+            for name, columns in OWN_TABLES.items():
+                database.execute(f"CREATE TABLE IF NOT EXISTS {name} ({columns})")
+        except duckdb.Error as error:
+            if not _IN_USE.search(str(error)):
+                raise WarehouseError(f"The warehouse cannot be opened: {error}") from error
+            self._refusal = str(error)
+            return False
+        self._database, self._refusal, self._last_used = database, "", time.monotonic()
+        threading.Thread(target=self._watch, args=[database], daemon=True).start()
+        return True
+
+    def _watch(self, database: duckdb.DuckDBPyConnection) -> None:
+        while self._database is database:
+            time.sleep(2 * _POLL_SECONDS)
+            with self.changed:
+                idle = time.monotonic() - self._last_used > _LINGER_SECONDS
+                if not self._users and (idle or self._queue.is_ahead(Ticket.issue())):
+                    self._close_if_unused()
+
+    def _close_if_unused(self) -> None:
+        with self.changed:
+            if self._database and not self._users:
+                database, self._database, self._elders = self._database, None, None
+                database.close()
+
+    def _give_up_if_hopeless(self, waited: float) -> None:
+        found = re.search(r"PID (\d+)", self._refusal)
+        who = f"process {found[1]}" if found else "another process"
+        if waited > LONGEST_PAUSE_SECONDS and found and _is_paused(int(found[1])):
+            raise WarehouseError(
+                f"{self.path} is held by {who}, which is paused. Resume or end it."
+            )
+        if waited > LONGEST_WAIT_SECONDS:
+            raise WarehouseError(
+                f"{self.path} is still held by {who}. A DuckDB file admits one process at a time, "
+                "so tools that stay connected need a PostgreSQL warehouse."
+            )
+
+
+_files: dict[Path, SharedFile] = {}
+
+
+def shared(path: Path) -> SharedFile:
+    return _files.get(path) or _files.setdefault(path, SharedFile(path))
+
+
+def _is_paused(pid: int) -> bool:
+    import psutil
+
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_STOPPED
+    except psutil.Error:
+        return False

@@ -1,0 +1,28 @@
+"""Names and values as SQL that both databases read alike."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+
+def quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def table_name(table: str) -> str:
+    """In lower case, because that is what PostgreSQL makes of a name in a user's query."""
+    return quoted(table.lower())
+
+
+def name_list(names: Iterable[str]) -> str:
+    return ", ".join(map(quoted, names))
+
+
+def literal(value: str | datetime) -> str:
+    if isinstance(value, datetime):
+        return f"TIMESTAMPTZ '{value.isoformat()}'"
+    return "'" + value.replace("'", "''") + "'"
+
+
+def one_of(expression: str, values: Iterable[str]) -> str:
+    listed = ", ".join(map(literal, values))
+    return f"{expression} IN ({listed})" if listed else "FALSE"
