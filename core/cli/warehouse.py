@@ -1,3 +1,98 @@
+"""Reading the warehouse, and checking it against its sources."""
+
+import json
+from decimal import Decimal
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
+
 import typer
 
+from core.cli.common import AsJson, local_admin, print_json, print_table
+
+if TYPE_CHECKING:
+    from core.services.warehouse import Verification
+    from core.transfer.warehouse.results import Value
+
 commands = typer.Typer()
+
+_MOST_PRINTED = 40
+
+
+@commands.command()
+def verify(
+    dataset: str,
+    repair: Annotated[
+        bool, typer.Option("--repair", help="Reload what differs, and remove deleted rows.")
+    ] = False,
+    allow_empty: Annotated[
+        bool, typer.Option("--allow-empty", help="The source really is empty: empty the table.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Compare a dataset's table with its source, over all dates."""
+    from core.services import warehouse
+
+    result = warehouse.verify(local_admin(), dataset, repair=repair, allow_empty=allow_empty)
+    if as_json:
+        print_json(result)
+    else:
+        _print_verification(dataset, result)
+    if not result.ok:
+        raise typer.Exit(1)
+
+
+@commands.command()
+def sql(query: str, as_json: AsJson = False) -> None:
+    """Read the warehouse. Instants are in UTC."""
+    from core.services import warehouse
+
+    result = warehouse.query(local_admin(), query, on_wait=partial(typer.echo, err=True))
+    if not as_json:
+        print_table(result.names, ([_text(value) for value in row] for row in result.rows))
+        return
+    # Written by hand because `json` can give a decimal only as a string or a rounded float.
+    keys = [json.dumps(name) for name in result.names]
+    rows = (
+        ", ".join(f"{key}: {_json(value)}" for key, value in zip(keys, row, strict=True))
+        for row in result.rows
+    )
+    typer.echo("[" + ",".join(f"\n  {{{row}}}" for row in rows) + "\n]")
+
+
+def _json(value: "Value") -> str:
+    return f"{value:f}" if isinstance(value, Decimal) else json.dumps(value)
+
+
+def _text(value: "Value") -> str:
+    if isinstance(value, str):  # a line break or an escape code in the data stays visible text
+        return "".join(each if each.isprintable() else repr(each)[1:-1] for each in value)
+    return "NULL" if value is None else _json(value)
+
+
+def _print_verification(dataset: str, result: "Verification") -> None:
+    found = result.differences or result.repaired
+    if not found:
+        typer.echo(f"The warehouse matches {dataset}. Rows compared: {result.rows:,}.")
+        return
+    counts = f"{result.missing:,} missing, {result.changed:,} changed, {result.extra:,} extra"
+    typer.echo(
+        f"{'Repaired' if result.ok else 'The warehouse differs from'} {dataset}: {counts}.\n"
+    )
+    print_table(
+        ["Table", "Slice", "GMT day", "Missing", "Changed", "Extra"],
+        (
+            [
+                e["table"],
+                _text(e["slice"]) or "(empty)",
+                e["day"] or "(none)",
+                e["missing"],
+                e["changed"],
+                e["extra"],
+            ]
+            for e in found[:_MOST_PRINTED]
+        ),
+    )
+    if (more := len(found) + result.unlisted - _MOST_PRINTED) > 0:
+        typer.echo(f"... and {more:,} more.")
+    if not result.ok:
+        typer.echo(f"\n`bynine verify {dataset} --repair` mends them.")

@@ -27,6 +27,10 @@ def step_destination(step: str) -> str:
     return f"step {step}"
 
 
+def repeat_destination(repeat_id: int) -> str:
+    return f"repeat {repeat_id}"
+
+
 class LedgerEntry(SQLModel, table=True):
     __tablename__ = "ledger"
 
@@ -75,7 +79,9 @@ def destinations(session: Session, dataset: str) -> list[str]:
     return sorted(session.exec(query))
 
 
-def record(session: Session, dataset: str, destination: str, windows: Mapping[str, Window]) -> None:
+def record(
+    session: Session, dataset: str, destination: str, windows: Mapping[str, Window]
+) -> Delivered:
     """Add a window to each of these slices. Call it only once the rows have landed."""
     before = delivered(session, dataset, destination).by_slice
     after = {id: merged([*before.get(id, ()), window]) for id, window in windows.items()}
@@ -94,6 +100,7 @@ def record(session: Session, dataset: str, destination: str, windows: Mapping[st
     ]
     if rows:
         session.connection().execute(insert(LedgerEntry), rows)
+    return Delivered({**before, **changed})
 
 
 def forget(session: Session, dataset: str, destination: str, slices: Collection[str]) -> None:

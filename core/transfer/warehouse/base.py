@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
+from datetime import datetime
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from core.errors import BynineError
@@ -117,8 +118,8 @@ class Warehouse(ABC):
         """Add rows by column name. Their types must be the table's: see `columns.append`."""
 
     @abstractmethod
-    def fingerprint(self, columns: Sequence[str]) -> str:
-        """An expression that differs between rows that differ in any of these columns."""
+    def fingerprint(self, expressions: Sequence[str]) -> str:
+        """A 64-bit hash of these, by which to compare whole rows."""
 
     @abstractmethod
     def index(self, table: str, expressions: Sequence[str]) -> None:
@@ -129,8 +130,8 @@ class Warehouse(ABC):
         """Let the query planner know a newly filled table, where it needs telling."""
 
     @abstractmethod
-    def newest_by(self, table: str, group: str, column: str, limit: str) -> str:
-        """A query for each group, and its greatest value of the column up to the limit."""
+    def newest_by_slice(self, table: str, slice_column: str, cursor: str, limit: datetime) -> str:
+        """A query for each slice id, and its greatest cursor up to the limit."""
 
     @abstractmethod
     def interrupt(self) -> None:

@@ -1,6 +1,6 @@
 """Fitting a table to the rows that arrive, and those rows to the table, with no value changed."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 import pyarrow as pa
 
@@ -34,27 +34,50 @@ def append(
 def fit(
     warehouse: Warehouse, table: str, arriving: pa.Schema, empty: Collection[str] = ()
 ) -> pa.Schema:
-    """Make the table able to hold these columns. Returns them with the table's names and types.
+    """Make the table able to hold these columns, and return them as `fitting` does."""
+    schema, name = fitting(warehouse, table, arriving, empty), table_name(table)
+    existing = warehouse.columns(table)
+    if not existing:
+        create(warehouse, table, schema)
+        return schema
+    for field in schema:
+        if field.name not in existing:
+            warehouse.execute(f"ALTER TABLE {name} ADD COLUMN {_declared(field)}")
+            warehouse.holder.log(f"Added the new column {field.name} to {table}.")
+        elif arrow_type(was := existing[field.name]) != field.type:
+            kind, using = sql_type(field.type), read_as(warehouse, field, existing)
+            warehouse.execute(
+                f"ALTER TABLE {name} ALTER {quoted(field.name)} TYPE {kind} USING {using}"
+            )
+            warehouse.holder.log(
+                f"Changed column {field.name} of {table} from {was.upper()} to {kind}."
+            )
+    return schema
+
+
+def fitting(
+    warehouse: Warehouse, table: str, arriving: pa.Schema, empty: Collection[str] = ()
+) -> pa.Schema:
+    """The columns as the table spells them, with types that hold its values and the new ones.
 
     Columns named in `empty` bring no values, so their types do not matter.
     """
-    wanted, existing = storable(warehouse, arriving), schema_of(warehouse, table)
-    if existing is None:
-        create(warehouse, table, wanted)
-        return wanted
-    by_name = {field.name.lower(): field for field in existing}
+    by_name = {field.name.lower(): field for field in schema_of(warehouse, table) or ()}
     fields = []
-    for field in wanted:
-        old = by_name.get(field.name.lower())
-        if old is None:
-            warehouse.execute(f"ALTER TABLE {table_name(table)} ADD COLUMN {_declared(field)}")
-            warehouse.holder.log(f"Added the new column {field.name} to {table}.")
-            fields.append(field)
-        elif old.type == field.type or (field.name in empty and old.type != pa.null()):
+    for field in storable(warehouse, arriving):
+        old = by_name.get(field.name.lower(), field)
+        if old.type == field.type or (field.name in empty and old.type != pa.null()):
             fields.append(old)
         else:
-            fields.append(old.with_type(_retype(warehouse, table, old, field.type)))
+            fields.append(old.with_type(_holding_both(warehouse, table, old, field.type)))
     return pa.schema(fields)
+
+
+def read_as(warehouse: Warehouse, field: pa.Field, existing: Mapping[str, str]) -> str:
+    """An expression for the table's values in a column that `fitting` gave."""
+    old = arrow_type(existing[field.name]) if field.name in existing else pa.null()
+    has_values = common_type(old, field.type, warehouse.widest_decimal) is not None
+    return f"CAST({quoted(field.name) if has_values else 'NULL'} AS {sql_type(field.type)})"
 
 
 def create(warehouse: Warehouse, table: str, schema: pa.Schema, *, temporary: bool = False) -> None:
@@ -95,22 +118,17 @@ def _exactly(column: pa.Array, field: pa.Field) -> pa.Array:
         raise ColumnError(f"Column {field.name} cannot be stored exactly: {error}") from error
 
 
-def _retype(warehouse: Warehouse, table: str, old: pa.Field, new: pa.DataType) -> pa.DataType:
-    name, column = table_name(table), quoted(old.name)
-    kind, using = common_type(old.type, new, warehouse.widest_decimal), ""
-    if kind == old.type:
+def _holding_both(warehouse: Warehouse, table: str, old: pa.Field, new: pa.DataType) -> pa.DataType:
+    if (kind := common_type(old.type, new, warehouse.widest_decimal)) is not None:
         return kind
-    was = warehouse.columns(table)[old.name].upper()
-    if kind is None:
-        if warehouse.rows(f"SELECT 1 FROM {name} WHERE {column} IS NOT NULL LIMIT 1"):
-            raise ChangedTypeError(
-                f"Column {old.name} is {was} in {table}, but now arrives as {sql_type(new)}. "
-                "Nothing was changed."
-            )
-        kind, using = new, " USING NULL"
-    warehouse.execute(f"ALTER TABLE {name} ALTER COLUMN {column} TYPE {sql_type(kind)}{using}")
-    warehouse.holder.log(f"Changed column {old.name} of {table} from {was} to {sql_type(kind)}.")
-    return kind
+    if warehouse.rows(
+        f"SELECT 1 FROM {table_name(table)} WHERE {quoted(old.name)} IS NOT NULL LIMIT 1"
+    ):
+        raise ChangedTypeError(
+            f"Column {old.name} is {warehouse.columns(table)[old.name].upper()} in {table}, "
+            f"but now arrives as {sql_type(new)}. Nothing was changed."
+        )
+    return new
 
 
 def _declared(field: pa.Field) -> str:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,7 +19,7 @@ from core.transfer.warehouse.base import (
     Warehouse,
     WarehouseError,
 )
-from core.transfer.warehouse.sql import name_list, table_name
+from core.transfer.warehouse.sql import literal, name_list, quoted, slice_id, table_name
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -97,8 +98,8 @@ class DuckWarehouse(Warehouse):
             self._connection.unregister("_bynine_lump")
         return count
 
-    def fingerprint(self, columns: Sequence[str]) -> str:
-        return f"hash({name_list(columns)})"
+    def fingerprint(self, expressions: Sequence[str]) -> str:
+        return f"hash({', '.join(expressions)})"
 
     def index(self, table: str, expressions: Sequence[str]) -> None:
         """Scanning a column is as quick, and costs nothing to keep up."""
@@ -106,9 +107,15 @@ class DuckWarehouse(Warehouse):
     def analyze(self, table: str) -> None:
         """Statistics are kept as rows go in."""
 
-    def newest_by(self, table: str, group: str, column: str, limit: str) -> str:
-        newest = f"max({column}) FILTER (WHERE {column} <= {limit})"
-        return f"SELECT {group}, {newest} FROM {table_name(table)} GROUP BY 1"
+    def newest_by_slice(self, table: str, slice_column: str, cursor: str, limit: datetime) -> str:
+        # Grouping twice spares turning every row's id into text.
+        column = quoted(cursor)
+        return f"""
+            SELECT {slice_id("id")}, max(newest) FROM (
+                SELECT {quoted(slice_column)}, max(if({column} <= {literal(limit)}, {column}, NULL))
+                FROM {table_name(table)} GROUP BY 1
+            ) AS raw (id, newest) GROUP BY 1
+        """
 
     def interrupt(self) -> None:
         with suppress(duckdb.Error):  # it has just been closed

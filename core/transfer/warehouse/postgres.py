@@ -4,6 +4,7 @@ import re
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from datetime import datetime
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 from zlib import crc32
@@ -21,7 +22,7 @@ from core.transfer.warehouse.base import (
     Warehouse,
     WarehouseError,
 )
-from core.transfer.warehouse.sql import literal, name_list, quoted, table_name
+from core.transfer.warehouse.sql import literal, name_list, quoted, slice_id, table_name
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -138,8 +139,8 @@ class PostgresWarehouse(Warehouse):
                     copy.write(copy_text(batch))
             return cursor.rowcount
 
-    def fingerprint(self, columns: Sequence[str]) -> str:
-        return f"hashtextextended(CAST(ROW({name_list(columns)}) AS TEXT), 0)"
+    def fingerprint(self, expressions: Sequence[str]) -> str:
+        return f"hashtextextended(CAST(ROW({', '.join(expressions)}) AS TEXT), 0)"
 
     def index(self, table: str, expressions: Sequence[str]) -> None:
         target = f"{table_name(table)} ({', '.join(f'({each})' for each in expressions)})"
@@ -155,9 +156,9 @@ class PostgresWarehouse(Warehouse):
             "SET LOCAL default_statistics_target TO DEFAULT"
         )
 
-    def newest_by(self, table: str, group: str, column: str, limit: str) -> str:
+    def newest_by_slice(self, table: str, slice_column: str, cursor: str, limit: datetime) -> str:
         # GROUP BY would read every row. This hops along the index from one group to the next.
-        name = table_name(table)
+        name, group, column = table_name(table), slice_id(slice_column), quoted(cursor)
         return f"""
             WITH RECURSIVE _bynine_groups (_bynine_id) AS (
                 SELECT min({group}) FROM {name}
@@ -166,7 +167,8 @@ class PostgresWarehouse(Warehouse):
                 FROM _bynine_groups WHERE _bynine_id IS NOT NULL
             )
             SELECT _bynine_id, (
-                SELECT max({column}) FROM {name} WHERE {group} = _bynine_id AND {column} <= {limit}
+                SELECT max({column}) FROM {name}
+                WHERE {group} = _bynine_id AND {column} <= {literal(limit)}
             ) FROM _bynine_groups WHERE _bynine_id IS NOT NULL
         """
 

@@ -17,6 +17,11 @@ def name_list(names: Iterable[str]) -> str:
     return ", ".join(map(quoted, names))
 
 
+def slice_id(column: str, alias: str = "") -> str:
+    """A row's slice as text, in which NULL and '' are the same slice."""
+    return f"coalesce(CAST({alias and f'{alias}.'}{quoted(column)} AS TEXT), '')"
+
+
 def literal(value: str | datetime) -> str:
     if isinstance(value, datetime):
         return f"TIMESTAMPTZ '{value.isoformat()}'"

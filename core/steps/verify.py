@@ -1,0 +1,125 @@
+"""Comparing a dataset's table with its source, and mending it."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from datetime import datetime
+from functools import partial
+from typing import Any
+
+from core.model.requests import VerifyRequest
+from core.steps import connect, load, reading
+from core.steps.context import Outcome, StepContext
+from core.steps.extract import tables_of
+from core.steps.scope import Scope
+from core.store import ledger
+from core.timing.windows import BEGINNING, last_days
+from core.transfer.warehouse import columns, compare, heads, merge
+from core.transfer.warehouse.base import Warehouse
+from core.transfer.warehouse.compare import Difference
+from core.transfer.warehouse.spool import Spool
+from core.transfer.warehouse.target import Target
+
+MOST_LISTED = 1000
+_COUNTS = ("missing", "changed", "extra")
+
+
+def run(context: StepContext, request: VerifyRequest) -> Outcome:
+    """Finding differences is not a failure: they are in the outcome's details."""
+    tables = tables_of(context.definitions, request.dataset)
+    dataset, now = context.definitions.datasets[request.dataset], context.workspace.now()
+    # A repair takes all dates: a row that is not among the recent ones may still be in the source.
+    days = request.days if dataset.cursor and not request.repair else None
+    since = last_days(days - 1, now).start if days else None
+    mends = request.repair or (request.reload and bool(dataset.key))
+    what, found = Scope(None, now, since or BEGINNING), {}
+    with reading.arrival(context, dataset, what) as arrived:
+        for table in tables:
+            target = Target.of(table, dataset)
+            merge.check_keys(target, arrived.rows)
+            with connect.warehouse(context) as warehouse:
+                if mends:
+                    with warehouse.transaction(table):
+                        found[table] = _mend(
+                            context, warehouse, target, request, arrived.rows, since, now
+                        )
+                else:
+                    found[table] = _compare(warehouse, target, arrived.rows, since)
+            if request.repair:
+                load.record(
+                    context, request.dataset, ledger.table_destination(table), what, arrived.slices
+                )
+            context.log(_summary(table, found[table], mended=mends, repaired=request.repair))
+    return Outcome(arrived.rows.rows, since, now, details=_details(found))
+
+
+def _compare(
+    warehouse: Warehouse, target: Target, rows: Spool, since: datetime | None
+) -> list[Difference]:
+    schema = columns.fitting(warehouse, target.table, rows.schema, rows.empty_columns)
+    with (
+        merge.staged(warehouse, schema, rows),
+        compare.compared(warehouse, target.spelled_as(schema.names), schema, since) as differences,
+    ):
+        return differences
+
+
+def _mend(
+    context: StepContext,
+    warehouse: Warehouse,
+    target: Target,
+    request: VerifyRequest,
+    rows: Spool,
+    since: datetime | None,
+    now: datetime,
+) -> list[Difference]:
+    name, dataset = request.dataset, context.definitions.datasets[request.dataset]
+    schema = load.fit(warehouse, name, target, rows)
+    target = target.spelled_as(schema.names)
+    if request.repair and not rows.rows and merge.has_rows(warehouse, target):
+        load.refuse_to_empty(name, dataset, target.table, allowed=request.allow_empty)
+    with (
+        merge.staged(warehouse, schema, rows),
+        compare.compared(warehouse, target, schema, since) as differences,
+    ):
+        if since:
+            reloaded = {each.slice for each in differences if each.missing or each.changed}
+            heads.note(warehouse, target, reloaded, now)
+        else:
+            heads.drop_notes(warehouse, target, None)
+        if differences:
+            compare.keep_unequal_in_stage(warehouse, target)
+            if request.repair:
+                compare.remove_unequal_from_table(warehouse, target)
+            merge.merge_stage(
+                warehouse, target, schema, partial(reading.present_keys, context, dataset)
+            )
+    merge.index(warehouse, target)
+    return differences
+
+
+def _totals(differences: Sequence[Difference]) -> dict[str, int]:
+    return {count: sum(getattr(each, count) for each in differences) for count in _COUNTS}
+
+
+def _summary(table: str, differences: Sequence[Difference], *, mended: bool, repaired: bool) -> str:
+    if not differences:
+        return f"{table} matches the source."
+    totals = _totals(differences)
+    text = (
+        f"{table}: rows " + ", ".join(f"{name}: {count:,}" for name, count in totals.items()) + "."
+    )
+    if repaired:
+        return f"{text} All were repaired."
+    if mended and totals["missing"] + totals["changed"]:
+        text += " The missing and changed ones were reloaded."
+    return f"{text} Only a repair removes the extra ones." if totals["extra"] else text
+
+
+def _details(found: dict[str, list[Difference]]) -> dict[str, Any]:
+    every = [(table, each) for table, differences in found.items() for each in differences]
+    listed = [
+        {"table": table} | asdict(each) | {"day": each.day and each.day.isoformat()}
+        for table, each in every[:MOST_LISTED]
+    ]
+    totals = _totals([each for _, each in every])
+    return {**totals, "differences": listed, "unlisted": len(every) - len(listed)}

@@ -1,0 +1,145 @@
+"""Putting rows into a dataset's table. Everything here runs inside its transaction."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any
+
+import pyarrow as pa
+
+from core.errors import BynineError
+from core.transfer.warehouse import columns
+from core.transfer.warehouse.base import Warehouse
+from core.transfer.warehouse.spool import Spool
+from core.transfer.warehouse.sql import name_list, one_of, quoted
+from core.transfer.warehouse.target import Target
+
+STAGE = "_bynine_stage"
+_SUSPECTS = "_bynine_suspects"
+_PRESENT = "_bynine_present"
+_MOST_KEYS_ASKED = 20_000
+
+# Gives the key and slice of the source's rows whose first key column is one of these, or of all.
+LookUp = Callable[[Sequence[Any] | None], AbstractContextManager[Spool]]
+
+
+class RowKeyError(BynineError):
+    """The dataset's key does not tell its rows apart."""
+
+
+def check_keys(target: Target, rows: Spool) -> None:
+    for name in target.own_key:
+        if count := rows.nulls[name]:
+            raise RowKeyError(
+                f"Key column {name} is empty in {count:,} of the source's rows, so they cannot be "
+                "merged. Choose another key, or give the dataset none to replace its table whole."
+            )
+    kind = rows.schema.field(target.slice_column).type if target.slice_column else pa.string()
+    is_whole = pa.types.is_integer(kind) or getattr(kind, "scale", None) == 0
+    if rows.rows and not is_whole and kind not in (pa.string(), pa.bool_()):
+        raise RowKeyError(f"Slice column {target.slice_column} must be text or a whole number.")
+
+
+@contextmanager
+def staged(
+    warehouse: Warehouse, schema: pa.Schema, batches: Iterable[pa.RecordBatch], name: str = STAGE
+) -> Iterator[None]:
+    """The rows as a temporary table. After an error, it goes when the connection does."""
+    columns.create(warehouse, name, schema, temporary=True)
+    warehouse.insert(name, schema, columns.converted(batches, schema))
+    warehouse.analyze(name)
+    yield
+    warehouse.execute(f"DROP TABLE {name}")
+
+
+def replace_all(
+    warehouse: Warehouse, target: Target, schema: pa.Schema, batches: Iterable[pa.RecordBatch]
+) -> None:
+    warehouse.execute(f"DELETE FROM {target.name}")
+    warehouse.insert(target.table, schema, columns.converted(batches, schema))
+    _check_unique(warehouse, target, target.name)
+
+
+def merge_stage(
+    warehouse: Warehouse,
+    target: Target,
+    schema: pa.Schema,
+    look_up: LookUp,
+    replaced: Collection[str] = (),
+) -> None:
+    """Staged rows take the place of those with their key and slice, and of `replaced` slices."""
+    _check_unique(warehouse, target, STAGE)
+    suspects = _find_suspects(warehouse, target) if target.rows_can_move else None
+    if replaced:
+        warehouse.execute(f"DELETE FROM {target.name} WHERE {one_of(target.slice_id(), replaced)}")
+    if target.key:
+        same = target.same_row("t", "s")
+        warehouse.execute(f"DELETE FROM {target.name} AS t USING {STAGE} AS s WHERE {same}")
+    names = name_list(schema.names)
+    warehouse.execute(f"INSERT INTO {target.name} ({names}) SELECT {names} FROM {STAGE}")
+    if suspects:
+        _remove_moved(warehouse, target, schema, look_up, suspects)
+    if suspects is not None:
+        warehouse.execute(f"DROP TABLE {_SUSPECTS}")
+
+
+def has_rows(warehouse: Warehouse, target: Target, slices: Collection[str] | None = None) -> bool:
+    which = "TRUE" if slices is None else one_of(target.slice_id(), slices)
+    return bool(warehouse.rows(f"SELECT 1 FROM {target.name} WHERE {which} LIMIT 1"))
+
+
+def index(warehouse: Warehouse, target: Target) -> None:
+    """Keep later merges and catch-ups from reading the whole table."""
+    if target.key and target.cursor:
+        warehouse.index(target.table, target.identity())
+        by_slice = [target.slice_id()] if target.slice_column else []
+        warehouse.index(target.table, [*by_slice, quoted(target.cursor)])
+
+
+def _check_unique(warehouse: Warehouse, target: Target, table: str) -> None:
+    if not target.key:
+        return
+    identity = ", ".join(target.identity())
+    query = f"SELECT {identity} FROM {table} GROUP BY {identity} HAVING count(*) > 1 LIMIT 1"
+    if twice := warehouse.rows(query):
+        names = [*target.own_key, *filter(None, [target.slice_column])]
+        row = ", ".join(f"{name} = {value}" for name, value in zip(names, twice[0], strict=True))
+        raise RowKeyError(
+            f"The key ({', '.join(target.key)}) is not unique: the source has several rows with "
+            f"{row}. Nothing was changed."
+        )
+
+
+def _find_suspects(warehouse: Warehouse, target: Target) -> int:
+    """Keys that are new to their slice but known in another: a moved row, or a shared id."""
+    matches = f"SELECT 1 FROM {target.name} AS t WHERE"
+    count = warehouse.execute(
+        f"CREATE TEMP TABLE {_SUSPECTS} AS SELECT DISTINCT {name_list(target.key)} FROM {STAGE} AS s "
+        f"WHERE NOT EXISTS ({matches} {target.same_row('t', 's')}) "
+        f"AND EXISTS ({matches} {target.same_key('t', 's')})"
+    )
+    return count or 0
+
+
+def _remove_moved(
+    warehouse: Warehouse, target: Target, schema: pa.Schema, look_up: LookUp, suspects: int
+) -> None:
+    """Only the source can tell the two apart: a moved row is no longer in its old slice."""
+    first, keys = schema.field(target.key[0]), None
+    if suspects <= _MOST_KEYS_ASKED and first.type in (pa.int64(), pa.string()):
+        keys = [
+            row[0]
+            for row in warehouse.rows(f"SELECT DISTINCT {quoted(first.name)} FROM {_SUSPECTS}")
+        ]
+    warehouse.analyze(_SUSPECTS)
+    types = {field.name.lower(): field for field in schema}
+    with look_up(keys) as present:
+        present_schema = pa.schema([types[name.lower()] for name in present.schema.names])
+        with staged(warehouse, present_schema, present, _PRESENT):
+            matches = f"SELECT 1 FROM {_PRESENT} AS p WHERE"
+            moved = warehouse.execute(
+                f"DELETE FROM {target.name} AS t USING {_SUSPECTS} AS s WHERE {target.same_key('t', 's')} "
+                f"AND EXISTS ({matches} {target.same_key('p', 's')}) "
+                f"AND NOT EXISTS ({matches} {target.same_row('p', 't')})"
+            )
+    if moved:
+        warehouse.holder.log(f"Rows that moved, and were removed from their old slice: {moved:,}.")
