@@ -1,13 +1,41 @@
-"""Where alerts go."""
+"""What alerts are about, and where they go."""
+
+import re
+from enum import StrEnum
+from typing import Self
+
+from pydantic import model_validator
 
 from core.model.fields import Frozen, Names
 from core.model.secrets import Secret
 
 
+class AlertKind(StrEnum):
+    """In the order that a message lists them."""
+
+    LATE = "late"
+    AT_RISK = "at_risk"
+    FAILED = "failed"
+    NEVER_STARTED = "never_started"
+    OVER_BUDGET = "over_budget"
+    SET_ASIDE = "set_aside"
+    CLOCK_CHANGE = "clock_change"
+    ZONE_RULES = "zone_rules"
+    RECOVERED = "recovered"
+
+
 class Channel(Frozen):
-    """An Apprise URL, and whose alerts it gets."""
+    """An Apprise URL, and whose alerts it gets. The admins' channels get every alert."""
 
     url: Secret
     sites: Names = ()
     regions: Names = ()
     admins: bool = False
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.url.variable is None and not re.match(r"\w+://", self.url.given):
+            raise ValueError("The url must be an Apprise URL, such as mailtos://..., or env:NAME.")
+        if not (self.sites or self.regions or self.admins):
+            raise ValueError("Say whose alerts it gets: give sites, regions or admins = true.")
+        return self

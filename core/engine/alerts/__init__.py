@@ -1,0 +1,1 @@
+"""Alerts: noticing what people must know, once, and getting it to them."""

@@ -1,0 +1,130 @@
+"""Runs that failed, never started, took too long or refused a file. These are for admins."""
+
+import json
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+
+from sqlalchemy import func
+from sqlmodel import col, select
+
+from core.engine.alerts.news import News
+from core.engine.freshness import Snapshot
+from core.engine.starts import fingerprint
+from core.model.alerts import AlertKind
+from core.planning.freshness.jobs import JobProgress
+from core.store import job_state, values
+from core.store.runs import Run, RunKind, Status, StepRun
+from core.store.workspace import Workspace
+from core.timing.dates import show
+from core.timing.durations import about
+
+# Older runs are history, whether they were imported or nobody was watching.
+RECENT = timedelta(days=1)
+_LEAST_QUIET = timedelta(hours=1)
+_WATCHED = "alerts_watched_jobs"
+
+
+def news(snapshot: Snapshot, watched: dict[str, datetime]) -> Iterator[News]:
+    yield from _failed(snapshot)
+    yield from _set_aside(snapshot)
+    for name, since in watched.items():
+        job = snapshot.definitions.jobs.get(name)
+        # The scheduler that would miss a start of its own cron or rate is the one asking.
+        if job and (job.follows_plan or job.external):
+            yield from _never_started(snapshot, snapshot.job(name), since)
+    for name, job in snapshot.definitions.jobs.items():
+        if job.follows_plan:
+            yield from _over_budget(snapshot, snapshot.job(name))
+
+
+def watched_jobs(workspace: Workspace) -> dict[str, datetime]:
+    """Since when each job has been unpaused on its present trigger. Earlier starts were not owed."""
+    with workspace.store.read() as session:
+        before = json.loads(values.get(session, _WATCHED) or "{}")
+        jobs, states = workspace.definitions(session).jobs, job_state.of_jobs(session)
+    after = {}
+    for name, job in jobs.items():
+        if job.trigger.kind != "manual" and not (name in states and states[name].paused):
+            trigger = fingerprint(job.trigger)
+            is_same = name in before and before[name]["trigger"] == trigger
+            after[name] = (
+                before[name] if is_same else {"trigger": trigger, "since": str(workspace.now())}
+            )
+    if after != before:
+        with workspace.store.write() as session:
+            values.put(session, _WATCHED, json.dumps(after))
+    return {name: datetime.fromisoformat(each["since"]) for name, each in after.items()}
+
+
+def _failed(snapshot: Snapshot) -> Iterator[News]:
+    """The latest failure of each job or request stands for any before it."""
+    session = snapshot.session
+    broken = col(Run.status).in_((Status.FAILED, Status.CRASHED))
+    recent = col(Run.finished_at).between(snapshot.now - RECENT, snapshot.now)
+    latest = select(func.max(Run.id), func.count()).where(broken, recent).group_by(Run.job)
+    for run_id, count in session.exec(latest).all():
+        run = session.get_one(Run, run_id)
+        ended = run.finished_at or snapshot.now
+        last = select(func.max(Run.finished_at)).where(Run.job == run.job)
+        succeeded = session.exec(last.where(Run.status == Status.SUCCEEDED)).one()
+        if run.kind is RunKind.OUTSIDE and run.reason and succeeded and succeeded > ended:
+            continue  # imported, and mended since
+        text = (
+            f"Run {run.id} {run.status} at {show(ended, 'UTC')}. {_first_line(run.error)}".strip()
+        )
+        if count > 1:
+            text += f" That makes {count:,} failures in 24 hours."
+        quiet = _quiet_since(snapshot, run.job, succeeded)
+        # Two imports may leave an older failure with the newer id.
+        yield News(AlertKind.FAILED, run.job, run.id, text, quiet_since=min(quiet, ended))
+
+
+def _never_started(snapshot: Snapshot, job: JobProgress, since: datetime) -> Iterator[News]:
+    start = job.missed(snapshot.now)
+    if start and start >= since:
+        what = "No run has been reported for" if job.external else "No run has begun for"
+        quiet = _quiet_since(snapshot, job.name, job.last.ends_at if job.last else None)
+        text = f"{what} its start at {show(start, 'UTC')}."
+        yield News(AlertKind.NEVER_STARTED, job.name, start, text, quiet_since=quiet)
+
+
+def _over_budget(snapshot: Snapshot, job: JobProgress) -> Iterator[News]:
+    budget, now = snapshot.definitions.plan.budget, snapshot.now
+    for attempt, verb in ((job.last, "took"), (job.running, "is still going after")):
+        if attempt and attempt.ends_at > now - RECENT:
+            took = min(attempt.ends_at, now) - attempt.began
+            if took > budget:
+                text = f"Run {attempt.run} {verb} {about(took)}. The budget is {about(budget)}."
+                quiet = now - _LEAST_QUIET
+                yield News(AlertKind.OVER_BUDGET, job.name, attempt.run, text, quiet_since=quiet)
+
+
+def _set_aside(snapshot: Snapshot) -> Iterator[News]:
+    """Such a run succeeds, so nothing else would tell of the file."""
+    loaders = [name for name, step in snapshot.definitions.steps.items() if step.files]
+    query = select(StepRun).where(
+        col(StepRun.step).in_(loaders),
+        StepRun.status == Status.SUCCEEDED,
+        col(StepRun.finished_at) > snapshot.now - 2 * _LEAST_QUIET,
+        col(StepRun.details)[("set_aside", 0, "file")].as_string().is_not(None),
+    )
+    rows = snapshot.session.exec(query.order_by(col(StepRun.finished_at)))
+    for step in {row.step: row for row in rows}.values():
+        first, *others = step.details["set_aside"]
+        text = f"Run {step.run_id} set aside {first['file']}. {_first_line(first['reason'])}"
+        if others:
+            text += f" Other files set aside: {len(others)}."
+        quiet = snapshot.now - _LEAST_QUIET
+        yield News(AlertKind.SET_ASIDE, step.step, step.run_id, text, quiet_since=quiet)
+
+
+def _quiet_since(snapshot: Snapshot, job: str, mended: datetime | None) -> datetime:
+    """Trouble that goes on is told once a day, or once an hour if a job follows the plan."""
+    defined, hour_ago = snapshot.definitions.jobs.get(job), snapshot.now - _LEAST_QUIET
+    if defined and defined.follows_plan:
+        return hour_ago
+    return min(hour_ago, max(filter(None, (mended, snapshot.now - RECENT))))
+
+
+def _first_line(error: str | None) -> str:
+    return (error or "").partition("\n")[0][:200]

@@ -1,0 +1,1 @@
+"""What the runs really delivered, judged against what the plan promised."""

@@ -1,0 +1,62 @@
+"""What was promised, under the plans that have been in force."""
+
+from bisect import bisect_right
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from datetime import date, datetime
+
+from core.model.definitions import Definitions
+from core.model.plan import Plan, Schedule
+from core.model.sites import Site
+from core.planning.coverage import Promise, promise
+from core.planning.starts import Start, plan_starts
+from core.timing.windows import BEGINNING, Window
+
+
+class PlanHistory:
+    """Today's sites under each plan since it was adopted. The first also covers earlier days."""
+
+    def __init__(
+        self,
+        definitions: Definitions,
+        adopted: Sequence[tuple[datetime, Plan, Mapping[str, Schedule]]],
+    ) -> None:
+        earlier = adopted[:-1] if definitions.schedules else []
+        self._plans = [replace(definitions, plan=p, schedules=s) for _, p, s in earlier]
+        self._plans.append(definitions)
+        self._since = [BEGINNING, *(since for since, _, _ in adopted[1 : len(self._plans)])]
+
+    def promise(self, site: Site, day: date, now: datetime) -> Promise:
+        """A plan takes over a site's day only if it was adopted before its serving run was due."""
+        for index in range(bisect_right(self._since, now) - 1, 0, -1):
+            if (self._since[index].date() - day).days > 1:
+                continue
+            made = promise(self._plans[index], site, day)
+            if self._since[index] <= (made.starts_at or made.cutoff):
+                return made
+        return promise(self._plans[0], site, day)
+
+    def starts(self, window: Window, now: datetime) -> list[Start]:
+        """The starts that were due, and those that the plan of `now` has still to come."""
+        since = self._since[: bisect_right(self._since, now)]
+        return [
+            start
+            for plan, begins, ends in zip(
+                self._plans, since, [*since[1:], window.end], strict=False
+            )
+            for start in plan_starts(plan, Window(max(begins, window.start), min(ends, window.end)))
+        ]
+
+
+def owed(made: Promise) -> datetime:
+    """The data-through that keeps a promise: the cutoff, or as near to it as the plan gets."""
+    return min(made.cutoff, made.starts_at or made.cutoff)
+
+
+def serving_jobs(definitions: Definitions, site: Site, made: Promise) -> tuple[str, ...]:
+    """The site's jobs. One that follows another schedule alone counts only if the site names it."""
+    return tuple(
+        name
+        for name in definitions.jobs_of(site)
+        if site.jobs or definitions.jobs[name].trigger.schedule in (None, made.schedule)
+    )

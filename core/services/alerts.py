@@ -1,0 +1,58 @@
+"""Alert channels, and what has been sent to them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from core.engine.alerts import delivery
+from core.engine.alerts.message import Message
+from core.model.alerts import Channel
+from core.model.definitions import named
+from core.model.validation import validated
+from core.services import definitions
+from core.services.access import Caller, for_admins
+from core.store import alerts
+from core.store.alerts import Posted
+
+
+@dataclass(frozen=True)
+class ChannelHealth:
+    name: str
+    channel: Channel
+    waiting: int
+    error: str | None
+
+
+@for_admins
+def channels(caller: Caller) -> list[ChannelHealth]:
+    found = []
+    with caller.workspace.store.read() as session:
+        for name, channel in caller.workspace.definitions(session).alerts.items():
+            waiting = alerts.unsent(session, name)
+            error = next((each.sending.error for each in waiting), None)
+            found.append(ChannelHealth(name, channel, len(waiting), error))
+    return found
+
+
+@for_admins
+def save_channel(caller: Caller, name: str, given: Mapping[str, Any]) -> None:
+    """A URL that Apprise cannot use is refused here, and not on the night that it is needed."""
+    url = validated(Channel, given).url
+    if str(url) != url.given:
+        delivery.notifier(url)
+    definitions.save(caller, {("alerts", name): given})
+
+
+@for_admins
+def send_test(caller: Caller, name: str) -> None:
+    channel = named("alert channel", caller.workspace.definitions().alerts, name)
+    with caller.workspace.store.write() as session:
+        caller.audit(session, "test alert", name)
+    body = f"{caller.name} sent this to check that bynine's alerts reach '{name}'. All is well."
+    delivery.send(channel.url, Message("bynine: test message", body, "info"))
+
+
+@for_admins
+def latest(caller: Caller, count: int = 200) -> list[Posted]:
+    with caller.workspace.store.read() as session:
+        return alerts.latest(session, count)

@@ -1,0 +1,121 @@
+"""Another scheduler's past runs, from the file that it exports."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+
+from core.errors import InputError
+from core.model.outside import OutsideRun
+from core.timing.dates import parse_instant
+from core.transfer import tabular
+
+MOST_RUNS = 100_000
+
+_HEADINGS = {
+    "job": "job job_name dag_id dag",
+    "started": "started started_at start start_date start_time",
+    "finished": "finished finished_at finish ended ended_at end end_date end_time finish_time",
+    "through": "through data_through",
+    "status": "status state result outcome run_status",
+    "failed": "failed",
+}
+_COLUMN_OF = {name: column for column, names in _HEADINGS.items() for name in names.split()}
+
+# Whether a run failed. None is for one that is not over, or that never began.
+_FAILED: dict[str, dict[str, bool | None]] = {
+    "status": {
+        **dict.fromkeys(("succeeded", "success", "successful", "ok", "completed"), False),
+        **dict.fromkeys(("failed", "failure", "error", "crashed", "cancelled", "canceled"), True),
+        **dict.fromkeys(("running", "queued", "skipped"), None),
+    },
+    "failed": {
+        **dict.fromkeys(("false", "no", "0", ""), False),
+        **dict.fromkeys(("true", "yes", "1"), True),
+    },
+}
+
+
+@dataclass
+class PastRuns:
+    runs: list[OutsideRun] = field(default_factory=list)
+    unfinished: int = 0
+    ignored_columns: list[str] = field(default_factory=list)
+
+
+def read(
+    file: Path | bytes, check: Callable[[OutsideRun], None], job: str | None, zone: str | None
+) -> PastRuns:
+    """The file's runs, or every problem by row. `job` and `zone` fill in what it leaves out."""
+    table = tabular.read(file, known=_COLUMN_OF, most_rows=MOST_RUNS)
+    columns = _columns(table, job)
+    found = PastRuns()
+    found.ignored_columns = [n for i, n in enumerate(table.header) if i not in columns.values()]
+    seen: dict[tuple[str, datetime], tuple[int, OutsideRun]] = {}
+    problems: list[str] = []
+    for number, cells in table.rows:
+        try:
+            run = _run({column: cells[index] for column, index in columns.items()}, job, zone)
+            if run is None:
+                found.unfinished += 1
+                continue
+            check(run)
+            first, same = seen.setdefault((run.job, run.started), (number, run))
+            if same != run:
+                raise InputError(f"Row {first} has the same job and start, but differs.")
+        except InputError as error:
+            problems.extend(f"Row {number}: {problem}" for problem in error.problems)
+    if problems:
+        raise InputError(*problems)
+    if not table.rows:
+        raise InputError("The file has a header, but no runs under it.")
+    found.runs = sorted((run for _, run in seen.values()), key=lambda run: run.started)
+    return found
+
+
+def _columns(table: tabular.Table, job: str | None) -> dict[str, int]:
+    columns: dict[str, int] = {}
+    for index, key in enumerate(table.keys):
+        if key in _COLUMN_OF and (first := columns.setdefault(_COLUMN_OF[key], index)) != index:
+            raise InputError(
+                f"The columns '{table.header[first]}' and '{table.header[index]}' mean the same. "
+                "Remove one."
+            )
+    needed = ["started", "finished", *([] if job else ["job"])]
+    if absent := [column for column in needed if column not in columns]:
+        raise InputError(
+            f"The file has no column named {' or '.join(map(repr, absent))}. It needs job, started "
+            "and finished, and may have through and status."
+        )
+    return columns
+
+
+def _run(cells: Mapping[str, str], job: str | None, zone: str | None) -> OutsideRun | None:
+    problems: list[str] = []
+    endings: set[bool | None] = set()
+    for column in _FAILED.keys() & cells.keys():
+        words = _FAILED[column]
+        if cells[column].lower() not in words:
+            examples = "succeeded or failed" if column == "status" else "true or false"
+            problems.append(f"{column}: '{cells[column]}' is not clear. Write {examples}.")
+        endings.add(words.get(cells[column].lower(), True))
+    if None in endings:
+        return None
+    instants = {}
+    for column in ("started", "finished", "through"):
+        try:
+            if cells.get(column):
+                instants[column] = parse_instant(cells[column], zone)
+            elif column != "through":
+                problems.append(f"{column}: It is empty.")
+        except InputError as error:
+            hint = " Or give the file's zone." if "no offset" in str(error) else ""
+            problems.append(f"{column}: {error}{hint}")
+    if not (name := job or cells["job"]):
+        problems.append("job: It is empty.")
+    elif job and cells.get("job", job) not in (job, ""):
+        problems.append(f"job: It is '{cells['job']}', but the file is for '{job}'.")
+    if problems:
+        raise InputError(*problems)
+    started, finished = instants["started"], instants["finished"]
+    return OutsideRun(name, started, finished, instants.get("through"), True in endings)
