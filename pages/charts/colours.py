@@ -20,7 +20,7 @@ class Band(NamedTuple):
 
 # Darker as more is missing, so that the order survives colour blindness.
 BANDS = (
-    Band(0, "Nothing missing", "#7CCBB0"),
+    Band(0, "Nothing missing", "#5CC1A0"),
     Band(1, "Up to 1 h", "#F7D774"),
     Band(3, "Up to 3 h", status.SHORT.colour),
     Band(6, "Up to 6 h", status.BAD.colour),
@@ -41,8 +41,9 @@ def schedule_colours(names: Iterable[str]) -> dict[str, str]:
     return dict(zip(names, cycle(palette())))
 
 
-def faded(colour: str, dark: bool) -> str:
-    """The colour, most of the way to the page's background."""
-    background = 30 if dark else 255
-    parts = (round(part * 0.36 + background * 0.64) for part in bytes.fromhex(colour[1:]))
+def faded(colour: str, dark: bool, strength: float = 0.4) -> str:
+    """The colour, mixed with the page's background."""
+    background = (21, 30, 42) if dark else (255, 255, 255)
+    pairs = zip(bytes.fromhex(colour[1:]), background, strict=True)
+    parts = (round(own * strength + behind * (1 - strength)) for own, behind in pairs)
     return f"#{bytes(parts).hex()}"

@@ -6,11 +6,13 @@ from typing import Any, NamedTuple
 import plotly.graph_objects as go
 
 from core.timing.zone_names import zone_countries
+from pages.charts.colours import faded
 from pages.map import SOUTH_EDGE
-from pages.map.markers import Marker, name_sides, title
+from pages.map.markers import MOST_NAMED, Marker, name_sides, title
 from pages.widgets.text import chart_text
 
 _MOST_IN_HOVER = 6
+_LAND_STRENGTH = 0.8
 
 Trace = dict[str, Any]
 
@@ -48,13 +50,15 @@ def figure(
     chosen: str | None,
 ) -> go.Figure:
     theme = _DARK if dark else _LIGHT
+    # Softer land lets the markers and names stand out.
+    zones = {z: p._replace(colour=faded(p.colour, dark, _LAND_STRENGTH)) for z, p in zones.items()}
     blank = Paint("", theme.land)
     every_zone = {**zones, **{zone: blank for zone in zone_countries() if zone not in zones}}
     areas = _zone_traces(every_zone, theme)
     if chosen:
         areas.append(_outline(chosen, theme))
     traces = [area | {"geojson": geometry_url} for area in areas]
-    traces += _marker_traces(placed, site_paints, theme, small=not names or len(placed) > 60)
+    traces += _marker_traces(placed, site_paints, small=not names or len(placed) > MOST_NAMED)
     if names:
         traces.append(_names(placed, theme))
     # Checking thousands of values that we wrote ourselves would double the time of a date change.
@@ -95,12 +99,25 @@ def _outline(zone: str, theme: _Theme) -> Trace:
 
 
 def _marker_traces(
-    placed: Sequence[Marker], paints: Mapping[str, Paint], theme: _Theme, small: bool
+    placed: Sequence[Marker], paints: Mapping[str, Paint], small: bool
 ) -> list[Trace]:
     groups: dict[Paint, list[Marker]] = {}
     for marker in placed:
         groups.setdefault(paints[marker.sites[0]]._replace(hover=()), []).append(marker)
-    return [
+    # A dark rim behind the white one shows a marker on any land or sea.
+    rims = _points(placed) | {
+        "mode": "markers",
+        "marker": {
+            "color": _LIGHT.ink,
+            "symbol": [paints[marker.sites[0]].symbol for marker in placed],
+            "size": 10.5 if small else 16,
+            "line": {"width": 0},
+        },
+        "unselected": {"marker": {"opacity": 1}},
+        "hoverinfo": "skip",
+        "showlegend": False,
+    }
+    return [rims] + [
         _points(members)
         | {
             "mode": "markers",
@@ -112,8 +129,8 @@ def _marker_traces(
             "marker": {
                 "color": paint.colour,
                 "symbol": paint.symbol,
-                "size": 7 if small else 11,
-                "line": {"color": theme.ink, "width": 0.8 if small else 1.3},
+                "size": 8 if small else 12,
+                "line": {"color": "#FFFFFF", "width": 1.1 if small else 2},
             },
             "unselected": {"marker": {"opacity": 1}},
         }
@@ -124,10 +141,10 @@ def _marker_traces(
 
 def _names(placed: Sequence[Marker], theme: _Theme) -> Trace:
     sides = name_sides(placed)
-    halo = ", ".join([f"0 0 3px {theme.halo}"] * 3)
+    halo = ", ".join(f"{x}px {y}px 1.5px {theme.halo}" for x in (-1, 0, 1) for y in (-1, 0, 1))
     return _points(list(sides)) | {
         "mode": "markers+text",
-        "marker": {"size": 11, "color": "rgba(0,0,0,0)"},
+        "marker": {"size": 15, "color": "rgba(0,0,0,0)"},
         "text": [chart_text(title(marker)) for marker in sides],
         "textposition": list(sides.values()),
         "textfont": {"color": theme.ink, "size": 12, "weight": 600, "shadow": halo},

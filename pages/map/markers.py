@@ -82,6 +82,8 @@ def name_sides(placed: Sequence[Marker]) -> dict[Marker, str]:
             "middle left": _Box(x - _DOT - width, x - _DOT, y - _LINE / 2, y + _LINE / 2),
             "bottom center": _Box(x - width / 2, x + width / 2, y - _DOT - _LINE, y - _DOT),
             "top center": _Box(x - width / 2, x + width / 2, y + _DOT, y + _DOT + _LINE),
+            "bottom left": _Box(x - _DOT - width, x - _DOT, y - _DOT - _LINE, y - _DOT),
+            "top left": _Box(x - _DOT - width, x - _DOT, y + _DOT, y + _DOT + _LINE),
         }
         for side, box in options.items():
             if box.west > -180 and box.east < 180 and not any(map(box.overlaps, taken)):

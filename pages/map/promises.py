@@ -5,8 +5,6 @@ from datetime import date, datetime, timedelta
 from functools import cache, lru_cache
 from typing import Literal, NamedTuple
 
-import streamlit as st
-
 from core.model.definitions import Definitions
 from core.model.sites import Site
 from core.planning.acceptance import Acceptance, accepted
@@ -23,6 +21,10 @@ from pages.widgets import status, viewer
 
 ColourBy = Literal["Schedule", "Shortfall"]
 Acceptances = Mapping[str, Sequence[Acceptance]]
+
+FADED = (
+    "A zone has the colour of the schedule that serves it, faded if it misses part of yesterday."
+)
 
 _WORST_FIRST = ("partial", "accepted", "full", "day_off")
 _SYMBOLS = {"partial": "diamond", "accepted": "square"}
@@ -90,10 +92,6 @@ def show(
         chosen=chosen,
         on_click=on_click,
     )
-    if colour_by == "Schedule" and names:
-        st.caption(
-            "Each zone has the colour of the schedule that serves it, faded where it would get only part of yesterday."
-        )
 
 
 @lru_cache(maxsize=2**13)

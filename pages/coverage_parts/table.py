@@ -1,0 +1,36 @@
+"""Each site's promise for the date."""
+
+from collections.abc import Mapping
+
+import streamlit as st
+
+from core.timing.dates import zone_city
+from pages.map.promises import SiteDay, clock
+from pages.widgets import status
+
+
+def show(sites: Mapping[str, SiteDay]) -> None:
+    if not sites:
+        st.caption("There are no sites yet.")
+        return
+    days = sites.values()
+    st.dataframe(
+        {
+            "Site": [
+                f"{name} (planned)" if day.site.planned else name for name, day in sites.items()
+            ],
+            "Status": [status.label(day.status) for day in days],
+            "Minutes missing": [day.promise.shortfall.total_seconds() / 60 or None for day in days],
+            "Schedule": [day.promise.schedule for day in days],
+            "Data through": [clock(day.promise.data_through, day.site.zone) for day in days],
+            "Ready": [clock(day.promise.ready_at, day.site.zone) for day in days],
+            "Deadline": [clock(day.promise.deadline, day.site.zone) for day in days],
+            "Times in": [zone_city(day.site.zone) for day in days],
+            "Users": [day.site.users for day in days],
+        },
+        column_config={"Minutes missing": st.column_config.NumberColumn(format="%d")},
+        hide_index=True,
+        placeholder="",
+        height="content" if len(sites) <= 30 else 600,
+        alt="What the plan promises each site on this date, the worst first",
+    )
