@@ -50,6 +50,7 @@ class Dataset(Frozen):
     cursor: Text | None = None
     slice_column: Text | None = None
     shared: bool = False
+    may_be_empty: bool = False
     zone_column: Text | None = None
     lookback: Duration = timedelta(minutes=15)
 

@@ -218,7 +218,7 @@ def test_a_table_with_no_key_to_page_by_gives_the_same_values(database):
 def test_a_stray_value_far_down_a_sqlite_column_is_named(database, stray):
     database.fill(40_000, "CAST(n AS INT) AS id, CAST(n AS INT) AS odd")
     database.run(f"UPDATE t SET odd = {stray} WHERE id = 39999")
-    with pytest.raises(BynineError, match="Column 'odd' .* declared INT"):
+    with pytest.raises(BynineError, match=r"Column 'odd' .* declared INT"):
         database.read()
 
 

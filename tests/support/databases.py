@@ -84,6 +84,7 @@ class Database:
 def database(request, tmp_path):
     kind = request.param.partition("-")[0]
     if kind == "sqlite":
+        (tmp_path / "source #1.db").touch()
         return Database(request.param, f"sqlite:///{tmp_path / 'source #1.db'}")
     fixture = "postgres_url" if kind == "postgresql" else "mariadb_url"
     return Database(request.param, request.getfixturevalue(fixture))

@@ -121,8 +121,15 @@ class GenericReader(Reader):
         return [self._lane(columns, where)]
 
     def _lane(self, columns: Sequence[Column], where: str) -> Lane:
-        with self._run(self.select(columns, where), stream=True) as result:
+        result = self._run(self.select(columns, where), stream=True)
+        cursor = result.cursor
+        try:
             yield from rows.fetched(result.fetchmany, columns)
+        finally:
+            if self._dialect.driver == "pymysql":
+                rows.abandon(cursor)
+                self._connection.invalidate()
+            result.close()
 
     def interrupt(self) -> None:
         """Not every driver can; the stream stops asking for more either way."""

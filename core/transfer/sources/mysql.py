@@ -4,7 +4,7 @@ connectorx holds a whole result in memory, so whatever cannot be paged by its pr
 through PyMySQL instead, which is slower.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import ExitStack, closing, suppress
 from datetime import datetime
 from typing import Any
@@ -21,6 +21,7 @@ from core.transfer.sources.reader import (
     Reader,
     TableName,
     missing_driver,
+    one_of,
     quoted,
     spellings,
     subquery,
@@ -118,7 +119,7 @@ class MysqlReader(Reader):
             return Column(name, pa.date32(), text, native)
         if field.charsetnr == _BINARY_CHARSET and native not in ("TIME", "JSON", "NULL"):
             return Column(name, pa.binary(), f"CAST({value} AS BINARY)")
-        return Column(name, pa.string(), text)
+        return Column(name, pa.string(), text, native)
 
     def quote(self, name: str) -> str:
         return quoted(name, "`")
@@ -128,6 +129,15 @@ class MysqlReader(Reader):
         if isinstance(value, datetime):
             return super().literal(value)
         return f"_utf8mb4 x'{value.encode().hex()}'"
+
+    def exactly(self, text: str) -> str:
+        return f"CAST({text} AS BINARY)"
+
+    def holds_one_of(self, column: Column, texts: Collection[str]) -> str:
+        """The cast would hide an index, which plain ASCII can use under any character set."""
+        if column.native in ("STRING", "VAR_STRING") and all(map(str.isascii, texts)):
+            return one_of(self.reference(column.name), [self.literal(each) for each in texts])
+        return super().holds_one_of(column, texts)
 
     def estimate(self) -> int | None:
         return self._rows or None
@@ -202,8 +212,7 @@ class MysqlReader(Reader):
         try:
             yield from rows.fetched(cursor.fetchmany, columns)
         finally:
-            # Or PyMySQL would read the rest of an abandoned result before letting go of it.
-            cursor._result.unbuffered_active, cursor.connection = False, None
+            rows.abandon(cursor)
 
     def interrupt(self) -> None:
         with closing(_connect(self.source.url)) as connection, connection.cursor() as cursor:

@@ -116,11 +116,14 @@ class PostgresReader(Reader):
             return Column(name, _NATIVE[native], value, native, naive=native == "timestamp")
         return Column(name, pa.string(), f"{value}::text", native)
 
-    def in_slices(self, column: Column, ids: Collection[str]) -> str:
-        if column.native == "uuid" and "" not in ids:
-            valid = [self.literal(each) for each in ids if re.fullmatch(_UUID, each)]
+    def exactly(self, text: str) -> str:
+        return f'{text}::text COLLATE "C"'
+
+    def holds_one_of(self, column: Column, texts: Collection[str]) -> str:
+        if column.native == "uuid":
+            valid = [self.literal(each) for each in texts if re.fullmatch(_UUID, each)]
             return one_of(self.reference(column.name), valid)
-        return super().in_slices(column, ids)
+        return super().holds_one_of(column, texts)
 
     def estimate(self) -> int | None:
         return int(self._table.rows) if self._table and self._table.rows > 0 else None

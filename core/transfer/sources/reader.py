@@ -13,7 +13,7 @@ from sqlalchemy import URL
 from core.errors import InputError
 from core.model.sources import Dataset
 from core.timing.zones import offset_at
-from core.transfer.sources.selection import Selection, Source
+from core.transfer.sources.selection import Source
 from core.transfer.sources.values import Column
 
 # Batches of raw values, one array for each column asked for. Each lane gets a thread.
@@ -23,8 +23,7 @@ CONNECT_SECONDS = 10
 BATCH_BYTES = 8 * 2**20
 WIDEST_OFFSET = timedelta(hours=15)
 
-# Oracle takes 1,000 values in a list, and SQL Server 2,100 parameters in all.
-_MOST_LISTED = 1000
+_MOST_LISTED = 1000  # Oracle's limit
 _DAY = 86_400
 
 
@@ -71,35 +70,27 @@ class Reader(ABC):
     def column(self, name: str | None) -> Column:
         return next(each for each in self.columns if each.name == name)
 
-    def where(self, selection: Selection) -> str:
-        """A condition that an index can serve, and that lets through every selected row."""
-        dataset, conditions = self.source.dataset, []
-        if selection.slices is not None and len(selection.slices) <= _MOST_LISTED:
-            conditions.append(self.in_slices(self.column(dataset.slice_column), selection.slices))
-        if selection.has_window and (
-            window := self.in_window(self.column(dataset.cursor), selection)
-        ):
-            undated = f" OR {self.reference(dataset.cursor or '')} IS NULL" * selection.undated
-            conditions.append(window + undated)
-        return " AND ".join(f"({each})" for each in conditions if each)
-
     def reference(self, name: str) -> str:
         """Qualified, so that it never means an alias in the select list."""
         return f"src.{self.quote(name)}"
 
-    def in_slices(self, column: Column, ids: Collection[str]) -> str:
-        if "" in ids:
-            return ""
+    def exactly(self, text: str) -> str:
+        """The text expression under a collation that tells all values apart, or ""."""
+        return ""
+
+    def holds_one_of(self, column: Column, texts: Collection[str]) -> str:
+        """A condition that lets through at least the values that read as `texts`, or ""."""
         if column.type == pa.string():
-            return one_of(column.sql, [self.literal(each) for each in ids])
-        if pa.types.is_integer(column.type) or getattr(column.type, "scale", None) == 0:
-            whole = [each for each in ids if re.fullmatch(r"-?[0-9]{1,38}", each)]
+            return one_of(column.sql, [self.literal(each) for each in texts])
+        if is_whole(column):
+            whole = [each for each in texts if re.fullmatch(r"0|-?[1-9][0-9]{0,37}", each)]
             return one_of(self.reference(column.name), whole)
         return ""
 
-    def in_window(self, cursor: Column, selection: Selection) -> str:
+    def in_window(self, cursor: Column, start: datetime | None, end: datetime | None) -> str:
+        """A condition that lets through at least the cursors in the window, or ""."""
         name, zone = self.reference(cursor.name), self.source.zone if cursor.naive else "UTC"
-        low, high = wall_bounds(selection, zone, self.margin)
+        low, high = wall_bound(start, -1, zone, self.margin), wall_bound(end, 1, zone, self.margin)
         return " AND ".join(
             f"{name} {compare} {self.literal(bound)}"
             for compare, bound in ((">=", low), ("<=", high))
@@ -107,20 +98,20 @@ class Reader(ABC):
         )
 
 
-def wall_bounds(
-    selection: Selection, zone: str, margin: timedelta
-) -> tuple[datetime | None, datetime | None]:
-    """Whole-second wall times that enclose the window, whichever way a clock change goes."""
+def wall_bound(
+    instant: datetime | None, side: int, zone: str, margin: timedelta
+) -> datetime | None:
+    """A whole-second wall time safely before (-1) or after (1) the instant, across any clock change."""
+    if instant is None or not 1000 < instant.year < 9999:
+        return None
+    seconds = int(instant.timestamp())
+    offset = side * max(side * offset_at(zone, seconds + near) for near in (-_DAY, 0, _DAY))
+    naive = instant.astimezone(UTC).replace(tzinfo=None, microsecond=0)
+    return naive + timedelta(seconds=offset + (side > 0)) + side * margin
 
-    def wall(instant: datetime | None, side: int) -> datetime | None:
-        if instant is None or not 1000 < instant.year < 9999:
-            return None
-        seconds = int(instant.timestamp())
-        offset = side * max(side * offset_at(zone, seconds + near) for near in (-_DAY, 0, _DAY))
-        naive = instant.astimezone(UTC).replace(tzinfo=None, microsecond=0)
-        return naive + timedelta(seconds=offset + (side > 0)) + side * margin
 
-    return wall(selection.start, -1), wall(selection.end, 1)
+def is_whole(column: Column) -> bool:
+    return pa.types.is_integer(column.type) or getattr(column.type, "scale", None) == 0
 
 
 def quoted(text: str, mark: str = '"') -> str:
@@ -128,7 +119,8 @@ def quoted(text: str, mark: str = '"') -> str:
 
 
 def one_of(expression: str, literals: Sequence[str]) -> str:
-    return f"{expression} IN ({', '.join(literals)})" if literals else "1 = 0"
+    lists = (literals[n : n + _MOST_LISTED] for n in range(0, len(literals), _MOST_LISTED))
+    return " OR ".join(f"{expression} IN ({', '.join(each)})" for each in lists) or "1 = 0"
 
 
 def subquery(dataset: Dataset) -> str:

@@ -23,13 +23,18 @@ def fetched(fetch: Callable[[int], Sequence[Sequence[Any]]], columns: Sequence[C
         yield arrays
 
 
+def abandon(cursor: Any) -> None:
+    """PyMySQL would read to the end of a result, however long, before it let go of it."""
+    cursor._result.unbuffered_active, cursor.connection = False, None
+
+
 def next_size(rows: int, size: int, most: int) -> int:
     """How many rows make a batch, given that `rows` took `size` bytes."""
     return max(1, min(rows * BATCH_BYTES // max(size, 1), rows * 16, most))
 
 
 def _array(values: Sequence[Any], column: Column) -> pa.Array:
-    """Arrow cuts values to fit a type that it is given, so it is left to find one that holds them."""
+    """Arrow cuts values to fit a type that it is given, so it is left to find its own."""
     kinds = set(map(type, values)) - {type(None)}
     if not kinds:
         return pa.nulls(len(values), column.type)

@@ -1,7 +1,7 @@
 """What to read. SQL narrows it down, and `selected` has the last word on every row."""
 
-from collections.abc import Collection
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import reduce
 
@@ -33,10 +33,9 @@ class Selection:
     start: datetime | None = None
     end: datetime | None = None
     undated: bool = False
-
-    @property
-    def has_window(self) -> bool:
-        return self.start is not None or self.end is not None
+    starts: Mapping[str, datetime | None] = field(default_factory=dict)  # in place of `start`
+    keys: Collection[int | str] | None = None  # values of the first key column
+    columns: Collection[str] | None = None  # with those that the fields above rely on
 
 
 def slice_ids(batch: pa.RecordBatch, dataset: Dataset) -> pa.Array:
@@ -49,18 +48,32 @@ def slice_ids(batch: pa.RecordBatch, dataset: Dataset) -> pa.Array:
 
 def selected(batch: pa.RecordBatch, dataset: Dataset, selection: Selection) -> pa.RecordBatch:
     """Exactly the chosen rows, whatever the source's collation and zone rules let through."""
-    masks = []
-    for compare, bound in ((pc.greater_equal, selection.start), (pc.less, selection.end)):
-        if bound is not None:
-            inside = compare(batch.column(dataset.cursor), pa.scalar(bound, INSTANT))
-            masks.append(inside.fill_null(selection.undated))
-    if selection.slices is not None:
-        wanted = pa.array(list(selection.slices), pa.string())
-        masks.append(pc.is_in(slice_ids(batch, dataset), wanted))
-    if not masks:
+    if not (masks := list(_masks(batch, dataset, selection))):
         return batch
     mask = reduce(pc.and_, masks)
     return batch if mask.true_count == len(mask) else batch.filter(mask)
+
+
+def _masks(batch: pa.RecordBatch, dataset: Dataset, selection: Selection) -> Iterator[pa.Array]:
+    if selection.starts or selection.start:
+        start = pa.scalar(selection.start, INSTANT)
+        if selection.starts:
+            listed = pc.index_in(slice_ids(batch, dataset), _texts(selection.starts))
+            each = pa.array([*selection.starts.values(), selection.start], INSTANT)
+            start = each.take(listed.fill_null(len(selection.starts)))
+        is_after = pc.greater_equal(batch.column(dataset.cursor), start)
+        yield pc.or_(is_after.fill_null(selection.undated), pc.is_null(start))
+    if selection.end:
+        is_before = pc.less(batch.column(dataset.cursor), pa.scalar(selection.end, INSTANT))
+        yield is_before.fill_null(selection.undated)
+    if selection.slices is not None:
+        yield pc.is_in(slice_ids(batch, dataset), _texts(selection.slices))
+    if selection.keys is not None:
+        yield pc.is_in(batch.column(dataset.key[0]).cast(pa.string()), _texts(selection.keys))
+
+
+def _texts(values: Iterable[object]) -> pa.Array:
+    return pa.array([str(each) for each in values], pa.string())
 
 
 def with_repeated_hour(selection: Selection, zone: str) -> Selection:
@@ -68,11 +81,18 @@ def with_repeated_hour(selection: Selection, zone: str) -> Selection:
 
     A naive cursor written in the second pass reads as the first, which is before the start.
     """
-    if selection.start is None or selection.end is not None:
+    if selection.end is not None:
         return selection
-    start, year = selection.start.timestamp(), selection.start.year
-    for change in (each for near in (-1, 0, 1) for each in clock_changes(zone, year + near)):
-        repeated = change.before - change.after
-        if change.at - repeated <= start < change.at + repeated:
-            return replace(selection, start=datetime.fromtimestamp(change.at - repeated, UTC))
-    return selection
+    starts = {id: _before_repeat(start, zone) for id, start in selection.starts.items()}
+    return replace(selection, start=_before_repeat(selection.start, zone), starts=starts)
+
+
+def _before_repeat(start: datetime | None, zone: str) -> datetime | None:
+    if start is None:
+        return None
+    for near in (-1, 0, 1):
+        for change in clock_changes(zone, start.year + near):
+            repeated = change.before - change.after
+            if change.at - repeated <= start.timestamp() < change.at + repeated:
+                return datetime.fromtimestamp(change.at - repeated, UTC)
+    return start

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 from contextlib import ExitStack
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -21,9 +22,9 @@ from core.transfer.sources.reader import (
     one_of,
     quoted,
     subquery,
-    wall_bounds,
+    wall_bound,
 )
-from core.transfer.sources.selection import Selection, Source
+from core.transfer.sources.selection import Source
 from core.transfer.sources.values import INSTANT, Column, InexactError
 
 # The first match wins. The last four follow SQLite's own rules of affinity.
@@ -124,28 +125,35 @@ class SqliteReader(Reader):
             sql = f"iif({value} < '', quote({value}), {value})"
         return Column(name, kind, sql, native, naive=kind == INSTANT)
 
-    def in_slices(self, column: Column, ids: Collection[str]) -> str:
-        if column.type != pa.string() or "" in ids:
-            return super().in_slices(column, ids)
-        numbers = [each for each in ids if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", each)]
-        return one_of(self.reference(column.name), [*map(self.literal, ids), *numbers])
+    def exactly(self, text: str) -> str:
+        return f"CAST({text} AS TEXT) COLLATE BINARY"
 
-    def in_window(self, cursor: Column, selection: Selection) -> str:
+    def holds_one_of(self, column: Column, texts: Collection[str]) -> str:
+        if column.type != pa.string():
+            return super().holds_one_of(column, texts)
+        numbers = [each for each in texts if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", each)]
+        return one_of(self.reference(column.name), [*map(self.literal, texts), *numbers])
+
+    def in_window(self, cursor: Column, start: datetime | None, end: datetime | None) -> str:
         """One range for each way of writing a time, and two for text that is none of them."""
-        name = self.reference(cursor.name)
-        low, high = wall_bounds(selection, "UTC", WIDEST_OFFSET)
-        if low is None or low.year < 1974:
+        low, high = (wall_bound(*each, "UTC", WIDEST_OFFSET) for each in ((start, -1), (end, 1)))
+        if start is None or low is None or low.year < 1974:
             return ""
-        after = "x''" if high is None else self.literal(f"{high.date()}~")
-        ranges = [(self.literal(str(low.date())), after), ("''", "'1900-'"), ("'9999~'", "x'ff'")]
-        first = selection.start.timestamp() - 1 if selection.start else 0
-        last = selection.end.timestamp() + 1 if selection.end else 99_999_999_999
-        ranges += [(str(int(first) * 1000**n), str(int(last) * 1000**n)) for n in range(4)]
-        julian = [str(min(each / 86_400 + 2_440_587.5, 5_373_485)) for each in (first, last)]
-        if re.search("CHAR|CLOB|TEXT", cursor.native) and selection.end is None:
+        ranges: list[tuple[object, object]] = [
+            (f"'{low.date()}'", f"'{high.date()}~'" if high else "'9999~'"),
+            ("''", "'1900-'"),
+            ("'9999~'", "x'ff'"),
+        ]
+        first = int(start.timestamp()) - 1
+        last = int(end.timestamp()) + 1 if end else 99_999_999_999
+        if end is None and re.search("CHAR|CLOB|TEXT", cursor.native):
             # Such a column compares numbers as text, where they would enclose every ISO date.
-            ranges[3:] = [(str(int(first)), f"'{str(first)[0]}:'")]
-        ranges.append((julian[0], julian[1]))
+            ranges.append((first, f"'{str(first)[0]}:'"))
+        else:
+            ranges += [(first * 1000**n, last * 1000**n) for n in range(4)]
+        ranges.append((_julian(first), _julian(last)))
+        name = self.reference(cursor.name)
+        # Without the hints, SQLite takes so many ranges for most of the table and scans it.
         return " OR ".join(
             f"(likelihood({name} >= {a}, 0.001) AND likelihood({name} <= {b}, 0.001))"
             for a, b in ranges
@@ -189,6 +197,10 @@ class SqliteReader(Reader):
 
     def interrupt(self) -> None:
         """ADBC cannot stop SQLite inside a batch; the stream stops asking for more."""
+
+
+def _julian(seconds: int) -> float:
+    return seconds / 86_400 + 2_440_587.5
 
 
 def _declared_type(native: str) -> pa.DataType | None:

@@ -3,13 +3,15 @@
 import queue
 import threading
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 
 import pyarrow as pa
 
 from core.errors import BynineError, InputError, suggestion
+from core.model.sources import ALL
+from core.transfer.sources.conditions import where
 from core.transfer.sources.drivers import explained, open_reader
 from core.transfer.sources.reader import Lane, Reader
 from core.transfer.sources.selection import Selection, Source, selected, with_repeated_hour
@@ -27,11 +29,12 @@ class ReadInterruptedError(BynineError):
 class Stream:
     """Iterate it once, for non-empty batches in no particular order."""
 
-    def __init__(self, reader: Reader, selection: Selection, names: Collection[str] | None) -> None:
+    def __init__(self, reader: Reader, selection: Selection) -> None:
         self._reader, self._source = reader, reader.source
         self._selection = _fitted(selection, reader)
+        names = selection.columns
         self._columns = [each for each in reader.columns if names is None or each.name in names]
-        self._where = reader.where(self._selection)
+        self._where = where(reader, self._selection)
         self._ready: queue.Queue[pa.RecordBatch | BaseException | None] = queue.Queue(maxsize=2)
         self._stopped = threading.Event()
         self._threads: list[threading.Thread] = []
@@ -112,15 +115,12 @@ class Stream:
 
 
 @contextmanager
-def read(
-    source: Source, selection: Selection | None = None, columns: Collection[str] | None = None
-) -> Iterator[Stream]:
-    """The selected rows. `columns` narrows them, and must hold those that the selection uses."""
+def read(source: Source, selection: Selection | None = None) -> Iterator[Stream]:
     with ExitStack() as opened:
         with explained(source.url):
             reader = open_reader(source, opened)
             reader.columns = _checked(reader.columns, source)
-            stream = Stream(reader, selection or Selection(), columns)
+            stream = Stream(reader, selection or Selection())
         try:
             yield stream
         finally:
@@ -130,9 +130,9 @@ def read(
 def _checked(columns: list[Column], source: Source) -> list[Column]:
     """The columns, once they prove to be what the dataset says. A cursor is always an instant."""
     dataset, names = source.dataset, [each.name for each in columns]
-    where = f"Table '{dataset.table}'" if dataset.table else "The query"
+    place = f"Table '{dataset.table}'" if dataset.table else "The query"
     if twice := [name for name, count in Counter(names).items() if count > 1]:
-        raise InputError(f"{where} has two columns called '{twice[0]}'. Rename one with AS.")
+        raise InputError(f"{place} has two columns called '{twice[0]}'. Rename one with AS.")
     roles = [
         *(("key", name) for name in dataset.key),
         ("cursor", dataset.cursor),
@@ -140,7 +140,7 @@ def _checked(columns: list[Column], source: Source) -> list[Column]:
         ("zone column", dataset.zone_column),
     ]
     if problems := [
-        f"{where} has no column '{name}', which is the dataset's {role}.{suggestion(name, names)}"
+        f"{place} has no column '{name}', which is the dataset's {role}.{suggestion(name, names)}"
         for role, name in roles
         if name is not None and name not in names
     ]:
@@ -163,9 +163,10 @@ def _fitted(selection: Selection, reader: Reader) -> Selection:
     """Without a slice column every slice gets the same rows, and without a cursor all of them."""
     dataset = reader.source.dataset
     if dataset.slice_column is None:
-        selection = replace(selection, slices=None)
+        start = selection.starts.get(ALL, selection.start)
+        selection = replace(selection, slices=None, start=start, starts={})
     if dataset.cursor is None:
-        return Selection(selection.slices)
+        return replace(selection, start=None, end=None, starts={})
     if reader.column(dataset.cursor).naive:
         return with_repeated_hour(selection, reader.source.zone)
     return selection

@@ -32,6 +32,7 @@ class InexactError(BynineError):
             f"Column '{column}' cannot be read exactly: {problem}. "
             "Correct it at the source, or give the dataset a query that casts it or leaves it out."
         )
+        self.problem = problem
 
 
 def decimal_or_text(precision: int | None, scale: int | None) -> pa.DataType:

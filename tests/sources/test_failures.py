@@ -1,0 +1,181 @@
+"""A read ends with every row or with an error, and never changes its source."""
+
+import sys
+import threading
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+from sqlalchemy import make_url
+
+from core.errors import BynineError, InputError
+from core.model.sources import Dataset
+from core.transfer import sources
+from tests.support.databases import Database, only
+from tests.support.processes import free_port, wait_for
+
+SERVERS = ("postgresql", "mysql", "postgresql-sqlalchemy", "mysql-sqlalchemy")
+ENDLESS = {
+    "postgresql": "SELECT generate_series(1, 2000000000) AS id",
+    "mysql": "SELECT CAST(seq AS SIGNED) AS id FROM seq_1_to_2000000000",
+    "sqlite": "WITH RECURSIVE s(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM s) "
+    "SELECT CAST(n AS INT) AS id FROM s",
+}
+
+
+def sessions(database):
+    """The ids of the other sessions in the test's own database."""
+    if database.kind == "mysql":
+        others = "information_schema.processlist WHERE db = database() AND id <> connection_id()"
+        return [id for (id,) in database.run(f"SELECT id FROM {others}")]
+    others = "pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()"
+    return [id for (id,) in database.run(f"SELECT pid FROM {others}")]
+
+
+def drop(database):
+    end = "KILL {}" if database.kind == "mysql" else "SELECT pg_terminate_backend({})"
+    database.run(*map(end.format, sessions(database)))
+
+
+def test_a_missing_sqlite_file_is_an_error_and_is_not_created(tmp_path):
+    with pytest.raises(InputError, match="There is no SQLite file at .*gone.db"):
+        Database("sqlite", f"sqlite:///{tmp_path / 'gone.db'}").read()
+    assert not (tmp_path / "gone.db").exists()
+
+
+@only("sqlite")
+@pytest.mark.parametrize("damaged_from", [0, 0.9])
+def test_a_damaged_sqlite_file_fails_the_read(database, damaged_from):
+    database.fill(100_000, "CAST(n AS INT) AS id")
+    path = Path(make_url(database.url).database)
+    content = path.read_bytes()
+    path.write_bytes(content[: int(len(content) * damaged_from)].ljust(len(content), b"x"))
+    with pytest.raises(BynineError, match="could not be read"):
+        database.read(query="SELECT * FROM t")
+
+
+@only(*SERVERS)
+def test_a_source_that_drops_mid_read_fails_the_read(database):
+    with sources.read(database.source(query=ENDLESS[database.kind])) as stream:
+        batches = iter(stream)
+        next(batches)
+        drop(database)
+        with pytest.raises(BynineError, match="could not be read"):
+            list(batches)
+
+
+@only("mysql")
+def test_a_page_cut_short_is_not_taken_for_the_last(database):
+    database.fill(50_000)
+    with sources.read(database.source()) as stream:
+        stream._where = "(id < 30000 OR sleep(60) = 0)"
+        stream._reader._is_within = lambda *_: False
+        asleep = "SELECT id FROM information_schema.processlist WHERE state = 'User sleep'"
+        killer = threading.Thread(
+            target=lambda: database.run(f"KILL {wait_for(lambda: database.run(asleep))[0][0]}")
+        )
+        killer.start()
+        with pytest.raises(BynineError, match="could not be read"):
+            list(stream)
+        killer.join()
+
+
+def test_a_read_can_be_interrupted_from_another_thread(database):
+    with sources.read(database.source(query=ENDLESS[database.kind])) as stream:
+        with pytest.raises(sources.ReadInterruptedError):
+            for _ in stream:
+                threading.Thread(target=stream.interrupt).start()
+    wait_for(lambda: not any(thread.is_alive() for thread in stream._threads), seconds=20)
+    if database.kind != "sqlite":
+        wait_for(lambda: not sessions(database), "the server to stop", seconds=20)
+
+
+@only("postgresql", "mysql")
+def test_a_query_that_has_sent_nothing_yet_is_stopped_on_the_server(database):
+    is_mysql = database.kind == "mysql"
+    database.fill(2)
+    query = f"SELECT id FROM t WHERE {'sleep(id * 99) = 0' if is_mysql else 'pg_sleep(id * 99) IS NULL'}"
+    asleep = (
+        "SELECT 1 FROM information_schema.processlist WHERE state = 'User sleep'"
+        if is_mysql
+        else "SELECT 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
+    )
+    with sources.read(database.source(query=query)) as stream:
+        threading.Thread(
+            target=lambda: wait_for(lambda: database.run(asleep)) and stream.interrupt()
+        ).start()
+        with pytest.raises(sources.ReadInterruptedError):
+            list(stream)
+    wait_for(lambda: not sessions(database), "the server to stop", seconds=20)
+
+
+@only(*SERVERS)
+def test_leaving_early_lets_go_of_the_source(database):
+    with sources.read(database.source(query=ENDLESS[database.kind])) as stream:
+        next(iter(stream))
+    wait_for(lambda: not sessions(database), "the server to stop", seconds=20)
+
+
+@only(*SERVERS)
+def test_a_query_cannot_write(database):
+    database.fill(1)
+    body = {
+        "postgresql": "LANGUAGE sql AS 'DELETE FROM t; SELECT 1'",
+        "mysql": "BEGIN DELETE FROM t; RETURN 1; END",
+    }
+    database.run(f"CREATE FUNCTION wipe() RETURNS integer {body[database.kind]}")
+    with pytest.raises(BynineError, match="(?i)read.only"):
+        database.read(query="SELECT wipe() AS id")
+    assert database.ids() == [1]
+
+
+@only("postgresql")
+def test_postgresql_is_read_as_of_one_moment(database):
+    database.fill(3)
+    with sources.read(database.source()) as stream:
+        database.run("DELETE FROM t")
+        assert sum(batch.num_rows for batch in stream) == 3
+
+
+@only("mysql")
+def test_a_password_may_hold_any_character(database):
+    url, user = make_url(database.url), f"u{database.address[-8:]}"
+    database.fill(2)
+    database.run(
+        "DELETE FROM mysql.global_priv WHERE user = ''",
+        "FLUSH PRIVILEGES",
+        f"GRANT SELECT ON t TO {user} IDENTIFIED BY 'p@ss w/rd+%41#?'",
+    )
+    given = url.set(username=user, password="p@ss w/rd+%41#?")
+    assert Database("mysql", given.render_as_string(hide_password=False)).ids() == [1, 2]
+
+
+def open_table(url):
+    source = sources.Source(make_url(url), "UTC", Dataset(connection="c", table="t"))
+    with ExitStack() as stack:
+        stack.enter_context(sources.read(source))
+
+
+@pytest.mark.parametrize("scheme", ["postgresql", "postgresql+psycopg2", "mysql", "oracle"])
+def test_a_server_that_is_down_is_named_without_its_password(scheme):
+    port = free_port()
+    with pytest.raises(
+        BynineError, match=f"'sales' on 127.0.0.1:{port} could not be read"
+    ) as caught:
+        open_table(f"{scheme}://me:hunter2@127.0.0.1:{port}/sales")
+    assert "hunter2" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("scheme", "module"), [("mysql", "connectorx"), ("mssql", "pymssql"), ("oracle", "oracledb")]
+)
+def test_a_missing_driver_names_its_extra(scheme, module, monkeypatch):
+    monkeypatch.delitem(sys.modules, "core.transfer.sources.mysql", raising=False)
+    monkeypatch.setitem(sys.modules, module, None)
+    with pytest.raises(InputError, match=rf"pip install 'bynine\[{scheme}\]'"):
+        open_table(f"{scheme}://127.0.0.1:{free_port()}/sales")
+
+
+def test_an_unknown_kind_of_database_is_refused():
+    with pytest.raises(InputError, match="'postgress' is not a kind of database"):
+        open_table(f"postgress://127.0.0.1:{free_port()}/sales")
