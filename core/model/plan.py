@@ -27,6 +27,10 @@ class Plan(Frozen):
     budget: Interval = timedelta(hours=5)
     overlap: bool = False
 
+    def fits(self, starts: int) -> bool:
+        """Whether this many runs, each taking the whole budget, can happen every day."""
+        return self.overlap or starts * self.budget <= timedelta(days=1)
+
 
 class Schedule(Frozen):
     """One daily start. `days` are weekdays in the schedule's own zone."""

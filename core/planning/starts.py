@@ -99,7 +99,7 @@ def runs(table: Timetable, first_year: int, last_year: int) -> Runs:
         # With no idle time to absorb it, the hour lost in spring delays every run until autumn.
         first -= timedelta(days=366)
     days = dates(first, last)
-    starts = [_starts(schedule, days) for schedule in table.schedules]
+    starts = [schedule_starts(schedule, days) for schedule in table.schedules]
     daily = _queued(table, starts)
     if table.needs is None:
         return daily
@@ -132,7 +132,7 @@ def whole_seconds(duration: timedelta) -> int:
     return math.ceil(duration.total_seconds())
 
 
-def _starts(schedule: Schedule, days: Sequence[date]) -> Seconds:
+def schedule_starts(schedule: Schedule, days: Sequence[date]) -> Seconds:
     if schedule.days != "auto":
         days = [day for day in days if day.weekday() in schedule.days]
     # Where a zone skips a whole date, two dates can mean one instant.

@@ -1,0 +1,136 @@
+"""The starts that the optimiser may choose from, and when each one falls through the year.
+
+A set of starts is an integer with one bit for each.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date, time, timedelta
+from functools import cached_property, reduce
+from operator import or_
+
+import numpy as np
+
+from core.model.definitions import Definitions
+from core.model.plan import Schedule
+from core.planning.optimiser.brief import Brief, QuietHours
+from core.planning.site_days import DAY, Flags, Positions, dates
+from core.planning.starts import daily_starts, schedule_starts, year_days
+from core.timing.offsets import Seconds
+
+STEP = 900
+TIMES = [time(*divmod(minute, 60)) for minute in range(0, 24 * 60, STEP // 60)]
+
+# Days before and after a deadline's own in which a start can bear on it.
+_BEFORE, _AFTER = 3, 1
+_EDGE = timedelta(days=10)
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """The kept schedules come first. `at` has every start of the year in order, `of` whose."""
+
+    schedules: Sequence[Schedule]
+    kept: int
+    at: Seconds
+    of: Positions
+    quiet: Sequence[tuple[Seconds, Seconds]]  # for each range of hours, its starts and its ends
+
+    @classmethod
+    def build(cls, definitions: Definitions, brief: Brief) -> "Grid":
+        year = year_days(brief.year)
+        days = dates(year[0] - _EDGE, year[-1] + _EDGE)
+        schedules = [definitions.schedules[name] for name in dict.fromkeys(brief.keep)]
+        starts = [schedule_starts(schedule, days) for schedule in schedules]
+        kept, seen = len(schedules), {each.tobytes() for each in starts}
+        for zone in brief.anchors(definitions):
+            for at, instants in zip(TIMES, daily_starts(TIMES, zone, days), strict=True):
+                if instants.tobytes() not in seen:
+                    seen.add(instants.tobytes())
+                    schedules.append(Schedule(at=at, zone=zone))
+                    starts.append(instants)
+        every = np.concatenate(starts)
+        order = np.argsort(every, kind="stable")
+        owners = np.repeat(np.arange(len(starts)), [len(each) for each in starts])
+        quiet = [_quiet_times(hours, days) for hours in brief.quiet]
+        return cls(schedules, kept, every[order], owners[order], quiet)
+
+    def only(self, starts: int) -> "Grid":
+        """A smaller grid, with its own bits. The set includes every kept start."""
+        positions = members(starts)
+        inside = np.isin(self.of, positions)
+        schedules = [self.schedules[position] for position in positions]
+        owners = np.searchsorted(positions, self.of[inside])
+        return Grid(schedules, self.kept, self.at[inside], owners, self.quiet)
+
+    @cached_property
+    def bits(self) -> list[int]:
+        """For each entry of `at`, the set that holds just its schedule."""
+        single = [1 << position for position in range(len(self.schedules))]
+        return [single[position] for position in self.of.tolist()]
+
+    def folded(self, instants: Seconds) -> Seconds:
+        """Each instant, moved to the first day around which every start falls in the same way.
+
+        Days differ only by clock changes, so a year folds into a handful.
+        """
+        first, shifts = self._alike
+        moved: Seconds = instants - shifts[instants // DAY - first]
+        return moved
+
+    def forbidden(self, budget: int) -> int:
+        """The starts whose run would reach into quiet hours, on any day."""
+        touches: Flags = np.zeros(len(self.at), dtype=bool)
+        for begins, ends in self.quiet:
+            begun = np.searchsorted(begins, self.at + budget)
+            touches |= begun > np.searchsorted(ends, self.at, side="right")
+        return sum(1 << int(each) for each in np.unique(self.of[touches]) if each >= self.kept)
+
+    def clashes(self, budget: int) -> Iterator[tuple[int, int]]:
+        """Sets of starts that fall within one run, each with those that fall in it twice."""
+        first, shifts = self._alike
+        for day in np.flatnonzero(shifts == 0) + first:
+            low, high = np.searchsorted(self.at, [day * DAY, (day + 1) * DAY])
+            ends = np.searchsorted(self.at, self.at[low:high] + budget)
+            _, earliest = np.unique(ends, return_index=True)
+            for start, end in zip((low + earliest).tolist(), ends[earliest].tolist(), strict=True):
+                bits = self.bits[start:end]
+                together = reduce(or_, bits)
+                twice = 0 if together.bit_count() == len(bits) else _repeated(bits)
+                yield together, twice
+
+    @cached_property
+    def _alike(self) -> tuple[int, Seconds]:
+        """The first whole day, and for each from it on, how far back the first one like it is."""
+        days = range(int(self.at[0]) // DAY + _BEFORE + 2, int(self.at[-1]) // DAY - _AFTER - 1)
+        seen: dict[bytes, int] = {}
+        shifts = []
+        for day in days:
+            edges = [(day - _BEFORE) * DAY, (day + 1 + _AFTER) * DAY]
+            near = slice(*np.searchsorted(self.at, edges))
+            pattern = (self.at[near] - day * DAY).tobytes() + self.of[near].tobytes()
+            shifts.append((day - seen.setdefault(pattern, day)) * DAY)
+        return days[0], np.array(shifts, dtype=np.int64)
+
+
+def members(chosen: int) -> list[int]:
+    """The positions in a set."""
+    found = []
+    while chosen:
+        lowest = chosen & -chosen
+        found.append(lowest.bit_length() - 1)
+        chosen ^= lowest
+    return found
+
+
+def _repeated(bits: Sequence[int]) -> int:
+    seen = twice = 0
+    for bit in bits:
+        twice |= seen & bit
+        seen |= bit
+    return twice
+
+
+def _quiet_times(hours: QuietHours, days: Sequence[date]) -> tuple[Seconds, Seconds]:
+    begins, ends = daily_starts([hours.start, hours.end], hours.zone, days)
+    return (begins, ends) if hours.start < hours.end else (begins[:-1], ends[1:])

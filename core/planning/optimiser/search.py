@@ -1,0 +1,176 @@
+"""The questions that the optimiser answers."""
+
+import time
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import timedelta
+
+from core.errors import BynineError, InputError
+from core.model.definitions import Definitions
+from core.model.plan import Schedule
+from core.planning.coverage import Totals, year_coverage
+from core.planning.optimiser.brief import MOST_STARTS, Brief
+from core.planning.optimiser.costs import Costs, needs_of, paid
+from core.planning.optimiser.grid import STEP, Grid, members
+from core.planning.optimiser.naming import named_schedules
+from core.planning.optimiser.solver import Effort, Limit, Solver
+from core.planning.shortfalls import Shortfall, shortfalls
+from core.planning.site_days import DAY
+from core.planning.starts import whole_seconds
+from core.timing.durations import format_duration
+
+SECONDS = 60.0
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """`totals` and `left_out` are the draft's coverage, as any other plan's is worked out."""
+
+    draft: Definitions
+    totals: Totals
+    left_out: list[Shortfall]
+    full_with_margin: int  # site-days that are full with the margin to spare
+    slack: timedelta | None  # how far every run can overrun before one of those days is lost
+    # The longest that would serve everyone, where this one cannot. None if none would.
+    longest_budget: timedelta | None
+    optimal: bool
+
+    @property
+    def serves_everyone(self) -> bool:
+        return self.full_with_margin == self.totals.site_days
+
+
+@dataclass(frozen=True)
+class Reach:
+    """The most that this many starts can serve under this budget, with the margin to spare."""
+
+    starts: int
+    budget: timedelta
+    share: float
+    optimal: bool
+
+
+def best_plan(definitions: Definitions, brief: Brief, seconds: float = SECONDS) -> Proposal:
+    """The most user-days; then the fewest starts, the smallest shortfall and the most slack."""
+    brief.check(definitions)
+    search = _Search(definitions, brief, seconds)
+    budget = whole_seconds(definitions.plan.budget)
+    starts, slack = search.best(budget)
+    schedules = named_schedules(definitions, starts, brief)
+    draft = replace(definitions, schedules=schedules)
+    served = year_coverage(draft, brief.year)
+    # No start waits, so a margin is the same as a longer run that holds up nothing.
+    longer = draft.plan.model_copy(
+        update={"budget": draft.plan.budget + brief.margin, "overlap": True}
+    )
+    spare = year_coverage(replace(draft, plan=longer), brief.year) if brief.margin else served
+    everyone = spare.totals.full_days == spare.totals.site_days
+    longest = None if everyone else search.longest_budget(budget)
+    return Proposal(
+        draft,
+        served.totals,
+        shortfalls(served),
+        spare.totals.full_days,
+        None if slack is None else timedelta(seconds=slack) + brief.margin,
+        longest,
+        search.effort.proven,
+    )
+
+
+def reaches(
+    definitions: Definitions, brief: Brief, counts: Sequence[int], budgets: Sequence[timedelta]
+) -> list[Reach]:
+    """The best share of user-days for each pair, leaving out those that admit no plan."""
+    replace(brief, starts=None).check(definitions)
+    search, found = _Search(definitions, brief, SECONDS), []
+    for budget in budgets:
+        solver = search.solver(whole_seconds(budget))
+        partial = search.costs.partial_days(whole_seconds(budget) + search.margin)
+        for count in counts:
+            if chosen := solver.solve(range(count, count + 1), partial):
+                share = 1 - paid(partial, chosen) / sum(partial.values())
+                found.append(Reach(count, budget, share, search.effort.proven))
+    return found
+
+
+class _Search:
+    def __init__(self, definitions: Definitions, brief: Brief, seconds: float) -> None:
+        self.effort = Effort(time.monotonic() + seconds)
+        self.brief, self.plan = brief, definitions.plan
+        self.grid = Grid.build(definitions, brief)
+        self.needs = needs_of(definitions, brief.year, self.grid)
+        self.costs = Costs(self.needs, self.grid)
+        self.margin = whole_seconds(brief.margin)
+
+    def solver(self, budget: int) -> Solver:
+        return Solver(self.grid, budget, self.plan.overlap, self.effort)
+
+    def counts(self, budget: int) -> range:
+        most = MOST_STARTS if self.plan.overlap else min(MOST_STARTS, DAY // budget)
+        return range(self.brief.starts or 1, (self.brief.starts or most) + 1)
+
+    def best(self, budget: int) -> tuple[list[Schedule], int | None]:
+        """The starts, and the slack of the tightest full day."""
+        solver, counts, lead = self.solver(budget), self.counts(budget), budget + self.margin
+        partial = self.costs.partial_days(lead)
+        if not (chosen := solver.solve(counts, partial)):
+            raise self._no_plan()
+        best = Limit(partial, paid(partial, chosen))
+        if len(counts) > 1:
+            chosen = solver.solve(counts, None, [best], chosen)
+            counts = range(chosen.bit_count(), chosen.bit_count() + 1)
+        # Few starts appear in any best plan, and ties are broken far sooner among those alone.
+        contenders = solver.contenders(counts, best, chosen) if best.most else solver.every
+        grid = self.grid.only(contenders)
+        chosen = sum(1 << i for i, old in enumerate(members(contenders)) if chosen >> old & 1)
+        solver, costs = (
+            Solver(grid, budget, self.plan.overlap, self.effort),
+            Costs(self.needs, grid),
+        )
+        chosen = _ties_broken(solver, costs, lead, counts, chosen)
+        return [grid.schedules[i] for i in members(chosen)], costs.tightest(lead, chosen)
+
+    def longest_budget(self, too_long: int) -> timedelta | None:
+        def leaves_someone_out(budget: int) -> bool:
+            everyone = Limit(self.costs.partial_days(budget + self.margin), 0)
+            return not self.solver(budget).solve(self.counts(budget), {}, [everyone])
+
+        budgets = range(STEP, too_long, STEP)
+        enough = bisect_left(budgets, True, key=leaves_someone_out)
+        return timedelta(seconds=budgets[enough - 1]) if enough else None
+
+    def _no_plan(self) -> BynineError:
+        if not self.effort.proven:
+            return BynineError("No plan was found in the time allowed. Try fewer anchor zones.")
+        obstacles = [
+            *(["the kept starts"] if self.brief.keep else []),
+            *(["the quiet hours"] if self.brief.quiet else []),
+        ]
+        plan = f"plan of {self.brief.starts} starts" if (self.brief.starts or 0) > 1 else "plan"
+        return InputError(
+            f"No {plan} with a budget of {format_duration(self.plan.budget)} fits around "
+            f"{' and '.join(obstacles) or 'the clock changes'}"
+            f"{'' if self.plan.overlap else ' without one run waiting for another'}. "
+            "Shorten the budget, or ask for less."
+        )
+
+
+def _ties_broken(solver: Solver, costs: Costs, lead: int, counts: range, chosen: int) -> int:
+    """Among the plans that serve as much as `chosen`: the smallest shortfall, then most slack."""
+    partial = costs.partial_days(lead)
+    limits = [Limit(partial, paid(partial, chosen))]
+    if limits[0].most:
+        shortfall = costs.shortfall(lead)
+        chosen = solver.solve(counts, shortfall, limits, chosen)
+        limits.append(Limit(shortfall, paid(shortfall, chosen)))
+    # The most slack overall, again and again while the tightest day can still gain some.
+    lost_slack = costs.lost_slack(lead)
+    roomier = solver.solve(counts, lost_slack, limits, chosen)
+    while roomier:
+        chosen, tightest = roomier, costs.tightest(lead, roomier)
+        if tightest is None:
+            break
+        limits[0] = Limit(costs.partial_days(lead + tightest + 1), limits[0].most)
+        roomier = solver.solve(counts, lost_slack, limits)
+    return chosen

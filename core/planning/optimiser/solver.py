@@ -1,0 +1,153 @@
+"""One choice of starts as a mixed-integer programme, solved by HiGHS.
+
+The integer variables are running counts: the i-th says how many of the first i starts are chosen.
+Every set that matters is a few stretches of the clock, so each row has a handful of terms and the
+relaxation is nearly always whole. Each priced set has one more variable: 1 if none of it is chosen.
+"""
+
+import math
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import highspy
+import numpy as np
+
+from core.planning.optimiser.costs import Cost, paid
+from core.planning.optimiser.grid import Grid, members
+
+_OPTIONS = {
+    "output_flag": False,
+    "mip_rel_gap": 0.0,
+    # These programmes are settled at the root, so looking for short cuts costs more than it saves.
+    "presolve": "off",
+    "mip_detect_symmetry": False,
+    "mip_heuristic_run_feasibility_jump": False,
+}
+_MOST_ROUNDS = 40
+_SETTLED = (highspy.HighsModelStatus.kOptimal, highspy.HighsModelStatus.kInfeasible)
+
+
+class Limit(NamedTuple):
+    cost: Cost
+    most: int
+
+
+class Row(NamedTuple):
+    terms: Mapping[int, float]
+    least: float
+    most: float
+
+
+@dataclass
+class Effort:
+    """When a search must stop, and whether every answer so far has been proven."""
+
+    until: float
+    proven: bool = True
+
+    @property
+    def seconds_left(self) -> float:
+        return max(self.until - time.monotonic(), 0.0)
+
+
+class Solver:
+    def __init__(self, grid: Grid, budget: int, overlap: bool, effort: Effort) -> None:
+        self._size, self._effort = len(grid.schedules), effort
+        self.every = (1 << self._size) - 1
+        clashes = set() if overlap else set(grid.clashes(budget))
+        barred = grid.forbidden(budget)
+        for _, twice in clashes:
+            barred |= twice
+        self._rules = [
+            *(Row(_count(1 << i), i < grid.kept, not barred >> i & 1) for i in range(self._size)),
+            *(Row(_count(together), 0, 1) for together in sorted({each for each, _ in clashes})),
+        ]
+
+    def solve(
+        self, counts: range, cost: Cost | None, limits: Sequence[Limit] = (), known: int = 0
+    ) -> int:
+        """The cheapest set of starts, or with no cost the smallest. Empty if there is none.
+
+        `known` keeps the limits already, and is the answer if time runs out.
+        """
+        chosen = self._run(counts, cost, limits, known)
+        # The solver works to a tolerance, so its answer is checked in whole numbers.
+        if chosen and any(paid(each, chosen) > most for each, most in limits):
+            self._effort.proven = False
+            return known
+        return chosen or known
+
+    def contenders(self, counts: range, limit: Limit, known: int) -> int:
+        """Every start that is in some set within the limit; all of them, if there are many."""
+        found = known
+        for _ in range(_MOST_ROUNDS):
+            unseen = {1 << position: 1 for position in members(self.every & ~found)}
+            another = self.solve(counts, unseen, [limit], known)
+            if not another & ~found:
+                return found
+            found |= another
+        return self.every
+
+    def _run(self, counts: range, cost: Cost | None, limits: Sequence[Limit], known: int) -> int:
+        costs = [cost or {}, *(limit.cost for limit in limits)]
+        sets = list(dict.fromkeys(starts for each in costs for starts in each))
+        whole = self._size + 1
+        columns = {starts: whole + position for position, starts in enumerate(sets)}
+        rows = [*self._rules, *(Row({**_count(s), columns[s]: 1}, 1, math.inf) for s in sets)]
+        for limit in limits:
+            unit, terms = _priced(limit.cost, columns)
+            rows.append(Row(terms, 0, limit.most // unit))
+        prices = {self._size: 1} if cost is None else _priced(cost, columns)[1]
+        highs = self._programme(whole + len(sets), prices, rows, counts)
+        if known:
+            start = highspy.HighsSolution()
+            start.col_value = [
+                *((known & (1 << i) - 1).bit_count() for i in range(whole)),
+                *(not starts & known for starts in sets),
+            ]
+            highs.setSolution(start)
+        highs.run()
+        self._effort.proven &= highs.getModelStatus() in _SETTLED
+        if highs.getInfo().primal_solution_status != highspy.kSolutionStatusFeasible:
+            return 0
+        picked = np.diff(np.rint(highs.getSolution().col_value[:whole]))
+        return sum(1 << int(position) for position in np.flatnonzero(picked))
+
+    def _programme(
+        self, width: int, prices: Mapping[int, int], rows: Sequence[Row], counts: range
+    ) -> highspy.Highs:
+        highs = highspy.Highs()
+        for name, value in (_OPTIONS | {"time_limit": self._effort.seconds_left}).items():
+            highs.setOptionValue(name, value)
+        whole = self._size + 1
+        objective, lower, upper = np.zeros(width), np.zeros(width), np.ones(width)
+        objective[list(prices)] = list(prices.values())
+        upper[:whole] = counts[-1]
+        upper[0], lower[self._size] = 0, counts[0]
+        highs.addCols(width, objective, lower, upper, 0, [], [], [])
+        highs.changeColsIntegrality(whole, np.arange(whole), np.ones(whole, np.uint8))
+        offsets = np.cumsum([0, *(len(row.terms) for row in rows)])
+        highs.addRows(
+            len(rows),
+            [row.least for row in rows],
+            [row.most for row in rows],
+            offsets[-1],
+            offsets[:-1],
+            [column for row in rows for column in row.terms],
+            [value for row in rows for value in row.terms.values()],
+        )
+        return highs
+
+
+def _count(starts: int) -> dict[int, float]:
+    """How many of the set are chosen: the count at each stretch's end, less that at its start."""
+    edges = members(starts ^ starts << 1)
+    return {edge: 1 if position % 2 else -1 for position, edge in enumerate(edges)}
+
+
+def _priced(cost: Cost, columns: Mapping[int, int]) -> tuple[int, dict[int, int]]:
+    """The largest unit in which every price is whole, and each column's price in it."""
+    unit = math.gcd(*cost.values()) or 1
+    return unit, {columns[s]: price // unit for s, price in cost.items()}
