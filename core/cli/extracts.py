@@ -1,3 +1,105 @@
+"""Extracting datasets into packages or the warehouse."""
+
+from typing import TYPE_CHECKING, Annotated
+
 import typer
 
+from core.cli.common import AsJson, local_admin
+from core.cli.lean import without_pandas
+from core.errors import InputError
+
+if TYPE_CHECKING:
+    from datetime import datetime
+
 commands = typer.Typer()
+
+
+@commands.command()
+def extract(
+    datasets: Annotated[list[str], typer.Argument(metavar="DATASET...")],
+    slices: Annotated[
+        list[str] | None,
+        typer.Option("--slice", metavar="ID", help="Once for each slice. Default: every slice."),
+    ] = None,
+    full: Annotated[bool, typer.Option("--full", help="Every row, with no time limit.")] = False,
+    first: Annotated[
+        str | None, typer.Option("--from", metavar="DATE", help="The first GMT day.")
+    ] = None,
+    last: Annotated[
+        str | None, typer.Option("--to", metavar="DATE", help="The last GMT day, included.")
+    ] = None,
+    last_days: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=1, help="N whole GMT days, and one more of overlap."),
+    ] = None,
+    as_of: Annotated[
+        str | None, typer.Option(metavar="INSTANT", help="Count --last-days back from here.")
+    ] = None,
+    format: Annotated[
+        str | None,
+        typer.Option(metavar="F", help="parquet (the default), csv, sqlite, xlsx or mdb."),
+    ] = None,
+    load: Annotated[
+        bool, typer.Option("--load", help="Merge into the warehouse, and make no packages.")
+    ] = False,
+    allow_empty: Annotated[
+        bool,
+        typer.Option(
+            "--allow-empty", help="The source really is empty: let a full load empty the table."
+        ),
+    ] = False,
+    rebuild: Annotated[
+        bool, typer.Option("--rebuild", help="With --load --full: make the table anew.")
+    ] = False,
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="Kept in the history.")] = "",
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show the GMT bounds.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Extract datasets into a package for each slice. With no window it is a catch-up."""
+    without_pandas()
+    from core.cli import extract_report
+    from core.model.requests import ExtractRequest
+    from core.model.validation import validated
+
+    if load and format:
+        raise InputError("Give --format for packages or --load for the warehouse, not both.")
+    caller = local_admin()
+    given = {
+        "datasets": datasets,
+        "slices": slices or (),
+        "format": (format or "parquet").lower(),
+        "load": load,
+        "allow_empty": allow_empty,
+        "rebuild": rebuild,
+        **_window(caller.workspace.now(), full, first, last, last_days, as_of),
+    }
+    wanted = validated(ExtractRequest, given)
+    if dry_run:
+        extract_report.show_bounds(caller, wanted, as_json)
+    elif not extract_report.run(caller, wanted, reason, as_json):
+        raise typer.Exit(1)
+
+
+def _window(
+    now: "datetime",
+    full: bool,
+    first: str | None,
+    last: str | None,
+    days: int | None,
+    as_of: str | None,
+) -> dict[str, object]:
+    from core.timing.dates import parse_date, parse_instant
+
+    is_dated = first is not None or last is not None
+    if full + is_dated + (days is not None) > 1:
+        raise InputError("Give only one of --full, --from with --to, and --last-days.")
+    if as_of is not None and days is None:
+        raise InputError("--as-of goes with --last-days.")
+    if days is not None:
+        return {"kind": "last_days", "days": days, "as_of": as_of and parse_instant(as_of)}
+    if not is_dated:
+        return {"kind": "full" if full else "catch_up"}
+    if first is None or last is None:
+        raise InputError("Give both --from and --to. For one day, give the same date twice.")
+    today = now.date()
+    return {"kind": "dated", "first": parse_date(first, today), "last": parse_date(last, today)}

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from core.engine import retention
+from core.engine import package_retention, repeats, retention
 from core.store.workspace import Workspace
 
 
@@ -18,4 +18,6 @@ class Chore:
 
 ALL = [
     Chore("Pruning history", 600, retention.prune),
+    Chore("Pruning packages", 600, package_retention.prune),
+    Chore("Repeating requests", 5, repeats.start_due),
 ]

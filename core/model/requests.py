@@ -1,13 +1,17 @@
 """Work that is asked for, rather than defined as a job."""
 
-from datetime import date
+from collections.abc import Sequence
+from datetime import UTC, date, datetime
 from enum import StrEnum
 from typing import Annotated, Self
 
 from pydantic import AwareDatetime, Field, model_validator
 
-from core.model.fields import Frozen, Names, Text
+from core.model.fields import Frozen, Names, Text, WallTime, Week, Zone
 from core.model.sources import Format
+from core.timing.dates import zone_city
+from core.timing.triggers import cron_starts
+from core.timing.weeks import EVERY_DAY, format_week
 from core.timing.windows import gmt_days
 
 
@@ -43,11 +47,36 @@ class ExtractRequest(Frozen):
             gmt_days(self.first, self.last)
         if self.kind is ExtractKind.LAST_DAYS and self.days is None:
             raise ValueError("Say how many days.")
+        if self.kind is not ExtractKind.DATED and (self.first or self.last):
+            raise ValueError("Only a dated delta takes dates.")
+        if self.kind is not ExtractKind.LAST_DAYS and (self.days or self.as_of):
+            raise ValueError("Only the last N days takes a number of days, or an as-of time.")
+        if self.as_of and not 1900 <= self.as_of.year < 9999:
+            raise ValueError("The as-of time must be in the years 1900 to 9998.")
         if self.rebuild and not (self.load and self.kind is ExtractKind.FULL and not self.slices):
             raise ValueError("Only a full load of every slice can rebuild a table.")
         if self.allow_empty and not self.load:
             raise ValueError("Only a load into the warehouse can be allowed to empty a table.")
         return self
+
+
+class Repeat(Frozen):
+    """A wall time on some days of the week, or with `monthly` on the first of each month."""
+
+    at: WallTime
+    zone: Zone
+    days: Annotated[Week, Field(min_length=1)] = EVERY_DAY
+    monthly: bool = False
+
+    def next_after(self, instant: datetime) -> datetime:
+        weekdays = ",".join(str(day + 1) for day in sorted(self.days))
+        dates = "1 * *" if self.monthly else f"* * {weekdays}"
+        return next(cron_starts(f"{self.at.minute} {self.at.hour} {dates}", self.zone, instant))
+
+    def __str__(self) -> str:
+        days = "Every day" if self.days == EVERY_DAY else f"Every {format_week(self.days)}"
+        dates = "The first of each month" if self.monthly else days
+        return f"{dates} at {self.at:%H:%M} {zone_city(self.zone)}"
 
 
 class VerifyRequest(Frozen):
@@ -61,3 +90,22 @@ class VerifyRequest(Frozen):
 
 
 Request = ExtractRequest | VerifyRequest
+
+
+def bounds_text(start: datetime | None, end: datetime | None) -> str:
+    """The rows that these exact bounds take, for people."""
+    if start is None:
+        return "Every row, with no time limit"
+    if end is None:
+        return f"From {_gmt(start)} onward, and rows with no cursor"
+    return f"From {_gmt(start)} up to, but not including, {_gmt(end)}"
+
+
+def some_of(names: Sequence[str], most: int = 4) -> str:
+    if len(names) <= most:
+        return ", ".join(names)
+    return f"{', '.join(names[: most - 1])} and {len(names) - most + 1:,} more"
+
+
+def _gmt(instant: datetime) -> str:
+    return f"{instant.astimezone(UTC).replace(tzinfo=None).isoformat(' ')} GMT"

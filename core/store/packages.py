@@ -40,7 +40,6 @@ def of_run(session: Session, run_id: int) -> list[Package]:
 
 def newest(
     session: Session,
-    *,
     slices: Collection[str] | None,
     with_admins_only: bool,
     run_id: int | None,
@@ -59,6 +58,5 @@ def newest(
     return list(session.exec(query))
 
 
-def older_than(session: Session, instant: datetime, limit: int) -> list[Package]:
-    query = select(Package).where(Package.created_at < instant)
-    return list(session.exec(query.order_by(col(Package.created_at)).limit(limit)))
+def older_than(session: Session, instant: datetime) -> list[Package]:
+    return list(session.exec(select(Package).where(Package.created_at < instant)))

@@ -169,7 +169,6 @@ def test_too_many_rows_for_a_sheet_are_refused_before_any_is_written(tmp_path):
 
 
 def test_a_missing_extra_is_named(monkeypatch):
-    monkeypatch.delitem(sys.modules, "core.transfer.packages.mdb", raising=False)
     monkeypatch.setitem(sys.modules, "msaccessdb", None)
     with pytest.raises(InputError, match=r"bynine\[access\]"):
         writer_of(Format.MDB)

@@ -36,10 +36,10 @@ def staging(root: Path, run_id: int, name: str, fence: int) -> Iterator[Path]:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def staged_run(folder: Path) -> int | None:
-    """The run that a folder under STAGING was made for."""
+def staged_run(folder: Path) -> int:
+    """The run that a folder under STAGING was made for, or 0."""
     run, _, _ = folder.name.partition(".")
-    return int(run) if run.isdecimal() else None
+    return int(run) if run.isdecimal() else 0
 
 
 class Moves:

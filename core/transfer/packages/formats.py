@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from core.errors import InputError
 from core.model.sources import Format
+from core.transfer.packages.extras import check_installed
 from core.transfer.packages.tables import Table
 
 
@@ -23,12 +23,8 @@ class Writer:
 
 
 def writer_of(format: Format) -> Writer:
-    try:
-        module = import_module(f"core.transfer.packages.{format}")
-    except ModuleNotFoundError as error:
-        if error.name not in ("msaccessdb", "pyopenvba"):
-            raise
-        raise InputError('Access packages need an extra: pip install "bynine[access]".') from None
+    check_installed(format)
+    module = import_module(f"core.transfer.packages.{format}")
     if format in (Format.PARQUET, Format.CSV):
         return Writer(module.check, module.write, 1_000_000, min(os.cpu_count() or 1, 4))
     # The others make a Python object of every value, which is large and holds the GIL.

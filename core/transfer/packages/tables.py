@@ -26,9 +26,12 @@ class CannotHoldError(BynineError):
     """The format has no exact place for something in a dataset."""
 
     def __init__(self, format: str, dataset: str, what: str) -> None:
-        super().__init__(
-            f"The {format} format cannot hold dataset '{dataset}': {what}. Choose parquet or csv."
-        )
+        super().__init__(f"{self.opening(format)} '{dataset}': {what}. Choose parquet or csv.")
+
+    @staticmethod
+    def opening(format: str) -> str:
+        """How a run's error is known for one of these, which names columns and never values."""
+        return f"The {format} format cannot hold dataset"
 
 
 def check_columns(format: str, dataset: str, schema: pa.Schema, most: int) -> None:

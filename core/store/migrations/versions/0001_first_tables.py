@@ -174,7 +174,6 @@ def upgrade() -> None:
     )
     op.create_index("ix_run_job_finished", "run", ["job", "status", "finished_at"], unique=False)
     op.create_index("ix_run_job_id", "run", ["job", "id"], unique=False)
-    op.create_index("ix_run_job_order", "run", ["job", "requested_at", "id"], unique=False)
     op.create_index("ix_run_job_requested", "run", ["job", "requested_at", "id"], unique=False)
     op.create_index("ix_run_kind_requested", "run", ["kind", "requested_at", "id"], unique=False)
     op.create_index(
@@ -193,7 +192,6 @@ def upgrade() -> None:
     op.create_index(
         "ix_run_requested_by_requested", "run", ["requested_by", "requested_at", "id"], unique=False
     )
-    op.create_index("ix_run_status_order", "run", ["status", "requested_at", "id"], unique=False)
     op.create_index(
         "ix_run_status_requested", "run", ["status", "requested_at", "id"], unique=False
     )
