@@ -119,10 +119,7 @@ def _choose(click: world.Click) -> None:
 def _answer(sites: Mapping[str, SiteDay], day: date) -> str:
     when = plan_days.long_date(day)
     if not sites:
-        return (
-            f"This is what the plan would give an office in each zone on {when}. "
-            f"[Add your sites]({viewer.url('settings?section=Sites')}) to see who it serves."
-        )
+        return f"There are no sites yet. This is what an office in each zone would get on {when}."
     count = Counter(each.status for each in sites.values())
     working = len(sites) - count["day_off"]
     if not working:
@@ -136,9 +133,9 @@ def _answer(sites: Mapping[str, SiteDay], day: date) -> str:
     text = f"On {when}, **{served}** {verb} all of yesterday's data in time."
     name, worst = next(iter(sites.items()))
     if count["partial"]:
-        rank = " is worst off:" if count["partial"] > 1 else ""
-        gap = promises.missing(worst.promise)
-        text += f" **{plain(name)}**{rank} {'it ' if rank else ''}misses the last {gap}."
+        misses = "is worst off: it misses" if count["partial"] > 1 else "misses"
+        text += f" **{plain(name)}** {misses} the last {promises.missing(worst.promise)}."
     if count["accepted"]:
-        text += f" {counted(count['accepted'], 'shortfall')} {'is' if count['accepted'] == 1 else 'are'} accepted."
+        are = "is" if count["accepted"] == 1 else "are"
+        text += f" {counted(count['accepted'], 'shortfall')} {are} accepted."
     return text

@@ -1,3 +1,101 @@
+"""Importing and listing sites."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
 import typer
 
+from core.cli.common import AsJson, local_admin, print_json, print_table
+from core.errors import InputError
+
+if TYPE_CHECKING:
+    from core.model.definitions import Definitions
+    from core.model.sites import Site
+
 commands = typer.Typer()
+group = typer.Typer(no_args_is_help=True, help="Import and list offices.")
+commands.add_typer(group, name="sites")
+
+_COLUMNS = ("name", "zone", "country", "region", "workweek", "deadline", "users")
+
+
+@group.command("import")
+def import_file(
+    file: Path,
+    answer: Annotated[
+        list[str] | None,
+        typer.Option(metavar="TEXT=ZONE", help="Answer a question, as in IST=Asia/Kolkata."),
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show the changes.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Add and update sites from CSV or XLSX, all or nothing."""
+    from core.services import definitions, sites
+
+    if wrong := [each for each in answer or () if "=" not in each]:
+        raise InputError(f"'{wrong[0]}' is not an answer. Write it like IST=Asia/Kolkata.")
+    answers = {text.strip(): zone for text, _, zone in (a.rpartition("=") for a in answer or ())}
+    caller = local_admin(create=True)
+    before = definitions.current(caller)
+    listing = sites.preview(caller, file, answers)
+    try:
+        sites.import_listing(caller, listing, dry_run=dry_run)
+    except InputError as error:
+        flags = [
+            f'--answer "{each.subject}={each.candidates[0]}"'
+            for each in listing.questions.values()
+            if each.subject.casefold() not in map(str.casefold, answers)
+        ]
+        hint = f" Correct the file, or answer like this: {' '.join(flags[:3])}" if flags else ""
+        raise InputError(*error.problems, f"Nothing was imported.{hint}") from None
+
+    records = {name: _record(name, site, before) for name, site in listing.sites.items()}
+    if as_json:
+        print_json(list(records.values()))
+        return
+    signs = {
+        name: "~" if name in before.sites else "+"
+        for name, site in listing.sites.items()
+        if site != before.sites.get(name)
+    }
+    if signs:
+        rows = ([sign, *map(records[name].get, _COLUMNS)] for name, sign in signs.items())
+        print_table(["", *map(str.capitalize, _COLUMNS)], rows)
+    if listing.ignored_columns:
+        typer.echo(f"Columns not used: {', '.join(listing.ignored_columns)}.")
+    added = list(signs.values()).count("+")
+    counts = (
+        f"{added:,} added, {len(signs) - added:,} changed, {len(records) - len(signs):,} unchanged"
+    )
+    typer.echo(f"{'Dry run: ' if dry_run else ''}{counts}." if signs else "Nothing to change.")
+
+
+@group.command("list")
+def list_sites(as_json: AsJson = False) -> None:
+    """List the sites, with defaults filled in."""
+    from core.services import definitions
+
+    current = definitions.current(local_admin())
+    records = [_record(name, site, current) for name, site in current.sites.items()]
+    if as_json:
+        print_json(records)
+    elif records:
+        rows = (
+            [*map(each.get, _COLUMNS), "planned" if each["planned"] else ""] for each in records
+        )
+        print_table([*map(str.capitalize, _COLUMNS), ""], rows)
+    else:
+        typer.echo("There are no sites. Add them with `bynine sites import FILE`.")
+
+
+@group.command()
+def template() -> None:
+    """Print a CSV file to fill in."""
+    from core.transfer.sites import TEMPLATE
+
+    typer.echo(TEMPLATE, nl=False)
+
+
+def _record(name: str, site: "Site", definitions: "Definitions") -> dict[str, object]:
+    deadline = f"{definitions.deadline_of(site):%H:%M}"
+    return {"name": name, **site.model_dump(mode="json"), "deadline": deadline}

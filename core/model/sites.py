@@ -13,6 +13,7 @@ from core.timing.weeks import country_week, format_week, public_holidays
 from core.timing.zone_names import zone_countries, zone_name
 
 MOST_SITES = 10_000
+MOST_USERS = 10_000_000
 
 
 def _continent(zone: str) -> str:
@@ -29,7 +30,7 @@ class Site(Frozen):
     workweek: Week = frozenset()
     deadline: WallTime | None = None
     holidays: bool = False
-    users: Annotated[int, Field(ge=0, le=10_000_000)] | None = None
+    users: Annotated[int, Field(ge=0, le=MOST_USERS)] | None = None
     planned: bool = False
     jobs: Names | None = None
 

@@ -52,7 +52,7 @@ def controls(name: str, found: SiteDay, day: date) -> None:
             f"{full_date(shown.since)} to {full_date(shown.until)}: {plain(shown.reason)}"
         )
         if standing and standing.acceptance == shown and standing.outgrown_on:
-            text += f"  \nThe shortfall is larger than that on {full_date(standing.outgrown_on)}, so it reopens."
+            text += f"  \nIt is open on {full_date(standing.outgrown_on)}, when more is missing."
         st.info(text)
     if not caller.owns_site(name):
         return
@@ -69,7 +69,8 @@ def _form(name: str, found: SiteDay, day: date) -> None:
     caller, old, today = viewer.caller(), found.acceptance, viewer.today()
     with st.form(f"accept-{name}", border=False, width=420):
         st.markdown(
-            f"Accept up to **{missing(found.promise)}** a day for {plain(name)}, from today. It reopens if it grows."
+            f"Accept up to **{missing(found.promise)}** a day for {plain(name)}, from today. "
+            "It reopens if it grows."
         )
         most = shortfalls.MOST_CHARACTERS
         owner = st.text_input("Owner", old.owner if old else caller.name, max_chars=most)

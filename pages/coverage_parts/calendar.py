@@ -11,7 +11,7 @@ from core.planning.acceptance import accepted
 from core.planning.coverage import Coverage, year_coverage
 from pages.charts.calendar import CalendarRow, figure
 from pages.map.promises import Acceptances
-from pages.widgets import viewer
+from pages.widgets import plan_days, viewer
 from pages.widgets.text import counted
 
 _PAGE = 30
@@ -19,7 +19,7 @@ _PAGE = 30
 
 def show(definitions: Definitions, day: date, acceptances: Acceptances) -> None:
     if not definitions.sites:
-        st.caption("There are no sites yet.")
+        plan_days.link_to_sites()
         return
     year = year_coverage(definitions, day.year)
     totals, short_days = year.totals, year.working_days - year.full_days

@@ -6,12 +6,12 @@ import streamlit as st
 
 from core.timing.dates import zone_city
 from pages.map.promises import SiteDay, clock
-from pages.widgets import status
+from pages.widgets import plan_days, status
 
 
 def show(sites: Mapping[str, SiteDay]) -> None:
     if not sites:
-        st.caption("There are no sites yet.")
+        plan_days.link_to_sites()
         return
     days = sites.values()
     st.dataframe(

@@ -6,7 +6,7 @@ import streamlit as st
 
 from core.model.definitions import Definitions
 from core.planning.starts import FIRST_YEAR, LAST_YEAR
-from pages.widgets import viewer
+from pages.widgets import links, viewer
 
 FIRST, LAST = date(FIRST_YEAR, 1, 1), date(LAST_YEAR, 12, 31)
 
@@ -18,15 +18,17 @@ def has_plan(definitions: Definitions) -> bool:
     if not viewer.caller().is_admin:
         st.info("There is no plan yet. An admin can make one in the Planner.")
     elif definitions.sites:
-        st.info(
-            f"There is no plan yet. Let the [Planner]({viewer.url('planner')}) find the best one for your sites."
-        )
+        st.info("There is no plan yet. The Planner can find the best one for your sites.")
+        links.page_link("planner", "Open the Planner", ":material/tune:")
     else:
-        st.info(
-            f"There is no plan yet. [Add or import your sites]({viewer.url('settings?section=Sites')}), "
-            f"then let the [Planner]({viewer.url('planner')}) find the best one for them."
-        )
+        st.info("There is no plan yet. Add your sites, and the Planner can find the best one.")
+        link_to_sites()
     return False
+
+
+def link_to_sites() -> None:
+    if viewer.caller().is_admin:
+        links.page_link("settings", "Add or import sites", ":material/add:", section="Sites")
 
 
 def date_input(label: str, default: date, *, key: str) -> date:

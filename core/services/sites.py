@@ -1,0 +1,49 @@
+"""Adding and changing sites, by hand or from a spreadsheet."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from core.errors import InputError
+from core.services import definitions
+from core.services.access import Caller, for_admins
+from core.services.definitions import Change
+from core.transfer import sites
+from core.transfer.sites import Listing
+from core.transfer.sites.locating import Whereabouts, zone_of
+
+
+@for_admins
+def add(caller: Caller, name: str, given: Mapping[str, Any]) -> None:
+    name = " ".join(name.split())
+    if not name:
+        raise InputError("Give the site a name.")
+    if name in caller.workspace.definitions().sites:
+        raise InputError(
+            f"There is already a site called '{name}'. Edit it, or choose another name."
+        )
+    replace(caller, name, given)
+
+
+@for_admins
+def replace(caller: Caller, name: str, given: Mapping[str, Any]) -> None:
+    """Store the site as given. With no zone, it takes that of its city and country."""
+    if "zone" not in given:
+        place = Whereabouts(name, "", given.get("city", ""), "", given.get("country"))
+        given = {**given, "zone": zone_of(place)}
+    definitions.save(caller, {("sites", name): given})
+
+
+@for_admins
+def preview(caller: Caller, file: Path | bytes, answers: Mapping[str, str]) -> Listing:
+    """What importing would do, with every problem and question. Nothing changes."""
+    return sites.read(file, caller.workspace.definitions(), answers)
+
+
+@for_admins
+def import_listing(caller: Caller, listing: Listing, *, dry_run: bool = False) -> list[Change]:
+    """Add and update the sites, all or nothing. Sites that the file leaves out stay."""
+    if listing.problems:
+        raise InputError(*map(str, listing.problems))
+    given = {("sites", name): site for name, site in listing.sites.items()}
+    return definitions.save(caller, given, dry_run=dry_run)
