@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from core.cli.common import AsJson, local_admin, print_json, print_table
+from core.cli.lean import without_pandas
 
 if TYPE_CHECKING:
     from core.services.warehouse import Verification
@@ -30,6 +31,7 @@ def verify(
     as_json: AsJson = False,
 ) -> None:
     """Compare a dataset's table with its source, over all dates."""
+    without_pandas()
     from core.services import warehouse
 
     result = warehouse.verify(local_admin(), dataset, repair=repair, allow_empty=allow_empty)
@@ -44,6 +46,7 @@ def verify(
 @commands.command()
 def sql(query: str, as_json: AsJson = False) -> None:
     """Read the warehouse. Instants are in UTC."""
+    without_pandas()
     from core.services import warehouse
 
     result = warehouse.query(local_admin(), query, on_wait=partial(typer.echo, err=True))

@@ -1,4 +1,4 @@
-"""The part of an extract that brings one table up to date. Rows land first, then the ledger moves."""
+"""Bringing one table up to date. The rows land first, and then the ledger advances."""
 
 from functools import partial
 

@@ -15,9 +15,14 @@ if TYPE_CHECKING:
 
 FENCES = "_bynine_fences"
 RESUMES = "_bynine_resumes"
+FILES = "_bynine_files"
 OWN_TABLES = {
     FENCES: "table_name TEXT PRIMARY KEY, fence BIGINT NOT NULL",
     RESUMES: "table_name TEXT NOT NULL, slice TEXT NOT NULL, newest TIMESTAMPTZ",
+    FILES: (
+        "table_name TEXT NOT NULL, file TEXT NOT NULL, seen TEXT NOT NULL, problem TEXT, "
+        "digest TEXT, file_time TIMESTAMPTZ, loaded_at TIMESTAMPTZ"
+    ),
 }
 
 

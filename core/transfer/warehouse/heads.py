@@ -59,7 +59,8 @@ def _newest(warehouse: Warehouse, target: Target, now: datetime) -> Heads:
     if slice_column:
         query = warehouse.newest_by_slice(target.table, slice_column, cursor, now)
     else:
-        newest = f"SELECT max({quoted(cursor)}) FROM {target.name} WHERE {quoted(cursor)} <= {literal(now)}"
+        column = quoted(cursor)
+        newest = f"SELECT max({column}) FROM {target.name} WHERE {column} <= {literal(now)}"
         query = f"SELECT {literal(ALL)}, ({newest}) WHERE EXISTS (SELECT 1 FROM {target.name})"
     return _heads(warehouse.rows(query))
 

@@ -113,7 +113,8 @@ def _find_suspects(warehouse: Warehouse, target: Target) -> int:
     """Keys that are new to their slice but known in another: a moved row, or a shared id."""
     matches = f"SELECT 1 FROM {target.name} AS t WHERE"
     count = warehouse.execute(
-        f"CREATE TEMP TABLE {_SUSPECTS} AS SELECT DISTINCT {name_list(target.key)} FROM {STAGE} AS s "
+        f"CREATE TEMP TABLE {_SUSPECTS} AS "
+        f"SELECT DISTINCT {name_list(target.key)} FROM {STAGE} AS s "
         f"WHERE NOT EXISTS ({matches} {target.same_row('t', 's')}) "
         f"AND EXISTS ({matches} {target.same_key('t', 's')})"
     )
@@ -137,7 +138,8 @@ def _remove_moved(
         with staged(warehouse, present_schema, present, _PRESENT):
             matches = f"SELECT 1 FROM {_PRESENT} AS p WHERE"
             moved = warehouse.execute(
-                f"DELETE FROM {target.name} AS t USING {_SUSPECTS} AS s WHERE {target.same_key('t', 's')} "
+                f"DELETE FROM {target.name} AS t USING {_SUSPECTS} AS s "
+                f"WHERE {target.same_key('t', 's')} "
                 f"AND EXISTS ({matches} {target.same_key('p', 's')}) "
                 f"AND NOT EXISTS ({matches} {target.same_row('p', 't')})"
             )
