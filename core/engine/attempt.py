@@ -64,7 +64,7 @@ class Attempt:
             log=self.log,
             progress=self._report,
             fence=self.fence,
-            confirm_hold=self._confirm_hold,
+            confirm_hold=self.confirm_hold,
             stop=self.stop,
             waits=self.step.waits,
             spawned=self._note_process,
@@ -83,10 +83,11 @@ class Attempt:
         return self._fit_to_store(str(error) if plain else f"{type(error).__name__}: {error}")
 
     def log(self, text: str) -> None:
+        now = self.workspace.now()
         with self._lock:
             self._line_count += 1
             kept = self._head if self._line_count <= KEPT_LINES else self._tail
-            kept.append((self.workspace.now(), text))
+            kept.append((now, text[: 2 * LONGEST_LINE]))  # cut again once secrets are masked
             self.has_news = self.has_news or kept is self._head
 
     def save_news(self, session: Session, step: StepRun, *, final: bool = False) -> None:
@@ -117,7 +118,7 @@ class Attempt:
     def _report(self, rows: int, expected: int | None) -> None:
         self._progress, self.has_news = (rows, expected), True
 
-    def _confirm_hold(self, session: Session) -> None:
+    def confirm_hold(self, session: Session) -> None:
         if not self.own_row(session):
             raise StoppedError(LOST)
 

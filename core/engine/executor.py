@@ -36,6 +36,7 @@ class Executor:
         self.scheduled_at: datetime | None = None
         self._started_at = workspace.now()
         self._attempts: dict[int, Attempt] = {}
+        self._saving = threading.Lock()  # so that no log line is saved twice
         self._closing = threading.Event()
         self._gone = threading.Event()
         self._beat_at = self._in_touch_since = time.monotonic()
@@ -109,7 +110,7 @@ class Executor:
         """Finished work is not thrown away because the store is away: wait for it."""
         while True:
             with surviving("Recording a step"):
-                with self.workspace.store.write() as session:
+                with self._saving, self.workspace.store.write() as session:
                     checkpoints.record(session, attempt, result)
                 return
             if self._closing.wait(1):
@@ -144,7 +145,7 @@ class Executor:
             if attempt.run.id in cancelled:
                 attempt.stop.request("It was cancelled.")
         if news := [attempt for attempt in attempts if attempt.has_news]:
-            with self.workspace.store.write() as session:
+            with self._saving, self.workspace.store.write() as session:
                 for attempt in news:
                     if step := attempt.own_row(session):
                         attempt.save_news(session, step)

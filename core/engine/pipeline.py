@@ -56,7 +56,7 @@ def begin(workspace: Workspace, session: Session, run: Run) -> None:
     definitions = workspace.definitions(session)
     try:
         run.lane, steps = _laid_out(definitions, run)
-    except (BynineError, ValueError) as error:
+    except Exception as error:  # one bad run must not hold up the rest
         close(workspace, session, run, Status.FAILED, definitions.scrub(str(error)))
         return
     reused = {step.step: step for step in runs.steps_of(session, run.id)}
@@ -71,7 +71,7 @@ def advance(workspace: Workspace, session: Session, run: Run) -> None:
     now, of_run = workspace.now(), col(StepRun.run_id) == run.id
     if run.cancelled_by:
         queued = update(StepRun).where(of_run, col(StepRun.status) == Status.QUEUED)
-        session.exec(queued.values(status=Status.CANCELLED, ticket=None))
+        session.exec(queued.values(status=Status.CANCELLED, ticket=None, finished_at=now))
     left = session.exec(
         select(StepRun.step, StepRun.layer, StepRun.status, col(StepRun.ready_at).is_(None)).where(
             of_run, col(StepRun.status).not_in((Status.SUCCEEDED, Status.SKIPPED))

@@ -17,7 +17,7 @@ from core.store.workspace import Workspace
 MARKER = ".bynine-folder"
 
 _ADVICE = {
-    "warehouse": "A DuckDB file serves one machine. Point [warehouse] url at one PostgreSQL database.",
+    "warehouse": "A DuckDB file serves one machine. Give them all one PostgreSQL warehouse.",
     "package": "Set package_folder under [settings] to a folder that every machine shares.",
     "inbox": "Put it in a folder that every machine shares.",
 }

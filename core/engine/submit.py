@@ -81,7 +81,7 @@ def rerun(
         raise InputError(f"Another scheduler made run {run_id}, so it cannot be rerun here.")
     if old.status not in (Status.FAILED, Status.CRASHED, Status.CANCELLED):
         raise InputError(
-            f"Run {run_id} is marked {old.status}. Only a failed, crashed or cancelled run can be rerun."
+            f"Only a failed, crashed or cancelled run can be rerun. Run {run_id}: {old.status}."
         )
     reason = f"Rerun of run {run_id}"
     if wanted := pipeline.request_of(old):

@@ -1,4 +1,4 @@
-"""Recognising a process again after its id may have been reused, and ending it with its children."""
+"""Recognising a process although ids are reused, and ending it with its children."""
 
 import os
 import signal

@@ -46,13 +46,22 @@ _RUNNING_JOB = text("status = 'running' AND kind = 'job'")
 
 class Run(SQLModel, table=True):
     __table_args__ = (
-        Index("one_running_run", "job", unique=True, sqlite_where=_RUNNING_JOB, postgresql_where=_RUNNING_JOB),
+        Index(
+            "one_running_run",
+            "job",
+            unique=True,
+            sqlite_where=_RUNNING_JOB,
+            postgresql_where=_RUNNING_JOB,
+        ),
         Index("ix_run_job_id", "job", "id"),
         Index("ix_run_job_finished", "job", "status", "finished_at"),
         Index("ix_run_requested", "requested_at", "id"),
-        *(Index(f"ix_run_{by}_requested", by, "requested_at", "id") for by in ("job", "status", "kind", "requested_by")),
+        *(
+            Index(f"ix_run_{by}_requested", by, "requested_at", "id")
+            for by in ("job", "status", "kind", "requested_by")
+        ),
         {"sqlite_autoincrement": True},  # a pruned run's id is never given out again
-    )  # fmt: skip
+    )
 
     id: int = Field(default=None, primary_key=True)
     kind: RunKind = Field(sa_type=stored_as_text(RunKind))

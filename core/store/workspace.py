@@ -1,6 +1,8 @@
 """One installation: its folder, store, clock and current definitions."""
 
 import os
+from contextlib import closing
+from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 
@@ -14,9 +16,11 @@ from core.model.sources import Connection
 from core.store import definitions, schema, values
 from core.store.database import Store
 from core.store.vault import Vault
-from core.timing.clock import Clock, system_clock
+from core.timing.clock import BorrowedClock, Clock, system_clock
 
 STORE_FILE = "bynine.sqlite"
+MOVED_FILE = "before-the-move.sqlite"
+DEMO_FOLDER = "demo"
 
 
 def default_home() -> Path:
@@ -25,8 +29,12 @@ def default_home() -> Path:
     return Path(os.environ.get("BYNINE_HOME") or user_data_path("bynine", appauthor=False))
 
 
-def exists(home: Path) -> bool:
+def _has_store(home: Path) -> bool:
     return bool(os.environ.get("BYNINE_DATABASE_URL")) or (home / STORE_FILE).exists()
+
+
+def is_in_use(home: Path) -> bool:
+    return _has_store(home) or (home / MOVED_FILE).exists()
 
 
 def parse_url(text: str) -> URL:
@@ -45,13 +53,15 @@ class Workspace:
     ) -> None:
         self.home = home.resolve()
         self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self.now = clock
         self.vault = Vault(self.home)
         self.store = Store(
             parse_url(database_url)
             if database_url
             else URL.create("sqlite", database=str(self.home / STORE_FILE))
         )
+        # Machines that share a store go by its clock, so theirs need not agree.
+        is_shared = clock is system_clock and not self.store.is_sqlite
+        self.now: Clock = BorrowedClock(lambda: _time_at(self.store.url)) if is_shared else clock
         self._cached: tuple[str | None, Definitions] | None = None
         try:
             schema.migrate(self.store)
@@ -62,11 +72,11 @@ class Workspace:
     def open(cls, home: Path | None = None, *, create: bool = False) -> "Workspace":
         """The workspace that the environment points at."""
         home = home or default_home()
-        if not create and not exists(home):
-            raise InputError(
-                f"There is no workspace in {home}. "
-                "Make one with `bynine apply FILE` or `bynine up`, or try `bynine demo`."
-            )
+        if not _has_store(home):
+            if (home / MOVED_FILE).exists():
+                raise InputError("This workspace has moved to PostgreSQL. Set BYNINE_DATABASE_URL.")
+            if not create:
+                raise InputError(f"There is no workspace in {home}. {_ways_to_start(home)}")
         return cls(home, database_url=os.environ.get("BYNINE_DATABASE_URL"))
 
     def definitions(self, session: Session | None = None) -> Definitions:
@@ -103,6 +113,21 @@ class Workspace:
 
     def close(self) -> None:
         self.store.close()
+
+
+def _ways_to_start(home: Path) -> str:
+    if (home / DEMO_FOLDER / STORE_FILE).exists():
+        return f'Make one with `bynine up`, or use the demo\'s: --home "{home / DEMO_FOLDER}"'
+    return "Make one with `bynine apply FILE` or `bynine up`, or try `bynine demo`."
+
+
+def _time_at(url: URL) -> datetime:
+    # On a connection of its own, because the asker may hold the lock that the whole pool awaits.
+    with closing(Store(url)) as store, store.read() as session:
+        now: datetime = (
+            session.connection().exec_driver_sql("SELECT clock_timestamp()").scalar_one()
+        )
+    return now.astimezone(UTC)
 
 
 def _database_at(url: URL) -> object:

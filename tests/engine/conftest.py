@@ -1,0 +1,1 @@
+from tests.support.engine import live, start_worker  # noqa: F401

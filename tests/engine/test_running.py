@@ -1,0 +1,200 @@
+"""The whole engine, in the test's own process."""
+
+import sqlite3
+import subprocess
+import sys
+import threading
+from contextlib import closing
+from datetime import timedelta
+
+import pytest
+from sqlalchemy import event
+
+from core.engine import chores, durable, foreground, health, worker
+from core.engine.dispatcher import Dispatcher
+from core.model.requests import ExtractRequest, VerifyRequest
+from core.steps import processes
+from tests.support.engine import (
+    all_runs,
+    cancel,
+    fetch,
+    finished,
+    gated,
+    job,
+    pids,
+    python,
+    step,
+    steps,
+)
+from tests.support.processes import environment, wait_for
+from tests.support.servers import on_both_stores
+from tests.support.steps import queue, run_now
+
+QUICK = step("quick", 'select = "select 1"\nindicator = true') + job("quick", "quick")
+
+
+@pytest.fixture
+def engine(workspace):
+    with worker.running(workspace) as running:
+        yield running
+
+
+def quick_run(workspace):
+    """Proof that the engine has had its chance to start whatever was queued before."""
+    assert finished(workspace, queue(workspace, "quick")).status == "succeeded"
+
+
+@on_both_stores
+def test_plan_starts_and_booked_runs_wait_for_their_time(define, workspace, clock, engine):
+    plan = '[schedules.s]\nat = "12:01"\nzone = "UTC"\n'
+    define(plan + QUICK + job("global", "quick", trigger='"plan"') + job("booked", "quick"))
+    booked = queue(workspace, "booked", due_at=clock.now + timedelta(seconds=61))
+    quick_run(workspace)
+    assert [run.status for run in all_runs(workspace)] == ["queued", "succeeded"]
+    assert health.scheduler_is_alive(workspace)
+    clock.advance(seconds=61)
+    assert finished(workspace, booked).started_at == clock.now
+    [fired] = wait_for(lambda: all_runs(workspace)[2:])
+    assert (fired.job, finished(workspace, fired).status) == ("global", "succeeded")
+
+
+@on_both_stores
+def test_one_run_a_job_and_one_writer_a_table(define, workspace, engine, tmp_path):
+    define(QUICK + step("t", gated("t")) + job("one", "t") + job("two", "t"))
+    first = queue(workspace, "one")
+    wait_for(lambda: pids(tmp_path, "t"))
+    waiting = [queue(workspace, "one"), queue(workspace, "two")]
+    quick_run(workspace)
+    assert [fetch(workspace, run).status for run in waiting] == ["queued", "queued"]
+    assert health.worker_statuses(workspace)[0].steps == ((first.id, "t"),)
+
+    assert cancel(workspace, first).status == "running"
+    assert finished(workspace, first).status == "cancelled"
+    assert processes.identity(pids(tmp_path, "t")[0]) is None
+    (tmp_path / "t.go").touch()
+    assert [foreground.finish(workspace, run.id).status for run in waiting] == ["succeeded"] * 2
+
+
+@pytest.mark.parametrize("crowd", ["job", "indicator"])
+def test_a_full_lane_holds_up_no_other(define, workspace, engine, tmp_path, crowd):
+    last = 'select = "select 1"\nindicator = true' if crowd == "indicator" else 'sql = "select 1"'
+    text = "[settings]\nparallel_steps = 1\n" + QUICK + step("load", 'sql = "select 1"')
+    for n in range(3):
+        text += step(f"s{n}", gated("s")) + step(f"e{n}", last, needs=[f"s{n}"])
+        text += job(f"j{n}", f"e{n}")
+    define(text + job("load", "load"))
+    slow = [queue(workspace, f"j{n}") for n in range(3)]
+    wait_for(lambda: len(pids(tmp_path, "s")) == 2)
+    other = queue(workspace, "load" if crowd == "indicator" else "quick")
+    assert finished(workspace, other).status == "succeeded"
+    assert len(pids(tmp_path, "s")) == 2
+    (tmp_path / "s.go").touch()
+    assert {finished(workspace, run).status for run in slow} == {"succeeded"}
+
+
+def test_a_retry_backs_off_without_holding_its_table(define, workspace, clock, engine):
+    define(step("a", python("exit(1)") + "\nretries = 2") + job("j", "a"))
+    run = queue(workspace, "j")
+    for failures, seconds in ((1, 2), (2, 4)):
+        wait_for(lambda n=failures: [s.failures for s in steps(workspace, run).values()] == [n])
+        waiting = steps(workspace, run)["a"]
+        assert (waiting.ready_at - clock.now, waiting.fence) == (timedelta(seconds=seconds), None)
+        clock.advance(seconds=seconds)
+    assert finished(workspace, run).status == "failed"
+
+
+def test_requests_run_as_one_step_that_holds_their_table(define, workspace, engine, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "source.db")) as source:
+        source.executescript("create table t (id integer); insert into t values (1), (2)")
+    define(
+        '[connections.c]\nurl = "sqlite:///source.db"\n'
+        '[datasets.d]\nconnection = "c"\ntable = "t"\nkey = ["id"]\n'
+        + step("ods_d", 'extract = "d"')
+    )
+    run = finished(workspace, queue(workspace, ExtractRequest(datasets="d", load=True)))
+    assert (run.job, run.status, run.rows) == ("extract d", "succeeded", 2)
+    assert steps(workspace, run)["extract"].tables == ["ods_d"]
+    check = finished(workspace, queue(workspace, VerifyRequest(dataset="d")))
+    assert (check.job, check.status) == ("verify d", "succeeded")
+
+
+def test_a_shutdown_stops_steps_and_leaves_them_to_resume(define, workspace, tmp_path):
+    define(step("a", gated("a")) + job("j", "a"))
+    with worker.running(workspace):
+        run = queue(workspace, "j")
+        [pid] = wait_for(lambda: pids(tmp_path, "a"))
+    assert processes.identity(pid) is None
+    assert health.worker_statuses(workspace) == []
+    assert not health.scheduler_is_alive(workspace)
+    (tmp_path / "a.go").touch()
+    assert foreground.finish(workspace, run.id).status == "succeeded"
+
+
+def test_a_full_disk_loses_no_finished_step(define, workspace, engine, tmp_path, caplog):
+    talkative = gated("a").replace('"]', "\\nfor n in range(200): print('x' * 999)\"]")
+    define(step("a", talkative) + job("j", "a"))
+    run = queue(workspace, "j")
+    wait_for(lambda: pids(tmp_path, "a"))
+    most_pages = [1]  # SQLite then refuses to grow, with the error of a full disk
+
+    @event.listens_for(workspace.store.engine, "checkout")
+    def limit(connection, *_):
+        connection.execute(f"PRAGMA max_page_count = {most_pages[0]}")
+
+    (tmp_path / "a.go").touch()
+    wait_for(lambda: "Recording a step failed" in caplog.text)
+    assert "disk is full" in caplog.text
+    most_pages[0] = 10**9
+    assert finished(workspace, run).status == "succeeded"
+    assert len(pids(tmp_path, "a")) == 1
+
+
+def test_a_lost_ticket_is_issued_again_and_used_ones_are_pruned(define, workspace):
+    define(QUICK)
+    queue(workspace, "quick")
+    taken = []
+    with durable.queues(workspace, "w", lambda *step: taken.append(step)) as queues:
+        dispatcher = Dispatcher(workspace, queues)
+        dispatcher.dispatch()
+        wait_for(lambda: taken)  # and dropped, as by a worker that could not reach the store
+        dispatcher.reissue_lost()
+        dispatcher.reissue_lost()
+        dispatcher.dispatch()
+        wait_for(lambda: len(taken) == 2)
+        assert taken[0][:2] == taken[1][:2] and taken[0][2] != taken[1][2]
+        with closing(sqlite3.connect(workspace.home / durable.QUEUE_FILE)) as kept:
+            count = "select count(*) from workflow_status"
+            assert kept.execute(count).fetchone() == (2,)
+            wait_for(lambda: queues.prune(lambda: {"w"}) or kept.execute(count).fetchone() == (0,))
+
+
+def test_a_chore_that_fails_is_tried_again(workspace, monkeypatch, caplog):
+    calls = threading.Semaphore(0)
+
+    def chore(_):
+        calls.release()
+        raise OSError("No room")
+
+    monkeypatch.setattr(chores, "ALL", [chores.Chore("Sweeping", 0.01, chore)])
+    with worker.running(workspace):
+        assert all(calls.acquire(timeout=60) for _ in range(3))
+    assert caplog.text.count("Sweeping failed, and will be tried again. No room") == 1
+
+
+def test_a_foreground_run_does_not_import_dbos(define):
+    define(QUICK)
+    code = (
+        "import sys; from core.store.workspace import Workspace\n"
+        "from tests.support.steps import run_now\n"
+        "print(run_now(Workspace.open(), 'quick').status, 'dbos' in sys.modules)"
+    )
+    said = subprocess.check_output([sys.executable, "-c", code], env=environment(), text=True)
+    assert said.split() == ["succeeded", "False"]
+
+
+def test_a_foreground_command_and_the_engine_never_share_a_run(define, workspace, engine):
+    define(
+        step("a", 'sql = "select 1"') + step("b", 'sql = "select 1"', "mart") + job("j", "a", "b")
+    )
+    run = run_now(workspace, "j")
+    assert len({each.worker for each in steps(workspace, run).values()}) == 1
