@@ -38,7 +38,7 @@ def drop(database):
 
 
 def test_a_missing_sqlite_file_is_an_error_and_is_not_created(tmp_path):
-    with pytest.raises(InputError, match="There is no SQLite file at .*gone.db"):
+    with pytest.raises(InputError, match=r"There is no SQLite file at .*gone.db"):
         Database("sqlite", f"sqlite:///{tmp_path / 'gone.db'}").read()
     assert not (tmp_path / "gone.db").exists()
 
@@ -82,9 +82,11 @@ def test_a_page_cut_short_is_not_taken_for_the_last(database):
 
 def test_a_read_can_be_interrupted_from_another_thread(database):
     with sources.read(database.source(query=ENDLESS[database.kind])) as stream:
+        batches = iter(stream)
+        next(batches)
+        threading.Thread(target=stream.interrupt).start()
         with pytest.raises(sources.ReadInterruptedError):
-            for _ in stream:
-                threading.Thread(target=stream.interrupt).start()
+            list(batches)
     wait_for(lambda: not any(thread.is_alive() for thread in stream._threads), seconds=20)
     if database.kind != "sqlite":
         wait_for(lambda: not sessions(database), "the server to stop", seconds=20)
@@ -94,7 +96,8 @@ def test_a_read_can_be_interrupted_from_another_thread(database):
 def test_a_query_that_has_sent_nothing_yet_is_stopped_on_the_server(database):
     is_mysql = database.kind == "mysql"
     database.fill(2)
-    query = f"SELECT id FROM t WHERE {'sleep(id * 99) = 0' if is_mysql else 'pg_sleep(id * 99) IS NULL'}"
+    slow = "sleep(id * 99) = 0" if is_mysql else "pg_sleep(id * 99) IS NULL"
+    query = f"SELECT id FROM t WHERE {slow}"
     asleep = (
         "SELECT 1 FROM information_schema.processlist WHERE state = 'User sleep'"
         if is_mysql
@@ -124,7 +127,7 @@ def test_a_query_cannot_write(database):
         "mysql": "BEGIN DELETE FROM t; RETURN 1; END",
     }
     database.run(f"CREATE FUNCTION wipe() RETURNS integer {body[database.kind]}")
-    with pytest.raises(BynineError, match="(?i)read.only"):
+    with pytest.raises(BynineError, match=r"(?i)read.only"):
         database.read(query="SELECT wipe() AS id")
     assert database.ids() == [1]
 

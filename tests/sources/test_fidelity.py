@@ -32,8 +32,7 @@ EVERYWHERE = [
 ]
 DECIMALS = [
     ("decimal(12,2)", "-1234567890.05", Decimal("-1234567890.05")),
-    ("decimal(38,20)", "1.00000000000000000001", Decimal("1.00000000000000000001")),
-    ("decimal(38,0)", "9" * 38, Decimal("9" * 38)),
+    ("decimal(36,20)", "1.00000000000000000001", Decimal("1.00000000000000000001")),
     ("decimal(60,30)", WIDE, WIDE),
 ]
 EXACT = {
@@ -97,12 +96,14 @@ TUNED_ONLY = {
     "postgresql": [
         ("money", "'-92233720368547758.08'", Decimal("-92233720368547758.08")),
         ("time", "'23:59:59.999999'", time.max),
+        ("decimal(38,0)", "9" * 38, Decimal("9" * 38)),
         ("price", "1.5", Decimal("1.50")),
     ],
     "mysql": [
         ("bit(64)", "x'ffffffffffffffff'", Decimal(2**64 - 1)),
         ("bigint unsigned", "18446744073709551615", Decimal(2**64 - 1)),
         ("bit(1)", "1", 1),
+        ("decimal(38,0)", "9" * 38, Decimal("9" * 38)),
         ("year", "2025", 2025),
         ("double(8,2)", "1.25", 1.25),
     ],

@@ -59,10 +59,10 @@ def test_a_partitioned_table_in_another_schema(database):
 
 def test_a_misspelt_name_gets_a_suggestion(database):
     database.run("CREATE TABLE tickets (id integer, tenant integer)")
-    with pytest.raises(InputError, match="There is no table 'ticket'. Did you mean 'tickets'"):
+    with pytest.raises(InputError, match=r"There is no table 'ticket'. Did you mean 'tickets'"):
         database.read(table="ticket")
     with pytest.raises(
-        InputError, match="no column 'Tenant', .* slice column. Did you mean 'tenant'"
+        InputError, match=r"no column 'Tenant', .* slice column. Did you mean 'tenant'"
     ):
         database.read(table="tickets", slice_column="Tenant")
 
@@ -73,7 +73,7 @@ def test_a_query_with_two_columns_of_one_name_is_refused(database):
 
 
 def test_a_broken_query_says_what_the_database_said(database):
-    with pytest.raises(BynineError, match="could not be read: .*nowhere"):
+    with pytest.raises(BynineError, match=r"could not be read: .*nowhere"):
         database.read(query="SELECT * FROM nowhere")
 
 
@@ -92,7 +92,8 @@ def test_a_large_table_is_read_in_parts_with_every_row_once(database):
 def test_pages_follow_a_composite_key_in_its_own_collation(database, monkeypatch):
     monkeypatch.setattr("core.transfer.sources.mysql._PAGE_ROWS", 7)
     database.run(
-        "CREATE TABLE t (a varchar(9) CHARSET latin1, b binary(1), c datetime(6), id int, PRIMARY KEY (a, b, c))",
+        "CREATE TABLE t (a varchar(9) CHARSET latin1, b binary(1), c datetime(6), id int, "
+        "PRIMARY KEY (a, b, c))",
         "INSERT INTO t SELECT elt(seq % 5 + 1, 'a', 'B', 'é', 'Z', 'o''\\'), char(seq % 3 * 120), "
         "'2025-03-01' + INTERVAL seq MICROSECOND, seq FROM seq_1_to_100",
     )

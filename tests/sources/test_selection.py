@@ -237,5 +237,5 @@ def test_slice_ids_are_never_null():
 @only("postgresql", "mysql", "mysql-sqlalchemy")
 def test_a_cursor_must_be_a_time(database):
     database.fill(1)
-    with pytest.raises(InputError, match="The cursor 'id' is .* not a timestamp"):
+    with pytest.raises(InputError, match=r"The cursor 'id' is .* not a timestamp"):
         database.read(cursor="id")

@@ -3,7 +3,7 @@
 from contextlib import ExitStack
 from dataclasses import dataclass
 
-from sqlalchemy import URL, Connection, Inspector, NullPool, create_engine
+from sqlalchemy import URL, Connection, Dialect, Inspector, NullPool, create_engine, literal, types
 from sqlalchemy.exc import NoSuchModuleError
 
 from core.errors import InputError, unknown
@@ -125,3 +125,21 @@ def find_table(inspector: Inspector, name: str) -> TableName:
         if table.schema in (None, *schemas) and inspector.has_table(table.name, table.schema):
             return table
     raise unknown("table", name, [*inspector.get_table_names(), *inspector.get_view_names()])
+
+
+def quoted_for(dialect: Dialect, name: str) -> str:
+    return _unescaped(dialect, dialect.identifier_preparer.quote(name))
+
+
+def literal_for(dialect: Dialect, text: str) -> str:
+    # SQL Server gives up a VARCHAR column's index for a literal that is marked as Unicode.
+    value = literal(text, types.String() if text.isascii() else types.Unicode())
+    return _unescaped(
+        dialect, str(value.compile(dialect=dialect, compile_kwargs={"literal_binds": True}))
+    )
+
+
+def _unescaped(dialect: Dialect, sql: str) -> str:
+    """SQLAlchemy doubles % for drivers that mark parameters with it, and we pass none."""
+    is_doubled = "%%" in dialect.identifier_preparer.quote_identifier("%")
+    return sql.replace("%%", "%") if is_doubled else sql

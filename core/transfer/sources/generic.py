@@ -8,7 +8,7 @@ from decimal import Decimal
 from typing import Any
 
 import pyarrow as pa
-from sqlalchemy import CursorResult, Dialect, inspect, literal, types
+from sqlalchemy import CursorResult, Dialect, inspect, types
 
 from core.transfer.sources import engines, rows
 from core.transfer.sources.reader import WIDEST_OFFSET, Lane, Reader, subquery
@@ -44,7 +44,7 @@ class GenericReader(Reader):
     def _reflected(self, name: str) -> list[tuple[str, SqlType]]:
         inspector = inspect(self._connection)
         table = engines.find_table(inspector, name)
-        self.relation = ".".join(map(self.quote, filter(None, [table.schema, table.name]))) + " src"
+        self.relation = f"{table.sql(self.quote)} src"
         return [(c["name"], c["type"]) for c in inspector.get_columns(table.name, table.schema)]
 
     def _sampled(self) -> list[tuple[str, SqlType]]:
@@ -95,20 +95,12 @@ class GenericReader(Reader):
         return Column(name, pa.string(), manner.as_text.format(value), native)
 
     def quote(self, name: str) -> str:
-        return self._unescaped(self._dialect.identifier_preparer.quote(name))
+        return engines.quoted_for(self._dialect, name)
 
     def literal(self, value: str | datetime) -> str:
         if isinstance(value, datetime):
             return self._manner.time_literal.format(value)
-        text = literal(value, types.String() if value.isascii() else types.Unicode())
-        return self._unescaped(
-            str(text.compile(dialect=self._dialect, compile_kwargs={"literal_binds": True}))
-        )
-
-    def _unescaped(self, sql: str) -> str:
-        """SQLAlchemy doubles % for drivers that mark parameters with it, and we pass none."""
-        is_doubled = "%%" in self._dialect.identifier_preparer.quote_identifier("%")
-        return sql.replace("%%", "%") if is_doubled else sql
+        return engines.literal_for(self._dialect, value)
 
     def _run(self, sql: str, *, stream: bool) -> CursorResult[Any]:
         options = {"no_parameters": True, "stream_results": stream}

@@ -78,7 +78,7 @@ class MysqlReader(Reader):
             if found := self._describe("table_rows, avg_row_length", "tables", table):
                 self._rows, self._row_bytes = found[0][0], found[0][1] or 1
                 self._key = self._pageable_key(table)
-                return ".".join(map(self.quote, filter(None, [table.schema, table.name]))) + " src"
+                return f"{table.sql(self.quote)} src"
         raise unknown("table", name, [each for (each,) in self._ask("SHOW TABLES")])
 
     def _describe(self, what: str, view: str, table: TableName, more: str = "") -> list[Any]:

@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Generator, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -31,6 +31,9 @@ _DAY = 86_400
 class TableName:
     schema: str | None
     name: str
+
+    def sql(self, quote: Callable[[str], str]) -> str:
+        return ".".join(map(quote, filter(None, [self.schema, self.name])))
 
 
 class Reader(ABC):
@@ -101,7 +104,7 @@ class Reader(ABC):
 def wall_bound(
     instant: datetime | None, side: int, zone: str, margin: timedelta
 ) -> datetime | None:
-    """A whole-second wall time safely before (-1) or after (1) the instant, across any clock change."""
+    """A wall time safely before (-1) or after (1) the instant, across any clock change."""
     if instant is None or not 1000 < instant.year < 9999:
         return None
     seconds = int(instant.timestamp())

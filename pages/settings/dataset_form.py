@@ -1,0 +1,184 @@
+"""One dataset's parts, with its first rows and what is wrong with its cursor."""
+
+import re
+import time
+from collections.abc import Callable, Hashable
+from typing import Any, Concatenate, TypeVar
+
+import streamlit as st
+
+from core.model.definitions import Definitions
+from core.model.sources import Dataset
+from core.services import connections
+from core.services.access import Caller
+from core.timing.dates import show
+from core.timing.durations import format_duration
+from core.transfer.sources.survey import CursorHealth
+from pages.widgets import viewer
+from pages.widgets.text import counted, errors_shown, plain
+
+T = TypeVar("T")
+
+_FRESH_SECONDS = 60
+
+
+def add(known: Definitions) -> None:
+    with st.container(border=True), errors_shown():
+        left, right = st.columns([1, 2])
+        connection = left.selectbox(
+            "Connection", known.connections, key="connection", bind="query-params"
+        )
+        table = right.selectbox(
+            "Table or view",
+            _asked(connections.tables, connection),
+            index=None,
+            placeholder="Choose a table",
+            accept_new_options=True,
+            key=f"table_{connection}_{st.session_state.get('datasets_added', 0)}",
+            help="A dataset can also be a query, which is written in the workspace file.",
+        )
+        if table:
+            bare = Dataset(connection=connection, table=table)
+            found = _asked(connections.outline, bare)
+            parts = {"key": found.key, "cursor": found.cursor, "slice_column": found.slice_column}
+            _form(re.sub(r"[^\w-]+", "_", table)[:63], bare.model_copy(update=parts), is_new=True)
+
+
+def edit(name: str, dataset: Dataset) -> None:
+    with st.container(border=True):
+        if dataset.query:
+            st.caption("Its query can be changed only in the workspace file.")
+            st.code(dataset.query, language="sql")
+        with errors_shown():
+            _form(name, dataset, is_new=False)
+    if st.button("Remove this dataset", type="tertiary", icon=":material/delete:"):
+        _remove(name)
+
+
+def _form(name: str, dataset: Dataset, *, is_new: bool) -> None:
+    place = f"{is_new}/{name}/{dataset.connection}/{dataset.table}"
+    bare = Dataset(connection=dataset.connection, table=dataset.table, query=dataset.query)
+    given = _parts(dataset, _asked(connections.outline, bare).columns, place)
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        if is_new:
+            name = st.text_input("Name", name, key=f"name_{place}", width=280).strip()
+        is_saving = st.button("Save dataset", type="primary")
+    if is_saving:
+        with errors_shown():
+            connections.save_dataset(viewer.caller(), name, dict(bare) | given, is_new=is_new)
+            st.session_state["dataset_saved"] = name
+            st.session_state["datasets_added"] = st.session_state.get("datasets_added", 0) + 1
+            st.rerun()
+
+    draft = bare.model_copy(update={"cursor": given["cursor"]})
+    rows = _asked(connections.preview, draft)
+    findings = st.container()
+    st.caption(f"The first {counted(len(rows), 'row')}" if rows else "It has no rows yet.")
+    if rows:
+        st.dataframe(rows, hide_index=True, height=min(36 * len(rows) + 38, 282))
+    if draft.cursor:
+        with findings:
+            _findings(draft.cursor, _asked(connections.cursor_health, draft))
+
+
+def _parts(dataset: Dataset, present: list[str], place: str) -> dict[str, Any]:
+    named = [*dataset.key, dataset.cursor, dataset.slice_column, dataset.zone_column]
+    columns = list(dict.fromkeys([*present, *filter(None, named)]))
+    if gone := columns[len(present) :]:
+        st.error(f"The source no longer has {plain(', '.join(gone))}. Choose another column.")
+
+    def column(label: str, current: str | None) -> str | None:
+        # Streamlit offers to clear a choice only where it has no default index.
+        st.session_state.setdefault(f"{label}_{place}", current)
+        return st.selectbox(label, columns, index=None, placeholder="None", key=f"{label}_{place}")
+
+    given: dict[str, Any] = {}
+    left, middle, right = st.columns(3)
+    with left:
+        given["key"] = st.multiselect(
+            "Key", columns, dataset.key, placeholder="None", key=f"key_{place}"
+        )
+        st.caption(
+            "Rows merge by it."
+            if given["key"]
+            else "With none, a warehouse table is replaced whole."
+        )
+    with middle:
+        given["cursor"] = column("Cursor", dataset.cursor)
+        st.caption(
+            "When a row last changed." if given["cursor"] else "With none, every extract is full."
+        )
+    with right:
+        given["slice_column"] = column("Slice column", dataset.slice_column)
+        st.caption(
+            "Whose row it is."
+            if given["slice_column"]
+            else "With none, every slice gets all the rows."
+        )
+    with st.expander("More options"):
+        left, right = st.columns(2)
+        with left:
+            given["zone_column"] = column("Zone column", dataset.zone_column)
+            st.caption("Where it is empty, a package gives it the slice's zone.")
+        given["lookback"] = right.text_input(
+            "Lookback", format_duration(dataset.lookback), key=f"lookback_{place}"
+        )
+        right.caption("How far a catch-up reaches back for rows that committed late.")
+        given["shared"] = st.checkbox(
+            "Super users may have it though it has no slice column",
+            dataset.shared,
+            key=f"shared_{place}",
+        )
+        given["may_be_empty"] = st.checkbox(
+            "It is sometimes empty, and may then empty its warehouse table",
+            dataset.may_be_empty,
+            key=f"empty_{place}",
+        )
+    return given
+
+
+def _findings(cursor: str, health: CursorHealth) -> None:
+    name, at_least = f"**{plain(cursor)}**", "" if health.is_complete else "at least "
+    if health.index_statement:
+        st.warning(
+            f"No index starts with {name}, so every delta reads the whole table. This adds one:"
+        )
+        st.code(health.index_statement, language="sql")
+    if health.empty:
+        st.warning(
+            f"{name} is empty in {at_least}{counted(health.empty, 'row')}. "
+            "Every catch-up reads such rows again, and no dated delta holds them."
+        )
+    if health.latest:
+        st.warning(
+            f"{name} is in the future in {at_least}{counted(health.future, 'row')}, up to "
+            f"{plain(show(health.latest, 'UTC'))}. If that is only hours ahead, the connection's "
+            "zone is probably wrong. Catch-ups take such rows; dated deltas wait for their day."
+        )
+    if not health.is_complete:
+        st.info("The source was slow, so only part of it was checked for empty and future cursors.")
+    elif not (health.index_statement or health.empty or health.future):
+        st.success(f"{name} has no empty or future values.")
+
+
+@st.dialog("Remove a dataset")
+def _remove(name: str) -> None:
+    st.markdown(f"Remove **{plain(name)}**? Its packages and history stay.")
+    if st.button("Remove it", type="primary"):
+        with errors_shown():
+            connections.remove_dataset(viewer.caller(), name)
+            st.rerun()
+
+
+def _asked(service: Callable[Concatenate[Caller, ...], T], about: Hashable) -> T:
+    """The source's answer, kept for a minute so that each click does not ask it again."""
+    caller, now = viewer.caller(), time.monotonic()
+    key = (service.__name__, about, caller.workspace.definitions())
+    kept = st.session_state.get("source_answers", {})
+    answers = {each: answer for each, answer in kept.items() if now - answer[0] < _FRESH_SECONDS}
+    if key not in answers:
+        with st.spinner("Asking the source"):
+            answers[key] = (now, service(caller, about))
+    st.session_state["source_answers"] = answers
+    answer: T = answers[key][1]
+    return answer

@@ -1,0 +1,65 @@
+"""The tables and queries that extracts read."""
+
+import streamlit as st
+
+from core.model.definitions import Definitions
+from core.model.sources import Dataset
+from core.services import definitions
+from pages.settings import dataset_form
+from pages.widgets import links, viewer
+from pages.widgets.text import counted, plain
+
+
+def section() -> None:
+    known = definitions.current(viewer.caller())
+    if not known.connections:
+        st.info("A dataset is a table in one of your databases. Add a connection first.")
+        links.page_link("settings", "Add a connection", ":material/add:", section="Connections")
+        return
+    if not known.datasets:
+        st.markdown(
+            "**Choose a table to extract.** Its key, cursor and slice column are suggested."
+        )
+        dataset_form.add(known)
+        return
+
+    st.markdown(f"**{counted(len(known.datasets), 'dataset')}.** Choose one to check or change it.")
+    st.dataframe([_row(*each) for each in known.datasets.items()], hide_index=True, placeholder="")
+    if (saved := st.session_state.pop("dataset_saved", None)) in known.datasets:
+        _next_steps(saved, known)
+    name = st.selectbox(
+        "Dataset",
+        known.datasets,
+        index=None,
+        placeholder="Add a dataset",
+        key="dataset",
+        bind="query-params",
+        width=360,
+    )
+    if name is None:
+        dataset_form.add(known)
+    else:
+        dataset_form.edit(name, known.datasets[name])
+
+
+def _row(name: str, dataset: Dataset) -> dict[str, str | None]:
+    return {
+        "Dataset": name,
+        "Connection": dataset.connection,
+        "Table": dataset.table or "(a query)",
+        "Key": ", ".join(dataset.key),
+        "Cursor": dataset.cursor,
+        "Slice column": dataset.slice_column,
+    }
+
+
+def _next_steps(name: str, known: Definitions) -> None:
+    needs_slices = known.datasets[name].slice_column and not known.slices
+    advice = " No slices are declared yet, so one package would hold every tenant's rows."
+    st.success(f"Saved **{plain(name)}**.{advice if needs_slices else ''}")
+    with st.container(horizontal=True):
+        if needs_slices:
+            links.page_link(
+                "settings", "Next: find its slices", ":material/arrow_forward:", section="Slices"
+            )
+        links.page_link("extracts", "Make a package on the Extracts page", ":material/package_2:")

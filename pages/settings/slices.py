@@ -1,0 +1,134 @@
+"""The tenants that packages go to, typed in or found in a dataset."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+import streamlit as st
+
+from core.model.definitions import Definitions
+from core.services import connections, definitions
+from core.transfer.sources.survey import SliceCounts
+from pages.widgets import links, viewer
+from pages.widgets.text import counted, errors_shown, plain
+from pages.widgets.zones import zone_choices
+
+
+def section() -> None:
+    known = definitions.current(viewer.caller())
+    if known.slices:
+        st.markdown(
+            f"**{counted(len(known.slices), 'slice')}.** Each gets packages of its own, "
+            "with local times in its zone, for the super users of its sites."
+        )
+    else:
+        st.markdown(
+            "**No slices yet, so one package holds every row.** "
+            "If your tenants share tables, give each a slice, and it gets only its own rows."
+        )
+    if said := st.session_state.pop("slices_saved", None):
+        st.success(said)
+        links.page_link("extracts", "Make a package on the Extracts page", ":material/package_2:")
+    for part in (_editor, _discovery) if known.slices else (_discovery, _editor):
+        part(known)
+
+
+def _editor(known: Definitions) -> None:
+    rows = [(id, each.name, each.zone, list(each.sites)) for id, each in known.slices.items()]
+    zones = zone_choices(*(each.zone for each in known.slices.values()))
+    with st.form("slices", border=False):
+        edited = st.data_editor(
+            pd.DataFrame(rows, columns=["id", "name", "zone", "sites"], dtype=object),
+            num_rows="dynamic",
+            hide_index=True,
+            placeholder="",
+            # Edits are kept by position, so they must not outlive the rows that they were made on.
+            key=f"slices_{hash(tuple(known.slices.items()))}",
+            column_config={
+                "id": st.column_config.TextColumn(
+                    "Id", help="As the slice column has it.", required=True
+                ),
+                "name": st.column_config.TextColumn("Name"),
+                "zone": st.column_config.SelectboxColumn("Zone", options=zones, default="UTC"),
+                "sites": st.column_config.MultiselectColumn("Sites", options=list(known.sites)),
+            },
+        )
+        st.caption("Type in the last row to add a slice. Tick a row and press Delete to remove it.")
+        is_saving = st.form_submit_button(
+            "Save slices", type="primary" if known.slices else "secondary"
+        )
+    if is_saving:
+        with errors_shown():
+            after = [_entry(row) for row in edited.to_dict("records")]
+            changes = connections.save_slices(viewer.caller(), known.slices, after)
+            _saved(f"Saved {counted(len(changes), 'change')}.")
+
+
+def _entry(row: Mapping[Any, Any]) -> tuple[str, dict[str, Any]]:
+    """An empty cell comes back as None or NaN."""
+    id, name, zone = (
+        row[key].strip() if isinstance(row[key], str) else "" for key in ("id", "name", "zone")
+    )
+    sites = tuple(row["sites"]) if pd.api.types.is_list_like(row["sites"]) else ()
+    return id, {"name": name or None, "zone": zone or "UTC", "sites": sites}
+
+
+def _discovery(known: Definitions) -> None:
+    sliced = [name for name, dataset in known.datasets.items() if dataset.slice_column]
+    if not sliced:
+        st.caption("Once a dataset has a slice column, its ids can be found for you.")
+        return
+    with st.container(border=True):
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            dataset = st.selectbox("Find the slices in a dataset", sliced, width=320)
+            is_asked = st.button("Find slices", type="secondary" if known.slices else "primary")
+        if is_asked:
+            st.session_state.pop("slices_found", None)
+            with errors_shown(), st.spinner("Reading its slice column"):
+                found = connections.discover_slices(viewer.caller(), dataset)
+                st.session_state["slices_found"] = {dataset: found}
+        if dataset in (kept := st.session_state.get("slices_found", {})):
+            _found(kept[dataset], known)
+
+
+def _found(found: SliceCounts, known: Definitions) -> None:
+    if not found.is_complete:
+        st.info("The source was slow, so only part of it was read. It may hold more slices.")
+    if empty := found.rows.get(""):
+        st.warning(
+            f"The slice column is empty in {counted(empty, 'row')}, which no package will hold."
+        )
+    new = sorted((id for id in found.rows if id and id not in known.slices), key=_natural)
+    if unfit := [id for id in new if id != id.strip()]:
+        listed = ", ".join(f"'{id}'" for id in unfit[:10])
+        st.warning(f"An id with a space at either end cannot be a slice: {plain(listed)}.")
+    if not (new := [id for id in new if id not in unfit]):
+        st.markdown("It holds no slice that is not declared already.")
+        return
+    st.markdown(f"**{counted(len(new), 'slice')} found** that no package goes to yet.")
+    chosen = st.data_editor(
+        [{"Add": True, "Id": id, "Rows": found.rows[id]} for id in new],
+        disabled=["Id", "Rows"],
+        column_config={"Rows": st.column_config.NumberColumn(format="localized")},
+        hide_index=True,
+        width=480,
+    )
+    ids = [row["Id"] for row in chosen if row["Add"]]
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        zone = st.selectbox("Their zone", zone_choices(), width=320)
+        is_adding = st.button(f"Add {counted(len(ids), 'slice')}", type="primary", disabled=not ids)
+    if is_adding:
+        with errors_shown():
+            connections.save_slices(viewer.caller(), {}, [(id, {"zone": zone}) for id in ids])
+            _saved(f"Added {counted(len(ids), 'slice')}.")
+
+
+def _natural(id: str) -> tuple[int, str]:
+    """Whole numbers in their own order, after the rest."""
+    return (len(id) if id.isdigit() else 0, id)
+
+
+def _saved(said: str) -> None:
+    st.session_state["slices_saved"] = said
+    st.session_state.pop("slices_found", None)
+    st.rerun()
