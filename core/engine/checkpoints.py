@@ -7,7 +7,7 @@ from sqlmodel import Session
 
 from core.engine import pipeline
 from core.engine.attempt import Attempt
-from core.steps.context import NotYetError, Outcome
+from core.steps.context import NotYetError, Outcome, oldest
 from core.store import holds, job_state, runs
 from core.store.indicators import Reading
 from core.store.job_state import TableState
@@ -96,9 +96,9 @@ def _succeed(
     step.details = json.loads(json.dumps(outcome.details, default=str))
     defined, inputs = attempt.definition, attempt.inputs_through
     if defined is None or defined.kind in ("extract", "files"):
-        step.data_through = pipeline.oldest([*inputs, outcome.data_through])
+        step.data_through = oldest([*inputs, outcome.data_through])
     else:
-        step.data_through = pipeline.oldest(inputs or [attempt.started_at])
+        step.data_through = oldest(inputs or [attempt.started_at])
     if defined is None:
         return
     shared = {"step": step.step, "run_id": step.run_id, "data_through": step.data_through}

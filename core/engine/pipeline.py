@@ -9,6 +9,7 @@ from core.errors import BynineError
 from core.model.definitions import Definitions, named
 from core.model.requests import ExtractRequest, Request, VerifyRequest
 from core.model.steps import Layer
+from core.steps.context import oldest
 from core.store import job_state, runs
 from core.store.runs import UNFINISHED, Run, RunKind, Status, StepRun
 from core.store.workspace import Workspace
@@ -23,12 +24,6 @@ def request_of(run: Run) -> Request | None:
     if run.kind is RunKind.EXTRACT:
         return ExtractRequest.model_validate(run.request)
     return VerifyRequest.model_validate(run.request) if run.kind is RunKind.VERIFY else None
-
-
-def oldest(instants: Iterable[datetime | None]) -> datetime | None:
-    """The oldest data-through. One that is unknown makes the whole unknown."""
-    given = list(instants)
-    return None if None in given else min(filter(None, given), default=None)
 
 
 def next_up(session: Session, now: datetime) -> list[Run]:

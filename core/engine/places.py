@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from itertools import takewhile
 from pathlib import Path
 from uuid import uuid4
 
@@ -10,6 +9,7 @@ from sqlalchemy import URL
 
 from core.errors import BynineError
 from core.steps import processes
+from core.steps.inbox import folder_of
 from core.store.workers import Worker
 from core.store.workspace import Workspace
 
@@ -30,7 +30,7 @@ def seen(workspace: Workspace) -> dict[str, str]:
     definitions = workspace.definitions()
     folder = definitions.settings.package_folder or "in the workspace"
     found = {f"package folder ({folder})": _folder(workspace.package_folder, create=True)}
-    for inbox in {_inbox(step.files) for step in definitions.steps.values() if step.files}:
+    for inbox in {folder_of(step.files) for step in definitions.steps.values() if step.files}:
         found[f"inbox ({inbox.as_posix()})"] = _folder(inbox, create=False)
     where = definitions.warehouse.url or "in the workspace"
     found[f"warehouse ({where})"] = _warehouse(workspace)
@@ -49,10 +49,6 @@ def difference(mine: Mapping[str, str], others: Iterable[Worker]) -> str | None:
         if problems:
             return "\n".join(problems)
     return None
-
-
-def _inbox(pattern: str) -> Path:
-    return Path(*takewhile(lambda part: not set(part) & set("*?["), Path(pattern).parent.parts))
 
 
 def _folder(path: Path, *, create: bool) -> str:

@@ -58,7 +58,7 @@ class Run(SQLModel, table=True):
         Index("ix_run_requested", "requested_at", "id"),
         *(
             Index(f"ix_run_{by}_requested", by, "requested_at", "id")
-            for by in ("job", "status", "kind", "requested_by")
+            for by in ("job", "status", "kind")
         ),
         {"sqlite_autoincrement": True},  # a pruned run's id is never given out again
     )

@@ -190,9 +190,6 @@ def upgrade() -> None:
     )
     op.create_index("ix_run_requested", "run", ["requested_at", "id"], unique=False)
     op.create_index(
-        "ix_run_requested_by_requested", "run", ["requested_by", "requested_at", "id"], unique=False
-    )
-    op.create_index(
         "ix_run_status_requested", "run", ["status", "requested_at", "id"], unique=False
     )
     op.create_index(
