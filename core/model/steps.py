@@ -4,12 +4,13 @@ from datetime import timedelta
 from enum import StrEnum
 from typing import Annotated, Literal, Self, get_args
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
-from core.model.fields import Duration, Frozen, Interval, Names, Text
+from core.model.fields import Duration, Frozen, Interval, Names, Text, Zone
 from core.model.sources import Format
 
 StepKind = Literal["extract", "files", "select", "sql", "command"]
+ColumnKind = Literal["text", "number", "float", "date", "timestamp", "boolean"]
 
 
 class Layer(StrEnum):
@@ -29,10 +30,23 @@ class Wait(Frozen):
     pause: Duration
 
 
+def _known_encoding(name: str) -> str:
+    try:
+        "".encode(name)
+    except LookupError:
+        raise ValueError(f"'{name}' is not an encoding. Use one like utf-8 or cp1250.") from None
+    return name
+
+
+# The keys that say how to read a file. Changing one gives files that were set aside another try.
+READING_KEYS = (
+    "dates", "decimal", "zone", "types", "nulls", "encoding", "sheet", "header_row", "footer_rows",
+)  # fmt: skip
+
 # The keys that mean something for one kind of step alone.
 _KEYS_OF: dict[StepKind, tuple[str, ...]] = {
     "extract": ("format", "last_days"),
-    "files": ("wait", "settle", "marker"),
+    "files": ("wait", "settle", "marker", *READING_KEYS),
     "select": ("indicator",),
     "command": ("since", "folder"),
 }
@@ -51,7 +65,16 @@ class Step(Frozen):
     files: Text | None = None
     wait: Wait | None = None
     settle: Duration = timedelta(seconds=10)
-    marker: Text | None = None
+    marker: Annotated[str, Field(pattern=r"^[\w.-]+$")] | None = None
+    dates: Literal["day-first", "month-first"] | None = None
+    decimal: Literal[".", ","] | None = None
+    zone: Zone = "UTC"
+    types: dict[Text, ColumnKind] = {}
+    nulls: Names = ()
+    encoding: Annotated[Text, AfterValidator(_known_encoding)] | None = None
+    sheet: Text | None = None
+    header_row: Annotated[int, Field(ge=1, le=10_000)] | None = None
+    footer_rows: Annotated[int, Field(ge=0, le=100)] | None = None
 
     select: Text | None = None
     indicator: bool = False

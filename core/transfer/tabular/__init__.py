@@ -1,4 +1,4 @@
-"""CSV and XLSX files as people save them. `read` takes small ones; `stream` takes any size."""
+"""CSV and XLSX files as people save them. `read` takes small ones, and `feed` any size."""
 
 from core.transfer.tabular.header import Row, column_key
 from core.transfer.tabular.table import Table, read

@@ -16,9 +16,15 @@ from core.transfer.tabular.header import HEAD_ROWS, Row, filled_rows
 
 HEAD_BYTES = 2**20
 
+# What spreadsheets save. Offered more, the library takes short Western files for Baltic or Polish.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp1251", "cp1256", "cp932", "gb18030", "cp949"]
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?\s*$', re.I)
 
 csv.field_size_limit(max(csv.field_size_limit(), HEAD_BYTES))
+
+
+class EncodingError(InputError):
+    """The bytes are not text in the encoding that was given or found."""
 
 
 class Dialect(NamedTuple):
@@ -32,10 +38,12 @@ def dialect_of(file: BinaryIO, encoding: str | None = None) -> Dialect:
     if len(head) == HEAD_BYTES:
         head = head.rpartition(b"\n")[0] or head
     if encoding is None:
-        match = from_bytes(head).best()
+        # Best first, but bytes are never valid UTF-8 by chance.
+        matches = from_bytes(head, cp_isolation=_ENCODINGS, threshold=1)
+        match = max(matches, key=lambda each: each.encoding == "utf_8", default=None)
         if match is None:
             raise InputError("The file is not text. Save it as CSV or XLSX.")
-        encoding = "utf_8" if match.encoding == "ascii" else match.encoding
+        encoding = match.encoding
     text = head.decode(encoding, "replace").removeprefix("\ufeff")
     lines = list(islice(io.StringIO(text, newline=""), HEAD_ROWS))
     if lines and (declared := _SEPARATOR_LINE.match(lines[0])):
@@ -47,17 +55,6 @@ def dialect_of(file: BinaryIO, encoding: str | None = None) -> Dialect:
 
 def rows(file: BinaryIO, dialect: Dialect) -> Iterator[Row]:
     return filled_rows(_records(file, dialect))
-
-
-def undecodable(encoding: str) -> InputError:
-    return InputError(f"Part of the file is not valid {encoding} text. Save it as UTF-8.")
-
-
-def unclosed(number: int) -> InputError:
-    return InputError(
-        f"Row {number} has a quote that is not closed where its value ends. The file may have "
-        'been cut short. A quote inside a value is written twice ("").'
-    )
 
 
 def _records(file: BinaryIO, dialect: Dialect) -> Iterator[list[str]]:
@@ -73,9 +70,14 @@ def _records(file: BinaryIO, dialect: Dialect) -> Iterator[list[str]]:
         for number, record in enumerate(reader, 1):
             yield [] if number == 1 and _is_separator_line(record, dialect) else record
     except UnicodeError:
-        raise undecodable(dialect.encoding) from None
+        raise EncodingError(
+            f"Part of the file is not valid {dialect.encoding} text. Save it as UTF-8."
+        ) from None
     except csv.Error:
-        raise unclosed(number + 1) from None
+        raise InputError(
+            f"Row {number + 1} has a quote that is not closed where its value ends. The file may "
+            'have been cut short. A quote inside a value is written twice ("").'
+        ) from None
     finally:
         with suppress(ValueError):  # the caller may have closed the file already
             text.detach()

@@ -74,15 +74,12 @@ def named_columns(header: Row) -> Row:
 def fitted(row: Row, width: int) -> Row:
     """The row with one cell for each column."""
     if any(row.cells[width:]):
-        raise overflow(row.number, next(filter(None, row.cells[width:])))
+        value = next(filter(None, row.cells[width:]))
+        raise InputError(
+            f"Row {row.number} has '{value[:60]}' beyond the last named column. "
+            "Name the column, or put quotes round any value that holds the separator."
+        )
     return Row(row.number, row.cells[:width] + ("",) * (width - len(row.cells)))
-
-
-def overflow(number: int, value: str) -> InputError:
-    return InputError(
-        f"Row {number} has '{value[:60]}' beyond the last named column. "
-        "Name the column, or put quotes round any value that holds the separator."
-    )
 
 
 def _filled(row: Row) -> int:
