@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from sqlalchemy import exists
 from sqlmodel import Session, col, select
 from sqlmodel.sql.expression import SelectOfScalar
 
@@ -36,10 +37,10 @@ def job_runtimes(session: Session, job: str, until: datetime | None = None) -> R
     return Runtimes.of(durations) if durations else None
 
 
-def step_runtimes(session: Session, job: str) -> dict[str, Runtimes]:
+def step_runtimes(session: Session, job: str, until: datetime | None = None) -> dict[str, Runtimes]:
     """For each step that has succeeded in one of the job's latest successes."""
     query = select(StepRun.step, StepRun.started_at, StepRun.finished_at).where(
-        col(StepRun.run_id).in_(_recent(job, None).limit(_RECENT_RUNS_FOR_STEPS))
+        col(StepRun.run_id).in_(_recent(job, until).limit(_RECENT_RUNS_FOR_STEPS))
     )
     durations = defaultdict(list)
     for step, start, end in session.exec(query):
@@ -48,8 +49,23 @@ def step_runtimes(session: Session, job: str) -> dict[str, Runtimes]:
     return {step: Runtimes.of(each) for step, each in durations.items()}
 
 
+def recent_steps(session: Session, job: str) -> list[list[StepRun]]:
+    """The steps of each of the job's latest successes."""
+    recent = _recent(job, None).limit(_RECENT_RUNS_FOR_STEPS)
+    by_run = defaultdict(list)
+    for step in session.exec(select(StepRun).where(col(StepRun.run_id).in_(recent))):
+        by_run[step.run_id].append(step)
+    return list(by_run.values())
+
+
 def _recent(job: str, until: datetime | None) -> SelectOfScalar[int]:
     query = select(Run.id).where(Run.job == job, Run.status == Status.SUCCEEDED)
+    # A rerun did only part of the work.
+    query = query.where(
+        ~exists()
+        .where(col(StepRun.run_id) == Run.id, col(StepRun.reused_from).is_not(None))
+        .correlate(Run)
+    )
     if until:
         query = query.where(col(Run.finished_at) <= until)
     return query.order_by(col(Run.finished_at).desc()).limit(RECENT_RUNS)

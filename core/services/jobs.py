@@ -1,0 +1,165 @@
+"""What runs when, how long it takes, and changing that."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from core.engine import scheduler, starts, submit
+from core.engine.starts import Due
+from core.errors import InputError
+from core.model.definitions import Definitions, named
+from core.model.jobs import Job
+from core.planning import advice
+from core.planning.advice import BatchWindow, RateAdvice, Spent
+from core.planning.own_jobs import own_job_name
+from core.planning.runtimes import Pressure, budget_pressure
+from core.services import definitions as defined
+from core.services.access import Caller, for_admins
+from core.store import history, job_state, run_search
+from core.store.history import Runtimes
+from core.store.job_state import JobState
+from core.store.runs import Run, Status, StepRun
+
+
+@dataclass(frozen=True)
+class JobStatus:
+    name: str
+    job: Job
+    is_indicator: bool
+    paused: bool
+    next_start: Due | None
+    current: Run | None  # the oldest that has not ended
+    last: Run | None  # the newest that has
+
+    @property
+    def is_failing(self) -> bool:
+        return self.last is not None and self.last.status in (Status.FAILED, Status.CRASHED)
+
+    @property
+    def why_no_start(self) -> str:
+        if self.paused:
+            return "It is paused"
+        if self.job.trigger.kind == "manual":
+            return "It runs only when asked"
+        if self.job.trigger.delay:
+            return "Its delay is counted from the end of a run"
+        return "The plan has no start for it"
+
+
+@dataclass(frozen=True)
+class Timing:
+    runtimes: Runtimes
+    rate: RateAdvice | None
+    pressure: Pressure | None
+
+
+@for_admins
+def statuses(caller: Caller, name: str | None = None) -> list[JobStatus]:
+    """Every job, or just the named one."""
+    now = caller.workspace.now()
+    with caller.workspace.store.read() as session:
+        definitions = caller.workspace.definitions(session)
+        jobs = definitions.jobs if name is None else {name: named("job", definitions.jobs, name)}
+        states, last = job_state.of_jobs(session), run_search.last_ended(session, jobs)
+        current = {run.job: run for run in reversed(run_search.unfinished_job_runs(session))}
+    found = []
+    for each, job in jobs.items():
+        state = states.get(each) or JobState(job=each)
+        # A delay is counted from an end that has not come yet.
+        is_known = not (job.trigger.delay and each in current)
+        due = next(starts.foreseen(definitions, state, now), None) if is_known else None
+        is_indicator = bool(job.targets) and all(
+            definitions.steps[t].indicator for t in job.targets
+        )
+        found.append(
+            JobStatus(each, job, is_indicator, state.paused, due, current.get(each), last.get(each))
+        )
+    return found
+
+
+@for_admins
+def next_starts(
+    caller: Caller, name: str, count: int = 5, after: datetime | None = None
+) -> list[Due]:
+    return starts.coming(caller.workspace, name, count, after)
+
+
+@for_admins
+def timings(caller: Caller, name: str | None = None) -> dict[str, Timing]:
+    """Measured runtimes and the advice that follows, for every job that has some, or for one."""
+    with caller.workspace.store.read() as session:
+        definitions = caller.workspace.definitions(session)
+        measured = {
+            each: history.job_runtimes(session, each)
+            for each in definitions.jobs
+            if name in (None, each)
+        }
+    return {each: _timing(definitions, each, times) for each, times in measured.items() if times}
+
+
+@for_admins
+def batch_window(caller: Caller, name: str) -> BatchWindow | None:
+    """What files cost the job. None for one that loads none, or already runs as they come."""
+    with caller.workspace.store.read() as session:
+        definitions = caller.workspace.definitions(session)
+        job = named("job", definitions.jobs, name)
+        has_files = any(definitions.steps[s].files for s in definitions.steps_for(job.targets))
+        if not has_files or job.trigger.delay or job.trigger.every:
+            return None
+        recent = history.recent_steps(session, name)
+    spent = [{step.step: _spent(step) for step in steps} for steps in recent]
+    return advice.batch_window(definitions.steps, spent)
+
+
+@for_admins
+def start(caller: Caller, name: str, *, token: str | None = None, reason: str = "") -> Run:
+    """Queue a run now. The same token twice gives the same run."""
+    with caller.workspace.store.write() as session:
+        is_new = not run_search.has_token(session, token)
+        run = submit.job(
+            caller.workspace, session, name, requested_by=caller.name, reason=reason, token=token
+        )
+        if is_new:
+            caller.audit(session, "run", name, run=run.id, reason=reason)
+        return run
+
+
+@for_admins
+def set_paused(caller: Caller, name: str, paused: bool) -> None:
+    with caller.workspace.store.write() as session:
+        if job_state.of_job(session, name).paused != paused:
+            caller.audit(session, "pause" if paused else "resume", name)
+        scheduler.set_paused(caller.workspace, session, name, paused)
+
+
+@for_admins
+def set_trigger(caller: Caller, name: str, trigger: str | Mapping[str, str]) -> None:
+    """`trigger` is as the workspace file has it."""
+    job = named("job", caller.workspace.definitions().jobs, name)
+    defined.save(caller, {("jobs", name): job.written() | {"trigger": trigger}})
+
+
+@for_admins
+def load_as_files_come(caller: Caller, step: str, delay: str) -> str:
+    """Give a files step a delay job of its own. Returns the job's name."""
+    definitions = caller.workspace.definitions()
+    if not named("step", definitions.steps, step).files:
+        raise InputError(f"'{step}' is not a files step.")
+    name = own_job_name(definitions, step)
+    defined.save(caller, {("jobs", name): {"targets": [step], "trigger": {"delay": delay}}})
+    return name
+
+
+def _timing(definitions: Definitions, name: str, runtimes: Runtimes) -> Timing:
+    job = definitions.jobs[name]
+    rate = None if job.external else advice.rate_advice(job.trigger, runtimes.longest)
+    return Timing(runtimes, rate, budget_pressure(definitions, job, runtimes.slow))
+
+
+def _spent(step: StepRun) -> Spent:
+    return Spent(
+        step.finished_at - step.started_at if step.started_at and step.finished_at else timedelta(),
+        timedelta(seconds=step.details.get("waited_seconds", 0)),
+        timedelta(seconds=step.details.get("earlier_seconds", 0)),
+        step.details.get("earlier_files", 0),
+    )

@@ -1,0 +1,106 @@
+"""Finding runs and their logs. Every query follows an index, however long the history is."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import Index, bindparam, func, text, tuple_
+from sqlmodel import Session, col, select
+
+from core.store.runs import SCHEDULER, UNFINISHED, LogLine, Run, RunKind, Status
+
+# All but the indicators' own refreshes that went well, which can be a million a day.
+_NOTABLE = text(
+    f"(lane IS NULL OR lane <> 'indicator' OR status <> 'succeeded' OR requested_by <> '{SCHEDULER}')"
+)
+# Imported runs have new ids and old times, so ids alone do not give the order.
+_ORDER = (col(Run.requested_at), col(Run.id))
+_NEWEST_FIRST = [each.desc() for each in _ORDER]
+
+Index("ix_run_notable_order", *_ORDER, sqlite_where=_NOTABLE, postgresql_where=_NOTABLE)
+
+
+@dataclass(frozen=True)
+class RunFilter:
+    job: str | None = None
+    status: Status | None = None
+    kind: RunKind | None = None
+    requested_by: str = ""  # any part of the name
+    until: datetime | None = None
+    routine: bool = True  # include the indicators' scheduled refreshes that succeeded
+
+
+def search(session: Session, wanted: RunFilter, before: int | None, limit: int) -> list[Run]:
+    """Newest first, from just past the run `before`."""
+    query = select(Run).order_by(*_NEWEST_FIRST).limit(limit)
+    if before is not None:
+        # Runs are pruned oldest first, so nothing lies past one that has gone.
+        at = select(Run.requested_at).where(Run.id == before).correlate(None).scalar_subquery()
+        query = query.where(tuple_(*_ORDER) < tuple_(at, bindparam("before", before)))
+    if wanted.job:
+        query = query.where(Run.job == wanted.job)
+    if wanted.status:
+        # With a job, its index is the better one; the concatenation hides the other.
+        query = query.where(
+            (col(Run.status).concat("") if wanted.job else col(Run.status)) == wanted.status
+        )
+    if wanted.kind:
+        query = query.where(Run.kind == wanted.kind)
+    if wanted.requested_by:
+        query = query.where(col(Run.requested_by).icontains(wanted.requested_by, autoescape=True))
+    if wanted.until:
+        query = query.where(Run.requested_at < wanted.until)
+    never_routine = (
+        wanted.kind not in (None, RunKind.JOB) or wanted.requested_by.lower() not in SCHEDULER
+    )
+    if never_routine or not wanted.routine:
+        query = query.where(_NOTABLE)
+    return list(session.exec(query))
+
+
+def counts_since(session: Session, since: datetime) -> dict[Status, int]:
+    """Notable runs by status: those that have ended since then, and all that have not ended."""
+    counted = select(Run.status, func.count())
+    # Grouped by an expression, or SQLite walks the whole status index to spare itself a sort.
+    ended = select(col(Run.status).concat(""), func.count()).where(
+        _NOTABLE, Run.requested_at >= since
+    )
+    found = {Status(status): n for status, n in session.exec(ended.group_by(text("1")))}
+    unfinished = counted.where(col(Run.status).in_(UNFINISHED)).group_by(col(Run.status))
+    return found | dict(session.exec(unfinished).all())
+
+
+def unfinished_job_runs(session: Session) -> list[Run]:
+    query = select(Run).where(col(Run.status).in_(UNFINISHED), Run.kind == RunKind.JOB)
+    return sorted(session.exec(query), key=lambda run: run.id)
+
+
+def last_ended(session: Session, jobs: Iterable[str]) -> dict[str, Run]:
+    """Each job's newest run that has ended, skipped ticks aside."""
+    status = col(Run.status).concat("")
+    newest = (
+        select(Run.id)
+        .where(Run.job == bindparam("job"), status.not_in((*UNFINISHED, Status.SKIPPED)))
+        .order_by(*_NEWEST_FIRST)
+        .limit(1)
+    )
+    connection = session.connection()
+    ids = [connection.scalar(newest, {"job": job}) for job in jobs]
+    return {run.job: run for run in session.exec(select(Run).where(col(Run.id).in_(ids)))}
+
+
+def log_lines(session: Session, run_id: int, step: str | None, limit: int | None) -> list[LogLine]:
+    """The last `limit` lines, oldest first."""
+    query = select(LogLine).where(LogLine.run_id == run_id)
+    if step:
+        query = query.where(LogLine.step == step)
+    return list(session.exec(query.order_by(col(LogLine.id).desc()).limit(limit)))[::-1]
+
+
+def unfinished_with_token(session: Session, prefix: str) -> Run | None:
+    query = select(Run).where(col(Run.status).in_(UNFINISHED), col(Run.token).startswith(prefix))
+    return session.exec(query).first()
+
+
+def has_token(session: Session, token: str | None) -> bool:
+    return bool(token and session.exec(select(Run.id).where(Run.token == token)).first())
