@@ -18,14 +18,16 @@ class _Place:
     next_before: int | None = None
 
 
-def page(key: str, wanted: object, fetch: Callable[[int | None, int], list[T]]) -> list[T]:
+def page(
+    key: str, wanted: object, fetch: Callable[[int | None, int], list[T]], size: int = SIZE
+) -> list[T]:
     """This page's rows, from `fetch(before, limit)`. A change of `wanted` goes to the newest."""
     place = st.session_state.get(f"{key}_place")
     if place is None or place.wanted != wanted:
         place = st.session_state[f"{key}_place"] = _Place(wanted)
-    rows = fetch(place.befores[-1] if place.befores else None, SIZE + 1)
-    place.next_before = rows[SIZE - 1].id if len(rows) > SIZE else None
-    return rows[:SIZE]
+    rows = fetch(place.befores[-1] if place.befores else None, size + 1)
+    place.next_before = rows[size - 1].id if len(rows) > size else None
+    return rows[:size]
 
 
 def buttons(key: str) -> None:

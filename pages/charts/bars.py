@@ -1,0 +1,134 @@
+"""Runs and steps as bars on a line of time: the timeline, and the Gantt chart."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from typing import Any, NamedTuple
+
+import plotly.graph_objects as go
+
+from core.services.runs import RunDetail
+from core.store.runs import Run
+from core.timing.dates import show, zone_city
+from core.timing.durations import about
+from core.timing.zones import local
+from pages.charts.colours import faded
+from pages.widgets import status
+from pages.widgets.text import chart_text
+
+MOST_STEPS = 40
+CONFIG = {"displayModeBar": False}
+
+_ROW_HEIGHT = 26
+_UNITS = (("hours", 3600), ("minutes", 60), ("seconds", 1))
+
+
+class _Bar(NamedTuple):
+    step: str
+    start: float
+    length: float
+    hover: str
+
+
+def timeline(runs: Sequence[Run], now: datetime, zone: str) -> go.Figure:
+    """One lane for each job. Every run also has a mark, as most are too short for a bar."""
+    by_status = defaultdict(list)
+    for run in runs:
+        by_status[run.status].append(run)
+    traces = []
+    for name, group in by_status.items():
+        x, y, hovers, ids = [], [], [], []
+        for run in group:
+            start = run.started_at or run.requested_at
+            end = (run.finished_at or now) if run.started_at else start
+            hover = f"Run {run.id}: {status.word(name)}<br>{show(start, zone, seconds=True)}"
+            x += [_wall(start, zone), _wall(end, zone), None]
+            y += [chart_text(run.job)] * 2 + [None]
+            hovers += [f"{hover}<br>{about(end - start)}" if run.started_at else hover] * 3
+            ids += [run.id] * 3
+        colour = status.look(name).colour
+        symbol = "x" if status.look(name) is status.BAD else "square"
+        traces.append({
+            "type": "scatter", "mode": "lines+markers", "name": status.word(name),
+            "x": x, "y": y, "text": hovers, "customdata": ids, "hovertemplate": "%{text}<extra></extra>",
+            "line": {"color": colour, "width": 10},
+            "marker": {"color": colour, "size": 12 if symbol == "x" else 10, "symbol": symbol},
+            "zorder": int(status.look(name) is status.BAD),
+        })  # fmt: skip
+    lanes = sorted({chart_text(run.job) for run in runs})
+    return _figure(traces, lanes, {"type": "date", "title": f"{zone_city(zone)} time"})
+
+
+def gantt(detail: RunDetail, dark: bool) -> go.Figure:
+    """Steps from the run's start. A long run shows its critical path and slowest other steps."""
+    spans, critical = detail.spans, set(detail.critical)
+    zero = min(span.start for span in spans.values())
+    length = max(span.end for span in spans.values()) - zero
+    # Beside a far larger budget, the bars would be too short to see.
+    budget = detail.budget if detail.budget and detail.budget < 4 * length else None
+    reach = max(length, budget or length).total_seconds()
+    unit, size = next((each for each in _UNITS if reach >= 3 * each[1]), _UNITS[-1])
+    slowest = sorted(spans, key=lambda n: (n not in critical, spans[n].start - spans[n].end))
+    kept = set(slowest[:MOST_STEPS])
+
+    colours = {
+        "On the critical path": status.BUSY.colour,
+        "Had time to spare": faded(status.QUIET.colour, dark, 0.7),
+        "Waiting for a file": status.SHORT.colour,
+        "Failed": status.BAD.colour,
+    }
+    on_path, spare, waiting, failed = colours
+    bars: dict[str, list[_Bar]] = defaultdict(list)
+    steps = [step for step in detail.steps if step.step in kept]
+    for step in steps:
+        span = spans[step.step]
+        start, took = (span.start - zero).total_seconds(), (span.end - span.start).total_seconds()
+        waited = min(step.details.get("waited_seconds", took if step.waits else 0), took)
+        hover = f"<b>{step.step}</b> ({step.layer})<br>{about(span.end - span.start)}"
+        if waited:
+            hover += f", of which {about(timedelta(seconds=waited))} waiting"
+            bars[waiting].append(_Bar(step.step, start, waited, hover))
+        is_bad = status.look(step.status) is status.BAD
+        kind = failed if is_bad else on_path if step.step in critical else spare
+        bars[kind].append(_Bar(step.step, start + waited, max(took - waited, reach / 300), hover))
+    traces = [
+        {
+            "type": "bar", "orientation": "h", "name": kind, "width": 0.65,
+            "y": [bar.step for bar in bars[kind]],
+            "base": [bar.start / size for bar in bars[kind]],
+            "x": [bar.length / size for bar in bars[kind]],
+            "hovertext": [bar.hover for bar in bars[kind]], "hoverinfo": "text",
+            "marker": {"color": colour, "cornerradius": 3},
+        }
+        for kind, colour in colours.items() if kind in bars
+    ]  # fmt: skip
+    axis = {"title": f"{unit.capitalize()} from the start", "range": [0, 1.04 * reach / size or 1]}
+    figure = _figure(traces, [step.step for step in steps], axis)
+    if budget:
+        figure.add_vline(
+            budget.total_seconds() / size,
+            line={"color": status.BAD.colour, "dash": "dash", "width": 2},
+            annotation_text=f"Budget {about(budget)} ",
+            annotation_position="top left",
+        )
+    return figure
+
+
+def _wall(instant: datetime, zone: str) -> str:
+    return local(instant, zone).replace(tzinfo=None).isoformat()
+
+
+def _figure(traces: list[dict[str, Any]], lanes: list[str], axis: dict[str, Any]) -> go.Figure:
+    layout = {
+        "height": 100 + _ROW_HEIGHT * len(lanes),
+        "margin": {"l": 0, "r": 10, "t": 34, "b": 0},
+        "barmode": "overlay",
+        "showlegend": True,
+        "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
+        "xaxis": axis | {"showgrid": True},
+        "yaxis": {
+            "type": "category", "categoryarray": lanes, "categoryorder": "array",
+            "range": [len(lanes) - 0.5, -0.5], "showgrid": False, "fixedrange": True, "dtick": 1,
+        },
+    }  # fmt: skip
+    return go.Figure(traces, layout)

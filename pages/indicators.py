@@ -1,0 +1,165 @@
+"""The near-real-time figures and their age."""
+
+import math
+from datetime import datetime, timedelta
+from typing import Literal
+
+import streamlit as st
+
+from core.services import indicators
+from core.services.indicators import Indicator
+from core.store.indicators import Reading
+from core.timing.durations import about, format_duration
+from pages.widgets import links, status, viewer
+from pages.widgets.run_text import trigger_words, when
+from pages.widgets.text import counted, errors_shown, plain
+
+_PER_PAGE = 24
+_PERIODS = {"Hour": timedelta(hours=1), "Day": timedelta(days=1), "Week": timedelta(weeks=1)}
+_TRIGGERS: dict[str, Literal["every", "delay"]] = {
+    "Fixed rate": "every",
+    "Delay after each run": "delay",
+}
+_EXAMPLE = """\
+[steps.open_tickets]
+layer = "mart"
+needs = ["ods_tickets"]
+select = "select count(*) as value from ods_tickets where is_open"
+indicator = true
+"""
+
+
+def page() -> None:
+    st.title("Indicators")
+    caller = viewer.caller()
+    found = indicators.listing(caller)
+    if not found:
+        if caller.is_admin:
+            st.info(
+                "There are no indicators yet. Mark a `select` step as one in your workspace file, and load it with `bynine apply FILE`."
+            )
+            st.code(_EXAMPLE, "toml")
+        else:
+            st.info("There are no indicators yet. An admin can add them.")
+        return
+    _summary()
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        period = st.segmented_control(
+            "Trend over the last",
+            _PERIODS,
+            default="Day",
+            required=True,
+            key="trend",
+            bind="query-params",
+        )
+        search = (
+            st.text_input("Find", placeholder="Name", key="find", bind="query-params", width=260)
+            if len(found) > 8
+            else ""
+        )
+        if caller.is_admin and st.button("Choose intervals", icon=":material/timer:"):
+            _own_job(found)
+    _cards(search, _PERIODS[period])
+
+
+@st.fragment(run_every=5)
+def _summary() -> None:
+    found = indicators.listing(viewer.caller())
+    live, late = (sum(each.state == state for each in found) for state in ("live", "late"))
+    if late:
+        st.markdown(
+            f"**{late:,} of {counted(len(found), 'indicator')} {'is' if late == 1 else 'are'} late**, and shown first."
+        )
+    elif live:
+        st.markdown(
+            f"**{live:,} of {counted(len(found), 'indicator')} {'is' if live == 1 else 'are'} live**, and none is late."
+        )
+    else:
+        st.markdown("**No indicator is live.** One goes live once a job of its own refreshes it.")
+
+
+@st.fragment(run_every=5)
+def _cards(search: str, period: timedelta) -> None:
+    caller = viewer.caller()
+    wanted = search.strip().lower().replace(" ", "_")
+    found = [each for each in indicators.listing(caller) if wanted in each.name.lower()]
+    if not found:
+        st.info("No indicator has that in its name.")
+        return
+    found.sort(key=lambda each: each.state != "late")
+    grid, pages = (
+        st.grid(4, min_column_width=230, row_height="equal"),
+        math.ceil(len(found) / _PER_PAGE),
+    )
+    number = st.pagination(pages) if pages > 1 else 1
+    shown = found[(number - 1) * _PER_PAGE : number * _PER_PAGE]
+    trends = indicators.trends(caller, [each.name for each in shown], period)
+    for each in shown:
+        with grid.container(border=True, height="stretch", gap="xsmall"):
+            _card(each, trends[each.name], caller.workspace.now())
+
+
+def _card(indicator: Indicator, readings: list[Reading], now: datetime) -> None:
+    values = [each.value for each in readings if each.value is not None]
+    latest = readings[-1].value if readings else None
+    change = latest - values[0] if latest is not None and len(values) > 1 else None
+    first_at = next((each.at for each in readings if each.value is not None), now)
+    st.metric(
+        plain(status.word(indicator.name)),
+        None if latest is None else _figure(latest),
+        None if change is None else f"{'+' * (change > 0)}{_figure(change)}",
+        "off",  # whether a rise is good is not ours to say
+        delta_arrow="auto" if change else "off",
+        delta_description=None if change is None else f"in {about(now - first_at)}",
+        chart_data=values if len(values) > 1 else None,
+        help=f"Data through {when(indicator.data_through)}" if indicator.data_through else None,
+    )
+    if indicator.data_through:
+        age = f"Data is **{about(now - indicator.data_through)}** old"
+    else:
+        age = "Its data's age is unknown" if indicator.refreshed_at else "Not refreshed yet"
+    how = trigger_words(indicator.trigger) if indicator.trigger else "No job of its own"
+    mark = {
+        "live": f":green-badge[{status.GOOD.mark} Live] ",
+        "late": f"{status.badge('late')} ",
+        "paused": f"{status.badge('paused')} ",
+    }
+    st.markdown(f":small[{age}]  \n{mark.get(indicator.state, '')}:gray[:small[{how}]]")
+
+
+def _figure(value: float) -> str:
+    if value.is_integer():
+        return f"{value:,.0f}"
+    return f"{value:,.2f}" if abs(value) >= 1 else f"{value:.3g}"
+
+
+@st.dialog("Give an indicator its own job")
+def _own_job(found: list[Indicator]) -> None:
+    caller = viewer.caller()
+    by_name = {each.name: each for each in sorted(found, key=lambda each: bool(each.job))}
+    chosen = by_name[st.selectbox("Indicator", by_name)]
+    steps, old = indicators.upstream(caller, chosen.name), chosen.trigger
+    listed = ", ".join(f"`{name}`" for name in steps[:30]) + " and more" * (len(steps) > 30)
+    st.markdown(f"Its job runs {counted(len(steps), 'step')}, and nothing else: {listed}.")
+    kind = st.radio(
+        "Trigger",
+        _TRIGGERS,
+        int(bool(old and old.delay)),
+        horizontal=True,
+        key=f"kind_{chosen.name}",
+    )
+    interval = (old.every or old.delay) if old else None
+    given = st.text_input(
+        "Interval, such as 30s, 15m or 1h",
+        format_duration(interval) if interval else "2m",
+        key=f"interval_{chosen.name}",
+    )
+    with errors_shown(), st.container(horizontal=True, vertical_alignment="center"):
+        if st.button("Save", type="primary"):
+            indicators.give_job(caller, chosen.name, _TRIGGERS[kind], given)
+            st.rerun()
+        if chosen.job:
+            if st.button("Remove its job"):
+                indicators.remove_job(caller, chosen.name)
+                st.rerun()
+            links.page_link("jobs", "Open its job", job=chosen.job)

@@ -1,0 +1,112 @@
+"""What runs when, in which order? What is holding the batch window open?"""
+
+from datetime import datetime
+
+import streamlit as st
+
+from core.services import definitions, jobs
+from core.services.jobs import JobStatus, Timing
+from core.timing.durations import about
+from pages.jobs_parts import job as job_view
+from pages.widgets import clicks, status, viewer
+from pages.widgets.run_text import trigger_words, when
+from pages.widgets.text import counted, plain
+
+_EXAMPLE = """\
+[steps.ods_ledger]
+layer = "ods"
+files = "inbox/ledger_*.csv"
+
+[jobs.global]
+targets = ["ods_ledger"]
+trigger = "plan"
+"""
+
+
+def page() -> None:
+    st.title("Jobs")
+    defined = definitions.current(viewer.caller()).jobs
+    if not defined:
+        st.info(
+            "There are no jobs yet. Put one in your workspace file, and load it with `bynine apply FILE`."
+        )
+        st.code(_EXAMPLE, "toml")
+        return
+    _overview(_timings(tuple(defined.items())))
+    names = sorted(defined, key=lambda name: not defined[name].follows_plan)
+    st.space("small")
+    job_view.show(st.selectbox("Job", names, key="job", bind="query-params", width=360))
+
+
+def _timings(jobs_now: object) -> dict[str, Timing]:
+    """Measuring hundreds of jobs is slow, and the answer changes slowly."""
+    now = viewer.caller().workspace.now()
+    key, at, timings = st.session_state.get("timings", (None, now, {}))
+    if key != jobs_now or len(timings) < 20 or (now - at).total_seconds() > 60:
+        timings = jobs.timings(viewer.caller())
+        st.session_state["timings"] = (jobs_now, now, timings)
+    return dict(timings)
+
+
+@st.fragment(run_every=5)
+def _overview(timings: dict[str, Timing]) -> None:
+    caller = viewer.caller()
+    found, now = jobs.statuses(caller), caller.workspace.now()
+    found.sort(
+        key=lambda each: (not each.is_failing, not _flag(timings.get(each.name)), each.is_indicator)
+    )
+    st.markdown(_sentence(found, now))
+    rows = [_row(each, timings.get(each.name)) for each in found]
+    st.dataframe(
+        rows,
+        column_order=[name for name in rows[0] if any(row[name] for row in rows)],
+        column_config={
+            "Job": clicks.opening_column(
+                "Job", "chosen", lambda name: st.session_state.update(job=name)
+            )
+        },
+        height="content" if len(rows) <= 8 else 318,
+        alt="Every job, with those that need attention first",
+    )
+
+
+def _sentence(found: list[JobStatus], now: datetime) -> str:
+    failing = [each.name for each in found if each.is_failing]
+    if len(failing) == 1:
+        told = [f"**The last run of {plain(failing[0])} failed.**"]
+    elif failing:
+        told = [f"**The last runs of {len(failing):,} jobs failed.**"]
+    else:
+        told = [f"{counted(len(found), 'job')}, and **no failure**."]
+    if paused := sum(each.paused for each in found):
+        told.append(f"{paused:,} {'is' if paused == 1 else 'are'} paused.")
+    coming = [(e.is_indicator, e.next_start.at, e.name) for e in found if e.next_start]
+    if coming:
+        _, at, name = min(coming)
+        told.append(f"**{plain(name)}** starts next, in {about(at - now)}.")
+    return " ".join(told)
+
+
+def _row(each: JobStatus, timing: Timing | None) -> dict[str, str]:
+    run = each.current or each.last
+    trigger = trigger_words(each.job.trigger)
+    return {
+        "Job": each.name,
+        "Latest run": status.label(run.status if run else "never_run"),
+        "Trigger": f"{trigger}, outside" if each.job.external else trigger,
+        "Next start": "Paused"
+        if each.paused
+        else when(
+            each.next_start and each.next_start.at,
+            seconds=bool(each.job.trigger.every or each.job.trigger.delay),
+        ),
+        "Typical": about(timing.runtimes.typical) if timing else "",
+        "Slow day": about(timing.runtimes.slow) if timing else "",
+        "Advice": _flag(timing),
+    }
+
+
+def _flag(timing: Timing | None) -> str:
+    if timing and timing.pressure:
+        return f"{status.RISKY.mark} {timing.pressure.capitalize()} the budget"
+    return f"{status.RISKY.mark} Rate too tight" if timing and timing.rate else ""

@@ -1,0 +1,39 @@
+"""Runs, steps and triggers in words, the same on every page."""
+
+from datetime import datetime
+
+from core.model.jobs import Trigger
+from core.store.runs import Run, Status, StepRun
+from core.timing.dates import show
+from core.timing.durations import about, format_duration
+from pages.widgets import viewer
+
+
+def when(instant: datetime | None, *, seconds: bool = True) -> str:
+    return show(instant, viewer.zone(), seconds=seconds) if instant else ""
+
+
+def took(work: Run | StepRun, now: datetime) -> str:
+    """So far, if it is still going."""
+    return about((work.finished_at or now) - work.started_at) if work.started_at else ""
+
+
+def step_state(step: StepRun) -> str:
+    """The step's status, told apart further where that helps."""
+    if step.reused_from:
+        return "reused"
+    if step.status is Status.QUEUED and step.attempts:
+        return "retrying" if step.failures else "waiting"
+    return step.status
+
+
+def trigger_words(trigger: Trigger) -> str:
+    if trigger.every:
+        return f"Every {format_duration(trigger.every)}"
+    if trigger.delay:
+        return f"{format_duration(trigger.delay)} after each run"
+    if trigger.cron:
+        return f"Cron {trigger.cron} in {trigger.zone}"
+    if trigger.schedule:
+        return f"Schedule {trigger.schedule}"
+    return "Follows the plan" if trigger.plan else "Only when asked"
