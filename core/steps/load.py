@@ -95,9 +95,10 @@ def _land(
     merge.check_keys(target, rows)
     is_whole = what.slices is None and what.is_full(EVERY) and not what.starts
     replaced = [id for id in what.slices or what.starts if what.is_full(id)]
-    if not rows.rows and (columns_now := warehouse.columns(target.table)):
+    before = warehouse.columns(target.table)
+    if before and not rows.rows:
         which = None if is_whole else replaced
-        if merge.has_rows(warehouse, target.spelled_as(columns_now), which):
+        if merge.has_rows(warehouse, target.spelled_as(before), which):
             refuse_to_empty(name, dataset, target.table, allowed=request.allow_empty)
     if request.rebuild:
         warehouse.execute(f"DROP TABLE IF EXISTS {target.name}")
@@ -114,6 +115,8 @@ def _land(
         with merge.staged(warehouse, schema, rows):
             merge.merge_stage(warehouse, target, schema, look_up, replaced)
     merge.index(warehouse, target)
+    if before and not is_whole and set(schema.names) - set(before):
+        context.log(f"New columns are empty in earlier rows until `bynine verify {name} --repair`.")
 
 
 def record(

@@ -1,6 +1,6 @@
 """A dataset's rows, as a step reads them."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import datetime
@@ -36,16 +36,13 @@ def selection_of(scope: Scope) -> sources.Selection:
 
 @contextmanager
 def stream(
-    context: StepContext,
-    dataset: Dataset,
-    selection: sources.Selection,
-    columns: Collection[str] | None = None,
+    context: StepContext, dataset: Dataset, selection: sources.Selection
 ) -> Iterator[sources.Stream]:
     connection = context.definitions.connections[dataset.connection]
     source = sources.Source(context.workspace.source_url(connection), connection.zone, dataset)
     try:
         with (
-            sources.read(source, selection, columns) as opened,
+            sources.read(source, selection) as opened,
             context.stop.interrupting(opened.interrupt),
         ):
             yield opened
@@ -74,19 +71,19 @@ def present_keys(
     context: StepContext, dataset: Dataset, keys: Sequence[Any] | None
 ) -> Iterator[Spool]:
     """The key and slice of the rows whose first key column is one of these, or of all rows."""
-    columns = [*dataset.key, *filter(None, [dataset.slice_column])]
+    columns = (*dataset.key, *filter(None, [dataset.slice_column]))
     selections = (
         [
-            sources.Selection(keys=tuple(keys[n : n + _KEYS_PER_QUERY]))
+            sources.Selection(keys=tuple(keys[n : n + _KEYS_PER_QUERY]), columns=columns)
             for n in range(0, len(keys), _KEYS_PER_QUERY)
         ]
         if keys
-        else [sources.Selection()]
+        else [sources.Selection(columns=columns)]
     )
     with ExitStack() as stack:
         found = None
         for selection in selections:
-            with stream(context, dataset, selection, columns) as batches:
+            with stream(context, dataset, selection) as batches:
                 found = found or stack.enter_context(spool(context.workspace.home, batches.schema))
                 for batch in batches:
                     found.add(batch)

@@ -21,7 +21,6 @@ _SPELLINGS = {
 }
 _BY_SPELLING = {name: kind for kind, names in _SPELLINGS.items() for name in names}
 _FAMILIES = (
-    (types.is_uint64, pa.decimal128(20, 0)),
     (types.is_integer, pa.int64()),
     (types.is_float16, pa.float32()),
     (types.is_date, pa.date32()),
@@ -45,6 +44,8 @@ def stored_type(kind: pa.DataType, widest_decimal: int) -> pa.DataType | None:
         return stored_type(kind.storage_type, widest_decimal)
     if types.is_timestamp(kind):
         return pa.timestamp("us", "UTC" if kind.tz else None)
+    if types.is_uint64(kind):
+        return pa.decimal128(20)
     if types.is_decimal(kind):
         whole, scale = max(kind.precision - kind.scale, 0), max(kind.scale, 0)
         return _decimal(whole + scale, scale) if whole + scale <= widest_decimal else pa.string()

@@ -6,15 +6,25 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from core.transfer.warehouse.columns import ColumnError
+
 _OPTIONS = csv.WriteOptions(include_header=False)
 
 
-def copy_text(batch: pa.RecordBatch) -> memoryview:
+def copy_text(batch: pa.RecordBatch) -> bytes:
     sink = pa.BufferOutputStream()
-    csv.write_csv(
-        pa.record_batch([_printable(c) for c in batch], batch.schema.names), sink, _OPTIONS
-    )
-    return memoryview(sink.getvalue()).cast("B")
+    csv.write_csv(pa.record_batch(list(map(_printable, batch)), batch.schema.names), sink, _OPTIONS)
+    text: bytes = sink.getvalue().to_pybytes()
+    if b"\0" in text:  # the server would refuse it too, but without saying where
+        name = next(name for name in batch.schema.names if _has_nul(_printable(batch[name])))
+        raise ColumnError(
+            f"Column {name} has text with a NUL character, which PostgreSQL cannot hold."
+        )
+    return text
+
+
+def _has_nul(column: pa.Array) -> bool:
+    return column.type == pa.string() and bool(pc.match_substring(column, "\0").true_count)
 
 
 def _printable(column: pa.Array) -> pa.Array:

@@ -38,7 +38,7 @@ class SharedFile:
         self._database: duckdb.DuckDBPyConnection | None = None
         self._users: set[Ticket] = set()
         self._elders: set[Ticket] | None = None  # those inside when someone else began to wait
-        self._last_used = 0.0
+        self._last_used = self._retry_at = 0.0
         self._refusal = ""
         atexit.register(self._close_if_unused)
 
@@ -59,7 +59,7 @@ class SharedFile:
     @contextmanager
     def lent(self, holder: Holder) -> Iterator[None]:
         """Leave the file free long enough for a program that starts now to open it."""
-        ticket = Ticket.issue(for_command=True)
+        ticket = self._queue.command_ticket()
         self._wait(ticket, holder, lambda: self._vacate(ticket))
         try:
             yield
@@ -114,6 +114,8 @@ class SharedFile:
     def _open(self) -> bool:
         if self._database:
             return True
+        if time.monotonic() < self._retry_at:  # however many threads wait, few attempts are made
+            return False
         try:
             database = duckdb.connect(self.path, config=_SETTINGS)
             database.execute("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'")
@@ -122,7 +124,7 @@ class SharedFile:
         except duckdb.Error as error:
             if not _IN_USE.search(str(error)):
                 raise WarehouseError(f"The warehouse cannot be opened: {error}") from error
-            self._refusal = str(error)
+            self._refusal, self._retry_at = str(error), time.monotonic() + 2 * _POLL_SECONDS
             return False
         self._database, self._refusal, self._last_used = database, "", time.monotonic()
         threading.Thread(target=self._watch, args=[database], daemon=True).start()

@@ -104,8 +104,14 @@ class PostgresWarehouse(Warehouse):
             # Streaming also makes the server refuse a second statement, such as a COMMIT.
             with closing(cursor.stream(sql)) as stream:
                 rows = list(islice(stream, most_rows))
-            columns = cursor.description or []
-            return TextResult([c.name for c in columns], [c.type_display for c in columns], rows)
+            shape = self._connection.pgconn.describe_prepared(b"")  # even with no rows
+            fields = range(shape.nfields)
+            kinds = [(types.get(oid := shape.ftype(n)), oid) for n in fields]
+            return TextResult(
+                [(shape.fname(n) or b"").decode() for n in fields],
+                [kind.name if kind and kind.oid == oid else "other" for kind, oid in kinds],
+                rows,
+            )
 
     def columns(self, table: str) -> dict[str, str]:
         return dict(

@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import NamedTuple
 from uuid import uuid4
 
-_LIFE_SECONDS = 2.0
+_LIFE_SECONDS = 2
+_TOGETHER_SECONDS = 2
 
 
 class Ticket(NamedTuple):
@@ -23,8 +24,8 @@ class Ticket(NamedTuple):
     token: str
 
     @classmethod
-    def issue(cls, *, for_command: bool = False) -> "Ticket":
-        return cls(time.time_ns(), os.getpid(), for_command, uuid4().hex)
+    def issue(cls) -> "Ticket":
+        return cls(time.time_ns(), os.getpid(), False, uuid4().hex)
 
     @property
     def file_name(self) -> str:
@@ -35,6 +36,13 @@ class Queue:
     def __init__(self, file: Path) -> None:
         self._folder = file.with_name(f"{file.name}.queue")
         self._folder.mkdir(parents=True, exist_ok=True)
+
+    def command_ticket(self) -> Ticket:
+        """Commands that start together take one turn together."""
+        ticket = Ticket.issue()
+        recent = ticket.issued - _TOGETHER_SECONDS * 10**9
+        peers = [t.issued for t in self._tickets() if t.for_command and t.issued > recent]
+        return ticket._replace(issued=min([ticket.issued, *peers]), for_command=True)
 
     def stay(self, ticket: Ticket, seconds: float = 0) -> None:
         """Join the queue or keep a place in it, until a little after `seconds` from now."""

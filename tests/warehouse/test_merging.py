@@ -1,0 +1,175 @@
+from datetime import date
+
+import pytest
+
+from core.errors import BynineError, InputError
+from core.transfer.warehouse import merge
+from tests.support.helpdesk import DATASET, on_duckdb
+
+OLD = "2025-03-01 10:00:00"
+
+
+def test_two_tenants_may_use_one_id(helpdesk):
+    helpdesk.put(1, OLD, slice=1, subject="first")
+    helpdesk.put(2, slice=1)
+    helpdesk.step()
+    helpdesk.put(1, slice=2, subject="second")
+    helpdesk.step()
+    helpdesk.put(1, slice=2, subject="changed")
+    helpdesk.step()
+    assert helpdesk.loaded("id, slice_id, subject") == [
+        (1, 1, "first"),
+        (1, 2, "changed"),
+        (2, 1, "new"),
+    ]
+
+
+@pytest.mark.parametrize("to", [2, 9, None])
+def test_a_row_that_moved_does_not_stay_in_both(helpdesk, to):
+    helpdesk.put(1, OLD, slice=1)
+    helpdesk.put(1, OLD, slice=3)
+    helpdesk.put(2, slice=1)
+    helpdesk.step()
+    helpdesk.run("DELETE FROM tickets WHERE id = 1 AND slice_id = 1")
+    helpdesk.put(1, slice=to)
+    helpdesk.step()
+    assert set(helpdesk.loaded("id, slice_id")) == {(1, to), (1, 3), (2, 1)}
+    assert "Rows that moved, and were removed from their old slice: 1." in helpdesk.log
+
+
+def test_a_move_is_seen_by_a_load_of_the_new_slice_alone(helpdesk, monkeypatch):
+    monkeypatch.setattr(merge, "_MOST_KEYS_ASKED", 0)  # so that every key is read
+    helpdesk.define(DATASET.replace('["id"]', '["subject", "id"]'))
+    helpdesk.put(1, OLD)
+    helpdesk.put(2, OLD)
+    helpdesk.step()
+    helpdesk.run("UPDATE tickets SET slice_id = 2 WHERE id = 1")
+    helpdesk.load("full", slices=["2"])
+    assert helpdesk.loaded("id, slice_id") == [(1, 2), (2, 1)]
+
+
+def test_a_full_extract_replaces_just_its_slices(helpdesk):
+    for id, slice in enumerate([1, 1, 2, 2, 9, None]):
+        helpdesk.put(id, OLD, slice)
+    helpdesk.step()
+    helpdesk.run("DELETE FROM tickets WHERE id IN (0, 2)")
+    helpdesk.run("UPDATE tickets SET subject = 'changed'")
+    helpdesk.load("full", slices=["1"])
+    assert helpdesk.loaded("id, subject") == [
+        (1, "changed"),
+        (2, "new"),
+        (3, "new"),
+        (4, "new"),
+        (5, "new"),
+    ]
+    helpdesk.load("full")
+    assert helpdesk.loaded("id, subject") == [(id, "changed") for id in (1, 3, 4, 5)]
+
+
+def test_text_slices_with_awkward_and_empty_ids(helpdesk):
+    helpdesk.run("DROP TABLE tickets")
+    helpdesk.run(
+        "CREATE TABLE tickets (id TEXT, slice_id TEXT, modified_at TIMESTAMP, subject TEXT)"
+    )
+    slices = ["o'neil", "a\\b", "100%", "?", "Ü", "", None]
+    for subject in ("new", "changed"):
+        for id, slice in enumerate(slices):
+            helpdesk.put(f"'{id}", f"2025-03-0{min(id + 1, 6)} 10:00:00", slice, subject)
+        helpdesk.step()
+    assert set(helpdesk.loaded("slice_id, subject")) == {(slice, "changed") for slice in slices}
+    assert helpdesk.verify()["differences"] == []
+
+
+@pytest.mark.parametrize("dataset", ['key = ["id"]', 'cursor = "modified_at"'])
+def test_with_no_cursor_or_no_key_the_table_is_replaced_whole(helpdesk, dataset):
+    helpdesk.define(dataset)
+    helpdesk.put(1, OLD)
+    helpdesk.put(2, OLD)
+    helpdesk.step()
+    helpdesk.run("UPDATE tickets SET id = 3 WHERE id = 1")
+    helpdesk.load("dated", first=date(2020, 1, 1), last=date(2020, 1, 1))
+    assert helpdesk.loaded() == [2, 3]
+    helpdesk.run("DELETE FROM tickets WHERE id = 2")
+    helpdesk.step()
+    assert helpdesk.loaded() == [3]
+
+
+def test_a_catch_up_never_removes_rows(helpdesk):
+    helpdesk.put(1)
+    helpdesk.put(2, None, slice=2)
+    helpdesk.step()
+    helpdesk.run("DELETE FROM tickets")
+    assert helpdesk.step().rows == 0
+    assert helpdesk.loaded() == [1, 2]
+
+
+def test_a_suddenly_empty_source_stops_a_full_extract_and_a_repair(helpdesk):
+    helpdesk.put(1)
+    helpdesk.step()
+    helpdesk.load("full", slices=["2"])  # it had no rows before either
+    helpdesk.run("DELETE FROM tickets")
+    for attempt in (
+        lambda: helpdesk.load("full"),
+        lambda: helpdesk.load("full", slices=["1"]),
+        lambda: helpdesk.verify(repair=True),
+    ):
+        with pytest.raises(BynineError, match="--allow-empty"):
+            attempt()
+    assert helpdesk.loaded() == [1]
+    helpdesk.load("full", allow_empty=True)
+    assert helpdesk.loaded() == []
+
+
+@on_duckdb
+def test_a_dataset_may_be_marked_as_sometimes_empty(helpdesk):
+    helpdesk.define("may_be_empty = true")
+    helpdesk.put(1)
+    helpdesk.step()
+    helpdesk.run("DELETE FROM tickets")
+    helpdesk.step()
+    assert helpdesk.loaded() == []
+
+
+def test_an_incompatible_change_stops_the_run_until_the_table_is_rebuilt(helpdesk):
+    helpdesk.put(1)
+    helpdesk.step()
+    helpdesk.run("ALTER TABLE tickets DROP COLUMN subject")
+    helpdesk.run("ALTER TABLE tickets ADD COLUMN subject INTEGER DEFAULT 5")
+    for kind in ("catch_up", "full"):
+        with pytest.raises(BynineError, match=r"Column subject is \w+ .* BIGINT.*--rebuild"):
+            helpdesk.load(kind)
+    assert helpdesk.loaded("subject") == ["new"]
+    helpdesk.load("full", rebuild=True)
+    assert helpdesk.loaded("subject") == [5]
+
+
+@on_duckdb
+def test_a_column_that_the_source_dropped_is_kept_and_reported(helpdesk):
+    helpdesk.put(1, OLD)
+    helpdesk.put(2)
+    helpdesk.step()
+    helpdesk.run("ALTER TABLE tickets DROP COLUMN subject")
+    helpdesk.step()
+    assert helpdesk.loaded("id, subject") == [(1, "new"), (2, None)]
+    assert any(
+        line.startswith("No longer in the source") and "subject" in line for line in helpdesk.log
+    )
+
+
+def test_a_key_that_cannot_tell_rows_apart_is_refused(helpdesk):
+    helpdesk.put(1)
+    helpdesk.step()
+    helpdesk.run("INSERT INTO tickets SELECT * FROM tickets")
+    with pytest.raises(BynineError, match=r"key \(id\) is not unique"):
+        helpdesk.step()
+    helpdesk.put(None)
+    with pytest.raises(BynineError, match="Key column id is empty in 1"):
+        helpdesk.step()
+    assert helpdesk.loaded() == [1]
+
+
+@on_duckdb
+def test_a_load_needs_a_step_for_its_table(helpdesk):
+    helpdesk.define(step='format = "csv"')
+    with pytest.raises(InputError, match="No step loads 'tickets'"):
+        helpdesk.load("full")

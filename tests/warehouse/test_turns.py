@@ -1,0 +1,115 @@
+"""A DuckDB file admits one process at a time."""
+
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import psutil
+import pytest
+
+from core.errors import BynineError
+from core.transfer.warehouse import duck_file, embedded_file, opened, turns
+from core.transfer.warehouse.base import Holder
+from tests.support.helpdesk import on_duckdb
+from tests.support.processes import wait_for
+
+pytestmark = on_duckdb
+
+OPEN = "import duckdb, sys; file = duckdb.connect(sys.argv[1]); print('open', flush=True); sys.stdin.read()"
+
+
+def opens(url):
+    command = [sys.executable, "-c", OPEN, url.database]
+    return subprocess.run(command, input=b"", capture_output=True).returncode == 0
+
+
+def ask(url, holder=None):
+    with opened(url, holder or Holder()) as warehouse:
+        return warehouse.value("SELECT 1")
+
+
+@contextmanager
+def held_by_another_program(url):
+    command = [sys.executable, "-c", OPEN, url.database]
+    with psutil.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        try:
+            assert process.stdout.readline()
+            yield process
+        finally:
+            process.kill()
+
+
+@contextmanager
+def busy(url):
+    """Threads whose work overlaps, so that the file is never idle. Gives a list of their rounds."""
+    done, rounds = threading.Event(), []
+
+    def work():
+        while not done.is_set():
+            with opened(url, Holder()):
+                rounds.append(done.wait(0.05))
+
+    with ThreadPoolExecutor() as threads:
+        workers = [threads.submit(work) for _ in range(3)]
+        try:
+            wait_for(lambda: rounds)
+            yield rounds
+        finally:
+            done.set()
+    assert not any(each.exception() for each in workers)
+
+
+def test_the_file_is_held_only_while_working(url):
+    with opened(url, Holder()):
+        assert not opens(url)
+    assert wait_for(lambda: opens(url))
+
+
+def test_a_file_in_use_is_waited_for(url):
+    with ThreadPoolExecutor() as threads:
+        with held_by_another_program(url):
+            checks = []
+            answer = threads.submit(ask, url, Holder(check=lambda: checks.append(1)))
+            wait_for(lambda: len(checks) > 3)
+            assert not answer.done()
+        assert answer.result() == 1
+
+
+def test_a_paused_process_is_named_rather_than_waited_for(url, monkeypatch):
+    monkeypatch.setattr(duck_file, "LONGEST_PAUSE_SECONDS", 0.1)
+    with held_by_another_program(url) as process:
+        process.suspend()
+        with pytest.raises(BynineError, match=f"process {process.pid}, which is paused"):
+            ask(url)
+    assert ask(url) == 1
+
+
+def test_a_busy_engine_gives_a_query_its_turn_and_carries_on(url, bynine):
+    with busy(url) as rounds:
+        assert bynine("sql", "SELECT 42 AS n", "--json") == [{"n": 42}]
+        before = len(rounds)
+        wait_for(lambda: len(rounds) > before)
+
+
+def test_a_busy_engine_gives_a_command_its_turn_but_not_for_ever(url, monkeypatch):
+    file = duck_file.shared(embedded_file(url))
+    with busy(url) as rounds:
+        with monkeypatch.context() as patch:
+            patch.setattr(duck_file, "_HEAD_START_SECONDS", 100)
+            patch.setattr(turns, "_TOGETHER_SECONDS", 100)
+            with file.lent(Holder()), file.lent(Holder()):
+                assert opens(url)
+        monkeypatch.setattr(duck_file, "_HEAD_START_SECONDS", 0)
+        with file.lent(Holder()):
+            before = len(rounds)
+            wait_for(lambda: len(rounds) > before)
+
+
+def test_extensions_are_never_downloaded(url, tmp_path):
+    with opened(url, Holder()) as warehouse:
+        assert warehouse.value("SELECT current_setting('autoinstall_known_extensions')") is False
+        with pytest.raises(BynineError, match="never downloads"):
+            warehouse.execute(f"SELECT 1; force install anything FROM '{tmp_path}'")
+        assert warehouse.value("SELECT 'install extensions'") == "install extensions"

@@ -1,0 +1,134 @@
+from datetime import timedelta
+
+from sqlmodel import select
+
+from core.engine import daily_verify, foreground
+from core.store.runs import Run, Status
+from tests.support.helpdesk import on_duckdb
+
+
+def differences(details):
+    return [
+        tuple(each[k] for k in ("slice", "day", "missing", "changed", "extra"))
+        for each in details["differences"]
+    ]
+
+
+def drift(helpdesk):
+    for id in range(1, 6):
+        helpdesk.put(id, f"2025-03-0{id} 23:30:00", slice=1 + id % 2)
+    helpdesk.step()
+    helpdesk.run("DELETE FROM tickets WHERE id = 1")
+    helpdesk.run("UPDATE tickets SET subject = 'cursor untouched' WHERE id = 2")
+    helpdesk.put(3, "2025-03-08 00:00:00", slice=2)
+    helpdesk.put(6, None, slice=None)
+
+
+def test_differences_are_told_by_slice_and_gmt_day_and_nothing_changes(helpdesk):
+    drift(helpdesk)
+    assert differences(helpdesk.verify()) == [
+        ("", None, 1, 0, 0),
+        ("2", "2025-03-08", 0, 1, 0),
+        ("1", "2025-03-02", 0, 1, 0),
+        ("2", "2025-03-01", 0, 0, 1),
+    ]
+    assert helpdesk.loaded() == [1, 2, 3, 4, 5]
+
+
+def test_a_reload_mends_rows_but_only_a_repair_removes_them(helpdesk):
+    drift(helpdesk)
+    helpdesk.verify(reload=True)
+    assert differences(helpdesk.verify()) == [("2", "2025-03-01", 0, 0, 1)]
+    helpdesk.verify(repair=True)
+    assert helpdesk.verify()["differences"] == []
+    assert helpdesk.loaded() == [2, 3, 4, 5, 6]
+
+
+def test_a_repair_undoes_what_was_done_to_the_table(helpdesk):
+    helpdesk.put(1)
+    helpdesk.put(2)
+    helpdesk.step()
+    helpdesk.warehouse("INSERT INTO ods_tickets SELECT * FROM ods_tickets WHERE id = 1")
+    helpdesk.warehouse("UPDATE ods_tickets SET id = NULL WHERE id = 2")
+    assert differences(helpdesk.verify(repair=True)) == [("1", "2025-03-12", 1, 0, 2)]
+    assert helpdesk.loaded() == [1, 2]
+
+
+def test_rows_with_no_key_are_counted(helpdesk):
+    helpdesk.define("")
+    helpdesk.put(1)
+    helpdesk.put(2)
+    helpdesk.step()
+    helpdesk.run("INSERT INTO tickets SELECT * FROM tickets WHERE id = 1")
+    helpdesk.run("DELETE FROM tickets WHERE id = 2")
+    assert differences(helpdesk.verify(repair=True)) == [("all", None, 1, 0, 1)]
+    assert helpdesk.loaded() == [1, 1]
+
+
+def test_a_missing_table_or_column_is_a_difference_and_a_repair_makes_it(helpdesk, clock):
+    helpdesk.put(1)
+    assert helpdesk.verify()["missing"] == 1
+    helpdesk.verify(repair=True)
+    assert helpdesk.ledger().complete_through("1") == clock.now
+    helpdesk.run("ALTER TABLE tickets ADD COLUMN priority INTEGER DEFAULT 3")
+    assert helpdesk.verify()["changed"] == 1
+    helpdesk.verify(repair=True)
+    assert helpdesk.loaded("priority") == [3]
+
+
+def test_recent_days_leave_older_rows_alone(helpdesk):
+    drift(helpdesk)
+    assert differences(helpdesk.verify(days=7, reload=True)) == [
+        ("", None, 1, 0, 0),
+        ("2", "2025-03-08", 1, 0, 0),
+    ]
+    assert helpdesk.loaded("subject") == ["new"] * 6
+
+
+def queued(workspace):
+    with workspace.store.read() as session:
+        return session.exec(select(Run).where(Run.status == Status.QUEUED)).all()
+
+
+@on_duckdb
+def test_a_commit_later_than_the_lookback_arrives_within_a_day(helpdesk, workspace, clock):
+    helpdesk.put(1)
+    helpdesk.step()
+    daily_verify.start_due(workspace)
+    helpdesk.put(2, clock.now - timedelta(days=2))
+    helpdesk.step()
+    assert helpdesk.loaded() == [1] and not queued(workspace)
+    clock.advance(days=1)
+    daily_verify.start_due(workspace)
+    daily_verify.start_due(workspace)
+    [run] = queued(workspace)
+    assert foreground.finish(workspace, run.id).status is Status.SUCCEEDED
+    assert helpdesk.loaded() == [1, 2]
+    clock.advance(days=30)
+    daily_verify.start_due(workspace)
+    assert [each.request["days"] for each in queued(workspace)] == [36]
+
+
+@on_duckdb
+def test_daily_verification_skips_unloaded_datasets_and_can_be_turned_off(
+    helpdesk, workspace, clock
+):
+    def two_days():
+        for _ in range(2):
+            daily_verify.start_due(workspace)
+            clock.advance(days=1)
+        return queued(workspace)
+
+    assert not two_days()
+    helpdesk.step()
+    helpdesk.define(step="[settings]\nverify_days = 0")
+    assert not two_days()
+
+
+@on_duckdb
+def test_the_command_says_no_until_a_repair(helpdesk, bynine):
+    drift(helpdesk)
+    assert "1 missing, 2 changed, 1 extra" in bynine("verify", "tickets", status=1)
+    repair = bynine("verify", "tickets", "--repair", "--json")
+    assert (repair["ok"], repair["differences"], len(repair["repaired"])) == (True, [], 4)
+    assert helpdesk.verify()["differences"] == []
