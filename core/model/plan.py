@@ -27,6 +27,9 @@ class Plan(Frozen):
     budget: Interval = timedelta(hours=5)
     overlap: bool = False
 
+    def with_budget(self, budget: timedelta) -> "Plan":
+        return self.model_copy(update={"budget": budget})
+
     def fits(self, starts: int) -> bool:
         """Whether this many runs, each taking the whole budget, can happen every day."""
         return self.overlap or starts * self.budget <= timedelta(days=1)
@@ -38,3 +41,13 @@ class Schedule(Frozen):
     at: WallTime
     zone: Zone
     days: Days = EVERY_DAY
+
+    def __str__(self) -> str:
+        return f"{self.at:%H:%M} {self.zone}"
+
+    @property
+    def week(self) -> str:
+        """`days` as a person would write it."""
+        if self.days == "auto":
+            return "auto"
+        return "daily" if self.days == EVERY_DAY else format_week(self.days)

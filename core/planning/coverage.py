@@ -83,6 +83,12 @@ class Totals:
     def user_share(self) -> float:
         return self.full_user_days / self.user_days if self.user_days else 0.0
 
+    def __str__(self) -> str:
+        text = f"{self.full_days:,} of {self.site_days:,} site-days ({percent(self.share)})"
+        if self.user_days in (0, self.site_days):
+            return text
+        return f"{text} and {percent(self.user_share)} of user-days"
+
 
 @dataclass(frozen=True, eq=False)
 class Coverage:
@@ -145,6 +151,11 @@ def coverage(
 
 def year_coverage(definitions: Definitions, year: int) -> Coverage:
     return coverage(definitions, year_days(year))
+
+
+def percent(share: float) -> str:
+    """Never 100% while a day is missing."""
+    return "100%" if share == 1 else f"{min(share, 0.999):.1%}"
 
 
 def user_counts(sites: Mapping[str, Site]) -> Seconds:

@@ -1,10 +1,12 @@
-"""Is a job that follows the plan outgrowing the budget?"""
+"""How jobs stand to the plan: which starts they follow, and whether they outgrow the budget."""
 
+from collections.abc import Iterator, Mapping
 from datetime import timedelta
 from typing import Literal
 
 from core.model.definitions import Definitions
 from core.model.jobs import Job
+from core.timing.durations import about, format_duration
 
 Pressure = Literal["near", "over"]
 
@@ -17,3 +19,23 @@ def budget_pressure(definitions: Definitions, job: Job, slow: timedelta) -> Pres
     if not job.follows_plan or slow < budget * NEAR:
         return None
     return "over" if slow > budget else "near"
+
+
+def followers(definitions: Definitions, schedule: str) -> dict[str, Job]:
+    return {
+        name: job
+        for name, job in definitions.jobs.items()
+        if job.trigger.plan or job.trigger.schedule == schedule
+    }
+
+
+def cautions(definitions: Definitions, slow_days: Mapping[str, timedelta]) -> Iterator[str]:
+    """Why the jobs might not deliver what this plan promises."""
+    budget = format_duration(definitions.plan.budget)
+    for name, slow in slow_days.items():
+        if pressure := budget_pressure(definitions, definitions.jobs[name], slow):
+            yield f"The job '{name}' takes {about(slow)} on a slow day, {pressure} the budget of {budget}."
+    if any(job.follows_plan for job in definitions.jobs.values()):
+        for name in definitions.schedules:
+            if not followers(definitions, name):
+                yield f"No job runs at '{name}', so the sites that it serves would get nothing from it."

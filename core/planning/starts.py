@@ -31,7 +31,7 @@ NO_RUN = -1
 _LONG_AGO = -(2**40)
 
 # A weekly schedule serves a site for up to nine days.
-_EDGE = timedelta(days=14)
+EDGE = timedelta(days=14)
 
 
 @dataclass(frozen=True)
@@ -81,6 +81,12 @@ def plan_starts(definitions: Definitions, window: Window) -> list[Start]:
     ]
 
 
+def require_plan(definitions: Definitions) -> Definitions:
+    if not definitions.schedules:
+        raise InputError("There is no plan yet. Make one with `bynine plan --adopt`.")
+    return definitions
+
+
 @lru_cache(maxsize=16)
 def timetable(definitions: Definitions) -> Timetable:
     plan, schedules, needs = definitions.plan, definitions.schedules, None
@@ -94,7 +100,7 @@ def timetable(definitions: Definitions) -> Timetable:
 @lru_cache(maxsize=64)
 def runs(table: Timetable, first_year: int, last_year: int) -> Runs:
     """The runs of those years, and enough on either side to serve their first and last days."""
-    first, last = year_days(first_year)[0] - _EDGE, year_days(last_year)[-1] + _EDGE
+    first, last = year_days(first_year)[0] - EDGE, year_days(last_year)[-1] + EDGE
     if not table.overlap and len(table.schedules) * table.budget > DAY - 900:
         # With no idle time to absorb it, the hour lost in spring delays every run until autumn.
         first -= timedelta(days=366)

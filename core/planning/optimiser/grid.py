@@ -5,7 +5,7 @@ A set of starts is an integer with one bit for each.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import date, time, timedelta
+from datetime import date, time
 from functools import cached_property, reduce
 from operator import or_
 
@@ -15,7 +15,7 @@ from core.model.definitions import Definitions
 from core.model.plan import Schedule
 from core.planning.optimiser.brief import Brief, QuietHours
 from core.planning.site_days import DAY, Flags, Positions, dates
-from core.planning.starts import daily_starts, schedule_starts, year_days
+from core.planning.starts import EDGE, daily_starts, schedule_starts, year_days
 from core.timing.offsets import Seconds
 
 STEP = 900
@@ -23,7 +23,6 @@ TIMES = [time(*divmod(minute, 60)) for minute in range(0, 24 * 60, STEP // 60)]
 
 # Days before and after a deadline's own in which a start can bear on it.
 _BEFORE, _AFTER = 3, 1
-_EDGE = timedelta(days=10)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +38,7 @@ class Grid:
     @classmethod
     def build(cls, definitions: Definitions, brief: Brief) -> "Grid":
         year = year_days(brief.year)
-        days = dates(year[0] - _EDGE, year[-1] + _EDGE)
+        days = dates(year[0] - EDGE, year[-1] + EDGE)
         schedules = [definitions.schedules[name] for name in dict.fromkeys(brief.keep)]
         starts = [schedule_starts(schedule, days) for schedule in schedules]
         kept, seen = len(schedules), {each.tobytes() for each in starts}

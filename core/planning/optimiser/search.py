@@ -5,40 +5,24 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
+from functools import cache
 
 from core.errors import BynineError, InputError
 from core.model.definitions import Definitions
 from core.model.plan import Schedule
-from core.planning.coverage import Totals, year_coverage
+from core.planning.coverage import year_coverage
 from core.planning.optimiser.brief import MOST_STARTS, Brief
 from core.planning.optimiser.costs import Costs, needs_of, paid
 from core.planning.optimiser.grid import STEP, Grid, members
 from core.planning.optimiser.naming import named_schedules
+from core.planning.optimiser.proposal import Proposal, Remedy
 from core.planning.optimiser.solver import Effort, Limit, Solver
-from core.planning.shortfalls import Shortfall, shortfalls
+from core.planning.shortfalls import shortfalls
 from core.planning.site_days import DAY
 from core.planning.starts import whole_seconds
 from core.timing.durations import format_duration
 
 SECONDS = 60.0
-
-
-@dataclass(frozen=True)
-class Proposal:
-    """`totals` and `left_out` are the draft's coverage, as any other plan's is worked out."""
-
-    draft: Definitions
-    totals: Totals
-    left_out: list[Shortfall]
-    full_with_margin: int  # site-days that are full with the margin to spare
-    slack: timedelta | None  # how far every run can overrun before one of those days is lost
-    # The longest that would serve everyone, where this one cannot. None if none would.
-    longest_budget: timedelta | None
-    optimal: bool
-
-    @property
-    def serves_everyone(self) -> bool:
-        return self.full_with_margin == self.totals.site_days
 
 
 @dataclass(frozen=True)
@@ -66,15 +50,16 @@ def best_plan(definitions: Definitions, brief: Brief, seconds: float = SECONDS) 
     )
     spare = year_coverage(replace(draft, plan=longer), brief.year) if brief.margin else served
     everyone = spare.totals.full_days == spare.totals.site_days
-    longest = None if everyone else search.longest_budget(budget)
+    remedy = None if everyone else search.remedy(budget)
     return Proposal(
         draft,
         served.totals,
         shortfalls(served),
         spare.totals.full_days,
         None if slack is None else timedelta(seconds=slack) + brief.margin,
-        longest,
+        remedy,
         search.effort.proven,
+        brief,
     )
 
 
@@ -131,14 +116,17 @@ class _Search:
         chosen = _ties_broken(solver, costs, lead, counts, chosen)
         return [grid.schedules[i] for i in members(chosen)], costs.tightest(lead, chosen)
 
-    def longest_budget(self, too_long: int) -> timedelta | None:
-        def leaves_someone_out(budget: int) -> bool:
+    def remedy(self, too_long: int) -> Remedy | None:
+        @cache
+        def fewest_for_everyone(budget: int) -> int:
             everyone = Limit(self.costs.partial_days(budget + self.margin), 0)
-            return not self.solver(budget).solve(self.counts(budget), {}, [everyone])
+            return self.solver(budget).solve(self.counts(budget), None, [everyone]).bit_count()
 
         budgets = range(STEP, too_long, STEP)
-        enough = bisect_left(budgets, True, key=leaves_someone_out)
-        return timedelta(seconds=budgets[enough - 1]) if enough else None
+        if not (enough := bisect_left(budgets, True, key=lambda b: not fewest_for_everyone(b))):
+            return None
+        longest = budgets[enough - 1]
+        return Remedy(timedelta(seconds=longest), fewest_for_everyone(longest))
 
     def _no_plan(self) -> BynineError:
         if not self.effort.proven:

@@ -1,0 +1,42 @@
+"""Adopting a plan, and watching the jobs that follow it."""
+
+from datetime import timedelta
+
+from core.errors import InputError
+from core.model.definitions import Definitions, Place
+from core.model.fields import Frozen
+from core.services import definitions
+from core.services.access import Caller, for_admins
+from core.services.definitions import Change
+from core.store.history import job_runtimes
+
+
+@for_admins
+def adopt(caller: Caller, draft: Definitions, *, dry_run: bool = False) -> list[Change]:
+    """Put the draft's plan and schedules in place of the present ones, all or nothing."""
+    current = caller.workspace.definitions()
+    if not draft.schedules:
+        raise InputError("A plan needs at least one start.")
+    if stranded := [
+        f"The job '{name}' runs at the schedule '{job.trigger.schedule}', which this plan drops. "
+        "Keep a start of that name, or change the job's trigger first."
+        for name, job in current.jobs.items()
+        if job.trigger.schedule and job.trigger.schedule not in draft.schedules
+    ]:
+        raise InputError(*stranded)
+    given: dict[Place, Frozen | None] = {("plan", ""): draft.plan}
+    given |= {("schedules", name): None for name in current.schedules}
+    given |= {("schedules", name): schedule for name, schedule in draft.schedules.items()}
+    return definitions.save(caller, given, dry_run=dry_run)
+
+
+@for_admins
+def slow_days(caller: Caller) -> dict[str, timedelta]:
+    """The measured slow-day runtime of each job that follows the plan, outside jobs included."""
+    jobs = caller.workspace.definitions().jobs
+    with caller.workspace.store.read() as session:
+        return {
+            name: runtimes.slow
+            for name, job in jobs.items()
+            if job.follows_plan and (runtimes := job_runtimes(session, name))
+        }
