@@ -79,13 +79,14 @@ class Snapshot:
         measured = history.job_runtimes(self.session, name, now)
         runtime = measured.typical if measured else job.runtime or budget
         allowance = 2 * runtime if job.trigger.kind in ("cron", "every", "delay") else budget
+        patience = max(allowance, GRACE) if job.external else GRACE
         state = job_state.of_job(self.session, name)
         return JobProgress(
             name=name,
             data_through=deliveries.data_through(self.session, success) if success else None,
             runtime=runtime,
-            starts=self._starts_of(job, last, running is not None),
-            patience=max(allowance, GRACE) if job.external else GRACE,
+            starts=self._starts_of(job, last, None if running else patience),
+            patience=patience,
             external=job.external,
             paused=state.paused and not job.external and not self._is_past,
             last=last,
@@ -94,7 +95,9 @@ class Snapshot:
             queued_for=min((due for due in queued if due <= now), default=None),
         )
 
-    def _starts_of(self, job: Job, last: Attempt | None, is_running: bool) -> tuple[datetime, ...]:
+    def _starts_of(
+        self, job: Job, last: Attempt | None, patience: timedelta | None
+    ) -> tuple[datetime, ...]:
         trigger = job.trigger
         if job.follows_plan or (job.external and trigger.kind == "manual"):
             return tuple(s.at for s in self._starts if trigger.schedule in (None, s.schedule))
@@ -107,9 +110,9 @@ class Snapshot:
         first = last.ends_at + interval
         if trigger.every:
             first = next(rate_starts(interval, last.began, last.ends_at))
-        if first + GRACE <= self.now and not is_running:
-            return (first,)
-        return first, max(first, self.now) + interval
+        if patience and first + patience <= self.now:
+            return last.began, first  # a beat that has stopped promises no next one
+        return last.began, first, max(first, self.now) + interval
 
     def _under_way(self, run: Run, runtime: timedelta) -> Attempt:
         began, steps = run.started_at or run.due_at, runs.steps_of(self.session, run.id)

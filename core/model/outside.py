@@ -37,9 +37,8 @@ class OutsideRun:
         if min(instants) < _EARLIEST:
             raise InputError(f"{min(instants).date()} is before {_EARLIEST.year}.")
         if self.finished < self.started:
-            raise InputError(
-                f"It finished at {_shown(self.finished)}, before it started at {_shown(self.started)}."
-            )
+            ended, began = _shown(self.finished), _shown(self.started)
+            raise InputError(f"It finished at {ended}, before it started at {began}.")
         if self.finished > now + _SKEW:
             raise InputError(
                 f"It finishes at {_shown(self.finished)}, which is still to come. "

@@ -3,17 +3,18 @@
 from dataclasses import dataclass
 from datetime import date, datetime
 
-from core.engine.freshness import REACH, Snapshot
+from sqlmodel import Session
+
+from core.engine.freshness import Snapshot
 from core.errors import InputError, unknown
 from core.model.definitions import Definitions, named
 from core.model.sites import Site
 from core.planning.acceptance import Acceptance, accepted
 from core.planning.freshness import sentences
-from core.planning.freshness.promises import owed
-from core.planning.freshness.status import Freshness, JobFreshness, SiteStatus
+from core.planning.freshness.status import Freshness, JobFreshness, SiteStatus, delivered
 from core.planning.starts import FIRST_YEAR, LAST_YEAR
 from core.services.access import Caller, for_users
-from core.store import acceptances, deliveries, runs
+from core.store import acceptances, job_state, runs
 from core.store.runs import Status
 from core.timing.zones import local
 
@@ -83,8 +84,8 @@ class Table:
     name: str
     layer: str
     data_through: datetime | None
-    built_at: datetime | None
-    in_last_run: Status | None
+    failed: bool
+    running: bool
     is_behind: bool
     is_input: bool  # it needs no other step, so if it is behind after a success, its feed is
 
@@ -107,12 +108,11 @@ def sites(
     own: bool = False,
 ) -> list[SiteFreshness]:
     """Most in need first. A planned site is left out unless it is asked for by name."""
-    if at and not FIRST_YEAR < (at - REACH).year <= at.year < LAST_YEAR:
+    if at and not FIRST_YEAR < at.year < LAST_YEAR:
         raise InputError(f"Freshness is known from {FIRST_YEAR + 1} to {LAST_YEAR - 1}.")
     with caller.workspace.store.read() as session:
         snapshot = Snapshot(caller.workspace, session, at)
-        names = _chosen(snapshot.definitions, site, region)
-        judged = snapshot.sites(name for name in names if not own or caller.owns_site(name))
+        judged = snapshot.sites(_chosen(caller, snapshot.definitions, site, region, own))
         agreed = acceptances.by_site(session)
     found = []
     for name, freshness in judged.items():
@@ -125,49 +125,60 @@ def sites(
 
 
 @for_users
+def site_names(
+    caller: Caller, site: str | None = None, region: str | None = None, *, own: bool = False
+) -> list[str]:
+    """The sites that `sites` would judge."""
+    return _chosen(caller, caller.workspace.definitions(), site, region, own)
+
+
+@for_users
 def detail(caller: Caller, site: SiteFreshness) -> list[JobDetail]:
-    """Each of the site's jobs, with every table that it builds."""
-    wanted, now = owed(site.freshness.promise), site.freshness.as_of
-    found = []
+    """Each of the site's jobs, with every table that it builds as that table stands now."""
     with caller.workspace.store.read() as session:
-        definitions = caller.workspace.definitions(session)
-        for job in site.freshness.jobs:
-            defined = named("job", definitions.jobs, job.job)
-            names = definitions.steps_for(defined.targets)
-            built = deliveries.last_built(session, names, now)
-            latest = {s.step: s for s in runs.steps_of(session, job.run)} if job.run else {}
-            tables = []
-            for name in names:
-                step, through = (
-                    definitions.steps[name],
-                    built[name].data_through if name in built else None,
-                )
-                if caller.is_admin or caller.indicators or not step.indicator:
-                    tables.append(
-                        Table(
-                            name=name,
-                            layer=step.layer,
-                            data_through=through,
-                            built_at=built[name].finished_at if name in built else None,
-                            in_last_run=latest[name].status if name in latest else None,
-                            is_behind=through is None or through < wanted,
-                            is_input=not step.needs,
-                        )
-                    )
-            broken = (s for s in latest.values() if s.status in (Status.FAILED, Status.CRASHED))
-            error = next((s.error for s in broken), None) if caller.is_admin else None
-            found.append(JobDetail(job, defined.external, tables, error))
-    return found
+        return [_job_detail(caller, session, site.freshness, job) for job in site.freshness.jobs]
 
 
-def _chosen(definitions: Definitions, site: str | None, region: str | None) -> list[str]:
+def _job_detail(caller: Caller, session: Session, whole: Freshness, job: JobFreshness) -> JobDetail:
+    definitions = caller.workspace.definitions(session)
+    defined = named("job", definitions.jobs, job.job)
+    steps = {name: definitions.steps[name] for name in definitions.steps_for(defined.targets)}
+    reached = dict(zip(steps, job_state.tables_through(session, steps), strict=True))
+    latest = runs.steps_of(session, job.run) if job.run else []
+    broken = {s.step: s.error for s in latest if s.status in (Status.FAILED, Status.CRASHED)}
+    running = {step.step for step in latest if step.status is Status.RUNNING}
+    tables = [
+        Table(
+            name=name,
+            layer=step.layer,
+            data_through=reached[name],
+            failed=name in broken,
+            running=name in running,
+            is_behind=not delivered(whole.promise, reached[name]),
+            is_input=not step.needs,
+        )
+        for name, step in steps.items()
+        if caller.is_admin or caller.indicators or not step.indicator
+    ]
+    error = next(iter(broken.values()), None) if caller.is_admin else None
+    return JobDetail(job, defined.external, tables, error)
+
+
+def _chosen(
+    caller: Caller, definitions: Definitions, site: str | None, region: str | None, own: bool
+) -> list[str]:
+    sites = definitions.sites
     if site is not None:
-        return [_spelt("site", site, list(definitions.sites))]
-    present = {name: each for name, each in definitions.sites.items() if not each.planned}
-    if region is None:
-        return list(present)
-    region = _spelt("region", region, [each.region for each in definitions.sites.values()])
-    return [name for name, each in present.items() if each.region == region]
+        return [_spelt("site", site, list(sites))]
+    if region is not None:
+        region = _spelt("region", region, [each.region for each in sites.values()])
+    return [
+        name
+        for name, each in sites.items()
+        if not each.planned
+        and region in (None, each.region)
+        and (not own or caller.owns_site(name))
+    ]
 
 
 def _spelt(kind: str, name: str, known: list[str]) -> str:

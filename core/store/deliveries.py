@@ -1,6 +1,6 @@
 """What a job's runs had delivered at any instant, each answer by one walk of an index."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from functools import cache
 from typing import Any
@@ -10,7 +10,7 @@ from sqlmodel import Session, col, select
 from sqlmodel.sql.expression import SelectOfScalar
 
 from core.planning.freshness.verdicts import Delivery
-from core.store.runs import Run, RunKind, Status, StepRun
+from core.store.runs import Run, RunKind, Status
 
 # A skipped tick is no attempt.
 ENDINGS = (Status.SUCCEEDED, Status.FAILED, Status.CRASHED, Status.CANCELLED)
@@ -59,13 +59,7 @@ def deliveries(session: Session, job: str, since: datetime, until: datetime) -> 
     return found
 
 
-def last_built(session: Session, steps: Iterable[str], at: datetime) -> dict[str, StepRun]:
-    """Each step's latest success by then, in whichever job."""
-    found = (session.exec(_built(), params={"step": s, "at": at}).first() for s in steps)
-    return {row.step: row for row in found if row}
-
-
-# Every open page asks these at every refresh, and building one costs more than running it.
+# Every open page asks this at every refresh, and building it costs more than running it.
 @cache
 def _around() -> SelectOfScalar[Run]:
     finished, at = col(Run.finished_at), bindparam("at", type_=col(Run.finished_at).type)
@@ -79,14 +73,3 @@ def _around() -> SelectOfScalar[Run]:
         first = ids.where(Run.status == status).order_by(col(Run.due_at)).limit(1)
         nearest.append(first.scalar_subquery())
     return select(Run).where(col(Run.id).in_(nearest))
-
-
-@cache
-def _built() -> SelectOfScalar[StepRun]:
-    finished = col(StepRun.finished_at)
-    query = select(StepRun).where(
-        StepRun.step == bindparam("step"),
-        StepRun.status == Status.SUCCEEDED,
-        finished <= bindparam("at"),
-    )
-    return query.order_by(finished.desc()).limit(1)

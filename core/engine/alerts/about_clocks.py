@@ -39,7 +39,7 @@ def outlook(definitions: Definitions, today: date) -> str:
     return _outlook(definitions, today, zones.RULES_VERSION)
 
 
-def new_rules(stored: str | None, definitions: Definitions) -> Iterator[News]:
+def new_rules(stored: str | None, definitions: Definitions, today: date) -> Iterator[News]:
     """Old rules cannot be loaded beside new ones, so an outlook stored under them stands in."""
     old = json.loads(stored or "{}")
     if old.get("rules", zones.RULES_VERSION) == zones.RULES_VERSION:
@@ -52,13 +52,12 @@ def new_rules(stored: str | None, definitions: Definitions) -> Iterator[News]:
         if old["sites"].get(site, [None])[0] != routine:
             continue
         was_full, is_full = old["full"][old["sites"][site][1]], new["full"][row]
-        lost = [
-            n for n, pair in enumerate(zip(was_full, is_full, strict=True)) if pair == ("1", "0")
-        ]
+        days = zip(dates(first, first + _YEAR), was_full, is_full, strict=True)
+        lost = [day for day, was, now in days if was > now and day >= today]
         if lost:
             text = (
                 f"The zone rules went from {old['rules']} to {new['rules']}. Full days lost in the "
-                f"coming year: {len(lost)}, the first on {_named(first + timedelta(lost[0]))}."
+                f"coming year: {len(lost)}, the first on {_named(lost[0])}."
             )
             yield News(AlertKind.ZONE_RULES, site, new["rules"], text, is_about_site=True)
 

@@ -11,9 +11,9 @@ from core.engine.alerts.news import News
 from core.engine.freshness import Snapshot
 from core.engine.starts import fingerprint
 from core.model.alerts import AlertKind
-from core.planning.freshness.jobs import JobProgress
-from core.store import job_state, values
-from core.store.runs import Run, RunKind, Status, StepRun
+from core.planning.freshness.jobs import GRACE, JobProgress
+from core.store import values
+from core.store.runs import SCHEDULER, Run, RunKind, Status, StepRun
 from core.store.workspace import Workspace
 from core.timing.dates import show
 from core.timing.durations import about
@@ -27,24 +27,22 @@ _WATCHED = "alerts_watched_jobs"
 def news(snapshot: Snapshot, watched: dict[str, datetime]) -> Iterator[News]:
     yield from _failed(snapshot)
     yield from _set_aside(snapshot)
-    for name, since in watched.items():
-        job = snapshot.definitions.jobs.get(name)
-        # The scheduler that would miss a start of its own cron or rate is the one asking.
-        if job and (job.follows_plan or job.external):
-            yield from _never_started(snapshot, snapshot.job(name), since)
+    yield from _not_begun(snapshot)
     for name, job in snapshot.definitions.jobs.items():
+        if job.external and name in watched:
+            yield from _not_reported(snapshot, snapshot.job(name), watched[name])
         if job.follows_plan:
             yield from _over_budget(snapshot, snapshot.job(name))
 
 
 def watched_jobs(workspace: Workspace) -> dict[str, datetime]:
-    """Since when each job has been unpaused on its present trigger. Earlier starts were not owed."""
+    """Since when each outside job has had its present trigger. Earlier starts were not owed."""
     with workspace.store.read() as session:
         before = json.loads(values.get(session, _WATCHED) or "{}")
-        jobs, states = workspace.definitions(session).jobs, job_state.of_jobs(session)
+        jobs = workspace.definitions(session).jobs
     after = {}
     for name, job in jobs.items():
-        if job.trigger.kind != "manual" and not (name in states and states[name].paused):
+        if job.external and job.trigger.kind != "manual":
             trigger = fingerprint(job.trigger)
             is_same = name in before and before[name]["trigger"] == trigger
             after[name] = (
@@ -79,12 +77,32 @@ def _failed(snapshot: Snapshot) -> Iterator[News]:
         yield News(AlertKind.FAILED, run.job, run.id, text, quiet_since=min(quiet, ended))
 
 
-def _never_started(snapshot: Snapshot, job: JobProgress, since: datetime) -> Iterator[News]:
+def _not_begun(snapshot: Snapshot) -> Iterator[News]:
+    """Our own starts: one that passed with no worker up, or whose run is stuck in the queue."""
+    session, now, jobs = snapshot.session, snapshot.now, snapshot.definitions.jobs
+    scheduled = select(Run).where(Run.requested_by == SCHEDULER, Run.kind == RunKind.JOB)
+    timed = [name for name, job in jobs.items() if job.follows_plan or job.trigger.cron]
+    lately = scheduled.where(col(Run.requested_at) > now - 2 * GRACE, col(Run.job).in_(timed))
+    for run in session.exec(lately):
+        if run.requested_at > run.due_at + GRACE:
+            text = f"No worker was up at {show(run.due_at, 'UTC')}. Run {run.id} makes up for it."
+            yield News(AlertKind.NEVER_STARTED, run.job, run.due_at, text)
+    busy = select(Run.job).where(Run.status == Status.RUNNING)
+    stuck = scheduled.where(Run.status == Status.QUEUED, col(Run.requested_at) < now - GRACE)
+    for run in session.exec(stuck.where(col(Run.job).not_in(busy))).all():
+        last = snapshot.job(run.job).last if run.job in jobs else None
+        if last is None or last.ends_at < now - GRACE:
+            text = f"Run {run.id} was due at {show(run.due_at, 'UTC')}, and is still waiting."
+            yield News(
+                AlertKind.NEVER_STARTED, run.job, run.due_at, text, quiet_since=now - _LEAST_QUIET
+            )
+
+
+def _not_reported(snapshot: Snapshot, job: JobProgress, since: datetime) -> Iterator[News]:
     start = job.missed(snapshot.now)
     if start and start >= since:
-        what = "No run has been reported for" if job.external else "No run has begun for"
         quiet = _quiet_since(snapshot, job.name, job.last.ends_at if job.last else None)
-        text = f"{what} its start at {show(start, 'UTC')}."
+        text = f"No run has been reported for its start at {show(start, 'UTC')}."
         yield News(AlertKind.NEVER_STARTED, job.name, start, text, quiet_since=quiet)
 
 

@@ -35,7 +35,7 @@ def look(workspace: Workspace) -> None:
             *about_sites.news(snapshot),
             *about_jobs.news(snapshot, watched),
             *about_clocks.clock_changes(definitions, now.date()),
-            *(about_clocks.new_rules(stored, definitions) if stored != outlook else ()),
+            *(about_clocks.new_rules(stored, definitions, now.date()) if stored != outlook else ()),
         ]
         found = _untold(session, [news for news in found if _channels(definitions, news)])
     if found or stored != outlook:

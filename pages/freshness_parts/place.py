@@ -1,0 +1,73 @@
+"""Whose freshness is on show. It lives in the address, so that any of them can be bookmarked."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import streamlit as st
+
+from core.model.sites import Site
+from core.services.access import Caller
+
+REFRESH_SECONDS = 15
+
+_ALL = "all"
+
+
+class Place(NamedTuple):
+    site: str | None = None
+    region: str | None = None
+    own: bool = False
+
+    @property
+    def label(self) -> str:
+        if self.region:
+            return f"{self.region} (region)"
+        return self.site or ("My sites" if self.own else "Every site")
+
+
+EVERYWHERE = Place()
+
+
+def wanted(caller: Caller, sites: Mapping[str, Site]) -> Place:
+    if site := st.query_params.get("site"):
+        return Place(site=site)
+    if region := st.query_params.get("region"):
+        return Place(region=region)
+    return EVERYWHERE if st.query_params.get("sites") == _ALL else _home(caller, sites)
+
+
+def go(to: Place) -> None:
+    """Leave for another place, from anywhere on the page."""
+    given = {"site": to.site, "region": to.region, "sites": _ALL if to == EVERYWHERE else None}
+    for name, value in given.items():
+        if value:
+            st.query_params[name] = value
+        else:
+            st.query_params.pop(name, None)
+    st.rerun()
+
+
+def picker(caller: Caller, sites: Mapping[str, Site], shown: Place | None) -> None:
+    present = {name: site for name, site in sites.items() if not site.planned}
+    regions = [Place(region=name) for name in sorted({site.region for site in present.values()})]
+    places = [_home(caller, sites), EVERYWHERE, *regions, *map(Place, sorted(present))]
+    chosen = st.selectbox(
+        "Another site or region",
+        [each for each in dict.fromkeys(places) if each != shown],
+        index=None,
+        format_func=lambda each: each.label,
+        placeholder="Another site or region",
+        label_visibility="collapsed",
+        icon=":material/search:",
+        key=f"leave {shown}",
+        width=320,
+    )
+    if chosen:
+        go(chosen)
+
+
+def _home(caller: Caller, sites: Mapping[str, Site]) -> Place:
+    own = [name for name in caller.sites if name in sites and not sites[name].planned]
+    if caller.is_admin or not own:
+        return EVERYWHERE
+    return Place(site=own[0]) if len(own) == 1 else Place(own=True)

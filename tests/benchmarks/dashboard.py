@@ -1,0 +1,155 @@
+"""How long the Freshness page takes to refresh, with many sessions open on a large workspace.
+
+python -m tests.benchmarks.dashboard [--sessions 25] [--seconds 120] [--home BUILT_BEFORE]
+
+Each session is a websocket to a real `bynine up`, engine included, that asks for every fragment on
+its timer as a browser does. A refresh lasts from the request to the server's last message.
+"""
+
+import argparse
+import asyncio
+import random
+import tempfile
+import time
+from collections import defaultdict
+from datetime import timedelta
+from pathlib import Path
+from statistics import median, quantiles
+from urllib.parse import urlencode
+
+from streamlit.proto.BackMsg_pb2 import BackMsg
+from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
+from websockets.asyncio.client import connect
+
+from core.model.roles import Role
+from core.store import accounts
+from core.store.accounts import Account, Purpose
+from core.store.workspace import Workspace
+from core.web.site import cookie_name
+from pages.freshness_parts.place import REFRESH_SECONDS
+from tests.benchmarks import big_workspace
+from tests.support.processes import free_port, started, wait_until_serving
+
+TARGET_SECONDS = 0.5
+
+
+class Session:
+    """One open tab."""
+
+    def __init__(self, socket, query):
+        self.socket, self.query = socket, query
+        self.timers = {}
+        self.page = ""
+
+    async def run(self, fragment=""):
+        """The seconds that a run of the page, or of one fragment, takes."""
+        request = BackMsg()
+        request.rerun_script.query_string = self.query
+        request.rerun_script.page_script_hash = self.page
+        request.rerun_script.fragment_id = fragment
+        request.rerun_script.is_auto_rerun = bool(fragment)
+        began, drawn = time.perf_counter(), ""
+        await self.socket.send(request.SerializeToString())
+        while True:
+            message = ForwardMsg.FromString(await self.socket.recv())
+            kind = message.WhichOneof("type")
+            if kind == "navigation":
+                self.page = message.navigation.page_script_hash
+            elif kind == "auto_rerun":
+                self.timers[message.auto_rerun.fragment_id] = message.auto_rerun.interval
+            elif kind == "delta":
+                element = message.delta.new_element
+                assert not element.HasField("exception"), element.exception.message
+                drawn += element.markdown.body + element.html.body
+            elif kind == "script_finished":
+                is_ours = not fragment or self.timers[fragment] == REFRESH_SECONDS
+                assert "As of" in drawn or not is_ours, "The page drew no freshness."
+                return time.perf_counter() - began
+
+
+async def _watch(port, cookie, query, opens_after, seconds, times):
+    await asyncio.sleep(opens_after)
+    address, headers = f"ws://127.0.0.1:{port}/_stcore/stream", {"Cookie": cookie}
+    async with connect(address, additional_headers=headers, max_size=None, proxy=None) as socket:
+        session = Session(socket, query)
+        await session.run()
+        now = time.monotonic()
+        due, end = {id: now + every for id, every in session.timers.items()}, now + seconds
+        while (fragment := min(due, key=due.get)) and due[fragment] <= end:
+            await asyncio.sleep(due[fragment] - time.monotonic())
+            await session.run(fragment)
+            # From when it was due, so that waiting behind the page's other timer counts too.
+            if session.timers[fragment] == REFRESH_SECONDS:
+                times.append(time.monotonic() - due[fragment])
+            due[fragment] += session.timers[fragment]
+
+
+def _cookie(workspace, name, role, sites=()):
+    with workspace.store.write() as session:
+        session.merge(Account(name=name, role=role, sites=list(sites)))
+        session.flush()
+        secret = accounts.issue(session, Purpose.SESSION, name, workspace.now(), timedelta(1))
+    return f"{cookie_name(workspace)}={secret}"
+
+
+def _viewers(workspace, count, admins):
+    """What each session shows, its cookie and its query string."""
+    sites, chance = workspace.definitions().sites, random.Random(1)
+    for n in range(count):
+        site = chance.choice(list(sites))
+        if n < admins:
+            yield "Admin: every site and the map", _cookie(workspace, "admin", Role.ADMIN), ""
+            continue
+        cookie = _cookie(workspace, f"user{n}", Role.SUPER_USER, [site])
+        if n % 4:
+            yield "Super user: a site", cookie, urlencode({"site": site})
+        else:
+            yield "Super user: a region", cookie, urlencode({"region": sites[site].region})
+
+
+async def _measure(port, viewers, seconds):
+    times, chance = defaultdict(list), random.Random(2)
+    for _, cookie, query in {each[0]: each for each in viewers}.values():
+        await _watch(port, cookie, query, 0, 0, [])  # a server's first page also loads its modules
+    await asyncio.gather(
+        *(
+            _watch(port, cookie, query, chance.uniform(0, REFRESH_SECONDS), seconds, times[view])
+            for view, cookie, query in viewers
+        )
+    )
+    return times
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    big_workspace.add_size_flags(parser)
+    parser.add_argument("--home", type=Path, help="made by tests.benchmarks.big_workspace")
+    parser.add_argument("--sessions", type=int, default=25)
+    parser.add_argument("--admins", type=int, default=5, help="how many of the sessions")
+    parser.add_argument("--seconds", type=int, default=120)
+    given = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        if given.home:
+            workspace = Workspace.open(given.home)
+        else:
+            workspace = big_workspace.build(Path(folder), given.sites, given.slices, given.runs)
+        viewers = list(_viewers(workspace, given.sessions, given.admins))
+        workspace.close()
+        port, log = free_port(), Path(folder) / "server.log"
+        with started(
+            "up", "--no-browser", "--port", port, "--home", workspace.home, log=log
+        ) as server:
+            wait_until_serving(server, port, log)
+            times = asyncio.run(_measure(port, viewers, given.seconds))
+    times["All"] = [each for found in times.values() for each in found]
+    print("| Sessions | Refreshes | Median | 95th percentile | Against the 0.5 s target |")
+    print("| --- | --- | --- | --- | --- |")
+    for view, found in times.items():
+        slow = quantiles(found, n=20, method="inclusive")[-1]
+        print(
+            f"| {view} | {len(found)} | {median(found):.3f} s | {slow:.3f} s | {slow / TARGET_SECONDS:.2f}x |"
+        )
+
+
+if __name__ == "__main__":
+    main()

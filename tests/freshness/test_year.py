@@ -1,0 +1,73 @@
+"""A year on the injected clock: what the scheduler fires and sites get is what the planner said."""
+
+from collections import Counter, defaultdict
+from datetime import date
+
+from core.engine import verdicts
+from core.engine.freshness import Snapshot
+from core.planning.coverage import year_coverage
+from core.planning.starts import plan_starts
+from core.services import on_time
+from core.store import job_state
+from core.timing.windows import Window
+from tests.support.classic import CLASSIC
+from tests.support.clock import at
+from tests.support.timeline import Timeline
+
+JOB = """
+[steps.everything]
+layer = "ods"
+sql = "select 1"
+[jobs.global]
+targets = ["everything"]
+trigger = "plan"
+"""
+SPAN = Window(at("2024-12-30T12:00Z"), at("2026-01-01T12:00Z"))
+AS_DELIVERED = {"full": "ready", "partial": "partial"}
+
+
+def test_2025_goes_as_planned_for_the_22_cities(admin, workspace, define, clock):
+    clock.set(SPAN.start)
+    definitions = define(CLASSIC + JOB)
+    year = year_coverage(definitions, 2025)
+    promised = {day: year.on(day) for day in year.days}
+    deadlines = defaultdict(dict)
+    for promises in promised.values():
+        for site, promise in promises.items():
+            deadlines[promise.deadline][site] = promise
+    waiting = sorted(deadlines, reverse=True)
+    seen = Counter()
+
+    def pass_deadlines_before(instant):
+        while waiting and waiting[-1] < instant:
+            clock.set(waiting.pop())
+            with workspace.store.read() as session:
+                found = Snapshot(workspace, session).sites(deadlines[clock()])
+            for site, promise in deadlines[clock()].items():
+                expected = AS_DELIVERED[promise.status], promise.data_through
+                assert (found[site].status, found[site].data_through) == expected, (site, clock())
+                seen[found[site].status] += 1
+
+    def next_start():
+        with workspace.store.read() as session:
+            return job_state.of_job(session, "global").next_at
+
+    timeline, fired = Timeline(workspace, clock), []
+    timeline.tick(SPAN.start)
+    verdicts.settle(workspace)
+    while (start := next_start()) < SPAN.end:
+        pass_deadlines_before(start)
+        fired += timeline.tick(start)
+        pass_deadlines_before(start + definitions.plan.budget)
+        timeline.end("everything", start + definitions.plan.budget)
+    verdicts.settle(workspace)
+
+    planned = plan_starts(definitions, SPAN)
+    assert [(run.schedule, run.due_at) for run in fired] == [(s.schedule, s.at) for s in planned]
+    assert len(fired) == 3 * (SPAN.end - SPAN.start).days
+    assert seen == {"ready": 5320, "partial": 8030 - 5320}
+    for site in definitions.sites:
+        kept = on_time.days(admin, site, date(2025, 1, 1), date(2025, 12, 31))
+        assert [(v.status, v.data_through) for v in kept] == [
+            (AS_DELIVERED[day[site].status], day[site].data_through) for day in promised.values()
+        ]
