@@ -1,14 +1,14 @@
 """Deleting packages past `keep_packages`, and what killed runs left half built."""
 
 import logging
-import shutil
 
 from sqlmodel import col, delete
 
+from core.steps import staging
 from core.store import packages
 from core.store.audit import AuditEntry
 from core.store.packages import Package
-from core.store.runs import SCHEDULER, Run
+from core.store.runs import SCHEDULER
 from core.store.workspace import Workspace
 from core.transfer.packages import folders
 
@@ -16,7 +16,7 @@ _AT_ONCE = 500
 
 
 def prune(workspace: Workspace) -> None:
-    _clear_staging(workspace)
+    staging.clear_abandoned(workspace)
     keep = workspace.definitions().settings.keep_packages
     if keep is None:
         return
@@ -31,7 +31,7 @@ def _removed(workspace: Workspace, package: Package) -> bool:
     try:
         folders.remove(workspace.home / package.folder)
     except OSError as error:  # on Windows, a file that somebody has open
-        logging.getLogger(__name__).warning("Package %s is kept for now: %s", package.id, error)
+        logging.getLogger("bynine").warning("Package %s is kept for now: %s", package.id, error)
         return False
     return True
 
@@ -50,11 +50,3 @@ def _forget(workspace: Workspace, removed: list[Package]) -> None:
                 details={"folders": [each.folder for each in removed]},
             )
         )
-
-
-def _clear_staging(workspace: Workspace) -> None:
-    for folder in (workspace.package_folder / folders.STAGING).glob("*"):
-        with workspace.store.read() as session:
-            run = session.get(Run, folders.staged_run(folder))
-        if run is None or run.status.is_over:
-            shutil.rmtree(folder, ignore_errors=True)

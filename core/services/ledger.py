@@ -2,14 +2,16 @@
 
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
+from hashlib import sha256
 
 from core.errors import ForbiddenError, InputError, NotFoundError
 from core.model.requests import ExtractKind, ExtractRequest
 from core.model.sources import Format
-from core.services import extracts, requests
+from core.services import extracts, request_progress, requests
 from core.services.access import Caller, for_users
 from core.store import ledger
 from core.store.requests import StoredRequest
+from core.store.runs import Status
 from core.timing.windows import Window
 
 MOST_FILLS = 20  # at one click
@@ -37,9 +39,9 @@ def by_slice(caller: Caller, dataset: str, destination: str) -> list[SliceLedger
 
 @for_users
 def fill_holes(
-    caller: Caller, dataset: str, destination: str, slice_id: str | None, token: str | None = None
+    caller: Caller, dataset: str, destination: str, slice_id: str | None = None
 ) -> list[StoredRequest]:
-    """Request the missing days of one slice, or of all. Slices that lack the same days share a run."""
+    """Request the missing days of one slice, or of all. Slices that lack the same share a run."""
     target = _destination(caller, dataset, destination)
     if slice_id is not None and slice_id not in caller.slices():
         raise ForbiddenError(f"Slice '{slice_id}' is not one of yours.")
@@ -50,24 +52,31 @@ def fill_holes(
             lacking.setdefault((hole.start.date(), last), []).append(each.slice)
     if not lacking:
         raise InputError("There are no holes to fill.")
-    return [
-        requests.submit(
-            caller,
-            ExtractRequest(
-                datasets=(dataset,),
-                slices=tuple(ids),
-                kind=ExtractKind.DATED,
-                first=first,
-                last=last,
-                format=target.format or Format.PARQUET,
-                load=target.is_warehouse,
-                fills=destination,
-            ),
-            reason=f"Fill a hole: {target.label}",
-            token=token and f"{token} {first} {last}",
+    fills = (
+        ExtractRequest(
+            datasets=(dataset,),
+            slices=tuple(ids),
+            kind=ExtractKind.DATED,
+            first=first,
+            last=last,
+            format=target.format or Format.PARQUET,
+            load=target.is_warehouse,
+            fills=destination,
         )
         for (first, last), ids in sorted(lacking.items())[:MOST_FILLS]
-    ]
+    )
+    return [_submit_once(caller, each, f"Fill a hole. {target.label}.") for each in fills]
+
+
+def _submit_once(caller: Caller, wanted: ExtractRequest, reason: str) -> StoredRequest:
+    """Asking for the same days again makes a new request only if the last came to nothing."""
+    digest, attempt = sha256(wanted.model_dump_json().encode()).hexdigest(), 0
+    while True:
+        request = requests.submit(caller, wanted, reason=reason, token=f"{digest} {attempt}")
+        progress = request_progress.get(caller, request.id)
+        if progress.is_open or progress.status == Status.SUCCEEDED:
+            return request
+        attempt += 1
 
 
 def _destination(caller: Caller, dataset: str, key: str) -> extracts.Destination:

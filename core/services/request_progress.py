@@ -61,9 +61,10 @@ def get(caller: Caller, request_id: int) -> Progress:
 
 
 @for_users
-def count(caller: Caller, state: State) -> int:
+def tally(caller: Caller) -> dict[str, int]:
+    """How many requests are open, by status."""
     with caller.workspace.store.read() as session:
-        return requests.count(session, _whose(caller), state)
+        return requests.open_by_status(session, _whose(caller))
 
 
 def _whose(caller: Caller) -> str | None:

@@ -13,10 +13,11 @@ from sqlmodel import Session
 from core.errors import BynineError
 from core.model.definitions import named
 from core.model.sources import Format
+from core.steps import staging
 from core.steps.context import Outcome, StepContext
 from core.store import packages as stored
+from core.store import runs
 from core.store.packages import Package
-from core.store.runs import Run, RunKind
 from core.transfer import sources
 from core.transfer.packages import folders
 from core.transfer.packages.manifest import Column, Contents, Manifest
@@ -27,13 +28,13 @@ class Delivery:
     """Write each dataset once, then publish."""
 
     def __init__(
-        self, context: StepContext, format: Format, slice_ids: Collection[str], staging: Path
+        self, context: StepContext, format: Format, slice_ids: Collection[str], folder: Path
     ) -> None:
         self._context, self._format = context, format
         declared = context.definitions.delivered_slices
         self._slices = {id: named("slice", declared, id) for id in slice_ids}
         zones = {id: each.zone for id, each in self._slices.items()}
-        self._packager = Packager(staging, format, zones, context.stop.check)
+        self._packager = Packager(folder, format, zones, context.stop.check)
         self._contents: dict[str, dict[str, Contents]] = {id: {} for id in zones}
         self._undeclared: dict[str, int] = {}
         self._rows_read = 0
@@ -69,7 +70,9 @@ class Delivery:
             for id, each in self._slices.items()
         }
         sizes = self._packager.finish(manifests, self._writing_progress())
-        root, name = context.workspace.package_folder, _package_name(context)
+        with context.workspace.store.read() as session:
+            name = staging.package_name(runs.get(session, context.run_id), context.name)
+        root = context.workspace.package_folder
         targets = {id: root / staged.name / name for id, staged in self._packager.folders.items()}
         made = [self._package(manifests[id], targets[id], sizes[id]) for id in manifests]
         moves = folders.Moves()
@@ -138,8 +141,8 @@ def packages(
     """Leaving without `publish` leaves nothing behind."""
     root = context.workspace.package_folder
     try:
-        with folders.staging(root, context.run_id, context.name, context.fence) as staging:
-            yield Delivery(context, format, slice_ids, staging)
+        with staging.folder_for(context) as folder:
+            yield Delivery(context, format, slice_ids, folder)
     except OSError as error:
         raise BynineError(f"Packages cannot be written in {root}: {error}") from error
 
@@ -165,11 +168,3 @@ def _outcome(made: Sequence[Package], undeclared: dict[str, int]) -> Outcome:
         data_through=through,
         details={"packages": len(made), "undeclared_rows": sum(undeclared.values())},
     )
-
-
-def _package_name(context: StepContext) -> str:
-    """The same for every attempt of a run. The time tells runs apart after a restored backup."""
-    with context.workspace.store.read() as session:
-        run = session.get_one(Run, context.run_id)
-    step = f"-{context.name}" if run.kind is RunKind.JOB else ""
-    return f"{run.due_at:%Y%m%dT%H%M%SZ}-run{run.id}{step}"

@@ -8,7 +8,7 @@ from sqlalchemy import JSON, UniqueConstraint, func
 from sqlmodel import Field, Session, SQLModel, col, select
 
 from core.model.requests import ExtractRequest, Repeat
-from core.store.runs import stored_as_text
+from core.store.runs import UNFINISHED, Run, stored_as_text
 
 MOST_REPEATS = 1000
 
@@ -72,6 +72,16 @@ def count(session: Session, requested_by: str | None, state: State) -> int:
     if requested_by is not None:
         query = query.where(StoredRequest.requested_by == requested_by)
     return session.exec(query).one()
+
+
+def open_by_status(session: Session, requested_by: str | None) -> dict[str, int]:
+    query = select(Run.status, func.count()).join(StoredRequest).group_by(Run.status)
+    if requested_by is not None:
+        query = query.where(StoredRequest.requested_by == requested_by)
+    found: dict[str, int] = dict(session.exec(query.where(col(Run.status).in_(UNFINISHED))).all())
+    for state in (State.AWAITING_APPROVAL, State.REPEATING):
+        found[state] = count(session, requested_by, state)
+    return found
 
 
 def due_repeats(session: Session, now: datetime) -> list[StoredRequest]:

@@ -1,10 +1,9 @@
-"""Where packages are built, and how they move into place."""
+"""The folders of packages: their names, and how they come and go."""
 
 import hashlib
 import re
 import shutil
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 
 # On the same disk as the packages, so that moving one into place is a single rename.
@@ -19,27 +18,6 @@ def slice_folder(slice_id: str) -> str:
         return slice_id
     readable = re.sub(r"[^A-Za-z0-9_-]+", "_", slice_id)[:30]
     return f"{readable}~{hashlib.sha256(slice_id.encode()).hexdigest()[:12]}"
-
-
-@contextmanager
-def staging(root: Path, run_id: int, name: str, fence: int) -> Iterator[Path]:
-    """An empty folder that is gone afterwards. What earlier attempts left goes first."""
-    prefix = f"{run_id}.{name}."
-    for earlier in (root / STAGING).glob(f"{prefix}*"):
-        if int(earlier.name.removeprefix(prefix)) <= fence:
-            shutil.rmtree(earlier, ignore_errors=True)
-    folder = root / STAGING / f"{prefix}{fence}"
-    folder.mkdir(parents=True)
-    try:
-        yield folder
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
-
-
-def staged_run(folder: Path) -> int:
-    """The run that a folder under STAGING was made for, or 0."""
-    run, _, _ = folder.name.partition(".")
-    return int(run) if run.isdecimal() else 0
 
 
 class Moves:

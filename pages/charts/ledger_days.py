@@ -1,0 +1,74 @@
+"""The ledger: a row for each slice and a cell for each GMT day."""
+
+from collections.abc import Sequence
+from datetime import date
+
+import plotly.graph_objects as go
+
+from core.services.ledger import SliceLedger
+from core.timing.windows import Window, gmt_days
+from pages.widgets import status
+from pages.widgets.text import chart_text
+
+_ROW_HEIGHT = 30
+_WORDS = ("Delivered", "Part of the day", "Hole", "Not extracted")
+
+
+def figure(
+    names: Sequence[str], slices: Sequence[SliceLedger], days: Sequence[date], dark: bool
+) -> go.Figure:
+    windows = [gmt_days(day, day) for day in days]
+    kinds = [[_kind(each, day) for day in windows] for each in slices]
+    colours = [status.GOOD.colour, status.SHORT.colour, status.BAD.colour]
+    colours.append("#222D3B" if dark else "#E3E9F1")
+    is_roomy = len(days) < 100
+    cells = go.Heatmap(
+        x=list(days),
+        z=kinds,
+        zmin=0,
+        zmax=len(colours) - 1,
+        colorscale=colours,
+        showscale=False,
+        xgap=2 if is_roomy else 0,
+        ygap=6,
+        text=[[status.BAD.mark if _WORDS[kind] == "Hole" else "" for kind in row] for row in kinds],
+        texttemplate="%{text}" if is_roomy else None,
+        textfont={"color": "white", "size": 11},
+        customdata=[[_WORDS[kind] for kind in row] for row in kinds],
+        hovertemplate="%{x|%a %e %b %Y} GMT: %{customdata}<extra></extra>",
+    )
+    legend = [
+        go.Scatter(
+            x=[None], y=[None], mode="markers", name=word,
+            marker={"symbol": "square", "size": 12, "color": colour},
+        )
+        for word, colour in zip(_WORDS, colours, strict=True)
+    ]  # fmt: skip
+    still = {"fixedrange": True, "showgrid": False, "zeroline": False}
+    return go.Figure(
+        [cells, *legend],
+        layout={
+            "height": len(slices) * _ROW_HEIGHT + 80,
+            "margin": {"l": 0, "r": 0, "t": 30, "b": 0},
+            "xaxis": {"type": "date", "side": "top", "tickformat": "%e %b", **still},
+            "yaxis": {
+                "range": [len(slices) - 0.5, -0.5],
+                "tickvals": list(range(len(slices))),
+                "ticktext": [chart_text(name[:40]) for name in names],
+                "automargin": True,
+                **still,
+            },
+            "legend": {"orientation": "h", "y": 0, "yanchor": "top", "itemclick": False},
+        },
+    )
+
+
+def _kind(ledger: SliceLedger, day: Window) -> int:
+    def touches(windows: list[Window]) -> bool:
+        return any(each.start < day.end and day.start < each.end for each in windows)
+
+    if touches(ledger.holes):
+        return _WORDS.index("Hole")
+    if any(each.start <= day.start and day.end <= each.end for each in ledger.windows):
+        return _WORDS.index("Delivered")
+    return _WORDS.index("Part of the day" if touches(ledger.windows) else "Not extracted")

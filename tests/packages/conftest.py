@@ -1,0 +1,1 @@
+from tests.support.tenants import helpdesk  # noqa: F401
