@@ -4,7 +4,8 @@ import streamlit as st
 
 from core.model.sources import Connection
 from core.services import connections, definitions
-from pages.widgets import links, viewer
+from pages.settings.onward import onward
+from pages.widgets import viewer
 from pages.widgets.text import counted, errors_shown, plain
 from pages.widgets.zones import zone_choices
 
@@ -60,13 +61,7 @@ def _card(
     elif tables is not None:
         st.warning("Connected, but this user sees no tables. Check the database's name and grants.")
     if tables or not datasets:
-        links.page_link(
-            "settings",
-            "Next: choose a table",
-            ":material/arrow_forward:",
-            section="Datasets",
-            connection=name,
-        )
+        onward("Next: choose a table", "Datasets", connection=name)
 
 
 @st.dialog("Add a connection", width="medium")

@@ -6,6 +6,7 @@ from core.model.definitions import Definitions
 from core.model.sources import Dataset
 from core.services import definitions
 from pages.settings import dataset_form
+from pages.settings.onward import onward
 from pages.widgets import links, viewer
 from pages.widgets.text import counted, plain
 
@@ -14,7 +15,7 @@ def section() -> None:
     known = definitions.current(viewer.caller())
     if not known.connections:
         st.info("A dataset is a table in one of your databases. Add a connection first.")
-        links.page_link("settings", "Add a connection", ":material/add:", section="Connections")
+        onward("Add a connection", "Connections")
         return
     if not known.datasets:
         st.markdown(
@@ -57,9 +58,9 @@ def _next_steps(name: str, known: Definitions) -> None:
     needs_slices = known.datasets[name].slice_column and not known.slices
     advice = " No slices are declared yet, so one package would hold every tenant's rows."
     st.success(f"Saved **{plain(name)}**.{advice if needs_slices else ''}")
-    with st.container(horizontal=True):
+    with st.container(horizontal=True, vertical_alignment="center"):
         if needs_slices:
-            links.page_link(
-                "settings", "Next: find its slices", ":material/arrow_forward:", section="Slices"
-            )
-        links.page_link("extracts", "Make a package on the Extracts page", ":material/package_2:")
+            onward("Next: find its slices", "Slices")
+        links.page_link(
+            "extracts", "Make a package on the Extracts page", ":material/package_2:", dataset=name
+        )

@@ -50,17 +50,20 @@ class Database:
                 cursor.execute(statement)
             return list(cursor.fetchall()) if cursor.description else None
 
-    def fill(self, count, columns="n AS id, n % 7 AS slice_id"):
-        """A table `t` of numbered rows, with a primary key where a reader pages by one."""
-        numbers = {
+    def numbers(self, count):
+        """A relation whose column `n` counts from 1."""
+        return {
             "sqlite": "(WITH RECURSIVE s(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM s "
             f"WHERE n < {count}) SELECT n FROM s)",
-            "postgresql": f"generate_series(1, {count}) n",
+            "postgresql": f"generate_series(1, {count}::bigint) n",
             "mysql": f"(SELECT CAST(seq AS SIGNED) AS n FROM seq_1_to_{count}) s",
         }[self.kind]
+
+    def fill(self, count, columns="n AS id, n % 7 AS slice_id"):
+        """A table `t` of numbered rows, with a primary key where a reader pages by one."""
         key = "(PRIMARY KEY (id))" if self.kind == "mysql" else ""
         analyse = "ANALYZE TABLE t" if self.kind == "mysql" else "ANALYZE t"
-        self.run(f"CREATE TABLE t {key} AS SELECT {columns} FROM {numbers}", analyse)
+        self.run(f"CREATE TABLE t {key} AS SELECT {columns} FROM {self.numbers(count)}", analyse)
 
     @property
     def naive_type(self):
