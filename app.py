@@ -1,5 +1,6 @@
 """The dashboard as an ASGI app. `bynine up`, `bynine demo` and `streamlit run app.py` serve it."""
 
+import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -10,6 +11,7 @@ from starlette.routing import Mount
 from starlette.staticfiles import StaticFiles
 from streamlit import config, net_util
 
+from core.errors import BynineError
 from core.web import address, routes, site
 from core.web.gate import Gate
 
@@ -56,3 +58,7 @@ app = st.App(
 config.set_option("server.baseUrlPath", address.public().prefix.strip("/"))
 # A proxy may rewrite the Host header, and the websocket's Origin then differs from it.
 config.set_option("server.corsAllowedOrigins", list(filter(None, [address.public().origin])))
+try:
+    site.check(st.get_option("server.address"))
+except BynineError as refusal:
+    sys.exit(str(refusal))

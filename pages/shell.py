@@ -8,6 +8,7 @@ from typing import NamedTuple
 import streamlit as st
 
 from core.errors import BynineError
+from core.services import upkeep
 from core.services.access import Caller
 from core.timing.zones import RULES_VERSION
 from core.web import site
@@ -112,6 +113,10 @@ def _notices(drawn_for: Caller) -> None:
     if caller != drawn_for:
         st.rerun()
     if caller.workspace.is_demo:
-        st.markdown(
-            ":orange-badge[Sample data] :gray[:small[This is the demo. Nothing here is yours, and it is rebuilt at every start.]]"
+        st.markdown(":orange-badge[Sample data] :gray[:small[The demo is rebuilt at every start.]]")
+    if not upkeep.scheduler_is_alive(caller):
+        todo = "Start `bynine up` or `bynine worker`." if caller.is_admin else "Tell an admin."
+        st.error(
+            f"**The scheduler is not running.** No job or request starts until it is back. {todo}",
+            icon=":material/warning:",
         )

@@ -11,21 +11,27 @@ import typer
 
 if TYPE_CHECKING:
     from core.services.access import Caller
+    from core.store.workspace import Workspace
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 def local_admin(*, create: bool = False) -> "Caller":
+    from core.store.workspace import Workspace
+
+    return admin_of(Workspace.open(create=create))
+
+
+def admin_of(workspace: "Workspace") -> "Caller":
     """Whoever can open the workspace's folder is its admin."""
     from core.model.roles import Role
     from core.services.access import Caller
-    from core.store.workspace import Workspace
 
     try:
         name = getpass.getuser()
     except (KeyError, OSError):  # a container's user may have no name
         name = "unnamed"
-    return Caller(Workspace.open(create=create), f"{name} (command)", Role.ADMIN)
+    return Caller(workspace, f"{name} (command)", Role.ADMIN)
 
 
 def print_json(value: object) -> None:

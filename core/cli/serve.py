@@ -1,7 +1,9 @@
 """Starting the dashboard, the engine, or both."""
 
 import os
+import signal
 import socket
+from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -12,6 +14,15 @@ commands = typer.Typer()
 
 Port = Annotated[int, typer.Option(min=1, max=65535)]
 NoBrowser = Annotated[bool, typer.Option("--no-browser", help="Do not open a browser.")]
+
+
+@commands.command()
+def demo(port: Port = 8501, no_browser: NoBrowser = False) -> None:
+    """Start the dashboard and the engine on a sample workspace."""
+    os.environ |= {"BYNINE_DEMO": "1", "BYNINE_PUBLIC_URL": ""}
+    with _bound("127.0.0.1", port) as listener:
+        typer.echo("Building the sample workspace and running its pipeline...")
+        _serve(listener, "127.0.0.1", no_browser)
 
 
 @commands.command()
@@ -26,16 +37,24 @@ def up(
 ) -> None:
     """Start the dashboard and the engine."""
     from core.store.workspace import Workspace
-    from core.web import address
 
     os.environ |= {"BYNINE_PUBLIC_URL": public_url, "BYNINE_NO_WORKER": "1" if no_worker else ""}
-    address.public()
     with _bound(host, port) as listener:
-        workspace = Workspace.open(create=True)
-        if workspace.is_demo and not address.is_loopback(host):
-            raise InputError("The demo needs no sign-in, so it listens on loopback only.")
-        workspace.close()
+        Workspace.open(create=True).close()
         _serve(listener, host, no_browser)
+
+
+@commands.command()
+def worker() -> None:
+    """Run the engine alone."""
+    from core.engine import worker
+    from core.store.workspace import Workspace
+
+    # A service manager's stop is as orderly as Ctrl-C: running steps are queued again.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), worker.running(Workspace.open()) as engine:
+        typer.echo(f"Worker {engine.executor.id} is running. Ctrl-C stops it.")
+        engine.wait()
 
 
 def _bound(host: str, port: int) -> socket.socket:
@@ -56,11 +75,15 @@ def _bound(host: str, port: int) -> socket.socket:
 def _serve(listener: socket.socket, host: str, no_browser: bool) -> None:
     import uvicorn
 
+    from core.web import site
+
+    # The app reads its options from here, as it does under `streamlit run`.
     os.environ |= {
         "STREAMLIT_SERVER_ADDRESS": host,
         "STREAMLIT_SERVER_PORT": str(listener.getsockname()[1]),
         "BYNINE_OPEN_BROWSER": "" if no_browser else "1",
     }
+    site.check(host)
     config = uvicorn.Config(
         "app:app",
         log_level="warning",
@@ -69,6 +92,7 @@ def _serve(listener: socket.socket, host: str, no_browser: bool) -> None:
         timeout_graceful_shutdown=3,
     )
     server = uvicorn.Server(config)
-    server.run([listener])
+    with suppress(KeyboardInterrupt):
+        server.run([listener])
     if not server.started:
         raise BynineError("The dashboard did not start.")

@@ -4,12 +4,12 @@ import csv
 import io
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
 from datetime import date
 
 from sqlalchemy import String, cast
 from sqlmodel import col, select
 
+from core.model.fields import Frozen
 from core.services.access import Caller, for_admins
 from core.store.audit import AuditEntry
 from core.timing.windows import gmt_days
@@ -17,8 +17,7 @@ from core.timing.windows import gmt_days
 _EXPORT_PAGE = 5000
 
 
-@dataclass(frozen=True)
-class AuditFilter:
+class AuditFilter(Frozen):
     """Dates are GMT and inclusive. `text` is looked for in the target and the values."""
 
     who: str = ""
@@ -67,6 +66,10 @@ def choices(caller: Caller) -> tuple[list[str], list[str]]:
 @for_admins
 def export(caller: Caller, wanted: AuditFilter) -> Iterator[str]:
     """The matching entries as CSV, in pieces."""
+    return _pieces(caller, wanted)
+
+
+def _pieces(caller: Caller, wanted: AuditFilter) -> Iterator[str]:
     yield "\ufeffat,who,action,target,values\r\n"  # the mark tells Excel that this is UTF-8
     before = None
     while page := entries(caller, wanted, before=before, limit=_EXPORT_PAGE):

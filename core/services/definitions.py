@@ -16,6 +16,9 @@ from core.model.validation import place_name, validated
 from core.services.access import Caller, for_admins, for_users
 from core.store import definitions as stored
 
+# What reaches beyond the workspace, which a demo with no sign-in must not.
+_OUTWARD = ("connections", "warehouse", "alerts", "sso")
+
 
 @dataclass(frozen=True)
 class Change:
@@ -68,15 +71,13 @@ def save(
         old, query = before.get(place), dict(entry or {}).get("query")
         if place[0] == "steps" or query not in (None, isinstance(old, Dataset) and old.query):
             raise InputError("Commands and SQL come only from the workspace file.")
-        if place[0] in ("connections", "warehouse") and caller.workspace.is_demo:
-            raise InputError("The demo cannot change connections. Use `bynine up` for your own.")
     return _change(caller, given, [], dry_run)
 
 
 def _change(
     caller: Caller, given: Mapping[Place, Any], problems: list[str], dry_run: bool
 ) -> list[Change]:
-    workspace = caller.workspace
+    workspace, is_demo = caller.workspace, caller.workspace.is_demo
     with workspace.store.write() as session:
         before = workspace.definitions(session).entries()
         entries, invalid = dict(before), []
@@ -95,6 +96,10 @@ def _change(
 
         entries = after.entries()
         changed = {p: entries.get(p) for p in given if entries.get(p) != before.get(p)}
+        if is_demo and any(section in _OUTWARD for section, _ in changed):
+            raise InputError(
+                "The demo cannot change connections or alerts. Use `bynine up` for your own."
+            )
         changes = [_difference(p, before.get(p), entry) for p, entry in changed.items()]
         if changed and not dry_run:
             stored.save(session, workspace.vault, changed)

@@ -2,13 +2,33 @@
 
 from starlette.routing import Route
 
-from core.web import address, sign_in, sso
+from core.web import address, api, downloads, monitoring, sign_in, sso
+from core.web.api import endpoint
+
+_ROUTES = [
+    ("GET", "healthz", monitoring.healthz),
+    ("GET POST", "login", sign_in.login),
+    ("GET POST", "setup", sign_in.setup),
+    ("GET", "sso", sso.start),
+    ("GET", "sso/callback", sso.callback),
+    ("GET", "download/{id:int}", endpoint(downloads.package)),
+    ("GET", "audit.csv", endpoint(downloads.audit_trail)),
+    ("GET", "metrics", endpoint(monitoring.metrics)),
+    ("GET", "api/freshness", endpoint(api.site_freshness)),
+    ("GET", "api/runs", endpoint(api.run_history)),
+    ("POST", "api/runs", endpoint(api.record_run, 201)),
+    ("GET", "api/runs/{id:int}", endpoint(api.one_run)),
+    ("POST", "api/jobs/{job:path}/runs", endpoint(api.start_job, 202)),
+    ("POST", "api/extracts", endpoint(api.request_extract, 202)),
+    ("GET", "api/extracts/{id:int}", endpoint(api.one_request)),
+    ("GET", "api/packages/{id:int}", endpoint(downloads.package)),
+    # Streamlit would answer these with a page.
+    ("GET POST", "api/{rest:path}", endpoint(api.no_such_route)),
+]
 
 
 def all_routes() -> list[Route]:
     return [
-        Route(address.path("login"), sign_in.login, methods=["GET", "POST"]),
-        Route(address.path("setup"), sign_in.setup, methods=["GET", "POST"]),
-        Route(address.path("sso"), sso.start),
-        Route(address.path("sso/callback"), sso.callback),
+        Route(address.path(path), respond, methods=methods.split())
+        for methods, path, respond in _ROUTES
     ]

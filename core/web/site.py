@@ -8,16 +8,21 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import cache
 
-from core.model.roles import Role
+from core.demo import sample
+from core.engine import worker
+from core.errors import BynineError, InputError
 from core.services import sessions
 from core.services.access import Caller
 from core.store.accounts import Purpose
-from core.store.workspace import Workspace
+from core.store.workspace import Workspace, default_home, is_in_use
 from core.web import address
 
 
 @cache
 def workspace() -> Workspace:
+    """The demo, if that was asked for or there is nothing else."""
+    if os.environ.get("BYNINE_DEMO") or not is_in_use(default_home()):
+        return sample.build(default_home())
     return Workspace.open()
 
 
@@ -28,26 +33,38 @@ def cookie_name(served: Workspace) -> str:
 
 def visitor(cookies: Mapping[str, str]) -> Caller:
     if workspace().is_demo:
-        return Caller(workspace(), "demo admin", Role.ADMIN)
+        return sample.admin(workspace())
     return sessions.identify(workspace(), Purpose.SESSION, cookies.get(cookie_name(workspace())))
+
+
+def check(host: str | None) -> None:
+    """Raise whatever would stop the server, while it can still be said plainly."""
+    address.public()
+    if workspace().is_demo and not address.is_loopback(host or ""):
+        raise InputError("The demo needs no sign-in, so it listens on loopback only.")
+    if _has_worker() and (refusal := worker.Engine(workspace()).misplaced()):
+        raise BynineError(refusal)
 
 
 @contextmanager
 def serving(host: str | None, port: int) -> Iterator[None]:
     """Run the engine for as long as the server is up, and say where to go."""
+    served, url = workspace(), address.home_url(host, port)
     with ExitStack() as stack:
-        if not os.environ.get("BYNINE_NO_WORKER") and os.path.exists(
-            os.path.dirname(__file__) + "/../engine/worker.py"
-        ):  # TEMPORARY
-            from core.engine import worker
-
-            stack.enter_context(worker.running(workspace()))
-        url = address.home_url(host, port)
+        if _has_worker():
+            stack.enter_context(worker.running(served))
         print(f"bynine is at {url}", flush=True)
-        if not workspace().is_demo and (secret := sessions.begin_setup(workspace())):
+        if served.is_demo:
+            stack.enter_context(sample.alive(served))
+            print(f'This is sample data. For commands, add: --home "{served.home}"', flush=True)
+        elif secret := sessions.begin_setup(served):
             url += f"setup?key={secret}"
             print(f"Create the first admin with this one-time link:\n  {url}", flush=True)
         if os.environ.get("BYNINE_OPEN_BROWSER"):
             # In a thread, as some browsers do not return until they are closed.
             threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
         yield
+
+
+def _has_worker() -> bool:
+    return not os.environ.get("BYNINE_NO_WORKER")

@@ -1,5 +1,52 @@
+"""The audit trail."""
+
+import json
+from urllib.parse import urlencode
+
 import streamlit as st
+
+from core.services import audit
+from core.store.audit import AuditEntry
+from core.timing.dates import show
+from pages.widgets import pager, viewer
 
 
 def section() -> None:
-    st.write("hi")
+    caller = viewer.caller()
+    st.markdown("**Who did what, when, and with which values.** Nothing here is ever pruned.")
+    people, actions = audit.choices(caller)
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        wanted = audit.AuditFilter(
+            who=st.selectbox("Who", people, index=None, placeholder="Anyone") or "",
+            action=st.selectbox("Action", actions, index=None, placeholder="Any") or "",
+            text=st.text_input("Mentions", placeholder="A site, slice or value"),
+            first=st.date_input("From (GMT)", None, format="YYYY-MM-DD"),
+            last=st.date_input("To (GMT)", None, format="YYYY-MM-DD"),
+        )
+    entries = pager.page(
+        "audit",
+        wanted,
+        lambda before, limit: audit.entries(caller, wanted, before=before, limit=limit),
+    )
+    if not entries:
+        st.info("Nothing matches. Clear a filter to see more.")
+        return
+    st.dataframe([_row(each) for each in entries], hide_index=True, height="content")
+    pager.buttons("audit")
+    query = urlencode(wanted.written())
+    st.link_button("Export as CSV", viewer.url(f"audit.csv?{query}"), icon=":material/download:")
+
+
+def _row(entry: AuditEntry) -> dict[str, str]:
+    values = (
+        f"{key}: {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
+        for key, value in entry.details.items()
+        if value not in (None, "", [], {})
+    )
+    return {
+        "When": show(entry.at, viewer.zone(), seconds=True),
+        "Who": entry.who,
+        "Action": entry.action,
+        "What": entry.target,
+        "Values": "; ".join(values),
+    }

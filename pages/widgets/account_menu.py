@@ -4,6 +4,7 @@ import json
 
 import streamlit as st
 
+from core.demo import sample
 from core.services import accounts, sessions
 from core.services.access import Caller
 from core.web import site
@@ -27,7 +28,7 @@ def role_switch() -> None:
     st.sidebar.radio(
         "View the demo as",
         ["Admin", "Super user"],
-        captions=["Everything", f"The {viewer.DEMO_SITE} office"],
+        captions=["Everything", f"The {sample.SUPER_USERS_SITE} office"],
         key=viewer.DEMO_ROLE,
         bind="query-params",
     )

@@ -4,21 +4,20 @@ from datetime import date
 
 import streamlit as st
 
+from core.demo import sample
 from core.errors import InputError
-from core.model.roles import Role
 from core.services.access import Caller
 from core.timing.zone_names import zone_name
 from core.timing.zones import local
 from core.web import address, site
 
 DEMO_ROLE = "role"
-DEMO_SITE = "Singapore"
 
 
 def caller() -> Caller:
     """Ask on every run and inside every fragment, so that a revoked session ends at once."""
     if site.workspace().is_demo and st.session_state.get(DEMO_ROLE) == "Super user":
-        return Caller(site.workspace(), "demo super user", Role.SUPER_USER, frozenset([DEMO_SITE]))
+        return sample.super_user(site.workspace())
     return site.visitor(st.context.cookies)
 
 

@@ -1,0 +1,143 @@
+"""Building the sample workspace, and keeping its sources alive."""
+
+import json
+import shutil
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from functools import cache
+from pathlib import Path
+from random import Random
+
+from filelock import FileLock, Timeout
+
+from core.demo import feeds, helpdesk
+from core.engine.loops import surviving
+from core.errors import BynineError, InputError
+from core.model.requests import ExtractKind, ExtractRequest
+from core.model.roles import Role
+from core.services import definitions, jobs, outside, requests, runs
+from core.services.access import Caller
+from core.store import values
+from core.store.runs import Status
+from core.store.workspace import DEMO_FOLDER, Workspace
+from core.timing.windows import Window
+
+SUPER_USERS_SITE = "Singapore"
+
+_HERE = Path(__file__).parent
+_MARKER = "SAMPLE-DATA.txt"
+_LABEL = "Sample data"
+
+
+def admin(workspace: Workspace) -> Caller:
+    return Caller(workspace, "demo admin", Role.ADMIN)
+
+
+def super_user(workspace: Workspace) -> Caller:
+    return Caller(workspace, "demo super user", Role.SUPER_USER, frozenset([SUPER_USERS_SITE]))
+
+
+def build(home: Path) -> Workspace:
+    """A new sample workspace, in a folder of its own under `home`. Its pipeline has run."""
+    folder = _emptied(home if (home / _MARKER).exists() else home / DEMO_FOLDER)
+    workspace = Workspace(folder)
+    caller, now = admin(workspace), workspace.now()
+    helpdesk.create(folder / "helpdesk.sqlite", now, Random(9))
+    feeds.deliver_files(folder / "inbox", Window(now - timedelta(hours=25), now))
+
+    text = "\n".join(
+        (_HERE / f"{name}.toml").read_text("utf-8") for name in ("classic", "pipeline")
+    )
+    python = json.dumps(sys.executable, ensure_ascii=False)
+    (folder / "workspace.toml").write_text(text.replace('"$python"', python), "utf-8")
+    definitions.apply(caller, folder / "workspace.toml")
+    with workspace.store.write() as session:
+        values.put(session, "demo", _LABEL)
+    workspace.is_demo = True
+
+    outage = Window(now - timedelta(days=10), now - timedelta(days=8, hours=12))
+    _report_outside_runs(caller, Window(now - timedelta(days=31), now), outage)
+    _run(caller, "global")
+    _request_extracts(caller)
+    return workspace
+
+
+@contextmanager
+def alive(workspace: Workspace) -> Iterator[None]:
+    """Tickets change, files arrive and the other scheduler reports, until the block ends."""
+    caller, stopping = admin(workspace), threading.Event()
+
+    def feed() -> None:
+        # In this order, the job that takes files as they come is ahead of the nightly ones.
+        since = workspace.now() - timedelta(minutes=5)
+        with surviving("Running the finance jobs"):
+            for job in ("transactions_as_they_come", "finance_fixed", "finance_relative"):
+                _run(caller, job)
+        while not stopping.wait(20):
+            with surviving("Feeding the demo"):
+                window = Window(since, workspace.now())
+                feeds.deliver_files(workspace.home / "inbox", window)
+                _report_outside_runs(caller, window)
+                since = window.end
+
+    # A process of its own, like any real source: two SQLite libraries in one cannot share locks.
+    command = [sys.executable, "-I", helpdesk.__file__, str(workspace.home / "helpdesk.sqlite")]
+    with subprocess.Popen(command, stdin=subprocess.PIPE):
+        threading.Thread(target=feed, name="bynine-demo", daemon=True).start()
+        try:
+            yield
+        finally:
+            stopping.set()
+
+
+def _emptied(folder: Path) -> Path:
+    if folder.exists() and any(folder.iterdir()) and not (folder / _MARKER).exists():
+        raise InputError(f"{folder} holds something other than the demo. Choose another --home.")
+    folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    try:
+        _lock(folder.resolve()).acquire(timeout=0)
+    except Timeout:
+        raise InputError(
+            "The demo is running already. For a second, give another --home."
+        ) from None
+    if folder.exists():
+        shutil.rmtree(folder)
+    folder.mkdir(mode=0o700)
+    (folder / _MARKER).write_text("The bynine demo deletes this folder at every start.\n", "utf-8")
+    return folder
+
+
+@cache
+def _lock(folder: Path) -> FileLock:
+    """Cached, so that it is held until the process ends."""
+    return FileLock(folder.with_name(f"{folder.name}.lock"), thread_local=False)
+
+
+def _run(caller: Caller, job: str) -> None:
+    run = runs.finish(caller, jobs.start(caller, job, reason=_LABEL).id)
+    if run.status is not Status.SUCCEEDED:
+        raise BynineError(f"The demo's job {job} failed. {run.error}")
+
+
+def _report_outside_runs(caller: Caller, ending: Window, outage: Window | None = None) -> None:
+    table = feeds.outside_runs(caller.workspace.definitions(), ending, outage)
+    if b"\n" in table:
+        outside.import_file(caller, "sample-runs.csv", table, _LABEL)
+
+
+def _request_extracts(caller: Caller) -> None:
+    """The last slice has had two deltas with a hole between them, and no full extract."""
+    *settled, newcomer = map(str, helpdesk.SLICES)
+    datasets, today = ("tickets", "customers"), caller.workspace.now().date()
+    full = ExtractRequest(datasets=datasets, slices=tuple(settled), kind=ExtractKind.FULL)
+    requests.run_here(caller, full, _LABEL)
+    for first, last in ((14, 9), (5, 1)):
+        dates = {"first": today - timedelta(first), "last": today - timedelta(last)}
+        delta = {"slices": (newcomer,), "kind": ExtractKind.DATED, **dates}
+        requests.run_here(caller, full.model_copy(update=delta), _LABEL)
+    wanted = ExtractRequest(datasets=("tickets",), kind=ExtractKind.LAST_DAYS, days=7)
+    requests.submit(super_user(caller.workspace), wanted, reason=f"{_LABEL}: the weekly review")

@@ -1,0 +1,95 @@
+"""The health check, and metrics for Prometheus."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from prometheus_client import CONTENT_TYPE_LATEST, Metric, generate_latest
+from prometheus_client.core import GaugeMetricFamily
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+
+from core.engine import health
+from core.errors import BynineError
+from core.services import jobs, runs, upkeep
+from core.services.access import Caller
+from core.store.runs import Status
+from core.web import site
+from core.web.api import Call
+
+
+def healthz(_: Request) -> Response:
+    """Open to all, so it says nothing but whether the store and the scheduler are alive."""
+    try:
+        store, scheduler = True, health.scheduler_is_alive(site.workspace())
+    except BynineError:
+        store = scheduler = False
+    body = {"status": "ok" if scheduler else "down", "store": store, "scheduler": scheduler}
+    return JSONResponse(body, 200 if scheduler else 503, {"Cache-Control": "no-store"})
+
+
+def metrics(call: Call) -> object:
+    return Response(generate_latest(_Snapshot(call.caller)), media_type=CONTENT_TYPE_LATEST)
+
+
+@dataclass(frozen=True)
+class _Snapshot:
+    """Read from the store at each scrape, so every dashboard gives the same figures."""
+
+    caller: Caller
+
+    def collect(self) -> Iterator[Metric]:
+        caller = self.caller
+        engines = sum(each.is_engine and each.is_alive for each in upkeep.workers(caller))
+        yield GaugeMetricFamily("bynine_workers", "Engines that are alive.", engines)
+        alive = upkeep.scheduler_is_alive(caller)
+        yield GaugeMetricFamily("bynine_scheduler_up", "1 while triggers are being fired.", alive)
+        counts = {(status.value,): count for status, count in runs.last_day(caller).items()}
+        yield _gauge("runs_last_day", "Runs of the last 24 hours.", ["status"], counts)
+        yield from self._sites()
+        yield from self._jobs()
+
+    def _sites(self) -> Iterator[Metric]:
+        from core.services import freshness  # TEMPORARY
+
+        sites = [freshness.Report.of(each) for each in freshness.sites(self.caller)]
+        yield _gauge(
+            "site_status",
+            "1 for each site's present status.",
+            ["site", "status"],
+            {(each.site, str(each.status)): 1 for each in sites},
+        )
+        yield _gauge(
+            "site_data_through_timestamp_seconds",
+            "The instant up to which a site's data is complete.",
+            ["site"],
+            {(each.site,): each.data_through.timestamp() for each in sites if each.data_through},
+        )
+
+    def _jobs(self) -> Iterator[Metric]:
+        last = {(each.name,): each.last for each in jobs.statuses(self.caller) if each.last}
+        yield _gauge(
+            "job_last_run_succeeded",
+            "1 if a job's latest finished run succeeded.",
+            ["job_name"],
+            {job: run.status is Status.SUCCEEDED for job, run in last.items()},
+        )
+        yield _gauge(
+            "job_last_run_duration_seconds",
+            "How long a job's latest finished run took.",
+            ["job_name"],
+            {
+                job: (run.finished_at - run.started_at).total_seconds()
+                for job, run in last.items()
+                if run.started_at and run.finished_at
+            },
+        )
+
+
+def _gauge(
+    name: str, meaning: str, labels: list[str], values: Mapping[Any, float]
+) -> GaugeMetricFamily:
+    gauge = GaugeMetricFamily(f"bynine_{name}", meaning, labels=labels)
+    for label_values, value in values.items():
+        gauge.add_metric(label_values, value)
+    return gauge

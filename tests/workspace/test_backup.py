@@ -1,0 +1,108 @@
+import threading
+
+import pytest
+
+from core.engine import backups
+from core.errors import InputError
+from core.model.roles import Role
+from core.services import definitions, jobs, packages, runs, upkeep, warehouse
+from core.services.access import Caller
+from core.store.workspace import Workspace
+from tests.support.servers import on_both_stores
+from tests.support.tenants import TENANTS, two_tenants
+
+SECRET = "postgresql://reader:s3cret-word@db.example/x"
+
+
+@pytest.fixture
+def company(admin, define, tmp_path):
+    two_tenants(admin, define, tmp_path)
+    define(f'[connections.other]\nurl = "{SECRET}"')
+
+
+def everything(caller):
+    return (
+        definitions.export(caller),
+        caller.workspace.definitions().connections["other"].url.reveal(),
+        [runs.RunReport.of(run) for run in runs.history(caller)],
+        [
+            b"".join(packages.download(caller, each.id).chunks).count(b"manifest.json")
+            for each in packages.newest(caller)
+        ],
+        warehouse.query(caller, "select subject from ods_tickets order by id"),
+    )
+
+
+@on_both_stores
+def test_a_restored_workspace_is_whole_and_carries_on(
+    admin, company, tmp_path, clock, store_url, request
+):
+    before = everything(admin)
+    assert upkeep.backup(admin, tmp_path / "saved.zip") == backups.Contents(True, 2)
+    other_store = store_url and request.getfixturevalue("postgres_url")
+    backups.restore(tmp_path / "saved.zip", tmp_path / "new", other_store)
+
+    restored = Caller(Workspace(tmp_path / "new", clock, other_store), "admin", Role.ADMIN)
+    assert everything(restored) == before
+    assert runs.finish(restored, jobs.start(restored, "global").id).status == "succeeded"
+    restored.workspace.close()
+
+
+def test_backups_made_while_jobs_run_all_carry_on(admin, company, tmp_path, clock):
+    stop = threading.Event()
+
+    def keep_running():
+        while not stop.is_set():
+            runs.finish(admin, jobs.start(admin, "global").id)
+
+    busy = threading.Thread(target=keep_running)
+    busy.start()
+    try:
+        for number in range(4):
+            upkeep.backup(admin, tmp_path / f"{number}.zip")
+    finally:
+        stop.set()
+        busy.join()
+    assert {run.status for run in runs.history(admin)} == {"succeeded"}
+    for number in range(4):
+        backups.restore(tmp_path / f"{number}.zip", tmp_path / str(number), None)
+        restored = Caller(Workspace(tmp_path / str(number), clock), "admin", Role.ADMIN)
+        runs.finish(restored, jobs.start(restored, "global").id)
+        assert {run.status for run in runs.history(restored)} == {"succeeded"}
+        assert everything(restored)[-1] == everything(admin)[-1]
+
+
+def test_nothing_is_overwritten(admin, company, tmp_path, workspace):
+    upkeep.backup(admin, tmp_path / "saved.zip")
+    with pytest.raises(InputError, match="exists already"):
+        upkeep.backup(admin, tmp_path / "saved.zip")
+    with pytest.raises(InputError, match="exists already"):
+        backups.restore(tmp_path / "saved.zip", workspace.home, None)
+
+
+def test_a_damaged_backup_leaves_no_workspace(admin, company, tmp_path):
+    upkeep.backup(admin, tmp_path / "saved.zip")
+    damaged = bytearray((tmp_path / "saved.zip").read_bytes())
+    damaged[200:300] = bytes(100)
+    (tmp_path / "saved.zip").write_bytes(damaged)
+    with pytest.raises(InputError, match="damaged"):
+        backups.restore(tmp_path / "saved.zip", tmp_path / "new", None)
+    assert list((tmp_path / "new").iterdir()) == []
+
+
+def test_the_commands_back_up_restore_and_move_to_postgresql(
+    company, bynine, postgres_url, monkeypatch
+):
+    bynine("backup", "saved.zip")
+    bynine("restore", "saved.zip", "--home", "new")
+    history = bynine("runs", "--json")
+    monkeypatch.setenv("BYNINE_DATABASE_URL", postgres_url)
+    bynine("move-store", "--home", "new")
+    assert bynine("runs", "--json", "--home", "new") == history
+    assert bynine("run", "global", "--json", "--home", "new")["run"] == history[0]["run"] + 1
+    rows = bynine("sql", "select subject from ods_tickets", "--json", "--home", "new")
+    assert {row["subject"] for row in rows} == set(TENANTS.values())
+    assert "holds a workspace already" in bynine("move-store", status=2)
+
+    monkeypatch.delenv("BYNINE_DATABASE_URL")
+    assert "moved to PostgreSQL" in bynine("runs", "--home", "new", status=2)
