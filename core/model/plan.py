@@ -51,3 +51,6 @@ class Schedule(Frozen):
         if self.days == "auto":
             return "auto"
         return "daily" if self.days == EVERY_DAY else format_week(self.days)
+
+    def on_demand(self) -> "Schedule":
+        return self.model_copy(update={"days": "auto"})

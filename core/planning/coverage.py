@@ -83,9 +83,14 @@ class Totals:
     def user_share(self) -> float:
         return self.full_user_days / self.user_days if self.user_days else 0.0
 
+    @property
+    def is_weighted(self) -> bool:
+        """Whether user counts make user-days say something that site-days do not."""
+        return self.user_days not in (0, self.site_days)
+
     def __str__(self) -> str:
         text = f"{self.full_days:,} of {self.site_days:,} site-days ({percent(self.share)})"
-        if self.user_days in (0, self.site_days):
+        if not self.is_weighted:
             return text
         return f"{text} and {percent(self.user_share)} of user-days"
 

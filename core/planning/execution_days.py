@@ -50,7 +50,7 @@ def execution_days(definitions: Definitions, year: int) -> dict[str, list[Execut
         if schedule.days != "auto" and len(schedule.days) < 7:
             schedules = {
                 **definitions.schedules,
-                name: schedule.model_copy(update={"days": "auto"}),
+                name: schedule.on_demand(),
             }
             free = year_coverage(replace(definitions, schedules=schedules), year)
         found[name] = list(_days(name, schedule, free, actual))

@@ -22,7 +22,7 @@ from core.planning.site_days import (
     site_days,
 )
 from core.timing.offsets import Seconds, instants_at
-from core.timing.windows import Window
+from core.timing.windows import Window, gmt_days
 
 FIRST_YEAR, LAST_YEAR = 1970, 2200
 
@@ -73,12 +73,17 @@ def plan_starts(definitions: Definitions, window: Window) -> list[Start]:
     if window.end <= window.start:
         return []
     table = timetable(definitions)
-    found = runs(table, window.start.year, window.end.year)
+    found = runs(table, window.start.year, (window.end - timedelta.resolution).year)
     low, high = np.searchsorted(found.start, [window.start.timestamp(), window.end.timestamp()])
     return [
         Start(table.names[found.schedule[run]], instant(found.start[run]))
         for run in range(low, high)
     ]
+
+
+def year_starts(definitions: Definitions, year: int) -> list[Start]:
+    days = year_days(year)
+    return plan_starts(definitions, gmt_days(days[0], days[-1]))
 
 
 def require_plan(definitions: Definitions) -> Definitions:

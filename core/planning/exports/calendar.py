@@ -6,17 +6,16 @@ from uuid import NAMESPACE_URL, uuid5
 from icalendar import Calendar, Event
 
 from core.model.definitions import Definitions
-from core.planning.starts import plan_starts, year_days
+from core.planning.starts import year_starts
 from core.timing.durations import format_duration
-from core.timing.windows import gmt_days
 
 
 def icalendar(definitions: Definitions, year: int, now: datetime) -> bytes:
     """An event in UTC for every start. A repeating rule would leave clock changes to the reader."""
     calendar = Calendar(version="2.0", prodid="-//bynine//plan//EN")
     calendar.add("x-wr-calname", f"bynine plan, {year}")
-    days, budget = year_days(year), definitions.plan.budget
-    for start in plan_starts(definitions, gmt_days(days[0], days[-1])):
+    budget = definitions.plan.budget
+    for start in year_starts(definitions, year):
         schedule = definitions.schedules[start.schedule]
         event = Event()
         # Derived, so that importing the file twice makes no duplicates.

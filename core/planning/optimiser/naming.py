@@ -24,7 +24,7 @@ def named_schedules(
     old = definitions.schedules
     names = dict(enumerate(dict.fromkeys(brief.keep)))
     if old and all(schedule.days == "auto" for schedule in old.values()):
-        starts = [start.model_copy(update={"days": "auto"}) for start in starts]
+        starts = [start.on_demand() for start in starts]
     draft = replace(definitions, schedules={str(i): start for i, start in enumerate(starts)})
     days = year_days(brief.year)[::30]
     before, after = coverage(definitions, days), coverage(draft, days)
