@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from sqlmodel import Session
 
-from core.engine import pipeline
+from core.engine import pipeline, sharing
 from core.engine.attempt import Attempt
 from core.steps.context import NotYetError, Outcome, oldest
 from core.store import holds, job_state, runs
@@ -61,6 +61,9 @@ def record(session: Session, attempt: Attempt, result: Outcome | BaseException) 
     else:
         _fail(session, attempt, step, attempt.describe(result), now)
     pipeline.advance(workspace, session, run)
+    if step.status is Status.SUCCEEDED and attempt.definition and attempt.definition.extract:
+        for other in sharing.offer(session, attempt.definitions, step.step):
+            pipeline.advance(workspace, session, other)
 
 
 def release(session: Session, step: StepRun) -> None:

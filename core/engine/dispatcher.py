@@ -2,7 +2,7 @@
 
 from uuid import uuid4
 
-from sqlmodel import Session, col, update
+from sqlmodel import col, update
 
 from core.engine import pipeline, ready
 from core.engine.durable import Queues
@@ -15,30 +15,29 @@ class Dispatcher:
         self.workspace, self.queues = workspace, queues
         self._suspect: set[str] = set()
 
-    def dispatch(self) -> None:
+    def dispatch(self) -> set[str]:
+        """Returns the lanes in which earlier tickets are still waiting for a place."""
         workspace = self.workspace
-        with workspace.store.read() as session:
-            now, most = workspace.now(), workspace.definitions(session).settings.parallel_steps
-            steps = ready.steps(session, now)
-            has_work = self._free(session, steps, most) or pipeline.next_up(session, now)
-        # Twice what one run may use, so that no run can fill a lane.
-        self.queues.resize(2 * most)
-        for lane in {step.lane for step in steps if step.ticket}:
-            self.queues.wake(lane)
-        if not has_work:
-            return
         with workspace.store.write() as session:
+            most = workspace.definitions(session).settings.parallel_steps
             for run in pipeline.next_up(session, workspace.now()):
                 pipeline.begin(workspace, session, run)
             session.flush()
-            free = self._free(session, ready.steps(session, workspace.now()), most)
+            waiting = ready.steps(session, workspace.now())
+            # A foreground command's steps keep their place in line for a table, but get no ticket.
+            free = [step for step in ready.startable(session, waiting, most) if not step.kept_by]
             tickets = {uuid4().hex: step for step in free}
             for ticket, step in tickets.items():
                 row = update(StepRun).filter_by(run_id=step.run_id, step=step.step)
-                session.exec(row.values(ticket=ticket))
+                session.connection().execute(row.values(ticket=ticket))
         for ticket, step in tickets.items():
             self.queues.put(step.lane, step.run_id, step.step, ticket)
-            self.queues.wake(step.lane)
+            self.queues.wake([step.lane])
+        return {step.lane for step in waiting if step.ticket}
+
+    def resize(self) -> None:
+        """Give each lane twice the places that one run may use, so that none can fill it."""
+        self.queues.resize(2 * self.workspace.definitions().settings.parallel_steps)
 
     def reissue_lost(self) -> None:
         """Withdraw tickets that were neither queued nor used, both now and at the last look."""
@@ -50,8 +49,3 @@ class Dispatcher:
             with self.workspace.store.write() as session:
                 queued = update(StepRun).where(col(StepRun.status) == Status.QUEUED)
                 session.exec(queued.where(col(StepRun.ticket).in_(lost)).values(ticket=None))
-
-    @staticmethod
-    def _free(session: Session, steps: list[ready.Step], most: int) -> list[ready.Step]:
-        # A foreground command's steps keep their place in line for a table, but get no ticket.
-        return [step for step in ready.startable(session, steps, most) if not step.kept_by]

@@ -15,7 +15,7 @@ from core.store.workspace import Workspace
 QUEUE_FILE = "queue.sqlite"
 
 # Workers wake a queue when they see a ticket for it, so this is only a fallback.
-_POLL_SECONDS = 5
+_POLL_SECONDS = 10
 _PRUNED_AT_ONCE = 500
 
 Work = Callable[[int, str, str], None]
@@ -39,8 +39,9 @@ class Queues:
         with SetWorkflowID(ticket):
             DBOS.enqueue_workflow(lane, self._workflow, run_id, step, ticket)
 
-    def wake(self, lane: str) -> None:
-        DBOS.wake_queue(lane)
+    def wake(self, lanes: Collection[str]) -> None:
+        for lane in lanes:
+            DBOS.wake_queue(lane)
 
     def waiting(self) -> set[str]:
         """The tickets that no worker has taken yet."""

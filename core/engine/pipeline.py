@@ -5,6 +5,7 @@ from datetime import datetime
 
 from sqlmodel import Session, col, select, update
 
+from core.engine import sharing
 from core.errors import BynineError
 from core.model.definitions import Definitions, named
 from core.model.requests import ExtractRequest, Request, VerifyRequest
@@ -55,7 +56,10 @@ def begin(workspace: Workspace, session: Session, run: Run) -> None:
         close(workspace, session, run, Status.FAILED, definitions.scrub(str(error)))
         return
     reused = {step.step: step for step in runs.steps_of(session, run.id)}
-    session.add_all(step for step in steps if not reused.pop(step.step, None))
+    new = [step for step in steps if not reused.pop(step.step, None)]
+    for step in new:
+        sharing.reuse(session, definitions, run, step)
+    session.add_all(new)
     for dropped in reused.values():
         session.delete(dropped)
     advance(workspace, session, run)

@@ -1,12 +1,13 @@
 """The whole engine: scheduler, dispatcher, queues, heartbeat and chores."""
 
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from itertools import takewhile
 
-from core.engine import chores, durable, places, recovery, scheduler, wake
+from core.engine import chores, durable, places, pulse, recovery, scheduler, wake
 from core.engine.dispatcher import Dispatcher
 from core.engine.executor import Executor
 from core.engine.loops import logger, surviving
@@ -15,8 +16,8 @@ from core.store import workers
 from core.store.workspace import Workspace
 
 LOOK_SECONDS = 0.25
-# DBOS frees a lane's place just after a step ends, so a busy engine looks again soon.
-SECOND_LOOK_SECONDS = 0.02
+# DBOS frees a lane's place just after a step ends, and must be woken later than that.
+_PLACE_FREED_SECONDS = 0.02
 _JOIN_SECONDS = 5
 
 
@@ -38,6 +39,7 @@ class Engine:
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
         self.executor = Executor(workspace, is_engine=True)
+        self._revision: str | None = "none seen"
         self._failure: Exception | None = None
         self._up, self._stopping, self._down = (threading.Event() for _ in range(3))
 
@@ -97,20 +99,32 @@ class Engine:
         ]
         if not self.workspace.store.is_sqlite:
             upkeep.append(self._every(10, "Comparing folders", self._leave_if_misplaced))
-        woken = True
         while not self._stopping.is_set():
             wake.signal.clear()
+            backlog: set[str] = set()
             with surviving("Scheduling"):
-                scheduler.tick(self.workspace)
-                self.executor.scheduled_at = self.workspace.now()
-            with surviving("Dispatching"):
-                dispatcher.dispatch()
-            if not self._up.is_set():
-                self.executor.beat()
-                self._up.set()
-            woken = wake.signal.wait(SECOND_LOOK_SECONDS if woken else LOOK_SECONDS)
+                backlog = self._schedule(dispatcher)
+                if not self._up.is_set():
+                    self.executor.beat()
+            self._up.set()
+            if backlog:
+                time.sleep(_PLACE_FREED_SECONDS)
+                dispatcher.queues.wake(backlog)
+            wake.signal.wait(LOOK_SECONDS)
         for thread in upkeep:
             thread.join(_JOIN_SECONDS)
+
+    def _schedule(self, dispatcher: Dispatcher) -> set[str]:
+        found, backlog = pulse.take(self.workspace), set()
+        if changed := found.revision != self._revision:
+            dispatcher.resize()
+        fired = scheduler.tick(self.workspace) if changed or found.trigger_is_due else []
+        self._revision = found.revision
+        if fired or found.run_is_due or found.step_is_ready:
+            wake.signal.clear()  # set by the tick, for what is about to be done anyway
+            backlog = dispatcher.dispatch()
+        self.executor.scheduled_at = self.workspace.now()
+        return backlog
 
     def _work(self, run_id: int, step: str, ticket: str) -> None:
         with surviving("Starting a step"):

@@ -116,7 +116,7 @@ class StepRun(SQLModel, table=True):
     failures: int = 0
     crashes: int = 0
     waits: int = 0
-    reused_from: int | None = None  # on a skipped step of a rerun: the run that did the work
+    reused_from: int | None = None  # on a skipped step: the run that did the work
 
 
 class LogLine(SQLModel, table=True):

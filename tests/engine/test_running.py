@@ -39,6 +39,17 @@ def engine(workspace):
         yield running
 
 
+@pytest.fixture
+def source(tmp_path):
+    """The TOML for a step `ods_d` that extracts two rows."""
+    with closing(sqlite3.connect(tmp_path / "source.db")) as database:
+        database.executescript("create table t (id integer); insert into t values (1), (2)")
+    return (
+        '[settings]\nverify_days = 0\n[connections.c]\nurl = "sqlite:///source.db"\n'
+        '[datasets.d]\nconnection = "c"\ntable = "t"\nkey = ["id"]\n'
+    ) + step("ods_d", 'extract = "d"')
+
+
 def quick_run(workspace):
     """Proof that the engine has had its chance to start whatever was queued before."""
     assert finished(workspace, queue(workspace, "quick")).status == "succeeded"
@@ -103,14 +114,8 @@ def test_a_retry_backs_off_without_holding_its_table(define, workspace, clock, e
     assert finished(workspace, run).status == "failed"
 
 
-def test_requests_run_as_one_step_that_holds_their_table(define, workspace, engine, tmp_path):
-    with closing(sqlite3.connect(tmp_path / "source.db")) as source:
-        source.executescript("create table t (id integer); insert into t values (1), (2)")
-    define(
-        '[connections.c]\nurl = "sqlite:///source.db"\n'
-        '[datasets.d]\nconnection = "c"\ntable = "t"\nkey = ["id"]\n'
-        + step("ods_d", 'extract = "d"')
-    )
+def test_requests_run_as_one_step_that_holds_their_table(define, workspace, engine, source):
+    define(source)
     run = finished(workspace, queue(workspace, ExtractRequest(datasets="d", load=True)))
     assert (run.job, run.status, run.rows) == ("extract d", "succeeded", 2)
     assert steps(workspace, run)["extract"].tables == ["ods_d"]
@@ -155,6 +160,7 @@ def test_a_lost_ticket_is_issued_again_and_used_ones_are_pruned(define, workspac
     taken = []
     with durable.queues(workspace, "w", lambda *step: taken.append(step)) as queues:
         dispatcher = Dispatcher(workspace, queues)
+        dispatcher.resize()
         dispatcher.dispatch()
         wait_for(lambda: taken)  # and dropped, as by a worker that could not reach the store
         dispatcher.reissue_lost()
@@ -198,3 +204,22 @@ def test_a_foreground_command_and_the_engine_never_share_a_run(define, workspace
     )
     run = run_now(workspace, "j")
     assert len({each.worker for each in steps(workspace, run).values()}) == 1
+
+
+def test_indicators_that_fall_due_together_share_an_extract(
+    define, workspace, clock, engine, source
+):
+    text = source
+    for name in "abc":
+        query = 'select = "select count(*) from ods_d"\nindicator = true'
+        text += step(name, query, "mart", ["ods_d"]) + job(name, name, trigger='{ every = "30s" }')
+    define(text)
+
+    def extracts(runs):
+        assert {finished(workspace, run).data_through for run in runs} == {clock.now}
+        return sum(steps(workspace, run)["ods_d"].attempts for run in runs)
+
+    assert extracts(wait_for(lambda: all_runs(workspace))) == 1
+    assert extracts([queue(workspace, "a")]) == 1  # a person's run always reads the source
+    clock.advance(seconds=31)
+    assert extracts(wait_for(lambda: all_runs(workspace)[4:])) == 1
