@@ -27,7 +27,8 @@ class Destination:
 
 @dataclass(frozen=True)
 class Choices:
-    datasets: list[str]
+    datasets: list[str]  # those with a cursor first
+    uncursored: list[str]
     slices: dict[str, Slice]
     loadable: list[str]  # the datasets that a step loads into the warehouse
 
@@ -57,10 +58,12 @@ def choices(caller: Caller) -> Choices:
         for name, dataset in definitions.datasets.items()
         if caller.is_admin or dataset.slice_column or dataset.shared
     ]
+    uncursored = [name for name in datasets if not definitions.datasets[name].cursor]
     loaded = {step.extract for step in definitions.steps.values() if step.format is None}
     declared = definitions.delivered_slices
     return Choices(
-        datasets,
+        sorted(datasets, key=uncursored.__contains__),
+        uncursored,
         {id: declared[id] for id in caller.slices()},
         [name for name in datasets if caller.is_admin and name in loaded],
     )

@@ -19,7 +19,7 @@ def figure(
 ) -> go.Figure:
     windows = [gmt_days(day, day) for day in days]
     kinds = [[_kind(each, day) for day in windows] for each in slices]
-    colours = [status.GOOD.colour, status.SHORT.colour, status.BAD.colour]
+    colours = [status.GOOD.colour, "#8FD5C1", status.BAD.colour]
     colours.append("#222D3B" if dark else "#E3E9F1")
     is_roomy = len(days) < 100
     cells = go.Heatmap(

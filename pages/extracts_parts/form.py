@@ -5,6 +5,7 @@ from typing import NamedTuple
 from uuid import uuid4
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from core.model.requests import ExtractKind, ExtractRequest, Repeat, bounds_text, some_of
 from core.model.sources import Format
@@ -41,17 +42,24 @@ class Timing(NamedTuple):
     repeat: Repeat | None = None
 
 
+class Draft(NamedTuple):
+    wanted: ExtractRequest
+    timing: Timing
+    reason: str
+
+
 def show(offered: extracts.Choices) -> None:
     caller = viewer.caller()
     st.subheader("New request")
     linked = st.query_params.get("dataset")
-    datasets = st.multiselect(
+    left, right = st.columns(2)
+    datasets = left.multiselect(
         "Datasets",
         offered.datasets,
         default=linked if linked in offered.datasets else offered.datasets[0],
         key="datasets",
     )
-    slices = st.multiselect(
+    slices = right.multiselect(
         "Slices",
         offered.slices,
         format_func=lambda id: words.slice_name(id, offered.slices),
@@ -68,31 +76,37 @@ def show(offered: extracts.Choices) -> None:
     typed = _window_fields(kind)
     given |= _format(caller.is_admin and set(datasets) <= set(offered.loadable))
     when = _timing_fields()
-    reason = st.text_input(
+    bounds = st.container()
+    last_row = st.container(horizontal=True, vertical_alignment="bottom")
+    reason = last_row.text_input(
         "Reason",
         max_chars=requests.LONGEST_TEXT,
-        placeholder="Optional" if caller.is_admin else "The admin who approves will read this",
+        placeholder="Optional" if caller.is_admin else "For the admin who decides",
         key="reason",
     )
-    if "" in (*typed.values(), when.get("time")):
-        st.button(_verb(caller), type="primary", disabled=True)
-        return
+    ready = None
+    with bounds, errors_shown():
+        if "" in typed.values():
+            st.caption("Give both days to see the exact bounds.")
+        else:
+            wanted = validated(ExtractRequest, given | {"kind": kind} | _window(caller, typed))
+            timing = _timing(when)
+            _bounds(caller, offered, wanted, timing)
+            ready = Draft(wanted, timing, reason)
     with errors_shown():
-        wanted = validated(ExtractRequest, given | {"kind": kind} | _window(caller, typed))
-        timing = _timing(when)
-        _bounds(caller, offered, wanted, timing)
-        _submit(caller, wanted, timing, reason)
+        _submit(caller, ready, last_row)
 
 
 def _kind(caller: Caller, wanted: ExtractRequest) -> ExtractKind:
     if "kind" not in st.session_state:
         is_first = extracts.never_full(caller, wanted)
         st.session_state["kind"] = ExtractKind.FULL if is_first else ExtractKind.LAST_DAYS
-    kind = st.segmented_control(
+    field = st.container(gap="xxsmall")
+    kind = field.segmented_control(
         "Kind", list(ExtractKind), format_func=words.KINDS.__getitem__, required=True, key="kind"
     )
     assert kind
-    st.caption(_KIND_HELP[kind])
+    field.caption(_KIND_HELP[kind])
     return kind
 
 
@@ -114,13 +128,14 @@ def _window(caller: Caller, typed: dict[str, str]) -> dict[str, object]:
 
 
 def _format(can_load: bool) -> dict[str, object]:
-    names: dict[str, str] = {format: name for format, name in words.FORMATS.items()}
+    names: dict[str, str] = {str(format): name for format, name in words.FORMATS.items()}
     if can_load:
         names[_WAREHOUSE] = "Warehouse"
-    chosen = st.segmented_control(
-        "Format", list(names), default=Format.PARQUET, format_func=names.__getitem__, required=True
+    field = st.container(gap="xxsmall")
+    chosen = field.segmented_control(
+        "Format", list(names), default="parquet", format_func=names.__getitem__, required=True
     )
-    st.caption(_FORMAT_HELP[chosen])
+    field.caption(_FORMAT_HELP[chosen])
     return {"load": True} if chosen == _WAREHOUSE else {"format": chosen}
 
 
@@ -160,7 +175,7 @@ def _bounds(
     start = timing.repeat.next_after(caller.workspace.now()) if timing.repeat else timing.due_at
     preview = extracts.preview(caller, wanted, start, repeats=bool(timing.repeat))
     lines = {bounds_text(each.start, each.end): each for each in preview.bounds}
-    with st.container(border=True):
+    with st.container(border=True, gap="xxsmall"):
         title = "The first run" if timing.repeat else "This extract"
         when = f" starts {plain(dates.show(start, viewer.zone()))} and" if start else ""
         st.caption(f"{title}{when} takes")
@@ -168,6 +183,9 @@ def _bounds(
             st.markdown(f"**{next(iter(lines))}.**")
         else:
             _bounds_of_each(preview.bounds, len(wanted.slices or offered.slices))
+        whole = [name for name in wanted.datasets if name in offered.uncursored]
+        if whole and wanted.kind is not ExtractKind.FULL:
+            st.caption(f"A dataset with no cursor is always taken whole: {plain(some_of(whole))}.")
     if preview.never_full:
         names = some_of([words.slice_name(id, offered.slices) for id in preview.never_full])
         st.warning(f"No full extract yet for {plain(names)}, so older rows would be missing.")
@@ -186,22 +204,21 @@ def _choose_full() -> None:
     st.session_state["kind"] = ExtractKind.FULL
 
 
-def _submit(caller: Caller, wanted: ExtractRequest, timing: Timing, reason: str) -> None:
+def _submit(caller: Caller, draft: Draft | None, row: DeltaGenerator) -> None:
     """A form that has not changed keeps its token, so a second click makes no second request."""
-    state, content = st.session_state, (wanted, timing, reason)
-    if state.get("form_content") != content:
-        state["form_token"], state["form_content"] = uuid4().hex, content
+    state = st.session_state
+    if "form_token" not in state or state["form_draft"] != draft:
+        state["form_draft"], state["form_token"] = draft, uuid4().hex
     token = state["form_token"]
     is_sent = state.get("form_sent") == token
-    with st.container(horizontal=True, vertical_alignment="center"):
-        if st.button(_verb(caller), type="primary", disabled=is_sent, key="submit"):
-            requests.submit(caller, wanted, reason=reason, token=token, **timing._asdict())
-            state["form_sent"], state["request_filter"] = token, None
-            state.pop("requests_place", None)
-            st.rerun()
-        if is_sent:
-            st.caption("Sent. Change anything above to make another request.")
-
-
-def _verb(caller: Caller) -> str:
-    return "Extract" if caller.is_admin else "Ask for approval"
+    verb = "Extract" if caller.is_admin else "Ask for approval"
+    if row.button(verb, type="primary", disabled=is_sent or not draft, key="submit") and draft:
+        due_at, repeat = draft.timing
+        requests.submit(
+            caller, draft.wanted, reason=draft.reason, due_at=due_at, repeat=repeat, token=token
+        )
+        state["form_sent"], state["request_filter"] = token, None
+        state.pop("requests_place", None)
+        st.rerun()
+    if is_sent:
+        st.caption("Sent. Change anything above to make another request.")

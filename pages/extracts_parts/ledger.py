@@ -10,6 +10,7 @@ from core.services import extracts, ledger
 from core.services.access import Caller
 from core.services.ledger import SliceLedger
 from core.timing import dates
+from core.timing.windows import Window
 from pages.charts import ledger_days
 from pages.extracts_parts import words
 from pages.widgets import viewer
@@ -34,6 +35,8 @@ def show(offered: extracts.Choices) -> None:
     )
     slices = ledger.by_slice(caller, dataset, destination)
     holed = [each for each in slices if each.holes]
+    if holed:
+        _redraw_when_filled(dataset, destination, [each.holes for each in slices])
     with controls:
         days = _period(caller, holed)
 
@@ -58,6 +61,13 @@ def show(offered: extracts.Choices) -> None:
         if each.holes:
             with right:
                 _fill_button(caller, "Fill", dataset, destination, each.slice)
+
+
+@st.fragment(run_every=3)
+def _redraw_when_filled(dataset: str, destination: str, drawn: list[list[Window]]) -> None:
+    with errors_shown():
+        if [each.holes for each in ledger.by_slice(viewer.caller(), dataset, destination)] != drawn:
+            st.rerun()
 
 
 def _period(caller: Caller, holed: list[SliceLedger]) -> list[date]:

@@ -1,7 +1,6 @@
 """The requests, newest first, each with its progress and whatever can be done about it."""
 
-from datetime import datetime, timedelta
-from uuid import uuid4
+from datetime import datetime
 
 import streamlit as st
 
@@ -14,12 +13,11 @@ from core.store.runs import Status
 from core.timing import dates
 from core.timing.durations import about
 from pages.extracts_parts import words
-from pages.widgets import links, pager, status, viewer
+from pages.widgets import clicks, links, pager, status, viewer
 from pages.widgets.text import counted, errors_shown, plain
 
 REFRESH_SECONDS = 2
 
-_DOUBLE_CLICK = timedelta(seconds=5)
 _CARDS = 8
 _MOST_DOWNLOADS = 6
 _FILTERS = {State.AWAITING_APPROVAL: "Awaiting approval", State.REPEATING: "Repeating"}
@@ -128,6 +126,8 @@ def _result(caller: Caller, request: Progress, offered: extracts.Choices) -> Non
 def _actions(caller: Caller, request: Progress) -> None:
     id, row = request.id, st.container(horizontal=True, vertical_alignment="center")
     if caller.is_admin and request.status == State.AWAITING_APPROVAL:
+        approved = row.button("Approve", type="primary", key=f"approve-{id}")
+        declined = row.button("Decline", key=f"decline-{id}")
         note = row.text_input(
             "Note",
             max_chars=requests.LONGEST_TEXT,
@@ -135,35 +135,27 @@ def _actions(caller: Caller, request: Progress) -> None:
             label_visibility="collapsed",
             key=f"note-{id}",
         )
-        if row.button("Approve", type="primary", key=f"approve-{id}"):
-            requests.approve(caller, id, note)
-            st.rerun()
-        if row.button("Decline", key=f"decline-{id}"):
-            requests.decline(caller, id, note)
+        if approved or declined:
+            (requests.approve if approved else requests.decline)(caller, id, note)
             st.rerun()
         return
 
-    if request.is_open:
-        verb = "Stop repeating" if request.status == State.REPEATING else "Cancel"
-        if row.button(verb, type="tertiary", icon=":material/close:", key=f"cancel-{id}"):
-            requests.cancel(caller, id)
-            st.rerun()
-    elif row.button("Request again", type="tertiary", icon=":material/replay:", key=f"again-{id}"):
-        requests.again(caller, id, _click_token(caller, request))
+    if not request.is_open and row.button(
+        "Request again", type="tertiary", icon=":material/replay:", key=f"again-{id}"
+    ):
+        # By content, as the second half of a double click may land on the new card.
+        requests.again(caller, id, clicks.token(f"again-{hash(request.wanted)}"))
         st.session_state.pop("requests_place", None)
         st.rerun()
     if caller.is_admin and request.run:
         with row:
             links.run_link(request.run)
-
-
-def _click_token(caller: Caller, request: Progress) -> str:
-    """The second half of a double click may land on the new card, so it goes by content."""
-    now, last = caller.workspace.now(), st.session_state.get("again_click")
-    if last and last[0] == request.wanted and now - last[1] < _DOUBLE_CLICK:
-        return str(last[2])
-    st.session_state["again_click"] = (request.wanted, now, token := uuid4().hex)
-    return token
+    if request.is_open:
+        row.space("stretch")  # so that it never takes the place of a button just clicked
+        verb = "Stop repeating" if request.status == State.REPEATING else "Cancel"
+        if row.button(verb, type="tertiary", icon=":material/close:", key=f"cancel-{id}"):
+            requests.cancel(caller, id)
+            st.rerun()
 
 
 def _shown(instant: datetime) -> str:

@@ -1,0 +1,136 @@
+"""The Extracts page."""
+
+import pytest
+from streamlit.testing.v1 import AppTest
+
+from core.services import ledger, request_progress, requests
+from tests.support.clock import at
+from tests.support.tenants import extract, finish, wanted
+
+
+def draw():
+    from pages import extracts
+
+    extracts.page()
+
+
+@pytest.fixture
+def open_page(monkeypatch):
+    monkeypatch.setattr("pages.widgets.links.page_link", lambda *args, **query: None)
+
+    def opened(caller, **query):
+        monkeypatch.setattr("pages.widgets.viewer.caller", lambda: caller)
+        app = AppTest.from_function(draw, default_timeout=60)
+        app.query_params.update(query)
+        return app.run()
+
+    return opened
+
+
+def text_of(app):
+    assert not app.exception
+    kinds = (app.markdown, app.caption, app.info, app.warning, app.error)
+    return (
+        "\n".join(each.value for kind in kinds for each in kind)
+        .replace("\\", "")
+        .replace("\u2060", "")
+    )
+
+
+def button(app, label):
+    return next(each for each in app.button if each.label == label)
+
+
+def ask_for_days(app, first, last):
+    app.segmented_control(key="kind").set_value("dated").run()
+    app.text_input(key="first").set_value(first)
+    return app.text_input(key="last").set_value(last).run()
+
+
+def test_an_empty_workspace_says_what_to_do(open_page, admin, super_user):
+    assert "Add a connection" in text_of(open_page(admin))
+    assert "An admin can set that up" in text_of(open_page(super_user("London")))
+
+
+def test_the_bounds_are_shown_and_a_first_extract_is_steered_to_full(open_page, admin, helpdesk):
+    app = open_page(admin)
+    assert "Every row, with no time limit" in text_of(app)
+
+    said = text_of(ask_for_days(app, "9 March 2025", "yesterday"))
+    assert "2025-03-09 00:00:00 GMT up to, but not including, 2025-03-12 00:00:00 GMT" in said
+    assert "No full extract yet for Acme (7), Globex (8)" in said
+    assert "Every row" in text_of(button(app, "Make it a full extract").click().run())
+
+
+@pytest.mark.parametrize(
+    "first, last, cause",
+    [("03/04/2025", "today", "could be 3 April or 4 March"), ("today", "yesterday", "reversed")],
+)
+def test_a_doubtful_range_cannot_be_submitted(open_page, admin, helpdesk, first, last, cause):
+    app = ask_for_days(open_page(admin), first, last)
+    assert cause in text_of(app) and button(app, "Extract").disabled
+
+
+def test_a_form_is_sent_once_until_it_changes(open_page, admin, helpdesk):
+    app = button(open_page(admin), "Extract").click().run()
+    assert button(app, "Extract").disabled and "1 request is waiting to start" in text_of(app)
+
+    app.segmented_control(key="when").set_value("Later").run()
+    button(app, "Extract").click().run()
+    app.segmented_control(key="when").set_value("Repeatedly").run()
+    button(app, "Extract").click().run()
+    assert "Every day at 06:00 UTC. Next: Thu 13 Mar 2025 06:00 UTC" in text_of(app)
+
+    button(app, "Stop repeating").click().run()
+    assert [(each.status, each.due_at) for each in request_progress.newest(admin)] == [
+        ("stopped", at("2025-03-13T06:00Z")),
+        ("queued", at("2025-03-13T06:00Z")),
+        ("queued", None),
+    ]
+
+
+def test_a_super_user_asks_and_an_admin_declines(open_page, admin, super_user, helpdesk):
+    mei = super_user("Singapore")
+    extract(admin, slices=["8"])
+    app = open_page(mei)
+    assert app.multiselect(key="slices").options == ["Acme (7)"]
+    assert app.multiselect(key="datasets").options == ["tickets", "plans"]
+    assert "Give a reason" in text_of(button(app, "Ask for approval").click().run())
+    app.text_input(key="reason").set_value("Audit")
+    assert "Globex" not in text_of(button(app, "Ask for approval").click().run())
+
+    app = open_page(admin)
+    assert "awaiting your approval" in text_of(app)
+    app.text_input(key="note-2").set_value("Not this week")
+    button(app, "Decline").click().run()
+    assert "Declined by admin: Not this week" in text_of(open_page(mei))
+
+
+def test_a_finished_request_is_made_again_once_by_a_double_click(open_page, admin, helpdesk):
+    finish(admin, requests.submit(admin, wanted()))
+    app = open_page(admin)
+    assert "Left out: 2 rows of no declared slice" in text_of(app)
+
+    for _ in range(2):
+        app.button(key="again-1").click().run()
+    assert len(request_progress.newest(admin)) == 2
+
+
+def test_packages_are_listed_with_their_links(open_page, admin, super_user, helpdesk):
+    extract(admin)
+    table = open_page(super_user("London"), view="Packages").dataframe[0].value
+    assert table[["Package", "Slice", "Rows"]].values.tolist() == [["/download/2", "Globex (8)", 1]]
+
+
+def test_one_click_fills_the_holes(open_page, admin, clock, helpdesk):
+    extract(admin)
+    clock.advance(days=6)
+    extract(admin, days=1)
+    app = open_page(admin, view="Ledger")
+    assert "Missing: 12 Mar to 15 Mar 2025" in text_of(app)
+
+    button(app, "Fill all the holes").click().run()
+    [request] = [each for each in request_progress.newest(admin) if each.is_open]
+    finish(admin, requests.approve(admin, request.id))
+    assert not any(each.holes for each in ledger.by_slice(admin, "tickets", "requests"))
+    assert "No holes" in text_of(app.run())
