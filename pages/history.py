@@ -10,8 +10,8 @@ from core.store.runs import Run, RunKind, Status
 from core.timing.zones import day_start
 from pages.charts import bars
 from pages.history_parts import run as run_view
-from pages.widgets import clicks, links, pager, status, viewer
-from pages.widgets.run_text import took, when
+from pages.widgets import clicks, links, pager, run_table, status, viewer
+from pages.widgets.run_text import count_words, took, when
 from pages.widgets.text import counted
 
 _KINDS = {
@@ -43,8 +43,10 @@ def _summary() -> None:
     broken = counts.get(Status.FAILED, 0) + counts.get(Status.CRASHED, 0)
     if broken:
         sentence = f"**{broken:,} of {counted(ended, 'run')} failed** in the last 24 hours."
+    elif ended:
+        sentence = f"{counted(ended, 'run')} in the last 24 hours, and **no failure**."
     else:
-        sentence = f"{counted(ended, 'run')} ended in the last 24 hours{', and **none failed**' * bool(ended)}."
+        sentence = "No run has ended in the last 24 hours."
     if going := [f"{n:,} {each}" for each, n in counts.items() if not each.is_over]:
         sentence += f" Now: {' and '.join(going)}."
     st.markdown(sentence)
@@ -118,27 +120,27 @@ def _timeline(found: list[Run]) -> None:
 
 def _table(found: list[Run]) -> None:
     now = viewer.caller().workspace.now()
-    st.dataframe(
+    run_table.show(
         [
             {
-                "Run": f"Run {run.id}",
+                "Run": f"{run.id} ›",
                 "Job": run.job,
                 "Status": status.label(run.status) + (f" × {run.skips:,}" * (run.skips > 1)),
                 "Started": when(run.started_at) or f"Due {when(run.due_at)}",
                 "Took": took(run, now),
-                "Rows": run.rows,
+                "Rows": count_words(run.rows),
                 "Requested by": run.requested_by,
                 "Note": (run.error or run.reason or run.schedule or "").partition("\n")[0],
             }
             for run in found
         ],
+        [run.status for run in found],
         column_config={
             "Run": clicks.opening_column(
-                "Open", "opened", lambda label: run_view.open_run(label.split()[1])
+                "Run", "opened", lambda label: run_view.open_run(label.split()[0]), 70
             ),
-            "Rows": st.column_config.NumberColumn(format="localized"),
+            "Rows": st.column_config.TextColumn(alignment="right"),
+            "Note": st.column_config.TextColumn(width=180),
         },
-        height="content",
-        placeholder="",
         alt="Runs, newest first",
     )

@@ -36,7 +36,8 @@ def page() -> None:
     if not found:
         if caller.is_admin:
             st.info(
-                "There are no indicators yet. Mark a `select` step as one in your workspace file, and load it with `bynine apply FILE`."
+                "There are no indicators yet. Mark a `select` step as one in your workspace file, "
+                "and load it with `bynine apply FILE`."
             )
             st.code(_EXAMPLE, "toml")
         else:
@@ -66,13 +67,12 @@ def page() -> None:
 def _summary() -> None:
     found = indicators.listing(viewer.caller())
     live, late = (sum(each.state == state for each in found) for state in ("live", "late"))
-    if late:
+    if count := late or live:
+        share = f"{count:,} of {counted(len(found), 'indicator')} {'is' if count == 1 else 'are'}"
         st.markdown(
-            f"**{late:,} of {counted(len(found), 'indicator')} {'is' if late == 1 else 'are'} late**, and shown first."
-        )
-    elif live:
-        st.markdown(
-            f"**{live:,} of {counted(len(found), 'indicator')} {'is' if live == 1 else 'are'} live**, and none is late."
+            f"**{share} late**, and shown first."
+            if late
+            else f"**{share} live**, and none is late."
         )
     else:
         st.markdown("**No indicator is live.** One goes live once a job of its own refreshes it.")
@@ -88,7 +88,7 @@ def _cards(search: str, period: timedelta) -> None:
         return
     found.sort(key=lambda each: each.state != "late")
     grid, pages = (
-        st.grid(4, min_column_width=230, row_height="equal"),
+        st.grid(4, min_column_width=230),
         math.ceil(len(found) / _PER_PAGE),
     )
     number = st.pagination(pages) if pages > 1 else 1
@@ -119,12 +119,8 @@ def _card(indicator: Indicator, readings: list[Reading], now: datetime) -> None:
     else:
         age = "Its data's age is unknown" if indicator.refreshed_at else "Not refreshed yet"
     how = trigger_words(indicator.trigger) if indicator.trigger else "No job of its own"
-    mark = {
-        "live": f":green-badge[{status.GOOD.mark} Live] ",
-        "late": f"{status.badge('late')} ",
-        "paused": f"{status.badge('paused')} ",
-    }
-    st.markdown(f":small[{age}]  \n{mark.get(indicator.state, '')}:gray[:small[{how}]]")
+    mark = status.badge(indicator.state) if indicator.state in ("live", "late", "paused") else ""
+    st.markdown(f":small[{age}]  \n{mark} :gray[:small[{how}]]")
 
 
 def _figure(value: float) -> str:

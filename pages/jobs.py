@@ -8,7 +8,7 @@ from core.services import definitions, jobs
 from core.services.jobs import JobStatus, Timing
 from core.timing.durations import about
 from pages.jobs_parts import job as job_view
-from pages.widgets import clicks, status, viewer
+from pages.widgets import clicks, run_table, status, viewer
 from pages.widgets.run_text import trigger_words, when
 from pages.widgets.text import counted, plain
 
@@ -28,14 +28,14 @@ def page() -> None:
     defined = definitions.current(viewer.caller()).jobs
     if not defined:
         st.info(
-            "There are no jobs yet. Put one in your workspace file, and load it with `bynine apply FILE`."
+            "There are no jobs yet. Put one in your workspace file, "
+            "and load it with `bynine apply FILE`."
         )
         st.code(_EXAMPLE, "toml")
         return
     _overview(_timings(tuple(defined.items())))
     names = sorted(defined, key=lambda name: not defined[name].follows_plan)
-    st.space("small")
-    job_view.show(st.selectbox("Job", names, key="job", bind="query-params", width=360))
+    job_view.show(names)
 
 
 def _timings(jobs_now: object) -> dict[str, Timing]:
@@ -56,16 +56,15 @@ def _overview(timings: dict[str, Timing]) -> None:
         key=lambda each: (not each.is_failing, not _flag(timings.get(each.name)), each.is_indicator)
     )
     st.markdown(_sentence(found, now))
-    rows = [_row(each, timings.get(each.name)) for each in found]
-    st.dataframe(
-        rows,
-        column_order=[name for name in rows[0] if any(row[name] for row in rows)],
+    run_table.show(
+        [_row(each, timings.get(each.name)) for each in found],
+        [each.latest_status for each in found],
         column_config={
             "Job": clicks.opening_column(
                 "Job", "chosen", lambda name: st.session_state.update(job=name)
             )
         },
-        height="content" if len(rows) <= 8 else 318,
+        most_rows=8,
         alt="Every job, with those that need attention first",
     )
 
@@ -83,16 +82,15 @@ def _sentence(found: list[JobStatus], now: datetime) -> str:
     coming = [(e.is_indicator, e.next_start.at, e.name) for e in found if e.next_start]
     if coming:
         _, at, name = min(coming)
-        told.append(f"**{plain(name)}** starts next, in {about(at - now)}.")
+        told.append(f"Next to start is **{plain(name)}**, in {about(at - now)}.")
     return " ".join(told)
 
 
 def _row(each: JobStatus, timing: Timing | None) -> dict[str, str]:
-    run = each.current or each.last
     trigger = trigger_words(each.job.trigger)
     return {
         "Job": each.name,
-        "Latest run": status.label(run.status if run else "never_run"),
+        "Status": status.label(each.latest_status),
         "Trigger": f"{trigger}, outside" if each.job.external else trigger,
         "Next start": "Paused"
         if each.paused

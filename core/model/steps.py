@@ -69,7 +69,7 @@ class Step(Frozen):
     dates: Literal["day-first", "month-first"] | None = None
     decimal: Literal[".", ","] | None = None
     zone: Zone = "UTC"
-    types: dict[Text, ColumnKind] = {}
+    types: dict[Text, ColumnKind] = Field(default={})
     nulls: Names = ()
     encoding: Annotated[Text, AfterValidator(_known_encoding)] | None = None
     sheet: Text | None = None

@@ -2,35 +2,23 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 from core.model.jobs import Trigger
 from core.model.steps import Step
 from core.planning.critical_path import shortest_span
-from core.timing.durations import parse_duration
+from core.timing.triggers import cron_starts
 
 _ROUND = [
-    parse_duration(each)
-    for each in [
-        "1s",
-        "2s",
-        "5s",
-        "10s",
-        "15s",
-        "30s",
-        "1m",
-        "2m",
-        "5m",
-        "10m",
-        "15m",
-        "30m",
-        "1h",
-        "2h",
-        "3h",
-        "6h",
-        "12h",
-    ]
+    timedelta(seconds=count * unit)
+    for unit, counts in (
+        (1, (1, 2, 5, 10, 15, 30)),
+        (60, (1, 2, 5, 10, 15, 30)),
+        (3600, (1, 2, 3, 6, 12)),
+    )
+    for count in counts
 ]
 _DAY = timedelta(days=1)
 
@@ -60,16 +48,18 @@ class BatchWindow:
 
     runs: int
     length: timedelta
-    waiting: timedelta
-    earlier: timedelta
+    earlier: timedelta  # what a delay job, loading files as they came, would have saved
+    waiting: timedelta  # what waiting would then still have cost
     waiting_steps: tuple[str, ...]
     earlier_steps: tuple[str, ...]
     earlier_files: int
-    saving: timedelta  # if a delay job had loaded the earlier files as they came
 
 
-def rate_advice(trigger: Trigger, longest: timedelta) -> RateAdvice | None:
+def rate_advice(trigger: Trigger, longest: timedelta, now: datetime) -> RateAdvice | None:
     rate = trigger.every
+    if trigger.cron and trigger.zone:
+        coming = islice(cron_starts(trigger.cron, trigger.zone, now), 8)
+        rate = min((later - earlier for earlier, later in pairwise(coming)), default=None)
     if rate is None or rate >= 2 * longest:
         return None
     return RateAdvice(rate, longest, _round_up(2 * longest), rate)
@@ -95,16 +85,15 @@ def batch_window(
         return sum(spans, timedelta()) / len(runs)
 
     length = mean_span(waiting=True, earlier=True)
-    without_waiting = mean_span(waiting=False, earlier=True)
+    with_delay_job = mean_span(waiting=True, earlier=False)
     return BatchWindow(
         runs=len(runs),
         length=length,
-        waiting=length - without_waiting,
-        earlier=without_waiting - mean_span(waiting=False, earlier=False),
+        earlier=length - with_delay_job,
+        waiting=with_delay_job - mean_span(waiting=False, earlier=False),
         waiting_steps=tuple(sorted(waiters)),
         earlier_steps=tuple(sorted(loaders)),
         earlier_files=round(sum(s.earlier_files for run in runs for s in run.values()) / len(runs)),
-        saving=length - mean_span(waiting=True, earlier=False),
     )
 
 

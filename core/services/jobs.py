@@ -32,6 +32,11 @@ class JobStatus:
     last: Run | None  # the newest that has
 
     @property
+    def latest_status(self) -> str:
+        run = self.current or self.last
+        return run.status if run else "never_run"
+
+    @property
     def is_failing(self) -> bool:
         return self.last is not None and self.last.status in (Status.FAILED, Status.CRASHED)
 
@@ -94,7 +99,10 @@ def timings(caller: Caller, name: str | None = None) -> dict[str, Timing]:
             for each in definitions.jobs
             if name in (None, each)
         }
-    return {each: _timing(definitions, each, times) for each, times in measured.items() if times}
+    now = caller.workspace.now()
+    return {
+        each: _timing(definitions, each, times, now) for each, times in measured.items() if times
+    }
 
 
 @for_admins
@@ -150,9 +158,9 @@ def load_as_files_come(caller: Caller, step: str, delay: str) -> str:
     return name
 
 
-def _timing(definitions: Definitions, name: str, runtimes: Runtimes) -> Timing:
+def _timing(definitions: Definitions, name: str, runtimes: Runtimes, now: datetime) -> Timing:
     job = definitions.jobs[name]
-    rate = None if job.external else advice.rate_advice(job.trigger, runtimes.longest)
+    rate = None if job.external else advice.rate_advice(job.trigger, runtimes.longest, now)
     return Timing(runtimes, rate, budget_pressure(definitions, job, runtimes.slow))
 
 

@@ -11,7 +11,8 @@ from core.store.runs import SCHEDULER, UNFINISHED, LogLine, Run, RunKind, Status
 
 # All but the indicators' own refreshes that went well, which can be a million a day.
 _NOTABLE = text(
-    f"(lane IS NULL OR lane <> 'indicator' OR status <> 'succeeded' OR requested_by <> '{SCHEDULER}')"
+    "(lane IS NULL OR lane <> 'indicator' OR status <> 'succeeded' "
+    f"OR requested_by <> '{SCHEDULER}')"
 )
 # Imported runs have new ids and old times, so ids alone do not give the order.
 _ORDER = (col(Run.requested_at), col(Run.id))

@@ -16,7 +16,7 @@ from pages.charts.colours import faded
 from pages.widgets import status
 from pages.widgets.text import chart_text
 
-MOST_STEPS = 40
+MOST_STEPS = 24
 CONFIG = {"displayModeBar": False}
 
 _ROW_HEIGHT = 26
@@ -47,12 +47,12 @@ def timeline(runs: Sequence[Run], now: datetime, zone: str) -> go.Figure:
             hovers += [f"{hover}<br>{about(end - start)}" if run.started_at else hover] * 3
             ids += [run.id] * 3
         colour = status.look(name).colour
-        symbol = "x" if status.look(name) is status.BAD else "square"
         traces.append({
             "type": "scatter", "mode": "lines+markers", "name": status.word(name),
-            "x": x, "y": y, "text": hovers, "customdata": ids, "hovertemplate": "%{text}<extra></extra>",
+            "x": x, "y": y, "text": hovers, "customdata": ids,
+            "hovertemplate": "%{text}<extra></extra>",
             "line": {"color": colour, "width": 10},
-            "marker": {"color": colour, "size": 12 if symbol == "x" else 10, "symbol": symbol},
+            "marker": {"color": colour, "size": 10, "symbol": "square"},
             "zorder": int(status.look(name) is status.BAD),
         })  # fmt: skip
     lanes = sorted({chart_text(run.job) for run in runs})
@@ -68,7 +68,10 @@ def gantt(detail: RunDetail, dark: bool) -> go.Figure:
     budget = detail.budget if detail.budget and detail.budget < 4 * length else None
     reach = max(length, budget or length).total_seconds()
     unit, size = next((each for each in _UNITS if reach >= 3 * each[1]), _UNITS[-1])
-    slowest = sorted(spans, key=lambda n: (n not in critical, spans[n].start - spans[n].end))
+    broken = {step.step for step in detail.steps if status.look(step.status) is status.BAD}
+    slowest = sorted(
+        spans, key=lambda n: (n not in broken, n not in critical, spans[n].start - spans[n].end)
+    )
     kept = set(slowest[:MOST_STEPS])
 
     colours = {
@@ -88,8 +91,7 @@ def gantt(detail: RunDetail, dark: bool) -> go.Figure:
         if waited:
             hover += f", of which {about(timedelta(seconds=waited))} waiting"
             bars[waiting].append(_Bar(step.step, start, waited, hover))
-        is_bad = status.look(step.status) is status.BAD
-        kind = failed if is_bad else on_path if step.step in critical else spare
+        kind = failed if step.step in broken else on_path if step.step in critical else spare
         bars[kind].append(_Bar(step.step, start + waited, max(took - waited, reach / 300), hover))
     traces = [
         {

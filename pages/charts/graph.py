@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from graphlib import TopologicalSorter
-from itertools import pairwise
+from itertools import pairwise, product
 
 from core.model.steps import Layer, Step
 from pages.charts.colours import faded
@@ -11,11 +11,11 @@ from pages.widgets import status
 
 MOST_BOXES = 36
 _MOST_PER_LAYER = 6
-_MOST_ACROSS = 8
+_MOST_ACROSS = 10
 
 
 def is_folded(steps: Mapping[str, Step]) -> bool:
-    return len(steps) > MOST_BOXES or max(_depths(steps).values()) >= _MOST_ACROSS + 4
+    return len(steps) > MOST_BOXES or max(_depths(steps).values()) > _MOST_ACROSS
 
 
 def dot(
@@ -32,38 +32,44 @@ def dot(
     box = {n: n if n in shown else f"{step.layer} {states[n]}" for n, step in steps.items()}
     sizes = Counter(box.values())
     ink, line = ("#E6ECF3", "#66758A") if dark else ("#18222E", "#9AA5B1")
+    font = f'fontname="Helvetica" fontsize=11 fontcolor="{ink}"'
     lines = [
-        'digraph { rankdir=LR; bgcolor="transparent"; nodesep=0.15; ranksep=0.4; newrank=true',
-        f'graph [fontname="Helvetica" fontsize=11 fontcolor="{ink}" style=rounded color="{faded(line, dark)}"]',
-        f'node [shape=box style="rounded,filled" fontname="Helvetica" fontsize=11 fontcolor="{ink}" margin="0.14,0.06"]',
+        'digraph { rankdir=LR; bgcolor="transparent"; nodesep=0.15; ranksep=0.4',
+        f'graph [{font} style=rounded color="{faded(line, dark)}"]',
+        f'node [{font} shape=box style="rounded,filled" margin="0.14,0.06"]',
         f'edge [color="{line}" arrowsize=0.6]',
     ]
-    anchors = []
+    needs = {(box[need], box[name]): None for name, step in steps.items() for need in step.needs}
+    boxes_in: dict[Layer, list[str]] = {}
     for layer in Layer:
-        members = {box[n]: n for n, step in steps.items() if step.layer is layer}
-        if not members:
-            continue
-        anchors.append(next(iter(members)))
-        lines.append(f'subgraph cluster_{layer} {{ label="{layer}"')
-        for id, name in members.items():
-            look, word = status.look(states[name]), status.label(states[name])
-            title = name if sizes[id] == 1 else f"{sizes[id]:,} steps"
-            note = f" · {notes[name]}" if sizes[id] == 1 and notes.get(name) else ""
-            lines.append(
-                f'"{id}" [label=<<b>{title}</b><br/><font point-size="10">{word}{note}</font>> '
-                f'tooltip="{title}" color="{look.colour}" fillcolor="{faded(look.colour, dark, 0.18)}" '
-                f"penwidth={3 if name == focus else 1} peripheries={1 if sizes[id] == 1 else 2}]"
-            )
-        lines.append("}")
-    on_path = {(a, b) for a, b in pairwise(critical) if a in shown and b in shown}
-    edges = {(box[need], box[name]): None for name, step in steps.items() for need in step.needs}
-    for a, b in edges:
-        look = f' [color="{status.BUSY.colour}" penwidth=2.2]' if (a, b) in on_path else ""
+        if members := {box[n]: n for n, step in steps.items() if step.layer is layer}:
+            boxes_in[layer] = list(members)
+            lines.append(f'subgraph cluster_{layer} {{ label="{layer}"')
+            for id, name in members.items():
+                title, note = (
+                    (name, notes.get(name)) if sizes[id] == 1 else (f"{sizes[id]:,} steps", None)
+                )
+                drawn = _box(title, states[name], note, dark)
+                lines.append(f'"{id}" [{drawn} penwidth={3 if name == focus else 1}]')
+            lines.append("}")
+    on_path = {(a, b): None for a, b in pairwise(critical) if a in shown and b in shown}
+    for a, b in needs | on_path:
+        style = "solid" if (a, b) in needs else "dashed"
+        look = f'color="{status.BUSY.colour}" penwidth=2.2' if (a, b) in on_path else ""
         if a != b:
-            lines.append(f'"{a}" -> "{b}"{look}')
-    # Keeps the layers in order even where nothing in one needs the one before.
-    lines += [f'"{a}" -> "{b}" [style=invis weight=0]' for a, b in pairwise(anchors)]
+            lines.append(f'"{a}" -> "{b}" [style={style} {look}]')
+    # A layer starts after the whole of the one before, whatever its steps need.
+    for before, after in pairwise(boxes_in.values()):
+        lines += [f'"{a}" -> "{b}" [style=invis weight=0]' for a, b in product(before, after)]
     return "\n".join([*lines, "}"])
+
+
+def _box(title: str, state: str, note: str | None, dark: bool) -> str:
+    colour, words = status.look(state).colour, " · ".join(filter(None, [status.label(state), note]))
+    return (
+        f'label=<<b>{title}</b><br/><font point-size="10">{words}</font>> tooltip="{title}" '
+        f'color="{colour}" fillcolor="{faded(colour, dark, 0.18)}"'
+    )
 
 
 def _singled_out(

@@ -3,15 +3,15 @@
 import streamlit as st
 
 from core.errors import InputError
-from core.model.requests import ExtractRequest
+from core.model.requests import ExtractRequest, some_of
 from core.services import requests, runs
 from core.services.runs import RunDetail
 from core.store.runs import SCHEDULER, LogLine, Run, RunKind, Status, StepRun
 from core.timing.dates import zone_city
 from core.timing.windows import BEGINNING
 from core.timing.zones import local
-from pages.widgets import clicks, gantt, links, status, viewer
-from pages.widgets.run_text import step_state, took, when
+from pages.widgets import clicks, gantt, links, run_table, status, viewer
+from pages.widgets.run_text import count_words, step_state, took, when
 from pages.widgets.text import counted, errors_shown, plain
 
 _LOG_LINES = 500
@@ -66,19 +66,21 @@ def _story(run: Run) -> str:
             f"{counted(run.skips, 'start')} skipped from {when(run.due_at)}. {plain(run.reason)}."
         )
     if run.started_at is None:
-        told = [
-            f"It {'was' if run.status.is_over else 'is'} due {when(run.due_at)}, and has not started."
-        ]
+        ended = (
+            "was due {} and never started"
+            if run.status.is_over
+            else "is due {} and has not started"
+        )
+        told = [f"It {ended.format(when(run.due_at))}."]
     else:
         lasted = "ran for" if run.status.is_over else "has run for"
-        rows = "" if run.rows is None else f" and wrote **{counted(run.rows, 'row')}**"
-        told = [f"It started {when(run.started_at)}, {lasted} **{took(run, now)}**{rows}."]
+        rows = "" if run.rows is None else f", writing **{counted(run.rows, 'row')}**"
+        told = [f"It started {when(run.started_at)} and {lasted} **{took(run, now)}**{rows}."]
     if run.data_through:
         told.append(f"Its data is complete through {when(run.data_through)}.")
     if run.cancelled_by:
-        told.append(
-            f"Cancelled by {plain(run.cancelled_by)}{'' if run.status.is_over else ', and stopping'}."
-        )
+        verb = "cancelled" if run.status.is_over else "is stopping"
+        told.append(f"{plain(run.cancelled_by)} {verb} it.")
     who = "the scheduler" if run.requested_by == SCHEDULER else plain(run.requested_by)
     asked = f"{'Reported' if run.kind is RunKind.OUTSIDE else 'Requested'} by {who}"
     asked += f", for schedule {plain(run.schedule)}" if run.schedule else ""
@@ -89,9 +91,9 @@ def _story(run: Run) -> str:
 
 
 def _request_words(wanted: ExtractRequest) -> str:
-    slices = ", ".join(wanted.slices[:10]) + " and more" * (len(wanted.slices) > 10)
+    slices = f"slices {some_of(wanted.slices)}" if wanted.slices else "every slice"
     into = "the warehouse" if wanted.load else f"{wanted.format} packages"
-    return f"{status.word(wanted.kind)}, for {f'slices {slices}' if slices else 'every slice'}, into {into}."
+    return f"{status.word(wanted.kind)}, for {slices}, into {into}."
 
 
 def _actions(detail: RunDetail) -> None:
@@ -126,24 +128,25 @@ def _actions(detail: RunDetail) -> None:
 
 def _steps(detail: RunDetail) -> None:
     now = viewer.caller().workspace.now()
+    steps = sorted(detail.steps, key=lambda step: not step.error)
     rows = [
         {
             "Step": step.step,
             "Layer": step.layer if detail.run.request is None else "",
             "Status": status.label(step_state(step)),
             "Took": took(step, now),
-            "Rows": step.rows,
+            "Rows": count_words(step.rows),
             "Window": _window(step),
             "Data through": when(step.data_through),
             "Note": _note(step),
         }
-        for step in sorted(detail.steps, key=lambda step: not step.error)
+        for step in steps
     ]
-    st.dataframe(
+    run_table.show(
         rows,
-        column_order=[name for name in rows[0] if any(row[name] not in (None, "") for row in rows)],
-        column_config={"Rows": st.column_config.NumberColumn(format="localized")},
-        placeholder="",
+        [step_state(step) for step in steps],
+        column_config={"Rows": st.column_config.TextColumn(alignment="right")},
+        most_rows=14,
         alt="The run's steps, with any that failed first",
     )
 

@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import streamlit as st
 
+from core.model.requests import some_of
 from core.planning.advice import BatchWindow, RateAdvice
 from core.planning.own_jobs import own_jobs
 from core.services import definitions, jobs
@@ -38,31 +39,31 @@ def batch_window(name: str) -> None:
     st.subheader("What files cost the batch window", anchor=False)
     rest = window.length - window.waiting - window.earlier
     st.markdown(
-        f"Over its last {counted(window.runs, 'run')} the window averaged **{about(window.length)}**, "
-        f"and a delay trigger would save **{about(window.saving)}** of that."
+        f"Over its last {counted(window.runs, 'run')} the window averaged {about(window.length)}, "
+        f"and a delay trigger would save **{about(window.earlier)}** of that."
     )
     parts = {
-        "Waiting for files": window.waiting,
         "Loading files that had come earlier": window.earlier,
+        "Waiting for files still to come": window.waiting,
         "Everything else": rest,
     }
     for column, (label, part) in zip(st.columns(3), parts.items(), strict=True):
         share = f"{part / window.length:.0%} of the window"
         column.metric(label, about(part), share, "off", delta_arrow="off", border=True)
-    if window.saving > window.length * _WORTH_SAVING:
+    if window.earlier > window.length * _WORTH_SAVING:
         _delay_jobs(window)
     if window.waiting > timedelta():
         st.markdown(
-            f"The waiting is in {_listed(window.waiting_steps)}. No trigger makes a file come sooner, "
-            "but a shorter `pause` in the step's `wait` finds it sooner once it has."
+            f"The waiting is in {_listed(window.waiting_steps)}. No trigger makes a file come "
+            "sooner, but a shorter `pause` in the step's `wait` finds it sooner once it has."
         )
 
 
 def _rate(name: str, advice: RateAdvice) -> None:
     every, delay = format_duration(advice.every), format_duration(advice.delay)
     st.warning(
-        f"It starts every {format_duration(advice.rate)}, and its longest recent run took "
-        f"{about(advice.longest)}. Under twice that, one slow run makes it skip a start.",
+        f"It starts as often as every {format_duration(advice.rate)}, and its longest recent "
+        f"run took {about(advice.longest)}. Under twice that, a slow run makes it skip a start.",
         title="The rate is too tight",
     )
     choices = {
@@ -81,8 +82,8 @@ def _delay_jobs(window: BatchWindow) -> None:
     have_jobs = own_jobs(definitions.current(caller))
     st.markdown(
         f"A run finds about {counted(window.earlier_files, 'file')} already there, in "
-        f"{_listed(window.earlier_steps)}. A job with a delay trigger loads such files as they come, "
-        "and this job then finds them done."
+        f"{_listed(window.earlier_steps)}. A job with a delay trigger loads such files as they "
+        "come, and this job then finds them done."
     )
     with errors_shown(), st.container(horizontal=True, vertical_alignment="center"):
         for step in window.earlier_steps[:6]:
@@ -102,5 +103,4 @@ def _delay_jobs(window: BatchWindow) -> None:
 
 
 def _listed(steps: tuple[str, ...]) -> str:
-    more = f" and {len(steps) - 4:,} more" if len(steps) > 4 else ""
-    return ", ".join(f"`{step}`" for step in steps[:4]) + more
+    return some_of([f"`{step}`" for step in steps])

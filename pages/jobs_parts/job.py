@@ -13,9 +13,11 @@ from pages.widgets.run_text import step_state, took, trigger_words, when
 from pages.widgets.text import errors_shown, plain
 
 
-def show(name: str) -> None:
-    (found,) = jobs.statuses(viewer.caller(), name)
-    _controls(found)
+def show(names: list[str]) -> None:
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        name = st.selectbox("Job to look at", names, key="job", bind="query-params", width=300)
+        (found,) = jobs.statuses(viewer.caller(), name)
+        _controls(found)
     advice.warnings(name)
     _live(name)
     if not found.job.external:
@@ -24,7 +26,7 @@ def show(name: str) -> None:
 
 def _controls(found: JobStatus) -> None:
     caller, name = viewer.caller(), found.name
-    with errors_shown(), st.container(horizontal=True, vertical_alignment="center"):
+    with errors_shown():
         if not found.job.external:
             if st.button("Run now", icon=":material/play_arrow:", type="primary"):
                 run = jobs.start(caller, name, token=clicks.token(f"start_{name}"))
@@ -51,9 +53,7 @@ def _live(name: str) -> None:
     with right, st.card("Latest run"):
         _latest(found)
     if found.job.external:
-        st.caption(
-            "Another scheduler runs this job and reports with `bynine record`, so it has no steps here."
-        )
+        st.caption("Another scheduler runs this job, so its steps are not known here.")
         return
     run = found.current if found.current and found.current.lane else found.last
     detail = runs.detail(caller, run.id) if run else None
@@ -85,9 +85,8 @@ def _latest(found: JobStatus) -> None:
     if run is None:
         st.markdown("It has never run.")
         return
-    lines = [
-        f"{status.badge(run.status)} &nbsp; {when(run.started_at or run.due_at)} &nbsp; :gray[{took(run, now) or 'not started'}]"
-    ]
+    start, length = when(run.started_at or run.due_at), took(run, now) or "not started"
+    lines = [f"{status.badge(run.status)} &nbsp; {start} &nbsp; :gray[{length}]"]
     if run.error:
         lines.append(plain(run.error.partition("\n")[0][:200]))
     elif run.data_through:
@@ -103,11 +102,11 @@ def _graph(found: JobStatus, detail: RunDetail | None) -> None:
     ran, focus = detail.steps if detail else [], None
     if graph.is_folded(steps):
         focus = st.selectbox(
-            f"There are {len(steps):,} steps, so those with one status share a box. Choose one to see its neighbours",
+            f"Of the {len(steps):,} steps, those with one status share a box",
             steps,
             None,
-            placeholder="Find a step",
-            width=640,
+            placeholder="Find a step, and its neighbours",
+            width=420,
         )
     st.graphviz_chart(
         graph.dot(
@@ -120,3 +119,5 @@ def _graph(found: JobStatus, detail: RunDetail | None) -> None:
         ),
         alt="The job's steps by layer, with what each needs and its status in the latest run",
     )
+    if detail and len(detail.critical) > 1:
+        st.caption("Blue arrows are the critical path. A dashed one waits for a layer, not a need.")

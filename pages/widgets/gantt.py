@@ -19,8 +19,8 @@ def show(detail: RunDetail) -> None:
         longest = max(detail.critical, key=lambda name: took[name])
         idle = length - sum((took[name] for name in detail.critical), timedelta())
         sentence = (
-            f"{len(detail.critical):,} steps make the critical path, and **{plain(longest)}** holds "
-            f"it open longest: {about(took[longest])} of {about(length)}."
+            f"The critical path has {len(detail.critical):,} steps, and **{plain(longest)}** is "
+            f"the longest: {about(took[longest])} of {about(length)}."
         )
         if idle > max(length / 5, timedelta(seconds=5)):
             sentence += f" Steps on it spent {about(idle)} waiting for a free place or table."

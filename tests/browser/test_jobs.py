@@ -1,0 +1,51 @@
+from playwright.sync_api import expect
+
+STEPS = """
+[steps.tickets]
+layer = "ods"
+select = "select 1234 as n"
+[steps.open_tickets]
+layer = "mart"
+needs = ["tickets"]
+select = "select n as value from tickets"
+indicator = true
+[jobs.first]
+targets = ["tickets"]
+[jobs.nightly]
+targets = ["open_tickets"]
+"""
+
+
+def open_row(page, row):
+    """Tables are drawn on a canvas, so their buttons are found by position."""
+    table = page.get_by_test_id("stDataFrame").first
+    for act in (table.hover, table.click):
+        act(position={"x": 25, "y": 52 + 35 * row})
+        page.wait_for_timeout(300)
+
+
+def test_a_job_is_run_followed_and_found_in_the_history(visit, define):
+    define(STEPS)
+    page = visit("jobs")
+    open_row(page, 1)
+    graph = page.get_by_test_id("stGraphVizChart")
+    expect(graph).to_contain_text("open_tickets")
+    page.get_by_role("button", name="Run now").dblclick()
+    expect(graph.get_by_text("Succeeded")).to_have_count(2)
+
+    page.get_by_role("link", name="All its runs").click()
+    expect(page.get_by_text("1 run in the last 24 hours")).to_be_visible()
+    expect(page.get_by_role("gridcell", name="nightly")).to_have_count(1)
+    open_row(page, 0)
+    expect(page.get_by_role("heading", name="Run 1 of nightly")).to_be_visible()
+    assert "run=1" in page.url
+
+
+def test_an_indicator_is_given_a_job_and_appears_by_itself(visit, define):
+    define(STEPS)
+    page = visit("indicators")
+    page.get_by_role("button", name="Choose intervals").click()
+    expect(page.get_by_text("Its job runs 2 steps")).to_be_visible()
+    page.get_by_role("button", name="Save").click()
+    expect(page.get_by_test_id("stMetricValue")).to_have_text("1,234")
+    expect(page.get_by_text("1 of 1 indicator is live")).to_be_visible()

@@ -1,0 +1,94 @@
+from datetime import timedelta
+
+import pytest
+
+from core.model.steps import Layer, Step
+from core.services import jobs, runs
+from core.store.runs import Status
+from pages.charts import graph
+from tests.support.classic import CLASSIC
+from tests.support.past_runs import FINANCE, add_finance_run, add_run
+
+
+def click(app, label):
+    (button,) = (each for each in app.button if each.label.replace("\\", "") == label)
+    assert not button.click().run().exception
+
+
+@pytest.mark.parametrize(
+    ("name", "said"),
+    [("jobs", "no jobs"), ("history", "Nothing has run"), ("indicators", "no indicators")],
+)
+def test_an_empty_page_says_what_to_do(open_page, name, said):
+    assert said in open_page(name).info[0].value
+
+
+def test_running_pausing_and_taking_advice(open_page, admin, define, workspace, clock):
+    define(CLASSIC + FINANCE)
+    add_finance_run(workspace, clock() - timedelta(hours=9), waited=20, earlier=250)
+    app = open_page("jobs")
+    assert "it takes 4 h 40 min" in app.warning[0].value
+    assert [each.value for each in app.metric] == ["3 h 40 min", "20 min", "40 min"]
+
+    click(app, "Load transactions as its files come")
+    assert workspace.definitions().jobs["transactions"].trigger.delay == timedelta(minutes=5)
+    click(app, "Pause")
+    assert jobs.next_starts(admin, "finance") == []
+    click(app, "Run now")
+    assert runs.history(admin)[0].status == "queued"
+
+
+def test_taking_the_rate_advice(open_page, admin, define, workspace, clock):
+    define(CLASSIC + FINANCE)
+    jobs.set_trigger(admin, "finance", {"every": "5m"})
+    add_run(workspace, "finance", clock(), 4)
+    app = open_page("jobs")
+    click(app, "Run every 10m")
+    assert workspace.definitions().jobs["finance"].trigger.every == timedelta(minutes=10)
+    assert not app.warning
+
+
+def test_paging_and_filtering_the_history(open_page, workspace, clock):
+    for number in range(52):
+        add_run(workspace, "a", clock(), status=Status.SUCCEEDED if number else Status.FAILED)
+    app = open_page("history")
+    assert "1 of 52 runs failed" in app.markdown[0].value
+    click(app, "Older")
+    assert list(app.dataframe[0].value["Status"]) == ["✓ Succeeded", "✕ Failed"]
+    app.selectbox(key="status").select("Failed").run()
+    assert list(app.dataframe[0].value["Status"]) == ["✕ Failed"]
+
+
+def test_a_failed_run_shows_why_and_can_be_rerun_then_cancelled(
+    open_page, admin, define, workspace, clock
+):
+    define(CLASSIC + FINANCE)
+    aside = {"details": {"set_aside": [{"file": "a.csv", "reason": "It is empty"}]}}
+    steps = {
+        "ledger": (0, 1, aside),
+        "accounts": (1, 2, {"status": Status.FAILED, "error": "Oops"}),
+    }
+    run = add_run(workspace, "finance", clock(), steps=steps, status=Status.FAILED, error="![x](y)")
+    app = open_page("history", run=str(run.id))
+    assert (app.error[0].value, app.warning[0].value) == (r"\!\[x\]\(y\)", "It is empty")
+    click(app, "Rerun from the failed step")
+    assert app.dataframe[0].value["Note"].tolist() == [f"Done in run {run.id}"]
+    click(app, "Cancel the run")
+    assert [each.status for each in runs.history(admin)] == ["cancelled", "failed"]
+
+
+@pytest.mark.parametrize("given", ["abc", "7", "9" * 30])
+def test_a_run_that_does_not_exist_gets_a_message(open_page, given):
+    assert given in open_page("history", run=given).error[0].value
+
+
+def test_a_graph_of_hundreds_of_steps_stays_small_and_shows_the_failure():
+    layers = list(Layer)
+    steps = {
+        f"s{n}": Step(layer=layers[n // 100], needs=[f"s{n - 100}"] * (n >= 100), select="x")
+        for n in range(500)
+    }
+    states = dict.fromkeys(steps, "succeeded") | {"s250": "failed"}
+    drawn = graph.dot(steps, states, {}, critical=[], focus=None, dark=False)
+    assert drawn.count("tooltip") == 6 and "<b>s250</b>" in drawn and "<b>99 steps</b>" in drawn
+    assert '"s107" -> "s207"' in graph.dot(steps, states, {}, critical=[], focus="s207", dark=True)
