@@ -50,10 +50,7 @@ ENTRIES = (
 def load_pages() -> None:
     """Import every page ahead of the first visitor."""
     for entry in ENTRIES:
-        try:
-            import_module(f"pages.{entry.module}")
-        except Exception:
-            pass  # TEMPORARY
+        import_module(f"pages.{entry.module}")
 
 
 def show() -> None:

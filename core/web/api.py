@@ -14,7 +14,7 @@ from core.errors import BynineError, ForbiddenError, InputError, NotFoundError
 from core.model.fields import Frozen
 from core.model.requests import ExtractRequest
 from core.model.validation import validated
-from core.services import jobs, outside, packages, request_progress, requests, runs
+from core.services import freshness, jobs, outside, packages, request_progress, requests, runs
 from core.services.access import Caller
 from core.store.runs import Status
 from core.web import address
@@ -56,8 +56,6 @@ class _FreshnessQuery(Frozen):
 
 
 def site_freshness(call: Call) -> object:
-    from core.services import freshness  # TEMPORARY
-
     query = validated(_FreshnessQuery, call.given)
     found = freshness.sites(call.caller, site=query.site, region=query.region, at=query.at)
     return [freshness.Report.of(each) for each in found]

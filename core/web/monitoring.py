@@ -11,7 +11,7 @@ from starlette.responses import JSONResponse, Response
 
 from core.engine import health
 from core.errors import BynineError
-from core.services import jobs, runs, upkeep
+from core.services import freshness, jobs, runs, upkeep
 from core.services.access import Caller
 from core.store.runs import Status
 from core.web import site
@@ -50,8 +50,6 @@ class _Snapshot:
         yield from self._jobs()
 
     def _sites(self) -> Iterator[Metric]:
-        from core.services import freshness  # TEMPORARY
-
         sites = [freshness.Report.of(each) for each in freshness.sites(self.caller)]
         yield _gauge(
             "site_status",

@@ -17,9 +17,9 @@ BUSY = Look("#0072B2", "blue", "◔")
 QUIET = Look("#9AA5B1", "gray", "–")
 
 _LOOKS = {
-    **dict.fromkeys(("full", "ready", "succeeded", "delivered"), GOOD),
-    **dict.fromkeys(("partial", "awaiting_approval"), SHORT),
-    **dict.fromkeys(("late", "failed", "crashed", "missing"), BAD),
+    **dict.fromkeys(("full", "ready", "succeeded", "delivered", "ok", "alive", "done"), GOOD),
+    **dict.fromkeys(("partial", "awaiting_approval", "warning"), SHORT),
+    **dict.fromkeys(("late", "failed", "crashed", "missing", "dead"), BAD),
     **dict.fromkeys(("pending", "running", "queued"), BUSY),
     "at_risk": RISKY,
     "accepted": Look("#56B4E9", "blue", "◐"),
@@ -31,7 +31,7 @@ def look(status: str) -> Look:
 
 
 def word(status: str) -> str:
-    return status.replace("_", " ").capitalize()
+    return "OK" if status == "ok" else status.replace("_", " ").capitalize()
 
 
 def label(status: str) -> str:

@@ -14,8 +14,8 @@ from websockets.sync.client import connect
 from core.model.roles import Grants, Role
 from core.services import accounts
 from core.web import routes
+from tests.support.company import TENANTS, two_tenants
 from tests.support.processes import wait_for
-from tests.support.tenants import TENANTS, two_tenants
 
 PASSWORD = "correct horse"
 RUN = {"job": "outside", "started": "2025-03-01T00:00Z", "finished": "2025-03-01T01:00Z"}

@@ -8,8 +8,8 @@ from core.model.roles import Role
 from core.services import definitions, jobs, packages, runs, upkeep, warehouse
 from core.services.access import Caller
 from core.store.workspace import Workspace
+from tests.support.company import TENANTS, two_tenants
 from tests.support.servers import on_both_stores
-from tests.support.tenants import TENANTS, two_tenants
 
 SECRET = "postgresql://reader:s3cret-word@db.example/x"
 
@@ -48,7 +48,7 @@ def test_a_restored_workspace_is_whole_and_carries_on(
     restored.workspace.close()
 
 
-def test_backups_made_while_jobs_run_all_carry_on(admin, company, tmp_path, clock):
+def test_backups_made_while_jobs_run_all_carry_on(admin, company, tmp_path):
     stop = threading.Event()
 
     def keep_running():
@@ -66,9 +66,10 @@ def test_backups_made_while_jobs_run_all_carry_on(admin, company, tmp_path, cloc
     assert {run.status for run in runs.history(admin)} == {"succeeded"}
     for number in range(4):
         backups.restore(tmp_path / f"{number}.zip", tmp_path / str(number), None)
-        restored = Caller(Workspace(tmp_path / str(number), clock), "admin", Role.ADMIN)
-        runs.finish(restored, jobs.start(restored, "global").id)
-        assert {run.status for run in runs.history(restored)} == {"succeeded"}
+        restored = Caller(Workspace(tmp_path / str(number)), "admin", Role.ADMIN)
+        jobs.start(restored, "global")
+        ended = {runs.finish(restored, run.id).status for run in reversed(runs.history(restored))}
+        assert ended == {"succeeded"}
         assert everything(restored)[-1] == everything(admin)[-1]
 
 

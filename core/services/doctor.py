@@ -1,0 +1,143 @@
+"""Checking that the workspace can do its work, before a night run finds out."""
+
+import shutil
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import Literal
+
+from core.engine import health
+from core.errors import BynineError
+from core.model.sources import Dataset
+from core.services import connections, coverage
+from core.services.access import Caller, for_admins
+from core.steps.inbox import folder_of
+from core.timing.zones import RULES_VERSION
+from core.transfer import warehouse
+from core.transfer.warehouse.base import Holder
+
+LOW_DISK_BYTES, FULL_DISK_BYTES = 2 * 2**30, 100 * 2**20
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: str
+    result: Literal["ok", "warning", "failed"]
+    detail: str
+
+
+class _WarningError(BynineError):
+    """Worth knowing, but work goes on."""
+
+
+@for_admins
+def examine(caller: Caller) -> list[Finding]:
+    scrub, findings = caller.workspace.definitions().scrub, []
+    for name, check in _checks(caller):
+        try:
+            findings.append(Finding(name, "ok", check()))
+        except (BynineError, OSError) as error:
+            detail = " ".join(scrub(str(error)).split())
+            is_warning = isinstance(error, _WarningError)
+            findings.append(Finding(name, "warning" if is_warning else "failed", detail))
+    return findings
+
+
+def _checks(caller: Caller) -> Iterator[tuple[str, Callable[[], str]]]:
+    """Each returns what it found, or raises what is wrong."""
+    workspace, defined = caller.workspace, caller.workspace.definitions()
+    yield "store", partial(_store, caller)
+    yield "warehouse", partial(_warehouse, caller)
+    for name in defined.connections:
+        yield f"connection {name}", partial(_connection, caller, name)
+    for name, dataset in defined.datasets.items():
+        yield f"dataset {name}", partial(_dataset, caller, dataset)
+    for folder in sorted({folder_of(step.files) for step in defined.steps.values() if step.files}):
+        yield "inbox", partial(_inbox, folder)
+    yield "disk", partial(_disk, workspace.home)
+    if defined.settings.package_folder:
+        yield "disk for packages", partial(_disk, workspace.package_folder)
+    yield "zone rules", partial(_zone_rules, workspace.now().year)
+    yield "workers", partial(_workers, caller)
+    yield "plan", partial(_plan, caller)
+
+
+def _store(caller: Caller) -> str:
+    store = caller.workspace.store
+    if not store.is_sqlite:
+        return "PostgreSQL answers."
+    with store.read() as session:
+        verdict = session.connection().exec_driver_sql("PRAGMA quick_check(1)").scalar()
+    if verdict != "ok":
+        raise BynineError(f"The SQLite file is damaged. Restore a backup. {verdict}")
+    return "The SQLite file is sound."
+
+
+def _warehouse(caller: Caller) -> str:
+    url = caller.workspace.warehouse_url
+    file = warehouse.embedded_file(url)
+    if file and not file.exists():
+        return f"The first load will make {file}."
+    with warehouse.opened(url, Holder()) as opened:
+        opened.value("SELECT 1")
+    return "DuckDB opens." if file else "PostgreSQL answers."
+
+
+def _connection(caller: Caller, name: str) -> str:
+    return f"It answers. Tables and views: {len(connections.tables(caller, name)):,}."
+
+
+def _dataset(caller: Caller, dataset: Dataset) -> str:
+    if not connections.preview(caller, dataset):
+        raise _WarningError("It has no rows.")
+    return "Its first rows can be read."
+
+
+def _inbox(folder: Path) -> str:
+    if not folder.is_dir():
+        raise BynineError(f"{folder} does not exist.")
+    return f"{folder} is there."
+
+
+def _disk(folder: Path) -> str:
+    folder.mkdir(parents=True, exist_ok=True)
+    with TemporaryFile(dir=folder):
+        free = shutil.disk_usage(folder).free
+    detail = f"{free / 2**30:,.1f} GB free for {folder}."
+    if free < LOW_DISK_BYTES:
+        raise (BynineError if free < FULL_DISK_BYTES else _WarningError)(f"Only {detail}")
+    return detail
+
+
+def _zone_rules(year: int) -> str:
+    if int(RULES_VERSION[:4]) < year - 1:
+        raise _WarningError(f"tzdata {RULES_VERSION} is over a year old. Upgrade that package.")
+    return f"tzdata {RULES_VERSION}."
+
+
+def _workers(caller: Caller) -> str:
+    engines = [w for w in health.worker_statuses(caller.workspace) if w.is_engine and w.is_alive]
+    if health.scheduler_is_alive(caller.workspace):
+        return f"Alive: {', '.join(f'{each.host} (process {each.pid})' for each in engines)}."
+    if engines:
+        raise BynineError("A worker is up, but its scheduler has stalled. See its log.")
+    # A workspace that is used through commands alone needs none.
+    raise _WarningError("None is running, so nothing starts by itself. Start `bynine up`.")
+
+
+def _plan(caller: Caller) -> str:
+    defined, year = caller.workspace.definitions(), caller.workspace.now().year
+    followers = [name for name, job in defined.jobs.items() if job.follows_plan]
+    if followers and not defined.schedules:
+        raise BynineError(f"It has no schedule, so {followers[0]} never starts. See `bynine plan`.")
+    if not (defined.sites and defined.schedules and followers):
+        raise _WarningError("Freshness needs sites, a schedule, and a job that follows the plan.")
+    served = coverage.over(caller, year)
+    detail = f"It fully serves {served.totals.share:.1%} of site-days in {year}."
+    if short := [s for s in served.sites if s.full_days + s.accepted_days < s.working_days]:
+        raise _WarningError(
+            f"{detail} Sites with a shortfall that nobody accepted: {len(short):,}."
+        )
+    return detail

@@ -1,0 +1,59 @@
+"""The workers, the checks, and the definitions as a file."""
+
+import streamlit as st
+
+from core.engine.health import WorkerStatus
+from core.services import definitions, doctor, upkeep
+from core.timing.dates import show
+from core.timing.durations import about
+from pages.widgets import status, viewer
+from pages.widgets.text import counted, plain
+
+
+def section() -> None:
+    _workers()
+    st.header("Checks", anchor=False)
+    st.caption("The store, warehouse, connections, datasets, disk, zone rules, workers and plan.")
+    if st.button("Run the checks", icon=":material/stethoscope:"):
+        with st.spinner("Checking"):
+            findings = doctor.examine(viewer.caller())
+        rows = [
+            {"Result": status.badge(f.result), "Check": plain(f.check), "Detail": plain(f.detail)}
+            for f in findings
+        ]
+        st.table(rows, border="horizontal", hide_index=True)
+
+    st.header("Workspace file", anchor=False)
+    st.caption("Every definition, with secrets masked. Edit it, then load it with `bynine apply`.")
+    caller = viewer.caller()
+    st.download_button(
+        "Download workspace.toml",
+        lambda: definitions.export(caller),
+        "workspace.toml",
+        icon=":material/download:",
+    )
+
+
+@st.fragment(run_every=5)
+def _workers() -> None:
+    caller = viewer.caller()
+    workers = upkeep.workers(caller)
+    alive = sum(each.is_engine and each.is_alive for each in workers)
+    if caller.workspace.store.is_sqlite:
+        store = "The store is SQLite, which serves one machine."
+    else:
+        store = "The store is PostgreSQL, so any machine can add one with `bynine worker`."
+    st.markdown(f"**{counted(alive, 'worker')} {'is' if alive == 1 else 'are'} alive.** {store}")
+    if workers:
+        st.dataframe([_row(each) for each in workers], hide_index=True)
+
+
+def _row(worker: WorkerStatus) -> dict[str, str]:
+    return {
+        "Status": status.label("alive" if worker.is_alive else "dead"),
+        "Machine": worker.host,
+        "Process": f"{worker.pid}{'' if worker.is_engine else ' (a command)'}",
+        "Up since": show(worker.started_at, viewer.zone()),
+        "Last heard": f"{about(viewer.caller().workspace.now() - worker.seen_at)} ago",
+        "Running": ", ".join(f"{step} of run {run}" for run, step in worker.steps) or "Nothing",
+    }

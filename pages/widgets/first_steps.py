@@ -1,0 +1,95 @@
+"""The way from an empty workspace to its first freshness, for admins."""
+
+from typing import NamedTuple
+
+import streamlit as st
+
+from core.model.definitions import Definitions
+from core.services import definitions
+from pages.widgets import status, viewer
+from pages.widgets.links import page_link
+
+_PIPELINE = """[steps.ods_{table}]
+layer = "ods"
+extract = "{dataset}"
+
+[jobs.global]
+targets = ["ods_{table}"]
+trigger = "plan"
+"""
+_OUTSIDE = """[jobs.nightly_etl]
+trigger = "plan"
+external = true
+"""
+
+
+class Step(NamedTuple):
+    title: str
+    why: str
+    is_done: bool
+    page: str = ""
+    section: str = ""
+
+
+def show() -> None:
+    """Nothing once every step is done; folded away once there are sites to look at."""
+    defined = definitions.current(viewer.caller())
+    steps = _steps(defined)
+    todo = next((step for step in steps if not step.is_done), None)
+    if todo is None:
+        return
+    if not defined.sites:
+        st.markdown("**Four steps, and this page shows whether each office has yesterday's data.**")
+    next_up = f"First steps. Next: {todo.title[0].lower()}{todo.title[1:]}"
+    with st.expander(next_up, icon=":material/checklist:") if defined.sites else st.container():
+        for number, step in enumerate(steps, 1):
+            with st.container(border=True):
+                done = f" {status.badge('done')}" if step.is_done else ""
+                st.markdown(f"**{number}\\. {step.title}**{done}  \n{step.why}")
+                if not step.is_done:
+                    _how(step, defined)
+
+
+def _steps(defined: Definitions) -> list[Step]:
+    has_job = any(defined.jobs_of(site) for site in defined.sites.values())
+    return [
+        Step(
+            "Add your sites",
+            "Import a spreadsheet of offices. A city and a country for each is enough.",
+            bool(defined.sites),
+            "settings",
+            "Sites",
+        ),
+        Step(
+            "Adopt a plan",
+            "The optimiser finds the fewest daily starts that serve them all year.",
+            bool(defined.schedules),
+            "planner",
+        ),
+        Step(
+            "Connect a source",
+            "Paste a database URL and choose a table. Skip this if another scheduler extracts.",
+            bool(defined.datasets) or has_job,
+            "settings",
+            "Connections",
+        ),
+        Step(
+            "Put a job on the plan",
+            "Save one of these as `jobs.toml`, and run `bynine apply jobs.toml`.",
+            has_job,
+        ),
+    ]
+
+
+def _how(step: Step, defined: Definitions) -> None:
+    if step.page:
+        query = {"section": step.section} if step.section else {}
+        name = step.section or step.page.title()
+        page_link(step.page, f"Open {name}", ":material/arrow_forward:", **query)
+        return
+    dataset = next(iter(defined.datasets), "tickets")
+    ours, theirs = st.columns(2)
+    ours.caption("bynine extracts")
+    ours.code(_PIPELINE.format(dataset=dataset, table=dataset.replace("-", "_")), "toml")
+    theirs.caption("Another scheduler does, and reports with `bynine record`")
+    theirs.code(_OUTSIDE, "toml")
