@@ -32,6 +32,7 @@ def page() -> None:
             "Colour by",
             ("Schedule", "Shortfall"),
             default="Schedule",
+            size="large",
             required=True,
             key="colour",
             bind="query-params",
@@ -40,6 +41,8 @@ def page() -> None:
     sites = promises.site_days(definitions, day, acceptances)
     answer.markdown(_answer(sites, day))
 
+    # A new outline redraws the map and loses its zoom, and a click shows where it fell anyway.
+    searched = None if wanted == st.session_state.get("clicked") else wanted
     promises.show(
         definitions,
         day,
@@ -47,7 +50,7 @@ def page() -> None:
         sites=sites,
         colour_by=colour_by,
         height=560,
-        chosen=detail.zone_of(wanted, definitions),
+        chosen=detail.zone_of(searched, definitions),
         on_click=_choose,
     )
     if colour_by == "Schedule":
@@ -113,7 +116,8 @@ def _search(definitions: Definitions) -> str | None:
 
 
 def _choose(click: world.Click) -> None:
-    st.session_state["find"] = click.sites[0] if len(click.sites) == 1 else click.zone
+    wanted = click.sites[0] if len(click.sites) == 1 else click.zone
+    st.session_state["find"] = st.session_state["clicked"] = wanted
 
 
 def _answer(sites: Mapping[str, SiteDay], day: date) -> str:

@@ -41,10 +41,12 @@ def import_file(
     try:
         sites.import_listing(caller, listing, dry_run=dry_run)
     except InputError as error:
+        unanswered = {problem.row for problem in listing.problems}
         flags = [
             f'--answer "{each.subject}={each.candidates[0]}"'
             for each in listing.questions.values()
-            if each.subject.casefold() not in map(str.casefold, answers)
+            if each.rows[0] in unanswered
+            and each.subject.casefold() not in map(str.casefold, answers)
         ]
         hint = f" Correct the file, or answer like this: {' '.join(flags[:3])}" if flags else ""
         raise InputError(*error.problems, f"Nothing was imported.{hint}") from None

@@ -10,8 +10,6 @@ from functools import lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
-import numpy as np
-
 from core.model.definitions import Definitions
 from core.planning.coverage import Coverage, coverage
 from core.planning.site_days import dates
@@ -52,7 +50,7 @@ class Season:
 
 
 class Effect(NamedTuple):
-    """A site's shortfall on `day`, and on the same weekday before the change."""
+    """A site's shortfall from `day`, and on a like day before the change."""
 
     site: str
     day: date
@@ -76,6 +74,14 @@ class ComingChange:
     @property
     def summary(self) -> str:
         return f"Clocks go {_moves(self.shifts)}"
+
+
+class _Weeks(NamedTuple):
+    """The columns of a coverage round a change. No other change touches them."""
+
+    before: range
+    during: range
+    after: range
 
 
 def shifts(zones: Iterable[str], first: date, last: date) -> list[Shift]:
@@ -122,7 +128,7 @@ def coming_changes(definitions: Definitions, today: date, days: int) -> list[Com
     wanted = [each for each in weekends if today <= each[-1].day and each[0].day <= end]
     if not wanted:
         return []
-    year = coverage(definitions, dates(wanted[0][0].day - _WEEK, wanted[-1][-1].day + _WEEK))
+    year = coverage(definitions, dates(wanted[0][0].day - _WEEK, wanted[-1][-1].day + _WEEK + _DAY))
     return [_change(year, weekend, weekends) for weekend in wanted]
 
 
@@ -165,34 +171,24 @@ def _weekends(changes: Sequence[Shift]) -> list[list[Shift]]:
 
 def _change(year: Coverage, weekend: list[Shift], weekends: list[list[Shift]]) -> ComingChange:
     """Compare like weekdays either side, so that working weeks and weekly schedules cancel out."""
-    first, last = weekend[0].day, weekend[-1].day
-    since = max([first - _WEEK, *(w[-1].day + _DAY for w in weekends if w[-1].day < first)])
+    # The day after a change may still be served by a run from before it.
+    first, last = weekend[0].day, weekend[-1].day + _DAY
+    since = max([first - _WEEK, *(w[-1].day + 2 * _DAY for w in weekends if w[-1].day < first)])
     until = min([first + _WEEK, *(w[0].day for w in weekends if w[0].day > last)]) - _DAY
-    settled = [day for day in dates(last + _DAY, until) if day - _WEEK >= since]
-    days = [*settled, *dates(first, last)]
 
-    shortfall, working = year.served.shortfall, year.served.working
-    after = np.array([(day - year.days[0]).days for day in days])
-    before = after - 7
-    growth = (shortfall[:, after] - shortfall[:, before]) * (working[:, after] & working[:, before])
-    # The days of the change count only when they are worse than the time before and after.
-    own = after[len(settled) :]
-    usual = shortfall[:, own[0] - (first - since).days : own[0]].max(axis=1, keepdims=True)
-    growth[:, len(settled) :] *= shortfall[:, own] > np.maximum(usual, shortfall[:, own + 7])
-    lasting = growth[:, : len(settled)].any(axis=1)
-    growth[lasting, len(settled) :] = 0
-    columns = np.where(growth.max(axis=1) > 0, growth.argmax(axis=1), growth.argmin(axis=1))
+    def columns(start: date, end: date) -> range:
+        return range((start - year.days[0]).days, (end - year.days[0]).days + 1)
 
+    weeks = _Weeks(
+        before=columns(since, first - _DAY),
+        during=columns(first, last),
+        after=columns(max(last + _DAY, since + _WEEK), until),
+    )
+    by_row = [_effect(year, row, weeks) for row in range(len(year.served.working))]
     effects = [
-        Effect(
-            site,
-            days[column],
-            timedelta(seconds=int(shortfall[row, before[column]])),
-            timedelta(seconds=int(shortfall[row, after[column]])),
-            once=not lasting[row],
-        )
-        for site, row, column in zip(year.sites, year.rows, columns[year.rows], strict=True)
-        if growth[row, column]
+        effect._replace(site=site)
+        for site, row in zip(year.sites, year.rows, strict=True)
+        if (effect := by_row[row])
     ]
     effects.sort(key=lambda effect: -abs(effect.after - effect.before))
     return ComingChange(
@@ -200,3 +196,25 @@ def _change(year: Coverage, weekend: list[Shift], weekends: list[list[Shift]]) -
         hurt=tuple(effect for effect in effects if effect.after > effect.before),
         helped=tuple(effect for effect in effects if effect.after < effect.before),
     )
+
+
+def _effect(year: Coverage, row: int, weeks: _Weeks) -> Effect | None:
+    missing, working = year.served.shortfall[row], year.served.working[row]
+
+    def growth(days: range) -> dict[int, int]:
+        return {d: missing[d] - missing[d - 7] for d in days if working[d] and working[d - 7]}
+
+    def effect(day: int, onset: int, *, once: bool) -> Effect:
+        before, after = (timedelta(seconds=int(missing[d])) for d in (day - 7, day))
+        return Effect("", year.days[onset], before, after, once)
+
+    during = growth(weeks.during)
+    lasting = growth(weeks.after) or during
+    if moved := [day for day in lasting if lasting[day]]:
+        day = max(moved, key=lambda d: (lasting[d] > 0, abs(lasting[d])))
+        onset = next((d for d in during if during[d] and missing[d] == missing[day]), day)
+        return effect(day, onset, once=False)
+    # The days of the change count only when they are worse than the time before and after.
+    usual = max((missing[day] for day in weeks.before), default=0)
+    worse = (d for d in during if during[d] > 0 and missing[d] > max(usual, missing[d + 7]))
+    return next((effect(day, day, once=True) for day in worse), None)

@@ -19,8 +19,10 @@ def namesakes(text: str, state: str = "", country: str | None = None) -> list[Ci
     found = [city for city in cities_called(name) if country in (None, city.country)]
     for part in within:
         found = [city for city in found if city.country == known_country(part) or _in(city, part)]
-    # A state that we do not know, such as Bavaria, tells us nothing.
-    return [city for city in found if not (city.state and states_called(state)) or _in(city, state)]
+    # A state that we do not know, such as Bavaria, or SA in Italy, tells us nothing.
+    if any(country in (None, its_country) for its_country, _ in states_called(state)):
+        return [city for city in found if _in(city, state)]
+    return found
 
 
 def city_in(text: str, zone: str) -> City | None:

@@ -89,6 +89,7 @@ def _area(zones: list[str], colour: str) -> Trace:
         "z": [0] * len(zones),
         "colorscale": [[0, colour], [1, colour]],
         "showscale": False,
+        "selected": {"marker": {"opacity": 0.65}},
         "unselected": {"marker": {"opacity": 1}},
     }
 
@@ -178,8 +179,8 @@ def _hover(heading: str, lines: Sequence[str]) -> str:
 def _layout(theme: _Theme, height: int) -> dict[str, Any]:
     return {
         "height": height,
-        "margin": {"l": 0, "r": 0, "t": 0, "b": 0},
-        "uirevision": "kept",
+        # Room for one line of legend, or Plotly draws the whole map again to make it.
+        "margin": {"l": 0, "r": 0, "t": 0, "b": 44},
         "hoverdistance": 8,
         "hoverlabel": {"align": "left"},
         "showlegend": True,

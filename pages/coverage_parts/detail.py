@@ -15,6 +15,7 @@ from core.timing.dates import show as show_instant
 from core.timing.dates import zone_city
 from core.timing.places import locate
 from core.timing.weeks import format_week
+from core.timing.zone_hints import WhichZoneError
 from core.timing.zone_names import zone_name
 from pages.coverage_parts import accepted
 from pages.map.promises import SiteDay, clock, missing, stand_in
@@ -50,10 +51,14 @@ def show(wanted: str, definitions: Definitions, day: date, sites: Mapping[str, S
 def _zone(wanted: str, definitions: Definitions) -> str:
     if wanted in definitions.sites:
         return definitions.sites[wanted].zone
-    with suppress(InputError):
+    try:
         return zone_name(wanted)
-    city = locate(wanted, "", None)
-    return city.zone if city else zone_name(wanted)
+    except InputError as error:
+        if city := locate(wanted, "", None):
+            return city.zone
+        if isinstance(error, WhichZoneError):
+            raise
+        raise InputError(f"'{wanted}' is not a site, a zone or a city that bynine knows.") from None
 
 
 def _about_site(site: Site) -> str:

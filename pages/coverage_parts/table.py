@@ -30,6 +30,7 @@ def show(sites: Mapping[str, SiteDay]) -> None:
         },
         column_config={"Minutes missing": st.column_config.NumberColumn(format="%d")},
         hide_index=True,
+        lazy=len(sites) > 1000,
         placeholder="",
         height="content" if len(sites) <= 30 else 600,
         alt="What the plan promises each site on this date, the worst first",

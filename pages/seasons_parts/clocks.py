@@ -19,7 +19,8 @@ from pages.widgets.plan_days import short_date
 from pages.widgets.text import counted
 
 _STEADY = "No change"
-_MOST_NAMED = 4
+_MOST_NAMED = 3
+_MOST_COLOURS = 5
 
 
 def show(definitions: Definitions, year: int) -> None:
@@ -38,7 +39,7 @@ def show(definitions: Definitions, year: int) -> None:
         f"{counted(len(definitions.sites), 'site')}."
     )
 
-    colours = dict(zip(groups, palette(), strict=False))
+    colours = dict(zip(groups, palette()[:_MOST_COLOURS], strict=False))
     paints = {
         zone: Paint(
             pattern if pattern in colours else "Other dates",

@@ -11,13 +11,14 @@ from core.model.definitions import Definitions, named
 from core.model.sites import MOST_SITES, Site
 from core.model.validation import validated
 from core.timing.cities import folded
-from core.timing.zone_hints import WhichZoneError
+from core.timing.zone_hints import WhichZoneError, clocks
 from core.timing.zone_names import zone_name
 from core.transfer import tabular
 from core.transfer.sites import columns, locating
 from core.transfer.sites.locating import Whereabouts
 
 _LONGEST_NAME = 200
+_UNSEEN = re.compile(r"[\s\x00-\x1f\u200b\ufeff]+")
 _TOTAL = re.compile(r"((grand|sub) ?)?totals?:?|sum", re.I)
 
 
@@ -60,7 +61,7 @@ def read(file: Path | bytes, definitions: Definitions, answers: Mapping[str, str
         Listing([name for i, name in enumerate(table.header) if i not in at.values()]),
     )
     for row in table.rows:
-        cells = {key: " ".join(row.cells[column].split()) for key, column in at.items()}
+        cells = {key: _UNSEEN.sub(" ", row.cells[column]).strip() for key, column in at.items()}
         if row.cells != table.header and not _is_total(cells):
             reader.add(row.number, cells)
     listing = reader.listing
@@ -82,6 +83,7 @@ class _Reader:
     ) -> None:
         self.definitions, self.answers, self.listing = definitions, answers, listing
         self.spellings = {name.lower(): name for name in definitions.sites}
+        self.regions = {site.region.lower(): site.region for site in definitions.sites.values()}
         self.seen: dict[str, tuple[int, dict[str, str]]] = {}
 
     def add(self, number: int, cells: dict[str, str]) -> None:
@@ -126,6 +128,8 @@ class _Reader:
                 problems.insert(0, str(error))
         if problems:
             raise InputError(*problems)
+        if region := given.get("region"):  # grants and alerts name regions, so `emea` is `EMEA`
+            given["region"] = self.regions.setdefault(region.lower(), region)
         if row.city and folded(row.city) == folded(name):
             given["city"] = None
         return validated(Site, (old.chosen() if old else {}) | given)
@@ -135,21 +139,27 @@ class _Reader:
             return {"zone": old.zone}
         try:
             zone = locating.zone_of(row)
-        except WhichZoneError as error:
-            # A site that is already in one of the zones has had this question answered.
-            kept = old.zone if old and old.zone in error.zones else None
-            answer = self.answers.get(row.subject.casefold())
-            if answer or not kept:
-                question = Question(row.subject, error.doubt, error.candidates)
-                self.listing.questions.setdefault(row.subject.casefold(), question).rows.append(
-                    number
-                )
-            if not (zone := answer or kept or ""):
-                raise
-        if old and zone == old.zone:
-            return {"zone": zone}
+        except WhichZoneError as question:
+            zone = self._answer(number, row, question, old)
+        vague = row.zone and not row.names_one_zone and row.country in (None, old and old.country)
+        if old and (zone == old.zone or (vague and clocks(zone) == clocks(old.zone))):
+            return {"zone": old.zone}
         country = locating.country_of(row, zone)
         return {"zone": zone, "country": country} if country else {"zone": zone}
+
+    def _answer(
+        self, number: int, row: Whereabouts, question: WhichZoneError, old: Site | None
+    ) -> str:
+        answer = locating.answer_for(row, question, self.answers)
+        # A site that is already in one of the zones has had this question answered.
+        if not answer and old and old.zone in question.zones:
+            return old.zone
+        subject = locating.subject_of(row, question)
+        asked = Question(subject, question.doubt, question.candidates)
+        self.listing.questions.setdefault(subject.casefold(), asked).rows.append(number)
+        if not answer:
+            raise question
+        return answer
 
 
 def _is_unmoved(row: Whereabouts, old: Site) -> bool:

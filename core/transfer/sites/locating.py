@@ -1,5 +1,6 @@
 """Where a row's site is, from whichever of zone, city and country it gives."""
 
+from collections.abc import Collection, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ from core.model.sites import MOST_SITES
 from core.timing import places
 from core.timing import zone_hints as hints
 from core.timing.countries import known_country
+from core.timing.dates import zone_city
 from core.timing.zone_hints import WhichZoneError
 from core.timing.zone_names import zone_countries, zone_name
 
@@ -26,10 +28,9 @@ class Whereabouts(NamedTuple):
         return self.city or self.name
 
     @property
-    def subject(self) -> str:
-        """What a question is about. Rows with the same subject share its answer."""
-        within = [] if self.zone else [self.state]
-        return ", ".join(filter(None, [self.zone or self.place, *within, self.country]))
+    def names_one_zone(self) -> bool:
+        """A Windows name stands for every zone that keeps those clocks."""
+        return "/" in self.zone or self.zone.upper() == "UTC"
 
 
 def zone_of(row: Whereabouts) -> str:
@@ -38,36 +39,57 @@ def zone_of(row: Whereabouts) -> str:
 
 def country_of(row: Whereabouts, zone: str) -> str | None:
     """Windows gives Muscat the zone of Dubai, but it must keep Oman's working week."""
-    if row.country or ("/" in row.zone and not row.city):
+    if row.country or (row.names_one_zone and not row.city):
         return row.country
     city = places.city_in(row.place, zone)
     return city.country if city else None
 
 
+def subject_of(row: Whereabouts, question: WhichZoneError) -> str:
+    """Rows with one subject share its answer, so Austin's CST is not Shanghai's."""
+    if not row.zone:
+        return ", ".join(filter(None, [row.place, row.state, row.country]))
+    likeliest = _likeliest(row, question.zones)
+    return f"{row.zone} ({zone_city(likeliest)})" if likeliest else row.zone
+
+
+def answer_for(
+    row: Whereabouts, question: WhichZoneError, answers: Mapping[str, str]
+) -> str | None:
+    """An answer for plain `CST` also serves the rows whose place agrees with it."""
+    if own := answers.get(subject_of(row, question).casefold()):
+        return own
+    general, likeliest = answers.get(row.zone.casefold()), _likeliest(row, question.zones)
+    agrees = general and likeliest and hints.clocks(general) == hints.clocks(likeliest)
+    return general if agrees else None
+
+
+def _likeliest(row: Whereabouts, zones: Collection[str]) -> str | None:
+    near = [city.zone for city in places.namesakes(row.place, row.state, row.country)]
+    near += places.country_zones(row.country) if row.country else []
+    return next((zone for zone in near if zone in zones), None)
+
+
 def _given_zone(row: Whereabouts) -> str:
-    try:
-        if row.zone.upper() == "GMT":  # as often London as UTC, in a list of offices
-            raise WhichZoneError(
-                f"'{row.zone}' is an abbreviation, not a zone.", hints.abbreviated("GMT")
-            )
-        return _known_zone(row.zone)
-    except WhichZoneError as question:
-        near = [city.zone for city in places.namesakes(row.place, row.state, row.country)]
-        near += places.country_zones(row.country) if row.country else []
-        likeliest = [zone for zone in near if zone in question.zones][:1]
-        raise WhichZoneError(question.doubt, [*likeliest, *question.zones]) from None
-
-
-def _known_zone(text: str) -> str:
-    found = _attempt(text)
+    found = _attempt(row.zone)
+    if isinstance(found, WhichZoneError):
+        likeliest = filter(None, [_likeliest(row, found.zones)])
+        raise WhichZoneError(found.doubt, [*likeliest, *found.zones])
     if isinstance(found, InputError):
-        raise found.with_traceback(None)
+        raise InputError(*found.problems)
+    if row.country and not row.names_one_zone:
+        alike = (
+            z for z in places.country_zones(row.country) if hints.clocks(z) == hints.clocks(found)
+        )
+        return found if zone_countries().get(found) == row.country else next(alike, found)
     return found
 
 
 @lru_cache(maxsize=MOST_SITES)
 def _attempt(text: str) -> str | InputError:
     """A misspelling is slow to explain, and may fill a whole column."""
+    if text.upper() == "GMT":  # as often London as UTC, in a list of offices
+        return WhichZoneError(f"'{text}' is an abbreviation, not a zone.", hints.abbreviated(text))
     try:
         return zone_name(text)
     except InputError as error:

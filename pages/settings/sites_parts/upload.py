@@ -45,12 +45,14 @@ def _review(content: bytes, file_id: str) -> None:
     _questions(listing, f"answers-{file_id}")
     if listing.problems:
         rows = len({problem.row for problem in listing.problems})
-        st.error(
-            f"Nothing can be imported until {counted(rows, 'row')} {'is' if rows == 1 else 'are'} put right."
-        )
+        st.error(f"Nothing can be imported yet. Answer for or correct {counted(rows, 'row')}.")
         st.dataframe(
             [{"Row": p.row, "Site": p.site, "Problem": p.message} for p in listing.problems],
             hide_index=True,
+            column_config={
+                "Row": st.column_config.NumberColumn(width=50, format="%d"),
+                "Problem": st.column_config.TextColumn(width=750),
+            },
             alt="Every problem in the file, by row",
         )
     changes = _preview(listing, definitions.current(caller))
@@ -77,7 +79,7 @@ def _questions(listing: Listing, answers_key: str) -> None:
         key = f"{answers_key}-{each.subject}"
         st.selectbox(
             plain(
-                f"Row {each.rows[0]}{others}: {each.doubt} Which zone is meant by '{each.subject}'?"
+                f"Row {each.rows[0]}{others}: {each.doubt} Which zone is meant by {each.subject}?"
             ),
             dict.fromkeys([*each.candidates, *sorted(zone_countries())]),
             index=None,
@@ -97,7 +99,7 @@ def _preview(listing: Listing, current: Definitions) -> int:
     if changed:
         st.markdown(
             f"The file would **add {counted(added, 'site')}**, **change {len(changed) - added:,}** "
-            f"and leave {len(listing.sites) - len(changed):,} as they are."
+            f"and leave {len(listing.sites) - len(changed):,} unchanged."
         )
         outcome = [
             f"Change {', '.join(key for key, value in site if value != getattr(old, key))}"

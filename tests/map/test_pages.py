@@ -1,0 +1,125 @@
+from datetime import date
+
+import pytest
+from streamlit.testing.v1 import AppTest
+
+from core.services import shortfalls
+from tests.support.classic import CLASSIC
+
+
+def run_page(module, function):
+    from importlib import import_module
+
+    getattr(import_module(module), function)()
+
+
+@pytest.fixture
+def open_page(monkeypatch, admin):
+    monkeypatch.setattr("pages.widgets.links.page_link", lambda *_, **__: None)
+
+    def run(module, function="page", caller=admin, **query):
+        monkeypatch.setattr("pages.widgets.viewer.caller", lambda: caller)
+        app = AppTest.from_function(run_page, args=(module, function), default_timeout=90)
+        app.query_params.update(query)
+        assert not app.run().exception
+        return app
+
+    return run
+
+
+def said(app):
+    return "\n".join(each.value for each in [*app.markdown, *app.info, *app.error, *app.caption])
+
+
+def labelled(elements, label):
+    return next(each for each in elements if each.label.startswith(label))
+
+
+@pytest.mark.parametrize("module", ["pages.coverage", "pages.seasons"])
+def test_with_no_plan_a_page_says_what_to_do(open_page, module):
+    assert "Add your sites" in said(open_page(module))
+
+
+@pytest.mark.parametrize(
+    ("module", "query", "words"),
+    [
+        ("pages.coverage", {"view": "The year", "find": "Asia/Tokyo"}, "no sites yet"),
+        ("pages.seasons", {}, "hurts any site"),
+        ("pages.seasons", {"show": "Who changes clocks"}, "0 of your 0 sites"),
+    ],
+)
+def test_a_plan_with_no_sites(open_page, define, module, query, words):
+    define(CLASSIC.partition("[sites]")[0])
+    assert words in said(open_page(module, **query))
+
+
+def test_coverage_answers_first_and_follows_the_date(open_page, define):
+    define(CLASSIC)
+    app = open_page("pages.coverage", on="2025-03-30")
+    app.button("later").click().run()
+    assert app.markdown[0].value == (
+        "On Monday 31 March 2025, **15 of 22 working sites** get all of yesterday's data in time. "
+        "**Delhi** is worst off: it misses the last 3 h 30 min."
+    )
+    first = app.dataframe[0].value.iloc[0]
+    assert list(first[["Site", "Minutes missing", "Ready"]]) == ["Delhi", 210, "Mon 01:30"]
+
+
+def test_the_year_gives_both_shares(open_page, define):
+    define(CLASSIC.replace('"Asia/Kolkata",', '"Asia/Kolkata", users = 23,'))
+    text = said(open_page("pages.coverage", view="The year"))
+    assert "66.2% of site-days** in full (5,320 of 8,030) and **33.1% of user-days" in text
+
+
+@pytest.mark.parametrize(
+    ("wanted", "words"),
+    [("Pune", "an office in Asia\\/Kolkata"), ("Atlantis City X", "is not a site")],
+)
+def test_searching_for_a_place_with_no_site(open_page, define, wanted, words):
+    define(CLASSIC)
+    assert words in said(open_page("pages.coverage", find=wanted))
+
+
+def test_accepting_and_withdrawing(open_page, define, super_user):
+    define(CLASSIC)
+    owner = super_user("Delhi")
+    assert not [
+        b for b in open_page("pages.coverage", caller=owner, find="Dhaka").button if b.label
+    ]
+    app = open_page("pages.coverage", caller=owner, find="Delhi")
+    labelled(app.button, "Accept").click().run()
+    assert "Give the reason" in said(app)
+    labelled(app.text_input, "Reason").set_value("No evening shift")
+    labelled(app.button, "Accept").click().run()
+    assert "**14 of 22 working sites**" in said(app)
+    assert "1 shortfall is accepted" in said(app) and "open on 31 Mar 2025" in said(app)
+
+    listed = open_page("pages.coverage", view="Accepted shortfalls").dataframe[0].value.iloc[0]
+    assert list(listed[["Site", "Owner", "Until"]]) == ["Delhi", "super", date(2025, 6, 10)]
+    app = open_page("pages.coverage", caller=owner, find="Delhi")
+    labelled(app.button, "Withdraw").click().run()
+    assert shortfalls.acceptances(owner) == {}
+
+
+def test_seasons_opens_on_uk_summer_and_winter_and_takes_any_date(open_page, define):
+    define(CLASSIC)
+    app = open_page("pages.seasons")
+    assert "**Sunday 30 March 2025**" in app.markdown[0].value
+    assert [box.value for box in app.selectbox] == [
+        "UK summer: 6 Apr to 27 Sep",
+        "UK winter: 1 Jan to 8 Mar",
+    ]
+    rows = app.dataframe[0].value.set_index("Site")
+    assert list(rows.loc["Singapore"])[:5] == ["▲ Better", "◐ 1 h", "✓ Full", "04:00", "05:00"]
+    assert "London" not in rows.index
+
+    app.selectbox("first").select("A date of my choice").run()
+    app.date_input("first_date").set_value(date(2025, 3, 19)).run()
+    assert list(app.dataframe[0].value["Site"]) == ["New York", "Chicago", "Denver", "Los Angeles"]
+
+
+def test_dublin_changes_clocks_with_london(open_page, define):
+    define(CLASSIC + 'Dublin = { zone = "Europe/Dublin" }')
+    europe = open_page("pages.seasons", show="Who changes clocks").dataframe[0].value.iloc[0]
+    assert europe["Clocks go"] == "Forward 30 Mar, back 26 Oct"
+    assert europe["Your sites"] == "London, Paris, Helsinki, Nuuk, Dublin"

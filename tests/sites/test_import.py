@@ -1,0 +1,207 @@
+import io
+from datetime import time
+
+import openpyxl
+import pytest
+
+from core.errors import ForbiddenError, InputError
+from core.services import sites
+from core.transfer.sites import TEMPLATE
+from tests.support.servers import on_both_stores
+
+
+@pytest.fixture
+def load(admin):
+    """Imports the text, and returns every site as the workspace file would have it."""
+
+    def run(content, answers=None):
+        content = content.encode() if isinstance(content, str) else content
+        sites.import_listing(admin, sites.preview(admin, content, answers or {}))
+        return {name: each.written() for name, each in admin.workspace.definitions().sites.items()}
+
+    return run
+
+
+def only(found, key):
+    return {name: site.get(key) for name, site in found.items()}
+
+
+@on_both_stores
+def test_the_template_imports_and_a_second_import_changes_nothing(load, admin):
+    found = load(TEMPLATE)
+    assert found["Cairo"] == {
+        "zone": "Africa/Cairo",
+        "country": "EG",
+        "region": "EMEA",
+        "workweek": "Sun-Thu",
+        "users": 40,
+    }
+    assert found["Head office"]["deadline"] == "08:00" and found["Head office"]["holidays"]
+    assert found["Portland"]["zone"] == "America/Los_Angeles" and found["Portland"]["planned"]
+    assert sites.import_listing(admin, sites.preview(admin, TEMPLATE.encode(), {})) == []
+
+
+def test_a_workbook_with_a_title_times_and_a_total(load):
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    for row in (
+        ["Our offices"],
+        [],
+        ["OFFICE NAME", "TimeZone", "Deadline (local)", "# Users", "Notes"],
+        ["Tokyo", "Tokyo Standard Time", time(8, 30), 1200.0, "new floor"],
+        ["Total", None, None, 1200],
+    ):
+        book.active.append(row)
+    book.save(file)
+    (tokyo,) = load(file.getvalue()).values()
+    assert (tokyo["zone"], tokyo["deadline"], tokyo["users"]) == ("Asia/Tokyo", "08:30", 1200)
+
+
+def test_na_is_text(load):
+    found = load("name,city,country,region\nNA,Windhoek,NA,NA\n")["NA"]
+    assert (found["zone"], found["country"], found["region"]) == ("Africa/Windhoek", "NA", "NA")
+
+
+@pytest.mark.parametrize(
+    ("text", "users"),
+    [("1,200", 1200), ("1.200", 1200), ("1\u00a0200", 1200), ("40.0", 40), ("0", 0), ("n/a", None)],
+)
+def test_user_counts(load, text, users):
+    assert only(load(f'site;tz;users\nA;UTC;"{text}"\n'), "users") == {"A": users}
+
+
+def test_a_place_stands_in_for_a_zone(load):
+    found = load('office,city,country\nHQ,Pune,India\nWalldorf,,Germany\nLab,"Verl, Germany",\n')
+    assert only(found, "zone") == {
+        "HQ": "Asia/Kolkata",
+        "Walldorf": "Europe/Berlin",
+        "Lab": "Europe/Berlin",
+    }
+
+
+def test_a_windows_zone_does_not_bring_another_countrys_working_week(load):
+    found = load("site,zone,country\nMuscat,Arabian Standard Time,\nB,Eastern Standard Time,CA\n")
+    assert (found["Muscat"]["country"], found["Muscat"]["workweek"]) == ("OM", "Sun-Thu")
+    assert found["B"]["zone"] == "America/Toronto"
+
+
+def test_what_the_file_leaves_out_stays(load, define):
+    define("""
+        [sites]
+        Cairo = { zone = "Africa/Cairo", users = 40, deadline = "08:00", workweek = "Mon-Sat" }
+        Lima = { zone = "America/Lima", region = "LATAM" }
+    """)
+    found = load("site,users,deadline,region\ncairo,55,,latam\n")
+    assert list(found) == ["Cairo", "Lima"]
+    assert found["Cairo"] == {
+        "zone": "Africa/Cairo",
+        "country": "EG",
+        "region": "LATAM",
+        "workweek": "Mon-Sat",
+        "deadline": "08:00",
+        "users": 55,
+    }
+
+
+def test_defaults_follow_a_site_that_moves(load):
+    load("site,zone,users\nHub,Africa/Cairo,9\n")
+    assert load("site,zone\nHub,Europe/Lisbon\n")["Hub"] == {
+        "zone": "Europe/Lisbon",
+        "country": "PT",
+        "region": "Europe",
+        "workweek": "Mon-Fri",
+        "users": 9,
+    }
+
+
+def test_every_error_is_reported_by_row_and_nothing_is_imported(load, workspace):
+    with pytest.raises(InputError) as refusal:
+        load(
+            "name,zone,country,users,deadline,jobs\n"
+            "Good,Europe/Rome,,,,\n"
+            "\n"
+            "Lyon,Europe/Parsi,,12.5,25:00,\n"
+            ",UTC,,,,\n"
+            "good,Europe/Oslo,,,,\n"
+            "Mobile,,,,,\n"
+            "Tinyville,,US,,,\n"
+            "Oslo,Europe/Oslo,,,,nightly\n"
+            "Big,UTC,,99999999,,\n"
+        )
+    wanted = [
+        "Row 4 (Lyon): 'Europe/Parsi' is not a time zone. Did you mean 'Europe/Paris'?",
+        "Row 4 (Lyon): deadline: '25:00' is not a time of day.",
+        "Row 4 (Lyon): users: '12.5' is not a whole number",
+        "Row 5: It has no name.",
+        "Row 6 (Good): Row 2 has the same name.",
+        "Row 7 (Mobile): It has no zone, city or country.",
+        "Row 8 (Tinyville): United States has several zones.",
+        "Row 9 (Oslo): jobs: There is no job 'nightly'.",
+        "Row 10 (Big): users: It must be less",
+    ]
+    assert [p[: len(w)] for p, w in zip(refusal.value.problems, wanted, strict=True)] == wanted
+    assert not workspace.definitions().sites
+
+
+def test_an_abbreviation_is_asked_about_once_for_each_place(load, admin):
+    file = b"site,zone\nAustin,CST\nDallas,CST\nBeijing,CST\nDepot,CST\nLeeds,GMT\n"
+    asked = {
+        q.subject: (q.candidates[0], q.rows)
+        for q in sites.preview(admin, file, {}).questions.values()
+    }
+    assert asked == {
+        "CST (Chicago)": ("America/Chicago", [2, 3]),
+        "CST (Shanghai)": ("Asia/Shanghai", [4]),
+        "CST": ("America/Chicago", [5]),
+        "GMT (London)": ("Europe/London", [6]),
+    }
+    answers = {"cst": "America/Chicago", "GMT": "Europe/London"}
+    assert [problem.site for problem in sites.preview(admin, file, answers).problems] == ["Beijing"]
+    found = load(file, answers | {"CST (Shanghai)": "Asia/Shanghai"})
+    assert only(found, "zone")["Beijing"] == "Asia/Shanghai"
+    assert load(file) == found
+
+
+def test_control_characters_do_not_reach_a_name(load):
+    assert list(load('site,zone\n"New\nYork\x00\u200b",America/New_York\n')) == ["New York"]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("colour,size\nred,big\n", "No column names the sites. The file has: colour, size."),
+        ("site,zone\n", "no sites under them"),
+        ("site,zone\n" + "a,UTC\n" * 10_001, "limit of 10,000"),
+    ],
+    ids=["no names", "no rows", "too long"],
+)
+def test_a_file_that_cannot_be_used(load, text, cause):
+    with pytest.raises(InputError, match=cause):
+        load(text)
+
+
+def test_the_limit_counts_the_sites_there_are(load, monkeypatch):
+    load("site,zone\na,UTC\nb,UTC\n")
+    monkeypatch.setattr("core.transfer.sites.listing.MOST_SITES", 3)
+    with pytest.raises(InputError, match="would make 4 sites"):
+        load("site,zone\nb,UTC\nc,UTC\nd,UTC\n")
+
+
+def test_only_an_admin_imports(super_user):
+    with pytest.raises(ForbiddenError):
+        sites.preview(super_user("Cairo"), TEMPLATE.encode(), {})
+
+
+def test_the_commands(bynine, tmp_path):
+    (tmp_path / "offices.csv").write_text("Office,TZ,Users\nPune,IST,12\n", encoding="utf-8")
+    said = bynine("sites", "import", "offices.csv", status=2)
+    assert "Row 2 (Pune)" in said and "Asia/Jerusalem" in said and "--answer" in said
+    assert "1 added" in bynine("sites", "import", "offices.csv", "--answer", "IST=Asia/Kolkata")
+    (listed,) = bynine("sites", "list", "--json")
+    wanted = {
+        "name": "Pune",
+        "zone": "Asia/Kolkata",
+        "workweek": "Mon-Fri",
+        "deadline": "09:00",
+        "users": 12,
+    }
+    assert listed.items() >= wanted.items()
