@@ -100,7 +100,8 @@ def seasons(definitions: Definitions, year: int) -> list[Season]:
     """The year, cut wherever the clocks change for a site, a schedule, the UK, US or south."""
     days = year_days(year)
     changes = shifts(_zones(definitions) | {UK, US, SOUTH}, days[1], days[-1])
-    opening = {days[0]: []} | {day: list(some) for day, some in groupby(changes, lambda s: s.day)}
+    opening: dict[date, list[Shift]] = {days[0]: []}
+    opening |= {day: list(some) for day, some in groupby(changes, lambda shift: shift.day)}
     ends = [day - _DAY for day in opening][1:] + days[-1:]
     found: list[Season] = []
     for first, last in zip(opening, ends, strict=True):

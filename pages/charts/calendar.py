@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import date
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import plotly.graph_objects as go
@@ -10,11 +10,14 @@ import plotly.graph_objects as go
 from core.planning.site_days import Flags
 from core.timing.offsets import Seconds
 from pages.charts.colours import BANDS, band
+from pages.map.markers import shortened
 from pages.widgets import status
 from pages.widgets.text import chart_text
 
 _ROW_HEIGHT = 22
-_ACCEPTED, _DAY_OFF = len(BANDS), len(BANDS) + 1
+
+# A cell's kind is its band of shortfall, or one of these.
+_FULL, _ACCEPTED, _DAY_OFF = 0, len(BANDS), len(BANDS) + 1
 
 
 class CalendarRow(NamedTuple):
@@ -23,24 +26,27 @@ class CalendarRow(NamedTuple):
     shortfall: Seconds
     accepted: Flags
 
+    @property
+    def kinds(self) -> list[int]:
+        partial = np.where(self.accepted, _ACCEPTED, band(self.shortfall))
+        return [int(kind) for kind in np.where(self.working, partial, _DAY_OFF)]
+
 
 def figure(
     rows: Sequence[CalendarRow], days: Sequence[date], marked: date, dark: bool
 ) -> go.Figure:
-    working, shortfall, accepted = (np.array(part) for part in list(zip(*rows, strict=True))[1:])
-    kinds = np.where(working, np.where(accepted, _ACCEPTED, band(shortfall)), _DAY_OFF)
+    kinds = [row.kinds for row in rows]
     key = [
-        ("Full", BANDS[0].colour),
+        ("Full", BANDS[_FULL].colour),
         *((f"{each.label} missing", each.colour) for each in BANDS[1:]),
         ("Accepted", status.look("accepted").colour),
         ("Day off", "#222D3B" if dark else "#EDF1F6"),
     ]
-    names = [chart_text(row.site) for row in rows]
     cells = {
         "type": "heatmap",
         "x": [day.isoformat() for day in days],
-        "z": kinds.astype(np.int8),
-        "y": names,
+        "y": [chart_text(row.site) for row in rows],
+        "z": kinds,
         # Each kind lies in the middle of its own stretch of the colour scale.
         "zmin": -0.5,
         "zmax": len(key) - 0.5,
@@ -50,40 +56,56 @@ def figure(
         "showscale": False,
         "ygap": 3,
         "text": [
-            list(map(_words, *row)) for row in zip(kinds.tolist(), shortfall.tolist(), strict=True)
+            list(map(_words, own, row.shortfall.tolist()))
+            for row, own in zip(rows, kinds, strict=True)
         ],
         "hovertemplate": "<b>%{y}</b><br>%{x|%a %e %b}: %{text}<extra></extra>",
     }
-    legend = [
-        {"type": "scatter", "x": [None], "y": [None], "mode": "markers", "name": label,
-         "marker": {"symbol": "square", "size": 12, "color": colour}}
-        for kind, (label, colour) in enumerate(key)
-        if (kinds == kind).any()
-    ]  # fmt: skip
-    counts = [
-        {"text": f"{full} / {total}", "x": 1, "xref": "paper", "xanchor": "left", "xshift": 6,
-         "y": position, "showarrow": False, "font": {"size": 12}}
-        for position, (full, total) in enumerate(zip((kinds == 0).sum(axis=1), working.sum(axis=1), strict=True))
-    ]  # fmt: skip
-    layout = {
-        "height": len(rows) * _ROW_HEIGHT + 90,
-        "margin": {"l": 0, "r": 70, "t": 30, "b": 0},
-        "xaxis": {
-            "type": "date",
-            "side": "top",
-            "dtick": "M1",
-            "tickformat": "%b",
-            "ticklabelmode": "period",
-            "fixedrange": True,
-            "showgrid": False,
-        },
+    legend = [_swatch(*key[kind]) for kind in sorted(set().union(*kinds))]
+    layout = _layout(rows) | {
+        "annotations": [_count(position, own) for position, own in enumerate(kinds)],
+        "shapes": [_line(marked, dark)],
+    }
+    return go.Figure({"data": [cells, *legend], "layout": layout}, _validate=False)
+
+
+def _words(kind: int, seconds: int) -> str:
+    if not seconds:
+        return "day off" if kind == _DAY_OFF else "full"
+    return f"{seconds / 60:.0f} min missing{', accepted' if kind == _ACCEPTED else ''}"
+
+
+def _swatch(label: str, colour: str) -> dict[str, Any]:
+    marker = {"symbol": "square", "size": 12, "color": colour}
+    return {"x": [None], "y": [None], "mode": "markers", "name": label, "marker": marker}
+
+
+def _count(position: int, kinds: list[int]) -> dict[str, Any]:
+    text = f"{kinds.count(_FULL)} / {len(kinds) - kinds.count(_DAY_OFF)}"
+    place = {"x": 1, "xref": "paper", "xanchor": "left", "xshift": 6, "y": position}
+    return {"text": text, "showarrow": False, "font": {"size": 12}, **place}
+
+
+def _line(day: date, dark: bool) -> dict[str, Any]:
+    line = {"color": "#F2F6FA" if dark else "#18222E", "width": 1, "dash": "dot"}
+    ends = {"x0": day.isoformat(), "x1": day.isoformat(), "yref": "paper", "y0": 0, "y1": 1}
+    return {"type": "line", "line": line, **ends}
+
+
+def _layout(rows: Sequence[CalendarRow]) -> dict[str, Any]:
+    fixed = {"fixedrange": True, "showgrid": False}
+    months = {"type": "date", "side": "top", "dtick": "M1", "tickformat": "%b"}
+    return {
+        "height": len(rows) * _ROW_HEIGHT + 80,
+        "margin": {"l": 0, "r": 70, "t": 30, "b": 50},
+        "xaxis": {**months, "ticklabelmode": "period", **fixed},
         "yaxis": {
             "type": "category",
             "autorange": "reversed",
-            "dtick": 1,
-            "fixedrange": True,
-            "showgrid": False,
             "automargin": True,
+            "tickvals": list(range(len(rows))),
+            "ticktext": [chart_text(shortened(row.site)) for row in rows],
+            **fixed,
         },
         "showlegend": True,
         "legend": {
@@ -95,23 +117,4 @@ def figure(
             "itemclick": False,
             "itemdoubleclick": False,
         },
-        "annotations": counts,
-        "shapes": [
-            {
-                "type": "line",
-                "x0": marked.isoformat(),
-                "x1": marked.isoformat(),
-                "yref": "paper",
-                "y0": 0,
-                "y1": 1,
-                "line": {"color": "#F2F6FA" if dark else "#18222E", "width": 1, "dash": "dot"},
-            }
-        ],
     }
-    return go.Figure({"data": [cells, *legend], "layout": layout}, _validate=False)
-
-
-def _words(kind: int, seconds: int) -> str:
-    if not seconds:
-        return "day off" if kind == _DAY_OFF else "full"
-    return f"{seconds / 60:.0f} min missing{', accepted' if kind == _ACCEPTED else ''}"

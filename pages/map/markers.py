@@ -13,6 +13,7 @@ from pages.map import SOUTH_EDGE
 # Past this many, markers hide the map and slow the browser, so each zone gets one.
 MOST_MARKERS = 600
 MOST_NAMED = 60
+_LONGEST_NAME = 24
 
 # The room that things take on a full-width map, in degrees.
 _LETTER, _LINE, _DOT = 2.3, 4.2, 2.2
@@ -60,8 +61,12 @@ def _position(place: str, zone: str) -> Position:
     return city.position if city else zone_positions()[zone]
 
 
+def shortened(name: str) -> str:
+    return name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 1]}…"
+
+
 def title(marker: Marker) -> str:
-    name = marker.sites[0] if len(marker.sites[0]) <= 20 else f"{marker.sites[0][:19]}…"
+    name = shortened(marker.sites[0])
     return name if len(marker.sites) == 1 else f"{name} +{len(marker.sites) - 1}"
 
 

@@ -39,7 +39,8 @@ def _summary(current: Definitions) -> str:
     sites = current.sites.values()
     if not sites:
         return "There are no sites yet. Add your offices one by one, or import your list."
-    text = f"**{counted(len(sites), 'site')} in {counted(len({site.zone for site in sites}), 'zone')}**"
+    zones = {site.zone for site in sites}
+    text = f"**{counted(len(sites), 'site')} in {counted(len(zones), 'zone')}**"
     if users := sum(site.users or 0 for site in sites):
         text += f", with {counted(users, 'user')}"
     if planned := sum(site.planned for site in sites):

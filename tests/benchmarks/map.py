@@ -1,4 +1,4 @@
-"""How long the Coverage map takes to follow a change of date, in Chromium.
+"""How long the Coverage map takes to follow a change of date, in Chromium (the median).
 
 python -m tests.benchmarks.map [--sites 22 500 10000] [--changes 15]
 """
@@ -40,9 +40,7 @@ def main():
     parser.add_argument("--sites", type=int, nargs="+", default=[22, 500, 10_000])
     parser.add_argument("--changes", type=int, default=15)
     options = parser.parse_args()
-    print(
-        "| Sites | Import | Date change, median | Slowest | Server CPU | Browser CPU | Median / 0.5 s |"
-    )
+    print("| Sites | Import | Date change | Slowest | Server CPU | Browser CPU | Change / 0.5 s |")
     print("| --- | --- | --- | --- | --- | --- | --- |")
     with chromium() as browser:
         for count in options.sites:

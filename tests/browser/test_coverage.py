@@ -7,7 +7,8 @@ def point_at(page, selector, test):
     """Move to the middle of the map's element whose data passes the test, and say where that is."""
     x, y = page.wait_for_function(
         f"""() => {{
-            const found = [...document.querySelectorAll("{selector}")].find(e => ({test})(e.__data__));
+            const all = [...document.querySelectorAll("{selector}")];
+            const found = all.find(element => ({test})(element.__data__));
             const box = found?.getBoundingClientRect();
             return box?.width && [box.x + box.width / 2, box.y + box.height / 2];
         }}"""
