@@ -63,8 +63,8 @@ def log(workspace, run):
         return list(session.exec(lines))
 
 
-def finished(workspace, run):
-    wait_for(lambda: fetch(workspace, run).status.is_over, f"run {run.id}")
+def finished(workspace, run, seconds=90):
+    wait_for(lambda: fetch(workspace, run).status.is_over, f"run {run.id}", seconds)
     return fetch(workspace, run)
 
 

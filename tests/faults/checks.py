@@ -1,0 +1,91 @@
+"""What must be true whatever was killed."""
+
+import hashlib
+import json
+from collections import defaultdict
+from itertools import pairwise
+
+import pyarrow.parquet as pq
+from sqlmodel import select
+
+from core.services import freshness
+from core.store import holds
+from core.store.packages import Package
+from core.store.runs import Status, StepRun
+from core.transfer.warehouse import opened
+from core.transfer.warehouse.base import Holder
+from tests.faults.world import FILE_ROWS
+from tests.support.engine import all_runs
+
+
+def loaded(world, layer):
+    """Each ticket's version, and the ids of the sales. Nothing may be doubled or half there."""
+    with opened(world.workspace.warehouse_url, Holder()) as warehouse:
+        tickets = warehouse.rows(f"select id, version from {layer}_tickets")
+        sales = [int(id) for (id,) in warehouse.rows(f"select id from {layer}_sales")]
+    assert len(dict(tickets)) == len(tickets), f"{layer}_tickets has a row twice"
+    assert len(set(sales)) == len(sales), f"{layer}_sales has a row twice"
+    assert len(sales) % FILE_ROWS == 0, f"{layer}_sales has part of a file"
+    return dict(tickets), set(sales)
+
+
+def site_has_what_it_is_told(world):
+    """Every row that was committed before the site's data-through is in its marts."""
+    through = freshness.sites(world.admin)[0].freshness.data_through
+    assert through, "the site has no data-through"
+    tickets, sales = loaded(world, "mart")
+    missing = [c for c in world.commits if c.at < through and tickets.get(c.id, 0) < c.version]
+    assert not missing, f"data-through is {through}, but the mart lacks {missing[:3]}"
+    files = sum(arrived < through for arrived in world.files)
+    assert sales >= set(range(files * FILE_ROWS)), f"a file from before {through} is missing"
+
+
+def nothing_is_lost(world):
+    for layer in ("ods", "mart"):
+        tickets, sales = loaded(world, layer)
+        assert tickets == world.versions, f"{layer}_tickets differs from the source"
+        assert sales == set(range(len(world.files) * FILE_ROWS)), f"{layer}_sales lacks a file"
+
+
+def packages_are_whole(world):
+    """Each is as its manifest says, and together the step's hold every row's last version."""
+    workspace = world.workspace
+    visible = {path for path in workspace.package_folder.glob("[!.]*/*")}
+    for folder in visible:
+        for file in json.loads((folder / "manifest.json").read_bytes())["files"]:
+            digest = hashlib.sha256((folder / file["path"]).read_bytes()).hexdigest()
+            assert digest == file["sha256"], f"{folder} is not whole"
+    with workspace.store.read() as session:
+        packages = session.exec(select(Package)).all()
+    newest = defaultdict(int)
+    for package in packages:
+        folder = workspace.home / package.folder
+        assert folder in visible, f"{folder} is recorded but missing"
+        rows = pq.read_table(folder / "tickets", columns=["id", "version"]).to_pylist()
+        assert len({row["id"] for row in rows}) == len(rows) == package.rows["tickets"]
+        for row in rows if package.step == "delivery" else ():
+            newest[row["id"]] = max(newest[row["id"]], row["version"])
+    assert newest == world.versions, "the packages together differ from the source"
+    return len(packages)
+
+
+def nothing_overlapped(world):
+    assert not (world.folder / "overlap").exists(), "two copies of the command ran at once"
+    spans = defaultdict(list)
+    for run in all_runs(world.workspace):
+        if run.kind == "job" and run.started_at:
+            spans["job", run.job].append((run.started_at, run.finished_at))
+    with world.workspace.store.read() as session:
+        # The times of a step that was tried again span the gaps between its attempts.
+        for step in session.exec(select(StepRun).where(StepRun.attempts == 1)):
+            for table in step.tables:
+                spans["table", table].append((step.started_at, step.finished_at))
+    for name, each in spans.items():
+        assert all(a[1] <= b[0] for a, b in pairwise(sorted(each))), f"overlap on {name}"
+
+
+def nothing_is_stuck(world):
+    assert all(run.status.is_over for run in all_runs(world.workspace))
+    with world.workspace.store.read() as session:
+        assert holds.held(session) == set()
+        assert not session.exec(select(StepRun).where(StepRun.status == Status.RUNNING)).all()
