@@ -83,5 +83,5 @@ def verify(
         [step] = runs.steps_of(session, run.id)
     details = dict(step.details)
     found = details.pop("differences")
-    left, repaired = ([], found) if repair else (found, [])
+    left, repaired = [] if repair else found, found if repair else []
     return Verification(run.id, not left, left, repaired, rows=step.rows or 0, **details)

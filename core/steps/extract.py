@@ -11,7 +11,7 @@ from core.model.definitions import Definitions, named
 from core.model.requests import ExtractKind, ExtractRequest, Request, VerifyRequest
 from core.model.steps import Step
 from core.steps import scope
-from core.steps.context import Outcome, StepContext
+from core.steps.context import Outcome, StepContext, oldest
 from core.steps.scope import Ask, Scope
 from core.store import ledger
 from core.store.workspace import Workspace
@@ -24,21 +24,21 @@ def run_step(context: StepContext, step: Step) -> Outcome:
     if step.format:
         request = request.model_copy(update={"format": step.format})
         return _deliver(context, request, ledger.step_destination(context.name), repeated=True)
-    from core.steps import load
+    from core.steps.load import Load
 
     request = request.model_copy(update={"load": True})
-    return load.run(context, step.extract, context.name, request, repeated=True)
+    return Load(context, step.extract, context.name).run(request, repeated=True)
 
 
 def run_request(context: StepContext, request: ExtractRequest) -> Outcome:
     _check(context.definitions, request)
     repeated = request.repeat is not None
     if request.load:
-        from core.steps import load
+        from core.steps.load import Load
 
         outcome = _together(
             [
-                (name, load.run(context, name, table, request, repeated=repeated))
+                (name, Load(context, name, table).run(request, repeated=repeated))
                 for name in request.datasets
                 for table in tables_of(context.definitions, name)
             ]
@@ -127,19 +127,15 @@ def _deliver(
             with reading.stream(context, ask.dataset, selection) as stream:
                 delivery.write(name, selection, stream, ask.now)
         outcome = delivery.publish(record)
-    return replace(outcome, data_through=_oldest(reached))
+    return replace(outcome, data_through=oldest(reached))
 
 
 def _together(loads: Sequence[tuple[str, Outcome]]) -> Outcome:
     outcomes = [outcome for _, outcome in loads]
     return Outcome(
         rows=sum(each.rows or 0 for each in outcomes),
-        window_start=_oldest([each.window_start for each in outcomes]),
+        window_start=oldest([each.window_start for each in outcomes]),
         window_end=max(each.window_end for each in outcomes if each.window_end),
-        data_through=_oldest([each.data_through for each in outcomes]),
+        data_through=oldest([each.data_through for each in outcomes]),
         details={"rows": {name: outcome.rows for name, outcome in loads}},
     )
-
-
-def _oldest(instants: Sequence[datetime | None]) -> datetime | None:
-    return None if None in instants else min(filter(None, instants))

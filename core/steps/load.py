@@ -1,143 +1,137 @@
 """Bringing one table up to date. The rows land first, and then the ledger advances."""
 
+from collections.abc import Collection
 from functools import partial
 
 import pyarrow as pa
 
 from core.errors import BynineError
 from core.model.requests import ExtractKind, ExtractRequest
-from core.model.sources import Dataset
 from core.steps import connect, reading, scope
 from core.steps.context import Outcome, StepContext
 from core.steps.reading import Arrival
-from core.steps.scope import MOST_OWN_STARTS, Ask, Scope
+from core.steps.scope import ALL_DATES, MOST_OWN_STARTS, Ask, Scope
 from core.store import ledger
 from core.store.ledger import EVERY, Delivered
-from core.timing.windows import Window
 from core.transfer.warehouse import columns, heads, merge
 from core.transfer.warehouse.base import Warehouse
 from core.transfer.warehouse.spool import Spool
 from core.transfer.warehouse.target import Target
 
 
-def run(
-    context: StepContext, name: str, table: str, request: ExtractRequest, *, repeated: bool
-) -> Outcome:
-    dataset = context.definitions.datasets[name]
-    target, destination = Target.of(table, dataset), ledger.table_destination(table)
-    now = context.workspace.now()
-    with connect.warehouse(context) as warehouse:
-        exists = bool(warehouse.columns(table))
-        reach = heads.read(warehouse, target, now) if request.kind is ExtractKind.CATCH_UP else {}
-    ask = Ask(request, dataset, _delivered(context, name, destination, exists), now, repeated)
-    seen: set[str] = set()
-    while True:
-        what = scope.for_table(ask, context.definitions, reach, seen)
-        with reading.arrival(context, dataset, what) as arrived:
-            # A slice that we meet for the first time may have older rows too: read again.
-            strangers = {id for id in arrived.slices - {*reach, *seen} if not what.is_full(id)}
-            if ask.kind is ExtractKind.CATCH_UP and strangers and not seen:
-                seen = strangers
-                continue
-            with connect.warehouse(context) as warehouse, warehouse.transaction(table):
-                _land(context, warehouse, name, target, request, what, arrived)
-            break
-    delivered = record(context, name, destination, what, arrived.slices)
-    context.log(f"{table}: rows loaded: {arrived.rows.rows:,}.")
-    return _outcome(what, delivered, arrived.rows.rows)
+class Load:
+    """One dataset, bound for one table."""
 
+    def __init__(self, context: StepContext, name: str, table: str) -> None:
+        self.context, self.name, self.table = context, name, table
+        self.dataset = context.definitions.datasets[name]
+        self.target = Target.of(table, self.dataset)
+        self.look_up = partial(reading.present_keys, context, self.dataset)
+        self._destination = ledger.table_destination(table)
 
-def fit(warehouse: Warehouse, name: str, target: Target, rows: Spool) -> pa.Schema:
-    """Make the table ready for the dataset's rows, and say how their columns differ."""
-    before = warehouse.columns(target.table)
-    try:
-        schema = columns.fit(warehouse, target.table, rows.schema, rows.empty_columns)
-    except columns.ChangedTypeError as error:
-        raise BynineError(
-            f"{error} If that is meant, run `bynine extract {name} --load --full --rebuild`."
-        ) from error
-    if gone := [column for column in before if column not in schema.names]:
-        warehouse.holder.log(
-            f"No longer in the source, so empty in rows loaded from now on: {', '.join(gone)}."
-        )
-    return schema
+    def run(self, request: ExtractRequest, *, repeated: bool) -> Outcome:
+        context, is_catch_up = self.context, request.kind is ExtractKind.CATCH_UP
+        now = context.workspace.now()
+        with connect.warehouse(context) as warehouse:
+            exists = bool(warehouse.columns(self.table))
+            reach = heads.read(warehouse, self.target, now) if is_catch_up else {}
+        ask = Ask(request, self.dataset, self._delivered(exists=exists), now, repeated)
+        strangers: set[str] = set()
+        while True:
+            what = scope.for_table(ask, context.definitions, reach, strangers)
+            with reading.arrival(context, self.dataset, what) as arrived:
+                # A slice that we meet for the first time may have older rows too, so read again.
+                met = {id for id in arrived.slices - {*reach} if not what.is_full(id)}
+                if is_catch_up and met and not strangers:
+                    strangers = met
+                    continue
+                with connect.warehouse(context) as warehouse, warehouse.transaction(self.table):
+                    self._land(warehouse, request, what, arrived, reach)
+                break
+        through = what.data_through(self.record(what, arrived.slices), what.slices or [EVERY])
+        start, rows = min([what.start, *what.starts.values()]), arrived.rows.rows
+        context.log(f"Rows loaded into {self.table}: {rows:,}.")
+        return Outcome(rows, start if start > ALL_DATES else None, what.end or now, through)
 
+    def fit(self, warehouse: Warehouse, rows: Spool) -> pa.Schema:
+        """Make the table ready for these rows, and say how its columns differ from theirs."""
+        before = warehouse.columns(self.table)
+        try:
+            schema = columns.fit(warehouse, self.table, rows.schema, rows.empty_columns)
+        except columns.ChangedTypeError as error:
+            rebuild = f"bynine extract {self.name} --load --full --rebuild"
+            raise BynineError(f"{error} If the change is meant, run `{rebuild}`.") from error
+        if gone := ", ".join(column for column in before if column not in schema.names):
+            self.context.log(f"No longer in the source, so empty in rows loaded now: {gone}.")
+        return schema
 
-def refuse_to_empty(name: str, dataset: Dataset, table: str, *, allowed: bool) -> None:
-    if not allowed and not dataset.may_be_empty:
-        raise BynineError(
-            f"The source has no rows for {name}, but {table} has, so nothing was changed. If the "
-            "source really is empty, repeat with --allow-empty, or set may_be_empty on the dataset."
-        )
+    def refuse_to_empty(self, warehouse: Warehouse, slices: Collection[str] | None) -> None:
+        """For when the source has no rows, which is far more often a fault than the truth."""
+        existing = warehouse.columns(self.table)
+        if self.dataset.may_be_empty or not existing:
+            return
+        if merge.has_rows(warehouse, self.target.spelled_as(existing), slices):
+            raise BynineError(
+                f"The source has no rows for {self.name}, but {self.table} has, so nothing was "
+                "changed. If the source really is empty, repeat with --allow-empty, or set "
+                "may_be_empty on the dataset."
+            )
 
+    def record(self, what: Scope, arrived: set[str]) -> Delivered:
+        """The ledger also remembers undeclared slices, so that one the table loses comes back."""
+        declared, ids = self.context.definitions.slices, {*(what.slices or [EVERY])}
+        if what.end:
+            ids.update(what.starts)
+        if self.dataset.slice_column and len(arrived) <= MOST_OWN_STARTS:
+            ids.update(id for id in arrived if id not in declared and what.is_full(id))
+        ended = [id for id in what.starts.keys() - arrived - {*declared} if what.is_full(id)]
+        with self.context.workspace.store.write() as session:
+            self.context.confirm_hold(session)
+            ledger.forget(session, self.name, self._destination, ended)
+            windows = {id: what.delivered(id) for id in ids}
+            return ledger.record(session, self.name, self._destination, windows)
 
-def _delivered(context: StepContext, name: str, destination: str, exists: bool) -> Delivered:
-    with context.workspace.store.read() as session:
-        delivered = ledger.delivered(session, name, destination)
-    if exists or not delivered.by_slice:
-        return delivered
-    with context.workspace.store.write() as session:  # what was delivered went with the table
-        context.confirm_hold(session)
-        ledger.forget(session, name, destination, list(delivered.by_slice))
-    return Delivered({})
+    def _delivered(self, *, exists: bool) -> Delivered:
+        store = self.context.workspace.store
+        with store.read() as session:
+            delivered = ledger.delivered(session, self.name, self._destination)
+        if exists or not delivered.by_slice:
+            return delivered
+        with store.write() as session:  # what was delivered went with the table
+            self.context.confirm_hold(session)
+            ledger.forget(session, self.name, self._destination, list(delivered.by_slice))
+        return Delivered({})
 
-
-def _land(
-    context: StepContext,
-    warehouse: Warehouse,
-    name: str,
-    target: Target,
-    request: ExtractRequest,
-    what: Scope,
-    arrived: Arrival,
-) -> None:
-    dataset, rows = context.definitions.datasets[name], arrived.rows
-    merge.check_keys(target, rows)
-    is_whole = what.slices is None and what.is_full(EVERY) and not what.starts
-    replaced = [id for id in what.slices or what.starts if what.is_full(id)]
-    before = warehouse.columns(target.table)
-    if before and not rows.rows:
-        which = None if is_whole else replaced
-        if merge.has_rows(warehouse, target.spelled_as(before), which):
-            refuse_to_empty(name, dataset, target.table, allowed=request.allow_empty)
-    if request.rebuild:
-        warehouse.execute(f"DROP TABLE IF EXISTS {target.name}")
-    schema = fit(warehouse, name, target, rows)
-    target = target.spelled_as(schema.names)
-    if what.end is None:
-        heads.drop_notes(warehouse, target, what.slices)
-    else:
-        heads.note(warehouse, target, arrived.slices, what.read_at)
-    if is_whole:
-        merge.replace_all(warehouse, target, schema, rows)
-    elif rows.rows or replaced:
-        look_up = partial(reading.present_keys, context, dataset)
-        with merge.staged(warehouse, schema, rows):
-            merge.merge_stage(warehouse, target, schema, look_up, replaced)
-    merge.index(warehouse, target)
-    if before and not is_whole and set(schema.names) - set(before):
-        context.log(f"New columns are empty in earlier rows until `bynine verify {name} --repair`.")
-
-
-def record(
-    context: StepContext, name: str, destination: str, what: Scope, arrived: set[str]
-) -> Delivered:
-    ids = what.slices or [EVERY, *(what.starts if what.end else ())]
-    windows: dict[str, Window] = {id: what.delivered(id) for id in ids}
-    declared = context.definitions.slices
-    if context.definitions.datasets[name].slice_column and len(arrived) <= MOST_OWN_STARTS:
-        # The ledger remembers undeclared slices, so that one deleted from the table comes back.
-        windows |= {id: what.delivered(id) for id in arrived - {*declared} if what.is_full(id)}
-    ended = [id for id in what.starts if what.is_full(id) and id not in {*declared, *arrived}]
-    with context.workspace.store.write() as session:
-        context.confirm_hold(session)
-        ledger.forget(session, name, destination, ended)
-        return ledger.record(session, name, destination, windows)
-
-
-def _outcome(what: Scope, delivered: Delivered, rows: int) -> Outcome:
-    start = min([what.start, *what.starts.values()])
-    through = what.data_through(delivered, what.slices or [EVERY])
-    return Outcome(
-        rows, start if start > scope.ALL_DATES else None, what.end or what.read_at, through
-    )
+    def _land(
+        self,
+        warehouse: Warehouse,
+        request: ExtractRequest,
+        what: Scope,
+        arrived: Arrival,
+        reach: heads.Heads,
+    ) -> None:
+        rows, before = arrived.rows, warehouse.columns(self.table)
+        merge.check_keys(self.target, rows)
+        is_whole = what.slices is None and what.is_full(EVERY) and not what.starts
+        # `reach`, where it was read, has every slice with rows to replace.
+        candidates = [id for id in what.slices or what.starts if id in reach or not reach]
+        replaced = [id for id in candidates if what.is_full(id)]
+        if not rows.rows and not request.allow_empty:
+            self.refuse_to_empty(warehouse, None if is_whole else replaced)
+        if request.rebuild:
+            warehouse.execute(f"DROP TABLE IF EXISTS {self.target.name}")
+        schema = self.fit(warehouse, rows)
+        target = self.target.spelled_as(schema.names)
+        if what.end:
+            heads.note(warehouse, target, arrived.slices, what.read_at)
+        else:
+            heads.drop_notes(warehouse, target, what.slices)
+        if is_whole:
+            merge.replace_all(warehouse, target, schema, rows)
+        elif rows.rows or replaced:
+            with merge.staged(warehouse, schema, rows):
+                merge.merge_stage(warehouse, target, schema, self.look_up, replaced)
+        merge.index(warehouse, target)
+        if before and not is_whole and set(schema.names) - set(before):
+            repair = f"bynine verify {self.name} --repair"
+            self.context.log(f"A new column is empty in earlier rows until you run `{repair}`.")

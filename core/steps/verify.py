@@ -3,15 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import datetime
-from functools import partial
 from typing import Any
 
 from core.model.requests import VerifyRequest
-from core.steps import connect, load, reading
+from core.steps import connect, reading
 from core.steps.context import Outcome, StepContext
 from core.steps.extract import tables_of
+from core.steps.load import Load
 from core.steps.scope import Scope
-from core.store import ledger
 from core.timing.windows import BEGINNING, last_days
 from core.transfer.warehouse import columns, compare, heads, merge
 from core.transfer.warehouse.base import Warehouse
@@ -29,70 +28,59 @@ def run(context: StepContext, request: VerifyRequest) -> Outcome:
     dataset, now = context.definitions.datasets[request.dataset], context.workspace.now()
     # A repair takes all dates: a row that is not among the recent ones may still be in the source.
     days = request.days if dataset.cursor and not request.repair else None
-    since = last_days(days - 1, now).start if days else None
-    mends = request.repair or (request.reload and bool(dataset.key))
-    what, found = Scope(None, now, since or BEGINNING), {}
+    what = Scope(None, now, last_days(days - 1, now).start if days else BEGINNING)
+    mends, found = request.repair or (request.reload and bool(dataset.key)), {}
     with reading.arrival(context, dataset, what) as arrived:
         for table in tables:
-            target = Target.of(table, dataset)
-            merge.check_keys(target, arrived.rows)
+            load = Load(context, request.dataset, table)
+            merge.check_keys(load.target, arrived.rows)
             with connect.warehouse(context) as warehouse:
                 if mends:
                     with warehouse.transaction(table):
-                        found[table] = _mend(
-                            context, warehouse, target, request, arrived.rows, since, now
-                        )
+                        found[table] = _mend(warehouse, load, arrived.rows, what, request)
                 else:
-                    found[table] = _compare(warehouse, target, arrived.rows, since)
+                    found[table] = _compare(warehouse, load.target, arrived.rows, what)
             if request.repair:
-                load.record(
-                    context, request.dataset, ledger.table_destination(table), what, arrived.slices
-                )
+                load.record(what, arrived.slices)
             context.log(_summary(table, found[table], mended=mends, repaired=request.repair))
-    return Outcome(arrived.rows.rows, since, now, details=_details(found))
+    return Outcome(arrived.rows.rows, _since(what), now, details=_details(found))
 
 
-def _compare(
-    warehouse: Warehouse, target: Target, rows: Spool, since: datetime | None
-) -> list[Difference]:
+def _since(what: Scope) -> datetime | None:
+    return None if what.start == BEGINNING else what.start
+
+
+def _compare(warehouse: Warehouse, target: Target, rows: Spool, what: Scope) -> list[Difference]:
     schema = columns.fitting(warehouse, target.table, rows.schema, rows.empty_columns)
+    target = target.spelled_as(schema.names)
     with (
         merge.staged(warehouse, schema, rows),
-        compare.compared(warehouse, target.spelled_as(schema.names), schema, since) as differences,
+        compare.compared(warehouse, target, schema, _since(what)) as differences,
     ):
         return differences
 
 
 def _mend(
-    context: StepContext,
-    warehouse: Warehouse,
-    target: Target,
-    request: VerifyRequest,
-    rows: Spool,
-    since: datetime | None,
-    now: datetime,
+    warehouse: Warehouse, load: Load, rows: Spool, what: Scope, request: VerifyRequest
 ) -> list[Difference]:
-    name, dataset = request.dataset, context.definitions.datasets[request.dataset]
-    schema = load.fit(warehouse, name, target, rows)
-    target = target.spelled_as(schema.names)
-    if request.repair and not rows.rows and merge.has_rows(warehouse, target):
-        load.refuse_to_empty(name, dataset, target.table, allowed=request.allow_empty)
+    if request.repair and not rows.rows and not request.allow_empty:
+        load.refuse_to_empty(warehouse, None)
+    schema = load.fit(warehouse, rows)
+    target = load.target.spelled_as(schema.names)
     with (
         merge.staged(warehouse, schema, rows),
-        compare.compared(warehouse, target, schema, since) as differences,
+        compare.compared(warehouse, target, schema, _since(what)) as differences,
     ):
-        if since:
+        if _since(what):
             reloaded = {each.slice for each in differences if each.missing or each.changed}
-            heads.note(warehouse, target, reloaded, now)
+            heads.note(warehouse, target, reloaded, what.read_at)
         else:
             heads.drop_notes(warehouse, target, None)
         if differences:
             compare.keep_unequal_in_stage(warehouse, target)
             if request.repair:
                 compare.remove_unequal_from_table(warehouse, target)
-            merge.merge_stage(
-                warehouse, target, schema, partial(reading.present_keys, context, dataset)
-            )
+            merge.merge_stage(warehouse, target, schema, load.look_up)
     merge.index(warehouse, target)
     return differences
 

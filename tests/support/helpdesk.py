@@ -37,9 +37,7 @@ class Helpdesk:
     def __init__(self, workspace, define, path, warehouse):
         self.workspace, self._define, self.path = workspace, define, path
         self._warehouse, self.log = warehouse, []
-        self.run(
-            "CREATE TABLE tickets (id INTEGER, slice_id INTEGER, modified_at TIMESTAMP, subject TEXT)"
-        )
+        self.run("CREATE TABLE tickets (id INT, slice_id INT, modified_at TIMESTAMP, subject TEXT)")
         self.define()
 
     def define(self, dataset=DATASET, slices="[slices.1]\n[slices.2]", step="", zone="UTC"):

@@ -12,7 +12,10 @@ from core.transfer.warehouse.base import FencedError, Holder
 from tests.support.helpdesk import on_postgres
 from tests.support.steps import step_context
 
-ENDLESS = "SELECT sum(a * b) AS n FROM generate_series(1, 1000000) x (a), generate_series(1, 1000000) y (b) WHERE a + b < 0"
+ENDLESS = """
+    SELECT count(*) AS n FROM generate_series(1, 1000000) x (a), generate_series(1, 1000000) y (b)
+    WHERE (a + b) % 7 = 1
+"""
 
 
 def write(url, holder, value, table="t"):

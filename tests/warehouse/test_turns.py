@@ -17,7 +17,7 @@ from tests.support.processes import wait_for
 
 pytestmark = on_duckdb
 
-OPEN = "import duckdb, sys; file = duckdb.connect(sys.argv[1]); print('open', flush=True); sys.stdin.read()"
+OPEN = "import duckdb, sys; db = duckdb.connect(sys.argv[1]); print(flush=True); sys.stdin.read()"
 
 
 def opens(url):

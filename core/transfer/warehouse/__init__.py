@@ -16,7 +16,7 @@ def opened(url: URL, holder: Holder) -> Iterator[Warehouse]:
     if path := embedded_file(url):
         from core.transfer.warehouse import duck
 
-        with duck.opened(path, holder) as warehouse:
+        with duck.opened(path, url.query, holder) as warehouse:
             yield warehouse
     elif url.get_backend_name() == "postgresql":
         from core.transfer.warehouse import postgres

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -75,12 +75,10 @@ class Warehouse(ABC):
             try:
                 self._pass_fence(table.lower(), fence)
                 yield
-                self.holder.check()
                 self.holder.confirm()
                 self.execute("COMMIT")
             except BaseException:
-                with suppress(BynineError):  # a lost connection has rolled back by itself
-                    self.execute("ROLLBACK")
+                self._roll_back()
                 raise
 
     def _pass_fence(self, table: str, fence: int) -> None:
@@ -141,6 +139,10 @@ class Warehouse(ABC):
     @abstractmethod
     def interrupt(self) -> None:
         """Stop the running statement, from another thread."""
+
+    @abstractmethod
+    def _roll_back(self) -> None:
+        """It never fails: a connection that is lost has rolled back by itself."""
 
     @abstractmethod
     def _sole_writer(self, table: str, fence: int) -> AbstractContextManager[None]:

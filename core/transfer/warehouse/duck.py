@@ -1,7 +1,7 @@
 """The embedded warehouse."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
@@ -25,12 +25,14 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 # Rows go in by the lump: DuckDB would read a stream ahead without limit.
-_LUMP_BYTES = 64 * 2**20
+_LUMP_BYTES = 32 * 2**20
+_MORE_MEMORY = "The warehouse URL can allow more: duckdb:///FILE?memory_limit=8GB."
 
 
 @contextmanager
-def opened(path: Path, holder: Holder) -> Iterator[Warehouse]:
+def opened(path: Path, options: Mapping[str, object], holder: Holder) -> Iterator[Warehouse]:
     file = duck_file.shared(path)
+    file.set_limits(options)
     with file.connection(holder) as connection:
         yield DuckWarehouse(holder, file, connection)
 
@@ -77,11 +79,10 @@ class DuckWarehouse(Warehouse):
 
     def columns(self, table: str) -> dict[str, str]:
         # Asking the catalog would list every table's columns first.
-        try:
+        with self._errors(), suppress(duckdb.CatalogException):
             relation = self._connection.table(table_name(table))
-        except duckdb.CatalogException:
-            return {}
-        return dict(zip(relation.columns, map(str, relation.types), strict=True))
+            return dict(zip(relation.columns, map(str, relation.types), strict=True))
+        return {}
 
     def replace(self, table: str, select: str) -> int:
         return self.execute(f"CREATE OR REPLACE TABLE {table_name(table)} AS\n{select}") or 0
@@ -91,7 +92,6 @@ class DuckWarehouse(Warehouse):
 
         count, target = 0, f"{table_name(table)} ({name_list(schema.names)})"
         for lump in _lumps(batches):
-            self.holder.check()
             with self._errors():
                 self._connection.register("_bynine_lump", pa.Table.from_batches(lump, schema))
             count += self.execute(f"INSERT INTO {target} SELECT * FROM _bynine_lump") or 0
@@ -121,6 +121,10 @@ class DuckWarehouse(Warehouse):
         with suppress(duckdb.Error):  # it has just been closed
             self._connection.interrupt()
 
+    def _roll_back(self) -> None:
+        with suppress(duckdb.Error):
+            self._connection.rollback()
+
     @contextmanager
     def _sole_writer(self, table: str, fence: int) -> Iterator[None]:
         writers, changed = self._file.writers, self._file.changed
@@ -143,13 +147,17 @@ class DuckWarehouse(Warehouse):
 
     @contextmanager
     def _errors(self) -> Iterator[None]:
+        self.holder.check()  # an interrupt that came between two statements stopped neither
         try:
             yield
         except duckdb.Error as error:
+            if isinstance(error, duckdb.FatalException | duckdb.InternalException):
+                self._file.is_spoilt = True
             self.holder.check()
-            outside = duckdb.IOException | duckdb.OutOfMemoryException | duckdb.FatalException
-            kind = WarehouseError if isinstance(error, outside) else StatementError
-            raise kind(str(error).strip()) from error
+            if isinstance(error, duckdb.OutOfMemoryException):
+                raise WarehouseError(f"{str(error).splitlines()[0]} {_MORE_MEMORY}") from error
+            outside = self._file.is_spoilt or isinstance(error, duckdb.IOException)
+            raise (WarehouseError if outside else StatementError)(str(error).strip()) from error
 
 
 def _downloads(statement: duckdb.Statement) -> bool:

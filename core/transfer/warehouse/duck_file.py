@@ -1,15 +1,17 @@
 """A DuckDB file that this process's threads share, and let go of when idle or when asked."""
 
 import atexit
+import os
 import re
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import duckdb
 
+from core.errors import unknown
 from core.transfer.warehouse.base import OWN_TABLES, Holder, WarehouseError
 from core.transfer.warehouse.turns import Queue, Ticket
 
@@ -21,11 +23,14 @@ _QUIET_WAIT_SECONDS = 5
 LONGEST_WAIT_SECONDS = 2 * 3600
 LONGEST_PAUSE_SECONDS = 60
 
-_SETTINGS: dict[str, str | bool | int | float | list[str]] = {
-    "autoinstall_known_extensions": False,
-    "python_enable_replacements": False,
-    "memory_limit": "1GB",  # beyond this, work spills to a folder beside the file
+_SETTINGS = {
+    "autoinstall_known_extensions": "false",
+    "python_enable_replacements": "false",
+    "write_buffer_row_group_memory_limit": "64MB",
 }
+# Each thread needs room of its own. Beyond the limit, work spills to a folder beside the file.
+_THREADS = min(os.cpu_count() or 1, 8)
+_LIMITS = {"threads": str(_THREADS), "memory_limit": f"{256 * max(_THREADS, 4)}MB"}
 _IN_USE = re.compile(r"Could not set lock|being used by another process|already open in")
 
 
@@ -34,6 +39,8 @@ class SharedFile:
         self.path = path
         self.writers: dict[str, tuple[int, Callable[[], None]]] = {}  # fence and interrupt by table
         self.changed = threading.Condition()
+        self.is_spoilt = False  # by a fault, such as a full disk, that only reopening clears
+        self._limits = _LIMITS
         self._queue = Queue(path)
         self._database: duckdb.DuckDBPyConnection | None = None
         self._users: set[Ticket] = set()
@@ -41,6 +48,12 @@ class SharedFile:
         self._last_used = self._retry_at = 0.0
         self._refusal = ""
         atexit.register(self._close_if_unused)
+
+    def set_limits(self, options: Mapping[str, object]) -> None:
+        """They apply from the next time that the file is opened."""
+        for name in options.keys() - _LIMITS.keys():
+            raise unknown("warehouse URL option", name, _LIMITS)
+        self._limits = _LIMITS | {name: str(value) for name, value in options.items()}
 
     @contextmanager
     def connection(self, holder: Holder) -> Iterator[duckdb.DuckDBPyConnection]:
@@ -86,6 +99,9 @@ class SharedFile:
             raise
 
     def _enter(self, ticket: Ticket) -> bool:
+        if self.is_spoilt:
+            self._close_if_unused()
+            return False
         if not self._queue.is_ahead(ticket):
             self._elders = None
             if not self._open():
@@ -117,7 +133,7 @@ class SharedFile:
         if time.monotonic() < self._retry_at:  # however many threads wait, few attempts are made
             return False
         try:
-            database = duckdb.connect(self.path, config=_SETTINGS)
+            database = duckdb.connect(self.path, config={**_SETTINGS, **self._limits})
             database.execute("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'")
             for name, columns in OWN_TABLES.items():
                 database.execute(f"CREATE TABLE IF NOT EXISTS {name} ({columns})")
@@ -142,7 +158,9 @@ class SharedFile:
         with self.changed:
             if self._database and not self._users:
                 database, self._database, self._elders = self._database, None, None
-                database.close()
+                self.is_spoilt = False
+                with suppress(duckdb.Error):  # what a last checkpoint leaves is in the log file
+                    database.close()
 
     def _give_up_if_hopeless(self, waited: float) -> None:
         found = re.search(r"PID (\d+)", self._refusal)

@@ -56,7 +56,7 @@ def replace_all(
 ) -> None:
     warehouse.execute(f"DELETE FROM {target.name}")
     warehouse.insert(target.table, schema, columns.converted(batches, schema))
-    _check_unique(warehouse, target, target.name)
+    _check_unique(warehouse, target, schema, target.name)
 
 
 def merge_stage(
@@ -67,18 +67,15 @@ def merge_stage(
     replaced: Collection[str] = (),
 ) -> None:
     """Staged rows take the place of those with their key and slice, and of `replaced` slices."""
-    _check_unique(warehouse, target, STAGE)
-    suspects = _find_suspects(warehouse, target) if target.rows_can_move else None
+    _check_unique(warehouse, target, schema, STAGE)
+    suspects = _delete_by_key(warehouse, target) if target.key else 0
     if replaced:
         warehouse.execute(f"DELETE FROM {target.name} WHERE {one_of(target.slice_id(), replaced)}")
-    if target.key:
-        same = target.same_row("t", "s")
-        warehouse.execute(f"DELETE FROM {target.name} AS t USING {STAGE} AS s WHERE {same}")
     names = name_list(schema.names)
     warehouse.execute(f"INSERT INTO {target.name} ({names}) SELECT {names} FROM {STAGE}")
     if suspects:
         _remove_moved(warehouse, target, schema, look_up, suspects)
-    if suspects is not None:
+    if target.rows_can_move:
         warehouse.execute(f"DROP TABLE {_SUSPECTS}")
 
 
@@ -95,13 +92,15 @@ def index(warehouse: Warehouse, target: Target) -> None:
         warehouse.index(target.table, [*by_slice, quoted(target.cursor)])
 
 
-def _check_unique(warehouse: Warehouse, target: Target, table: str) -> None:
+def _check_unique(warehouse: Warehouse, target: Target, schema: pa.Schema, table: str) -> None:
     if not target.key:
         return
-    identity = ", ".join(target.identity())
+    names = [*target.own_key, *filter(None, [target.slice_column])]
+    # Numbers group twice as fast as their text, and have only one way of being empty.
+    is_text = schema.field(names[-1]).type == pa.string()
+    identity = ", ".join(target.identity()) if is_text else name_list(names)
     query = f"SELECT {identity} FROM {table} GROUP BY {identity} HAVING count(*) > 1 LIMIT 1"
     if twice := warehouse.rows(query):
-        names = [*target.own_key, *filter(None, [target.slice_column])]
         row = ", ".join(f"{name} = {value}" for name, value in zip(names, twice[0], strict=True))
         raise RowKeyError(
             f"The key ({', '.join(target.key)}) is not unique: the source has several rows with "
@@ -109,16 +108,26 @@ def _check_unique(warehouse: Warehouse, target: Target, table: str) -> None:
         )
 
 
-def _find_suspects(warehouse: Warehouse, target: Target) -> int:
-    """Keys that are new to their slice but known in another: a moved row, or a shared id."""
-    matches = f"SELECT 1 FROM {target.name} AS t WHERE"
-    count = warehouse.execute(
-        f"CREATE TEMP TABLE {_SUSPECTS} AS "
-        f"SELECT DISTINCT {name_list(target.key)} FROM {STAGE} AS s "
-        f"WHERE NOT EXISTS ({matches} {target.same_row('t', 's')}) "
-        f"AND EXISTS ({matches} {target.same_key('t', 's')})"
+def _delete_by_key(warehouse: Warehouse, target: Target) -> int:
+    """Also lists and counts the suspects: keys new to their slice, but known in another."""
+    delete = f"DELETE FROM {target.name} AS t USING {STAGE} AS s WHERE {target.same_row('t', 's')}"
+    if not target.rows_can_move:
+        warehouse.execute(delete)
+        return 0
+    returned = ", ".join(f"t.{quoted(name)}" for name in (*target.key, target.slice_column or ""))
+    suspects = warehouse.execute(
+        f"""
+        CREATE TEMP TABLE {_SUSPECTS} AS
+        WITH _bynine_known AS ({delete} RETURNING {returned}),
+        _bynine_unknown AS MATERIALIZED (
+            SELECT DISTINCT {name_list(target.key)} FROM {STAGE} AS s
+            WHERE NOT EXISTS (SELECT 1 FROM _bynine_known AS t WHERE {target.same_row("t", "s")})
+        )
+        SELECT * FROM _bynine_unknown AS s
+        WHERE EXISTS (SELECT 1 FROM {target.name} AS t WHERE {target.same_key("t", "s")})
+        """
     )
-    return count or 0
+    return suspects or 0
 
 
 def _remove_moved(

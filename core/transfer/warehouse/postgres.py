@@ -7,6 +7,7 @@ from contextlib import closing, contextmanager, suppress
 from datetime import datetime
 from itertools import islice
 from typing import TYPE_CHECKING, Any
+from uuid import uuid4
 from zlib import crc32
 
 import psycopg
@@ -28,17 +29,19 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 _LOCK_CLASS = 0x62796E39
+_COPY_ROWS = 4096
 _NEW = "_bynine_new"
 _MARK_OR_QUOTED = re.compile(r"""\?|"[^"]*"|'[^']*'""")
 
-# Text in and out is then exact, whatever the server's defaults. The timeout frees the tables that
-# a paused worker was reading; the one that it was writing, its successor frees at once.
-_SESSION = """
-    SET timezone = 'UTC'; SET datestyle = 'ISO, YMD'; SET intervalstyle = 'postgres';
-    SET extra_float_digits = 3; SET standard_conforming_strings = on; SET bytea_output = 'hex';
-    SET idle_in_transaction_session_timeout = '10min'; SET work_mem = '64MB'; SET jit = off;
-    SET default_transaction_isolation = 'read committed'
-"""
+_SESSION = (
+    # Text in and out is then exact, whatever the server's defaults.
+    "SET timezone = 'UTC'; SET datestyle = 'ISO, YMD'; SET intervalstyle = 'postgres'; "
+    "SET extra_float_digits = 3; SET standard_conforming_strings = on; SET bytea_output = 'hex'; "
+    # This frees the tables that a paused worker was reading. Its successor frees the one it wrote.
+    "SET idle_in_transaction_session_timeout = '10min'; "
+    # The server's defaults suit small queries on spinning disks, and make a merge scan the table.
+    "SET work_mem = '64MB'; SET random_page_cost = 1.1; SET jit = off"
+)
 
 
 @contextmanager
@@ -102,7 +105,7 @@ class PostgresWarehouse(Warehouse):
                 cursor.adapters.register_loader(each.oid, TextLoader)
                 cursor.adapters.register_loader(each.array_oid, TextLoader)
             # Streaming also makes the server refuse a second statement, such as a COMMIT.
-            with closing(cursor.stream(sql)) as stream:
+            with closing(row for row in cursor.stream(sql)) as stream:
                 rows = list(islice(stream, most_rows))
             shape = self._connection.pgconn.describe_prepared(b"")  # even with no rows
             fields = range(shape.nfields)
@@ -142,17 +145,23 @@ class PostgresWarehouse(Warehouse):
             with cursor.copy(sql) as copy:
                 for batch in batches:
                     self.holder.check()
-                    copy.write(copy_text(batch))
+                    # In small pieces, so that the server parses one while we print the next.
+                    for first in range(0, batch.num_rows, _COPY_ROWS):
+                        copy.write(copy_text(batch.slice(first, _COPY_ROWS)))
             return cursor.rowcount
 
     def fingerprint(self, expressions: Sequence[str]) -> str:
         return f"hashtextextended(CAST(ROW({', '.join(expressions)}) AS TEXT), 0)"
 
     def index(self, table: str, expressions: Sequence[str]) -> None:
-        target = f"{table_name(table)} ({', '.join(f'({each})' for each in expressions)})"
-        name = quoted(f"_bynine_{table.lower()[:40]}_{crc32(target.encode()):08x}")
-        if not self.value(f"SELECT to_regclass({literal(name)})"):
-            self.execute(f"CREATE INDEX {name} ON {target}")
+        name, listed = table_name(table), ", ".join(f"({each})" for each in expressions)
+        prefix, oid = f"_bynine_{crc32(listed.encode()):08x}", f"to_regclass({literal(name)})"
+        if not self.rows(
+            "SELECT 1 FROM pg_index JOIN pg_class ON oid = indexrelid "
+            f"WHERE indrelid = {oid} AND starts_with(relname, '{prefix}')"
+        ):
+            # A table that was renamed keeps its indexes, so their names cannot come from ours.
+            self.execute(f"CREATE INDEX {prefix}_{uuid4().hex[:8]} ON {name} ({listed})")
             self.analyze(table)
 
     def analyze(self, table: str) -> None:
@@ -181,6 +190,10 @@ class PostgresWarehouse(Warehouse):
     def interrupt(self) -> None:
         with suppress(psycopg.Error):
             self._connection.cancel_safe(timeout=5)
+
+    def _roll_back(self) -> None:
+        with suppress(psycopg.Error):
+            self._connection.rollback()
 
     @contextmanager
     def _sole_writer(self, table: str, fence: int) -> Iterator[None]:
@@ -211,6 +224,7 @@ class PostgresWarehouse(Warehouse):
 
     @contextmanager
     def _errors(self) -> Iterator[None]:
+        self.holder.check()  # an interrupt that came between two statements stopped neither
         try:
             yield
         except psycopg.Error as error:

@@ -47,5 +47,5 @@ class Spool:
 @contextmanager
 def spool(folder: Path, schema: pa.Schema) -> Iterator[Spool]:
     """A large one goes to a file that the system removes, even if this process is killed."""
-    with SpooledTemporaryFile(_IN_MEMORY_BYTES, dir=folder) as file:
+    with SpooledTemporaryFile(_IN_MEMORY_BYTES, dir=str(folder)) as file:
         yield Spool(file, schema)
