@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from core.cli.common import AsJson, local_admin, print_json
+from core.words import counted
 
 commands = typer.Typer()
 
@@ -35,12 +36,8 @@ def apply(
             for key, value in change.after.items():
                 old, new = ("default" if v is None else v for v in (change.before[key], value))
                 typer.echo(f"    {key}: {old} -> {new}")
-    count = f"{len(changes)} change{'' if len(changes) == 1 else 's'}"
-    typer.echo(
-        "Nothing to change."
-        if not changes
-        else f"{'Would apply' if dry_run else 'Applied'} {count}."
-    )
+    done = f"{'Would apply' if dry_run else 'Applied'} {counted(len(changes), 'change')}."
+    typer.echo(done if changes else "Nothing to change.")
 
 
 @commands.command()

@@ -87,6 +87,7 @@ def _serve(listener: socket.socket, host: str, no_browser: bool) -> None:
     config = uvicorn.Config(
         "app:app",
         log_level="warning",
+        access_log=False,
         server_header=False,
         ws_per_message_deflate=False,
         timeout_graceful_shutdown=3,

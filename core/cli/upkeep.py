@@ -8,6 +8,7 @@ import typer
 
 from core.cli.common import AsJson, admin_of, local_admin, print_json, print_table
 from core.errors import InputError
+from core.words import counted
 
 if TYPE_CHECKING:
     from core.engine.backups import Contents
@@ -76,5 +77,5 @@ def _report(opening: str, contents: "Contents", as_json: bool) -> None:
         print_json(contents)
         return
     warehouse = "the DuckDB warehouse" if contents.has_warehouse else "no warehouse"
-    packages = f"{contents.packages:,} package{'s' * (contents.packages != 1)}"
+    packages = counted(contents.packages, "package")
     typer.echo(f"{opening}: the store, {warehouse} and {packages}.")

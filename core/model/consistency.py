@@ -95,7 +95,7 @@ def _budget(definitions: Definitions) -> Iterator[str]:
     budget = format_duration(plan.budget)
     if plan.budget > timedelta(days=1):
         yield f"plan.budget: {budget} is longer than a day."
-    elif not plan.overlap and starts * plan.budget > timedelta(days=1):
+    elif not plan.fits(starts):
         yield (
             f"plan.budget: {starts} starts of {budget} do not fit in 24 hours. Shorten the budget, "
             "drop a start, or set overlap = true and give each schedule its own job."

@@ -3,7 +3,7 @@
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 
 from sqlalchemy import URL, Connection, create_engine, event
 from sqlalchemy.exc import OperationalError
@@ -32,12 +32,11 @@ class Store:
     def __init__(self, url: URL) -> None:
         self.url = url
         self.is_sqlite = url.get_backend_name() == "sqlite"
-        self._turn: AbstractContextManager[object]
+        # Our own threads queue faster here than on the database's lock, and hold no connection.
+        self._turn = threading.Lock()
         if self.is_sqlite:
             self.engine = create_engine(url, connect_args={"timeout": 30}, max_overflow=-1)
             event.listen(self.engine, "connect", _prepare_sqlite)
-            # SQLite waits for its lock by sleeping; our own threads queue faster on this one.
-            self._turn = threading.Lock()
         else:
             # A paused process must not keep the write lock from the others.
             options = "-c idle_in_transaction_session_timeout=20s -c timezone=UTC"
@@ -47,7 +46,6 @@ class Store:
                 pool_pre_ping=True,
                 max_overflow=15,
             )
-            self._turn = nullcontext()
 
     @contextmanager
     def read(self) -> Iterator[Session]:

@@ -1,6 +1,7 @@
 """Single named values about the workspace."""
 
-from sqlmodel import Field, Session, SQLModel
+from sqlalchemy import bindparam
+from sqlmodel import Field, Session, SQLModel, select
 
 
 class Value(SQLModel, table=True):
@@ -10,9 +11,12 @@ class Value(SQLModel, table=True):
     text: str
 
 
+# Built once: every look at the definitions asks this.
+_TEXT = select(Value.text).where(Value.name == bindparam("name"))
+
+
 def get(session: Session, name: str) -> str | None:
-    row = session.get(Value, name)
-    return row.text if row else None
+    return session.exec(_TEXT, params={"name": name}).first()
 
 
 def put(session: Session, name: str, text: str) -> None:

@@ -17,10 +17,12 @@ BUSY = Look("#0072B2", "blue", "◔")
 QUIET = Look("#9AA5B1", "gray", "–")
 
 _LOOKS = {
-    **dict.fromkeys(("full", "ready", "succeeded", "delivered", "ok", "alive", "done"), GOOD),
-    **dict.fromkeys(("partial", "awaiting_approval", "warning"), SHORT),
+    **dict.fromkeys(
+        ("full", "ready", "succeeded", "delivered", "ok", "alive", "done", "live", "reused"), GOOD
+    ),
+    **dict.fromkeys(("partial", "awaiting_approval", "warning", "waiting", "retrying"), SHORT),
     **dict.fromkeys(("late", "failed", "crashed", "missing", "dead"), BAD),
-    **dict.fromkeys(("pending", "running", "queued"), BUSY),
+    **dict.fromkeys(("pending", "running", "queued", "repeating"), BUSY),
     "at_risk": RISKY,
     "accepted": Look("#56B4E9", "blue", "◐"),
 }

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 import streamlit as st
 
 from core.errors import BynineError
+from core.words import counted as counted
 
 _MOST_PROBLEMS = 20
 
@@ -22,10 +23,6 @@ def plain(text: object) -> str:
 def chart_text(text: object) -> str:
     """Text that Plotly shows as it is, in labels and hovers."""
     return html.escape(str(text), quote=False).replace("%{", "%&#123;")
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def show_error(error: BynineError) -> None:

@@ -106,7 +106,7 @@ def test_every_error_is_reported_at_its_place_and_nothing_changes(define, worksp
     ("text", "cause"),
     [
         (
-            '[steps]\na = {layer="ods", sql="x", needs=["b"]}\nb = {layer="ods", sql="x", needs=["a"]}',
+            '[steps]\na = {layer="ods", sql="x", needs="b"}\nb = {layer="ods", sql="x", needs="a"}',
             "need each other",
         ),
         (
