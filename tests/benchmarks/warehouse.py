@@ -140,8 +140,9 @@ def main():
                 base = None
                 for work, (wall, cpu, peak) in timings(workspace, source, options.rows):
                     base = base or wall
+                    figures = f"{wall:.3f} | {wall / base:.2f} | {cpu:.3f} | {peak:.0f}"
                     print(
-                        f"| {kind} | {work} | {wall:.3f} | {wall / base:.2f} | {cpu:.3f} | {peak:.0f} |",
+                        f"| {kind} | {work} | {figures} |",
                         flush=True,
                     )
 

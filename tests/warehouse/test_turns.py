@@ -4,7 +4,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import psutil
 import pytest
@@ -13,11 +13,20 @@ from core.errors import BynineError
 from core.transfer.warehouse import duck_file, embedded_file, opened, turns
 from core.transfer.warehouse.base import Holder
 from tests.support.helpdesk import on_duckdb
-from tests.support.processes import wait_for
+from tests.support.processes import environment, wait_for
 
 pytestmark = on_duckdb
 
 OPEN = "import duckdb, sys; db = duckdb.connect(sys.argv[1]); print(flush=True); sys.stdin.read()"
+WRITE = """
+import sys
+from sqlalchemy import URL
+from core.transfer.warehouse import Holder, opened
+with opened(URL.create("duckdb", database=sys.argv[1]), Holder(1)) as w, w.transaction("t"):
+    w.replace("t", "SELECT 1")
+    print(flush=True)
+    sys.stdin.read()
+"""
 
 
 def opens(url):
@@ -31,14 +40,16 @@ def ask(url, holder=None):
 
 
 @contextmanager
-def held_by_another_program(url):
-    command = [sys.executable, "-c", OPEN, url.database]
-    with psutil.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+def held_by_another_program(url, program=OPEN):
+    command = [sys.executable, "-c", program, url.database]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with psutil.Popen(command, env=environment(), **pipes) as process:
         try:
             assert process.stdout.readline()
             yield process
         finally:
-            process.kill()
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
 
 
 @contextmanager
@@ -77,13 +88,31 @@ def test_a_file_in_use_is_waited_for(url):
         assert answer.result() == 1
 
 
-def test_a_paused_process_is_named_rather_than_waited_for(url, monkeypatch):
+def test_a_paused_program_is_named_rather_than_waited_for(url, monkeypatch):
     monkeypatch.setattr(duck_file, "LONGEST_PAUSE_SECONDS", 0.1)
     with held_by_another_program(url) as process:
         process.suspend()
         with pytest.raises(BynineError, match=f"process {process.pid}, which is paused"):
-            ask(url)
+            ask(url, Holder(2))
     assert ask(url) == 1
+
+
+def test_a_paused_worker_is_ended_by_its_successor_but_not_by_a_reader(url, monkeypatch):
+    monkeypatch.setattr(duck_file, "LONGEST_PAUSE_SECONDS", 0.1)
+    with held_by_another_program(url, WRITE) as process:
+        process.suspend()
+        with pytest.raises(BynineError, match="which is paused"):
+            ask(url)
+        with opened(url, Holder(2)) as warehouse:
+            assert warehouse.columns("t") == {}
+        assert process.wait(10) != 0
+
+
+def test_the_url_sets_the_limits(url):
+    with pytest.raises(BynineError, match="Did you mean 'memory_limit'"):
+        ask(url.set(query={"memory": "2GB"}))
+    with opened(url.set(query={"threads": "3"}), Holder()) as warehouse:
+        assert warehouse.value("SELECT current_setting('threads')") == 3
 
 
 def test_a_busy_engine_gives_a_query_its_turn_and_carries_on(url, bynine):

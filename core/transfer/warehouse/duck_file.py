@@ -12,8 +12,9 @@ from pathlib import Path
 import duckdb
 
 from core.errors import unknown
+from core.store.workers import SILENCE
 from core.transfer.warehouse.base import OWN_TABLES, Holder, WarehouseError
-from core.transfer.warehouse.turns import Queue, Ticket
+from core.transfer.warehouse.turns import PauseWatch, Queue, Ticket
 
 # Opening and closing cost some 30 ms, which steps that follow each other need not pay.
 _LINGER_SECONDS = 0.5
@@ -21,7 +22,7 @@ _POLL_SECONDS = 0.02
 _HEAD_START_SECONDS = 3  # and the two for which any ticket outlives its renewal
 _QUIET_WAIT_SECONDS = 5
 LONGEST_WAIT_SECONDS = 2 * 3600
-LONGEST_PAUSE_SECONDS = 60
+LONGEST_PAUSE_SECONDS = SILENCE.total_seconds() + 5  # by then, a worker has been declared dead
 
 _SETTINGS = {
     "autoinstall_known_extensions": "false",
@@ -41,7 +42,7 @@ class SharedFile:
         self.changed = threading.Condition()
         self.is_spoilt = False  # by a fault, such as a full disk, that only reopening clears
         self._limits = _LIMITS
-        self._queue = Queue(path)
+        self._queue, self._paused = Queue(path), PauseWatch()
         self._database: duckdb.DuckDBPyConnection | None = None
         self._users: set[Ticket] = set()
         self._elders: set[Ticket] | None = None  # those inside when someone else began to wait
@@ -93,7 +94,7 @@ class SharedFile:
                 if waited > _QUIET_WAIT_SECONDS and not told:
                     holder.log("Waiting for the warehouse file, which is in use.")
                     told = True
-                self._give_up_if_hopeless(waited)
+                self._deal_with_occupant(holder, waited)
         except BaseException:
             self._queue.leave(ticket)
             raise
@@ -143,6 +144,7 @@ class SharedFile:
             self._refusal, self._retry_at = str(error), time.monotonic() + 2 * _POLL_SECONDS
             return False
         self._database, self._refusal, self._last_used = database, "", time.monotonic()
+        self._queue.note_opening()
         threading.Thread(target=self._watch, args=[database], daemon=True).start()
         return True
 
@@ -162,18 +164,24 @@ class SharedFile:
                 with suppress(duckdb.Error):  # what a last checkpoint leaves is in the log file
                     database.close()
 
-    def _give_up_if_hopeless(self, waited: float) -> None:
+    def _deal_with_occupant(self, holder: Holder, waited: float) -> None:
+        """Only its end frees the file from a paused process, and we end none but our own dead."""
         found = re.search(r"PID (\d+)", self._refusal)
         who = f"process {found[1]}" if found else "another process"
-        if waited > LONGEST_PAUSE_SECONDS and found and _is_paused(int(found[1])):
-            raise WarehouseError(
-                f"{self.path} is held by {who}, which is paused. Resume or end it."
-            )
         if waited > LONGEST_WAIT_SECONDS:
             raise WarehouseError(
                 f"{self.path} is still held by {who}. A DuckDB file admits one process at a time, "
                 "so tools that stay connected need a PostgreSQL warehouse."
             )
+        if not found or self._paused.seconds(pid := int(found[1])) <= LONGEST_PAUSE_SECONDS:
+            return
+        if holder.fence is None or not self._queue.was_last_opened_by(pid):
+            raise WarehouseError(
+                f"{self.path} is held by {who}, which is paused. Resume or end it."
+            )
+        holder.confirm()
+        holder.log(f"Ending {who}: a paused bynine that holds the warehouse file.")
+        self._paused.end(pid)
 
 
 _files: dict[Path, SharedFile] = {}
@@ -181,12 +189,3 @@ _files: dict[Path, SharedFile] = {}
 
 def shared(path: Path) -> SharedFile:
     return _files.get(path) or _files.setdefault(path, SharedFile(path))
-
-
-def _is_paused(pid: int) -> bool:
-    import psutil
-
-    try:
-        return psutil.Process(pid).status() == psutil.STATUS_STOPPED
-    except psutil.Error:
-        return False

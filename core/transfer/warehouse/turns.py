@@ -13,6 +13,10 @@ from pathlib import Path
 from typing import NamedTuple
 from uuid import uuid4
 
+import psutil
+
+from core.transfer.warehouse.base import WarehouseError
+
 _LIFE_SECONDS = 2
 _TOGETHER_SECONDS = 2
 
@@ -61,6 +65,14 @@ class Queue:
     def has_command_besides(self, mine: Ticket) -> bool:
         return any(each.for_command and each != mine for each in self._tickets())
 
+    def note_opening(self) -> None:
+        with suppress(OSError):  # a full disk must not keep anyone from reading
+            (self._folder / "opener").write_text(str(os.getpid()), encoding="ascii")
+
+    def was_last_opened_by(self, pid: int) -> bool:
+        note = self._folder / "opener"
+        return note.exists() and note.read_text(encoding="ascii") == str(pid)
+
     def _tickets(self) -> list[Ticket]:
         live = []
         for path in self._folder.glob("*.ticket"):
@@ -74,6 +86,31 @@ class Queue:
         return live
 
 
+class PauseWatch:
+    """How long a process has been paused, to judge by frequent looks at it."""
+
+    def __init__(self) -> None:
+        self._pid, self._first, self._last = 0, 0.0, 0.0
+
+    def seconds(self, pid: int) -> float:
+        now, is_paused = time.monotonic(), False
+        with suppress(psutil.Error):
+            is_paused = psutil.Process(pid).status() == psutil.STATUS_STOPPED
+        if not is_paused or pid != self._pid or now - self._last > _LIFE_SECONDS:
+            self._pid, self._first = pid, now
+        self._last = now
+        return now - self._first
+
+    def end(self, pid: int) -> None:
+        self._pid = 0
+        try:
+            psutil.Process(pid).kill()
+        except psutil.NoSuchProcess:
+            return
+        except psutil.AccessDenied:
+            raise WarehouseError(f"Process {pid} is paused, and another user's. End it.") from None
+
+
 def _share(other: Ticket, mine: Ticket) -> bool:
     if other.for_command:
         # Commands run side by side, and a command's turn is also that of a bynine that it calls.
@@ -83,6 +120,4 @@ def _share(other: Ticket, mine: Ticket) -> bool:
 
 @cache
 def _ancestors() -> frozenset[int]:
-    import psutil
-
     return frozenset(parent.pid for parent in psutil.Process().parents())
