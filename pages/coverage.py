@@ -78,7 +78,7 @@ def page() -> None:
 
 def _date() -> date:
     def step(days: int) -> None:
-        moved = st.session_state["on"] + timedelta(days)
+        moved = (st.session_state["on"] or viewer.today()) + timedelta(days)
         st.session_state["on"] = min(max(moved, plan_days.FIRST), plan_days.LAST)
 
     with st.container(horizontal=True, vertical_alignment="bottom", gap="xsmall", width="content"):
@@ -140,6 +140,5 @@ def _answer(sites: Mapping[str, SiteDay], day: date) -> str:
         misses = "is worst off: it misses" if count["partial"] > 1 else "misses"
         text += f" **{plain(name)}** {misses} the last {promises.missing(worst.promise)}."
     if count["accepted"]:
-        are = "is" if count["accepted"] == 1 else "are"
-        text += f" {counted(count['accepted'], 'shortfall')} {are} accepted."
+        text += f" The shortfall is accepted at {counted(count['accepted'], 'site')}."
     return text

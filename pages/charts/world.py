@@ -12,7 +12,6 @@ from pages.map.markers import MOST_NAMED, Marker, name_sides, title
 from pages.widgets.text import chart_text
 
 _MOST_IN_HOVER = 6
-_LAND_STRENGTH = 0.8
 
 Trace = dict[str, Any]
 
@@ -32,10 +31,11 @@ class _Theme(NamedTuple):
     land: str
     ink: str
     halo: str
+    strength: float  # of the zones' colours: softer land lets markers and names stand out
 
 
-_LIGHT = _Theme("#EEF3F9", "#DDE6F0", "#CDD5DF", "#18222E", "#FFFFFF")
-_DARK = _Theme("#151E2A", "#202C3C", "#364354", "#F2F6FA", "#0F151D")
+_LIGHT = _Theme("#EEF3F9", "#DDE6F0", "#CDD5DF", "#18222E", "#FFFFFF", 0.8)
+_DARK = _Theme("#151E2A", "#202C3C", "#364354", "#F2F6FA", "#0F151D", 0.95)
 
 
 def figure(
@@ -50,8 +50,7 @@ def figure(
     chosen: str | None,
 ) -> go.Figure:
     theme = _DARK if dark else _LIGHT
-    # Softer land lets the markers and names stand out.
-    zones = {z: p._replace(colour=faded(p.colour, dark, _LAND_STRENGTH)) for z, p in zones.items()}
+    zones = {z: p._replace(colour=faded(p.colour, dark, theme.strength)) for z, p in zones.items()}
     blank = Paint("", theme.land)
     every_zone = {**zones, **{zone: blank for zone in zone_countries() if zone not in zones}}
     areas = _zone_traces(every_zone, theme)

@@ -52,7 +52,7 @@ def controls(name: str, found: SiteDay, day: date) -> None:
             f"{full_date(shown.since)} to {full_date(shown.until)}: {plain(shown.reason)}"
         )
         if standing and standing.acceptance == shown and standing.outgrown_on:
-            text += f"  \nIt is open on {full_date(standing.outgrown_on)}, when more is missing."
+            text += f"  \nIt reopens on {full_date(standing.outgrown_on)}, when more is missing."
         st.info(text)
     if not caller.owns_site(name):
         return
@@ -75,7 +75,9 @@ def _form(name: str, found: SiteDay, day: date) -> None:
         most = shortfalls.MOST_CHARACTERS
         owner = st.text_input("Owner", old.owner if old else caller.name, max_chars=most)
         reason = st.text_input("Reason", old.reason if old else "", max_chars=most)
-        until = st.date_input("Last day", max(today, day) + _USUAL_TERM, format="YYYY-MM-DD")
+        until = st.date_input(
+            "Last day", max(today, day) + _USUAL_TERM, format="YYYY-MM-DD", required=True
+        )
         if st.form_submit_button("Accept", type="primary"):
             with errors_shown():
                 shortfalls.accept(caller, name, day, owner=owner, reason=reason, until=until)

@@ -12,6 +12,8 @@ from pages.widgets import viewer
 
 __all__ = ["Click", "Paint", "credit", "show"]
 
+_PHONE_HEIGHT = 300
+
 
 class Click(NamedTuple):
     """A zone, or a marker and every site under it."""
@@ -38,6 +40,8 @@ def show(
     of the paints. Where sites share a marker it takes the first one's paint, so put the worst
     first. `chosen` is a zone to outline, and `names` writes sites' names where there is room.
     """
+    if "Mobi" in st.context.headers.get("User-Agent", ""):
+        height, names = min(height, _PHONE_HEIGHT), False
     placed = markers(sites, site_paints)
     pending = f"{key}-click"
 

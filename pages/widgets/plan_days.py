@@ -32,9 +32,11 @@ def link_to_sites() -> None:
 
 
 def date_input(label: str, default: date, *, key: str) -> date:
-    return st.date_input(
+    """An emptied field means the default."""
+    day: date | None = st.date_input(
         label, default, FIRST, LAST, format="YYYY-MM-DD", width=150, key=key, bind="query-params"
     )
+    return day or default
 
 
 def long_date(day: date) -> str:

@@ -92,7 +92,7 @@ def test_accepting_and_withdrawing(open_page, define, super_user):
     labelled(app.text_input, "Reason").set_value("No evening shift")
     labelled(app.button, "Accept").click().run()
     assert "**14 of 22 working sites**" in said(app)
-    assert "1 shortfall is accepted" in said(app) and "open on 31 Mar 2025" in said(app)
+    assert "accepted at 1 site" in said(app) and "reopens on 31 Mar 2025" in said(app)
 
     listed = open_page("pages.coverage", view="Accepted shortfalls").dataframe[0].value.iloc[0]
     assert list(listed[["Site", "Owner", "Until"]]) == ["Delhi", "super", date(2025, 6, 10)]
