@@ -1,5 +1,6 @@
 """A read ends with every row or with an error, and never changes its source."""
 
+import subprocess
 import sys
 import threading
 from contextlib import ExitStack
@@ -11,8 +12,10 @@ from sqlalchemy import make_url
 from core.errors import BynineError, InputError
 from core.model.sources import Dataset
 from core.transfer import sources
+from core.transfer.sources import sqlite_file
 from tests.support.databases import Database, only
 from tests.support.processes import free_port, wait_for
+from tests.support.servers import program, running_mariadb
 
 SERVERS = ("postgresql", "mysql", "postgresql-sqlalchemy", "mysql-sqlalchemy")
 ENDLESS = {
@@ -147,10 +150,42 @@ def test_a_password_may_hold_any_character(database):
     database.run(
         "DELETE FROM mysql.global_priv WHERE user = ''",
         "FLUSH PRIVILEGES",
-        f"GRANT SELECT ON t TO {user} IDENTIFIED BY 'p@ss w/rd+%41#?'",
+        f"GRANT SELECT ON t TO {user} IDENTIFIED BY 'p@ss w/rd+%41#?é'",
     )
-    given = url.set(username=user, password="p@ss w/rd+%41#?")
+    given = url.set(username=user, password="p@ss w/rd+%41#?é")
     assert Database("mysql", given.render_as_string(hide_password=False)).ids() == [1, 2]
+
+
+def test_a_mysql_server_that_insists_on_tls_is_read_page_by_page(tmp_path):
+    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
+    request = "req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=elsewhere"
+    command = [program("openssl"), *request.split(), "-keyout", key, "-out", certificate]
+    subprocess.run(command, check=True, capture_output=True)
+    tls = [f"--ssl-key={key}", f"--ssl-cert={certificate}", "--require-secure-transport"]
+    with running_mariadb(*tls) as server:
+        database = Database("mysql", server.new_database())
+        database.fill(3)
+        assert database.ids() == [1, 2, 3]
+        with pytest.raises(BynineError, match="certificate"):
+            Database("mysql", f"{database.url}?ssl_ca={certificate}&ssl_check_hostname=true").read()
+
+
+@only("sqlite")
+def test_sqlite_is_read_on_one_connection_if_a_writer_comes_between_two(database, monkeypatch):
+    database.fill(100_010, "CAST(n AS INT) AS id")
+    database.run("PRAGMA journal_mode = WAL")
+    hold = sqlite_file.Database.hold_snapshot
+
+    def hold_then_move_a_row(self):
+        hold(self)
+        move = "import sqlite3, sys; sqlite3.connect(sys.argv[1]).executescript(sys.argv[2])"
+        sql = "UPDATE t SET rowid = 200000 WHERE id = 1"
+        subprocess.run(
+            [sys.executable, "-c", move, make_url(database.url).database, sql], check=True
+        )
+
+    monkeypatch.setattr(sqlite_file.Database, "hold_snapshot", hold_then_move_a_row)
+    assert database.ids() == list(range(1, 100_011))
 
 
 def open_table(url):
@@ -173,7 +208,8 @@ def test_a_server_that_is_down_is_named_without_its_password(scheme):
     ("scheme", "module"), [("mysql", "connectorx"), ("mssql", "pymssql"), ("oracle", "oracledb")]
 )
 def test_a_missing_driver_names_its_extra(scheme, module, monkeypatch):
-    monkeypatch.delitem(sys.modules, "core.transfer.sources.mysql", raising=False)
+    for name in ("mysql", "mysql_drivers"):
+        monkeypatch.delitem(sys.modules, f"core.transfer.sources.{name}", raising=False)
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(InputError, match=rf"pip install 'bynine\[{scheme}\]'"):
         open_table(f"{scheme}://127.0.0.1:{free_port()}/sales")

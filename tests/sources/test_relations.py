@@ -6,7 +6,7 @@ import pytest
 
 from core.errors import BynineError, InputError
 from core.transfer import sources
-from core.transfer.sources import Selection
+from core.transfer.sources import Selection, mysql
 from tests.support.databases import only
 
 
@@ -77,9 +77,9 @@ def test_a_broken_query_says_what_the_database_said(database):
         database.read(query="SELECT * FROM nowhere")
 
 
-@only("postgresql", "mysql")
+@only("postgresql", "mysql", "sqlite")
 def test_a_large_table_is_read_in_parts_with_every_row_once(database):
-    database.fill(140_000, "n AS id, n % 7 AS slice_id, repeat('x', 100) AS filler")
+    database.fill(140_000, f"n AS id, n % 7 AS slice_id, '{'x' * 100}' AS filler")
     with sources.read(database.source(), Selection(columns=["id"])) as stream:
         ids = sorted(each for batch in stream for each in batch["id"].to_pylist())
         assert len(stream._threads) == 2
@@ -90,7 +90,7 @@ def test_a_large_table_is_read_in_parts_with_every_row_once(database):
 
 @only("mysql")
 def test_pages_follow_a_composite_key_in_its_own_collation(database, monkeypatch):
-    monkeypatch.setattr("core.transfer.sources.mysql._PAGE_ROWS", 7)
+    monkeypatch.setattr(mysql, "_PAGE_ROWS", 7)
     database.run(
         "CREATE TABLE t (a varchar(9) CHARSET latin1, b binary(1), c datetime(6), id int, "
         "PRIMARY KEY (a, b, c))",

@@ -10,7 +10,7 @@ from sqlalchemy import URL, Inspector, inspect
 from core.transfer.sources import engines
 from core.transfer.sources.drivers import explained
 from core.transfer.sources.reader import TableName, quoted
-from core.transfer.sources.sqlite import Database
+from core.transfer.sources.sqlite_file import Database
 
 _SYSTEM_SCHEMAS = {"information_schema", "sys", "guest"}
 # On these a schema is another database, or another user.
@@ -74,7 +74,7 @@ def _names_in(inspector: Inspector, schema: str | None) -> list[str]:
 
 def _sqlite_indexes(database: Database, name: str) -> Indexes | None:
     table = database.table(name)
-    if database.rows(f"PRAGMA table_list({table})")[0][2] == "view":
+    if database.kind_of(name) == "view":
         return None
     columns = sorted((pk, each) for _, each, *_, pk in database.rows(f"PRAGMA table_info({table})"))
     primary = [each for pk, each in columns if pk]

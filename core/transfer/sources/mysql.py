@@ -5,22 +5,20 @@ through PyMySQL instead, which is slower.
 """
 
 from collections.abc import Collection, Sequence
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack
 from datetime import datetime
 from typing import Any
 from uuid import uuid4
 
 import pyarrow as pa
-from sqlalchemy import URL
 
-from core.errors import unknown
+from core.errors import InputError, unknown
 from core.transfer.sources import rows
+from core.transfer.sources.mysql_drivers import TYPE_NAMES, connect, fetch, kill, stream
 from core.transfer.sources.reader import (
-    CONNECT_SECONDS,
     Lane,
     Reader,
     TableName,
-    missing_driver,
     one_of,
     quoted,
     spellings,
@@ -29,25 +27,11 @@ from core.transfer.sources.reader import (
 from core.transfer.sources.selection import Source
 from core.transfer.sources.values import INSTANT, Column, decimal_or_text
 
-try:
-    import connectorx
-    import pymysql
-    from pymysql.constants import FIELD_TYPE, FLAG
-except ImportError:
-    raise missing_driver("mysql") from None
-
-_SESSION = [
-    "SET NAMES utf8mb4",
-    # A server gives up on a reader that pauses for a minute, as ours does behind a slow writer.
-    "SET time_zone = '+00:00', sql_select_limit = DEFAULT, net_write_timeout = 3600",
-    "SET SESSION TRANSACTION READ ONLY",
-]
-_TYPE_NAMES = {code: name for name, code in vars(FIELD_TYPE).items() if name.isupper()} | {
-    FIELD_TYPE.TINY: "TINY",
-    FIELD_TYPE.ENUM: "ENUM",
-}
 _BINARY_CHARSET = 63
-_PAGE_ROWS = 65_536
+_UNSIGNED = 32
+# The server sends the narrowest integer that fits, and connectorx takes some for booleans.
+_WIDE_ZERO = f"0 * {2**40}"
+_PAGE_ROWS = 32_768
 _FIRST_PAGE_ROWS = 8192
 _LANES = 2
 
@@ -55,9 +39,10 @@ _LANES = 2
 class MysqlReader(Reader):
     def __init__(self, source: Source, closing: ExitStack) -> None:
         super().__init__(source, closing)
-        self._control = _connect(source.url)
+        self._control = connect(source.url)
         closing.callback(self._control.close)
         self._tag = f"/* bynine {uuid4().hex} */"
+        self._is_encrypted = any(cipher for _, cipher in self._ask("SHOW STATUS LIKE 'Ssl_cipher'"))
         self._key: list[str] = []
         self._rows: int | None = None
         self._row_bytes = 1
@@ -74,6 +59,8 @@ class MysqlReader(Reader):
             return list(cursor.fetchall())
 
     def _find(self, name: str) -> str:
+        if not self.source.url.database and "." not in name:
+            raise InputError("The URL names no database. End it with /NAME.")
         for table in spellings(name):
             if found := self._describe("table_rows, avg_row_length", "tables", table):
                 self._rows, self._row_bytes = found[0][0], found[0][1] or 1
@@ -99,12 +86,12 @@ class MysqlReader(Reader):
 
     def _column(self, field: Any) -> Column:
         """connectorx is exact for signed integers, doubles, text and bytes, so all become those."""
-        name, value, native = field.name, self.reference(field.name), _TYPE_NAMES[field.type_code]
-        is_unsigned, text = bool(field.flags & FLAG.UNSIGNED), f"CAST({value} AS CHAR)"
+        name, value, native = field.name, self.reference(field.name), TYPE_NAMES[field.type_code]
+        is_unsigned, text = bool(field.flags & _UNSIGNED), f"CAST({value} AS CHAR)"
         if (native == "LONGLONG" and is_unsigned) or (native == "BIT" and field.length > 63):
             return Column(name, pa.decimal128(20, 0), f"CAST({value} + 0 AS CHAR)", "integer")
         if native in ("TINY", "SHORT", "INT24", "LONG", "LONGLONG", "YEAR", "BIT"):
-            return Column(name, pa.int64(), f"CAST({value} AS SIGNED) + 0 * {2**40}", "integer")
+            return Column(name, pa.int64(), f"CAST({value} AS SIGNED) + {_WIDE_ZERO}", "integer")
         if native in ("FLOAT", "DOUBLE"):
             # The server prints a FLOAT to six digits, but a DOUBLE in full.
             return Column(
@@ -193,44 +180,10 @@ class MysqlReader(Reader):
         return f"({name} > {literal}{tie})"
 
     def _fetch(self, sql: str) -> list[pa.Array]:
-        url = self.source.url
-        address = URL.create("mysql", url.username, url.password, url.host, url.port, url.database)
-        try:
-            table = connectorx.read_sql(
-                address.render_as_string(hide_password=False),
-                f"{self._tag} {sql}",
-                return_type="arrow",
-                pre_execution_query=_SESSION,
-            )
-        except BaseException as error:  # its panics are no `Exception`
-            raise RuntimeError(str(error)) from None
-        return [each.combine_chunks() for each in table.columns]
+        return fetch(self.source.url, f"{self._tag} {sql}", is_encrypted=self._is_encrypted)
 
     def _streamed(self, columns: Sequence[Column], where: str) -> Lane:
-        cursor = self._control.cursor(pymysql.cursors.SSCursor)
-        cursor.execute(f"{self._tag} {self.select(columns, where)}")
-        try:
-            yield from rows.fetched(cursor.fetchmany, columns)
-        finally:
-            rows.abandon(cursor)
+        return stream(self._control, f"{self._tag} {self.select(columns, where)}", columns)
 
     def interrupt(self) -> None:
-        with closing(_connect(self.source.url)) as connection, connection.cursor() as cursor:
-            cursor.execute("SHOW PROCESSLIST")
-            for process in cursor.fetchall():
-                if (process[7] or "").startswith(self._tag):
-                    with suppress(pymysql.Error):  # it has just ended
-                        cursor.execute(f"KILL CONNECTION {process[0]}")
-
-
-def _connect(url: URL) -> Any:
-    from sqlalchemy.dialects.mysql.pymysql import MySQLDialect_pymysql
-
-    options = MySQLDialect_pymysql(dbapi=pymysql).create_connect_args(url)[1]
-    connection = pymysql.connect(
-        **{"connect_timeout": CONNECT_SECONDS, **options, "charset": "utf8mb4", "autocommit": True}
-    )
-    with connection.cursor() as cursor:
-        for statement in _SESSION:
-            cursor.execute(statement)
-    return connection
+        kill(self.source.url, self._tag)

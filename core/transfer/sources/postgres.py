@@ -3,13 +3,14 @@
 import re
 from collections.abc import Collection, Sequence
 from contextlib import ExitStack
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
 import adbc_driver_postgresql
 import psycopg
 import pyarrow as pa
-from adbc_driver_manager import AdbcConnection
+from adbc_driver_manager import AdbcConnection, AdbcDatabase
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from core.errors import unknown
@@ -130,7 +131,7 @@ class PostgresReader(Reader):
 
     def lanes(self, columns: Sequence[Column], where: str) -> list[Lane]:
         (snapshot,) = self._control.execute("SELECT pg_export_snapshot()").fetchall()[0]
-        database = self.closing.enter_context(adbc_driver_postgresql.connect(self._address))
+        database = _database(self._address)
         lanes = []
         for part in [""] if where else self._page_ranges():
             connection = self.closing.enter_context(AdbcConnection(database))
@@ -153,6 +154,12 @@ class PostgresReader(Reader):
     def interrupt(self) -> None:
         for connection in self._working:
             connection.cancel()
+
+
+@lru_cache(maxsize=32)
+def _database(address: str) -> AdbcDatabase:
+    """It holds no connection, only the server's list of types, which is slow to fetch."""
+    return adbc_driver_postgresql.connect(address)
 
 
 def _lane(connection: AdbcConnection, sql: str) -> Lane:

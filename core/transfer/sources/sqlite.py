@@ -2,17 +2,13 @@
 
 import re
 from collections.abc import Collection, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from datetime import datetime
-from pathlib import Path
-from typing import Any
 
-import adbc_driver_sqlite
 import pyarrow as pa
-from adbc_driver_manager import AdbcConnection
-from sqlalchemy import URL
+from adbc_driver_manager import Error as AdbcError
 
-from core.errors import InputError, unknown
+from core.errors import InputError
 from core.transfer.sources import adbc
 from core.transfer.sources.reader import (
     BATCH_BYTES,
@@ -20,11 +16,11 @@ from core.transfer.sources.reader import (
     Lane,
     Reader,
     one_of,
-    quoted,
     subquery,
     wall_bound,
 )
 from core.transfer.sources.selection import Source
+from core.transfer.sources.sqlite_file import Database
 from core.transfer.sources.values import INSTANT, Column, InexactError
 
 # The first match wins. The last four follow SQLite's own rules of affinity.
@@ -40,36 +36,7 @@ _DECLARED = [
 ]
 # ADBC takes each column's type from the first row, so the first row is ours.
 _FIRST_ROW = {pa.int64(): "0", pa.float64(): "0.5", pa.string(): "''", pa.binary(): "x''"}
-
-
-class Database:
-    """A file opened read-only.
-
-    ADBC has its own copy of SQLite, and two copies in one process cannot see each other's locks,
-    so nothing here may open a source with `sqlite3`.
-    """
-
-    def __init__(self, url: URL, closing: ExitStack) -> None:
-        path = Path((url.database or "").removeprefix("file:")).resolve()
-        if not path.is_file():
-            raise InputError(f"There is no SQLite file at {path}.")
-        database = closing.enter_context(adbc_driver_sqlite.connect(f"{path.as_uri()}?mode=ro"))
-        self.connection = closing.enter_context(AdbcConnection(database))
-        self.rows("PRAGMA busy_timeout = 30000")
-
-    def rows(self, sql: str) -> list[tuple[Any, ...]]:
-        with adbc.query(self.connection, sql) as batches:
-            return list(zip(*(each.to_pylist() for each in batches.read_all()), strict=True))
-
-    def tables(self) -> list[str]:
-        listed = self.rows("SELECT name FROM sqlite_master WHERE type IN ('table', 'view')")
-        return [name for (name,) in listed if not name.startswith("sqlite_")]
-
-    def table(self, name: str) -> str:
-        """The table's name, quoted. SQLite ignores letter case."""
-        if name.lower() not in map(str.lower, tables := self.tables()):
-            raise unknown("table", name, tables)
-        return quoted(name)
+_ROWS_WORTH_SPLITTING = 100_000
 
 
 class SqliteReader(Reader):
@@ -78,6 +45,7 @@ class SqliteReader(Reader):
         self._database = database = Database(source.url, closing)
         table = source.dataset.table
         self.relation = f"{database.table(table)} src" if table else subquery(source.dataset)
+        self._kind = database.kind_of(table) if table else "query"
         declared = self._declared()
         types = {name: _declared_type(native) for name, native in declared.items()}
         if source.dataset.cursor in types:
@@ -160,20 +128,45 @@ class SqliteReader(Reader):
         )
 
     def estimate(self) -> int | None:
-        plain = self._database.rows("SELECT name FROM sqlite_master WHERE type = 'table'")
-        if (self.source.dataset.table,) not in plain:
+        if self._kind not in ("table", "keyed"):
             return None
         return int(self._database.rows(f"SELECT count(*) FROM {self.relation}")[0][0])
 
     def lanes(self, columns: Sequence[Column], where: str) -> list[Lane]:
-        return [self._lane(columns, where)]
+        size = self._batch_rows(columns)
+        if not where and (middle := self._middle()) is not None and (twin := self._twin()):
+            return [
+                self._lane(self._database, columns, f"src._rowid_ < {middle}", size),
+                self._lane(twin, columns, f"src._rowid_ >= {middle}", size),
+            ]
+        return [self._lane(self._database, columns, where, size)]
 
-    def _lane(self, columns: Sequence[Column], where: str) -> Lane:
+    def _middle(self) -> int | None:
+        """The rowid at which a table is worth splitting."""
+        if self._kind != "table" or "_rowid_" in (each.name.lower() for each in self.columns):
+            return None
+        ends = (f"(SELECT {end}(_rowid_) FROM {self.relation})" for end in ("min", "max"))
+        low, high = self._database.rows(f"SELECT {', '.join(ends)}")[0]
+        return (low + high) // 2 if high and high - low > _ROWS_WORTH_SPLITTING else None
+
+    def _twin(self) -> Database | None:
+        """A second connection that sees the very same rows, unless a writer gets in between."""
+        twin = Database(self.source.url, self.closing)
+        version = twin.version()
+        # Waiting for a writer that is waiting for our first connection would get nowhere.
+        twin.rows("PRAGMA busy_timeout = 0")
+        self._database.hold_snapshot()
+        with suppress(OSError, AdbcError):
+            twin.hold_snapshot()
+            return twin if twin.version() == version else None
+        return None
+
+    def _lane(self, database: Database, columns: Sequence[Column], where: str, size: int) -> Lane:
         raw_types = [_raw_type(each.type) for each in columns]
         first_row = ", ".join(_FIRST_ROW[each] for each in raw_types)
         sql = f"SELECT {first_row} UNION ALL {self.select(columns, where)}"
-        options = {"adbc.sqlite.query.batch_rows": str(self._batch_rows(columns))}
-        with adbc.query(self._database.connection, sql, options) as batches:
+        options = {"adbc.sqlite.query.batch_rows": str(size)}
+        with adbc.query(database.connection, sql, options) as batches:
             for column, raw_type, given in zip(
                 columns, raw_types, batches.schema.types, strict=True
             ):

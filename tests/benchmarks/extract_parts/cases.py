@@ -58,6 +58,7 @@ class Bench:
 
     def command(self, more, folder):
         with self.caller(folder, more):
+            cost_of([*_EXTRACT, "--from=2001-01-01", "--to=2001-01-01"], folder=folder)  # bytecode
             return cost_of([*_EXTRACT, "--full"], folder=folder)
 
     def resident(self, request, folder):
@@ -157,12 +158,17 @@ def _into_parquet(rows, work, argument):
     def contend():
         with tempfile.TemporaryDirectory() as name:
             cost = work(argument, Path(name))
-            found = sum(pq.read_metadata(each).num_rows for each in Path(name).rglob("*.parquet"))
+            found = sum(pq.read_metadata(each).num_rows for each in _delivered(Path(name)))
         if found != rows:
             raise ContenderError(f"it delivered {found:,} rows of {rows:,}")
         return cost
 
     return contend
+
+
+def _delivered(folder):
+    """dlt keeps a second copy among its working files."""
+    return [each for each in folder.rglob("*.parquet") if "completed_jobs" not in each.parts]
 
 
 def _await(caller, request):

@@ -29,7 +29,7 @@ def resource(name, condition):
 
 
 if destination.startswith("postgresql:"):
-    target = dlt.destinations.postgres(destination)
+    target = dlt.destinations.postgres(destination.replace("@", ":unused@"))
 elif destination.endswith(".duckdb"):
     target = dlt.destinations.duckdb(destination)
 else:

@@ -41,9 +41,9 @@ def cost_of(*commands, folder) -> Cost:
         capture_output=True,
         encoding="utf-8",
         cwd=folder,
-        env=environment(**QUIET, **homes),
+        env=environment(PYTHONDONTWRITEBYTECODE="", **QUIET, **homes),
     )
     if done.returncode:
-        last_words = done.stderr.strip().splitlines()[-3:]
-        raise ContenderError(f"exit status {done.returncode}: {' '.join(last_words)[:400]}")
+        last_words = done.stderr.strip().splitlines()[-12:]
+        raise ContenderError(f"exit status {done.returncode}: {' '.join(last_words)[-900:]}")
     return Cost(*map(float, done.stdout.split()))

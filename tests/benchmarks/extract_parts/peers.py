@@ -72,6 +72,6 @@ def isolate() -> bool:
     inside = ["unshare", "--net", *as_user, "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
     if subprocess.run([*inside, "true"], capture_output=True).returncode:
         return False
-    os.execvpe(
+    return os.execvpe(
         "unshare", [*inside, sys.executable, *sys.orig_argv[1:]], os.environ | {_ISOLATED: "1"}
     )
