@@ -12,30 +12,31 @@ from pages.widgets.text import plain
 
 
 def page() -> None:
-    st.title("Freshness")
+    top = st.container(horizontal=True, wrap=False, vertical_alignment="center")
+    top.title("Freshness", anchor=False)
     caller = viewer.caller()
     sites = plan_and_sites(caller).sites
     if not sites:
         _no_sites(caller.is_admin)
         return
     wanted = place.wanted(caller, sites)
+    with top:
+        place.picker(caller, sites, wanted)
     try:
         names = freshness.site_names(caller, wanted.site, wanted.region, own=wanted.own)
     except NotFoundError as error:
         # Falling back to other sites could show green to someone whose own site is late.
         st.warning(plain(error))
-        place.picker(caller, sites, None)
         return
 
     if wanted.site:
         one_site.show(names[0])
-        place.picker(caller, sites, place.Place(site=names[0]))
         return
     views = ["Now", "On time", *(["Outside runs"] if caller.is_admin else [])]
     now, history, *rest = st.tabs(views, key="view", on_change="rerun", bind="query-params")
     if now.open:
         with now:
-            overview.show(wanted, sites)
+            overview.show(wanted)
     if history.open:
         with history:
             on_time.month(wanted, None if wanted == place.EVERYWHERE else names)

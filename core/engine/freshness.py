@@ -85,18 +85,18 @@ class Snapshot:
             name=name,
             data_through=deliveries.data_through(self.session, success) if success else None,
             runtime=runtime,
-            starts=self._starts_of(job, last, None if running else patience),
+            starts=self._starts_of(job, last, patience, running is not None),
             patience=patience,
             external=job.external,
             paused=state.paused and not job.external and not self._is_past,
             last=last,
-            running=running and self._under_way(running, runtime),
+            running=self._under_way(running, runtime) if running else None,
             # A run that was asked for at a later hour does not stand in for the next start.
             queued_for=min((due for due in queued if due <= now), default=None),
         )
 
     def _starts_of(
-        self, job: Job, last: Attempt | None, patience: timedelta | None
+        self, job: Job, last: Attempt | None, patience: timedelta, is_running: bool
     ) -> tuple[datetime, ...]:
         trigger = job.trigger
         if job.follows_plan or (job.external and trigger.kind == "manual"):
@@ -110,7 +110,7 @@ class Snapshot:
         first = last.ends_at + interval
         if trigger.every:
             first = next(rate_starts(interval, last.began, last.ends_at))
-        if patience and first + patience <= self.now:
+        if first + patience <= self.now and not is_running:
             return last.began, first  # a beat that has stopped promises no next one
         return last.began, first, max(first, self.now) + interval
 

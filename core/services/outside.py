@@ -165,7 +165,8 @@ def _save(session: Session, news: _Differences, who: str, reason: str) -> None:
 
 def _update_history(caller: Caller, runs: Sequence[OutsideRun], news: _Differences) -> None:
     """For unchanged runs too, so that repeating an import finishes one that was interrupted."""
-    ends, corrected = defaultdict(list), defaultdict(list)
+    ends: dict[str, list[datetime]] = defaultdict(list)
+    corrected: dict[str, list[datetime]] = defaultdict(list)
     for run in runs:
         ends[run.job].append(run.finished)
     for run, before in news.corrected.items():

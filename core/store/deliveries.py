@@ -62,13 +62,15 @@ def deliveries(session: Session, job: str, since: datetime, until: datetime) -> 
 # Every open page asks this at every refresh, and building it costs more than running it.
 @cache
 def _around() -> SelectOfScalar[Run]:
-    finished, at = col(Run.finished_at), bindparam("at", type_=col(Run.finished_at).type)
+    finished = col(Run.finished_at)
     ids = select(Run.id).where(Run.job == bindparam("job")).correlate(None)
     nearest: list[Any] = []
     for status in ENDINGS:
         ended = ids.where(Run.status == status).limit(1)
-        nearest.append(ended.where(finished <= at).order_by(finished.desc()).scalar_subquery())
-        nearest.append(ended.where(finished > at).order_by(finished).scalar_subquery())
+        nearest.append(
+            ended.where(finished <= bindparam("at")).order_by(finished.desc()).scalar_subquery()
+        )
+        nearest.append(ended.where(finished > bindparam("at")).order_by(finished).scalar_subquery())
     for status in (Status.QUEUED, Status.RUNNING):
         first = ids.where(Run.status == status).order_by(col(Run.due_at)).limit(1)
         nearest.append(first.scalar_subquery())

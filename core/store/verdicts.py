@@ -78,7 +78,7 @@ def add_missing(session: Session, day: date, rows: Sequence[Mapping[str, Any]]) 
 def open_to(session: Session, day: date, ends: Window) -> Sequence[Verdict]:
     """A day's verdicts that runs which ended in that window could change."""
     deadline = col(Verdict.deadline)
-    waiting = (Verdict.status == SiteStatus.LATE) & (deadline >= ends.start - LONGEST_WAIT)
+    waiting = (col(Verdict.status) == SiteStatus.LATE) & (deadline >= ends.start - LONGEST_WAIT)
     arrival = col(Verdict.arrived_at)
     waiting &= or_(arrival.is_(None), arrival >= ends.start)
     query = select(Verdict).where(Verdict.day == day, or_(deadline >= ends.start, waiting))
@@ -100,7 +100,7 @@ def tallies(session: Session, first: date, last: date) -> dict[str, Counter[Site
     query = query.where(col(Verdict.day).between(first, last))
     found: dict[str, Counter[SiteStatus]] = defaultdict(Counter)
     for site, status, days in session.exec(query.group_by(col(Verdict.site), col(Verdict.status))):
-        found[site][status] = days
+        found[site][SiteStatus(status)] = days
     return found
 
 

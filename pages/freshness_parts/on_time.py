@@ -96,9 +96,12 @@ def _record(tally: Tally, unit: str) -> str:
 
 def _month() -> date:
     months = on_time.months(viewer.caller())
+    # Early in a month, the report that people come for is the last one's.
+    is_early = months[1:] and viewer.today() - months[0] < timedelta(days=7)
     return st.selectbox(
         "Month",
         months,
+        index=1 if is_early else 0,
         format_func=lambda first: f"{first:%B %Y}",
         key="month",
         bind="query-params",

@@ -4,6 +4,7 @@ from datetime import datetime
 
 import streamlit as st
 
+from core.model.requests import some_of
 from core.planning.freshness.jobs import Cause
 from core.planning.freshness.sentences import cause_words, near
 from core.services import freshness
@@ -15,8 +16,6 @@ from pages.freshness_parts.place import REFRESH_SECONDS
 from pages.widgets import status, viewer
 from pages.widgets.links import page_link, run_link
 from pages.widgets.text import counted, plain
-
-_MOST_NAMED = 5
 
 
 def show(name: str) -> None:
@@ -48,8 +47,8 @@ def _promise(site: SiteFreshness) -> str:
     said.append(f"Today's deadline is {_when(site, made.deadline)}.")
     if made.starts_at and made.shortfall:
         said.append(
-            f"The last run that can end by then starts at {_when(site, made.starts_at)}, so the plan "
-            f"itself leaves out {about(made.shortfall)} of yesterday."
+            f"The last run that can meet it starts at {_when(site, made.starts_at)}, so the last "
+            f"{about(made.shortfall)} of yesterday is not promised by then."
         )
     elif made.starts_at:
         said.append(f"It is served by the run that starts at {_when(site, made.starts_at)}.")
@@ -86,9 +85,7 @@ def _trouble(detail: JobDetail) -> str:
         )
     elif job.cause is not Cause.FAILED:
         culprits = []
-    if len(culprits) > _MOST_NAMED:
-        culprits[_MOST_NAMED:] = [f"and {len(culprits) - _MOST_NAMED} more"]
-    return f"It {cause_words(job)}." + (f" {lead} {', '.join(culprits)}." if culprits else "")
+    return f"It {cause_words(job)}." + (f" {lead} {some_of(culprits)}." if culprits else "")
 
 
 def _tables(site: SiteFreshness, detail: JobDetail) -> None:

@@ -1,14 +1,13 @@
 """Many sites at once, most in need first."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from functools import lru_cache
 from math import ceil
 
 import streamlit as st
 
-from core.model.sites import Site
 from core.planning.freshness.sentences import cause_words
 from core.planning.freshness.status import JobFreshness, SiteStatus
 from core.services import freshness
@@ -31,10 +30,9 @@ _SYMBOLS = {"late": "x", "at_risk": "triangle-up", "partial": "diamond", "accept
 _TROUBLE = (SiteStatus.LATE, SiteStatus.AT_RISK, SiteStatus.UNKNOWN)
 
 
-def show(wanted: Place, sites: Mapping[str, Site]) -> None:
+def show(wanted: Place) -> None:
     card.style()
     _live(wanted)
-    place.picker(viewer.caller(), sites, wanted)
 
 
 @st.fragment(run_every=place.REFRESH_SECONDS)
@@ -154,19 +152,25 @@ def _table(sites: Sequence[SiteFreshness]) -> None:
     above, pages = st.container(), ceil(len(sites) / _ROWS)
     number = st.pagination(pages, key="sites-page") if pages > 1 else 1
     shown = sites[(number - 1) * _ROWS : number * _ROWS]
+    causes = [each.cause for each in shown]
+    states = [*SiteStatus, "accepted"]
     above.dataframe(
         {
             "Site": [each.name for each in shown],
-            "Status": [status.label(card.shown_status(each)) for each in shown],
+            "Status": [[status.label(card.shown_status(each))] for each in shown],
             "Complete to": [_clock(s.freshness.data_through, s.site.zone) for s in shown],
             "Deadline": [_deadline(each) for each in shown],
             "Next data": [_clock(s.freshness.next_ready_at, s.site.zone) for s in shown],
-            "Cause": [each.cause for each in shown],
+            **({"Cause": causes} if any(causes) else {}),
         },
         column_config={
+            "Status": st.column_config.MultiselectColumn(
+                options=[status.label(each) for each in states],
+                color=[status.look(each).badge for each in states],
+            ),
             "Site": st.column_config.ButtonColumn(
                 type="tertiary", alignment="left", key="open-site", pinned=True
-            )
+            ),
         },
         hide_index=True,
         height="content" if len(shown) <= 25 else 640,

@@ -47,7 +47,7 @@ def go(to: Place) -> None:
     st.rerun()
 
 
-def picker(caller: Caller, sites: Mapping[str, Site], shown: Place | None) -> None:
+def picker(caller: Caller, sites: Mapping[str, Site], shown: Place) -> None:
     present = {name: site for name, site in sites.items() if not site.planned}
     regions = [Place(region=name) for name in sorted({site.region for site in present.values()})]
     places = [_home(caller, sites), EVERYWHERE, *regions, *map(Place, sorted(present))]
@@ -56,11 +56,11 @@ def picker(caller: Caller, sites: Mapping[str, Site], shown: Place | None) -> No
         [each for each in dict.fromkeys(places) if each != shown],
         index=None,
         format_func=lambda each: each.label,
-        placeholder="Another site or region",
+        placeholder="Site or region",
         label_visibility="collapsed",
         icon=":material/search:",
         key=f"leave {shown}",
-        width=320,
+        width=190,
     )
     if chosen:
         go(chosen)

@@ -146,9 +146,8 @@ def main():
     print("| --- | --- | --- | --- | --- |")
     for view, found in times.items():
         slow = quantiles(found, n=20, method="inclusive")[-1]
-        print(
-            f"| {view} | {len(found)} | {median(found):.3f} s | {slow:.3f} s | {slow / TARGET_SECONDS:.2f}x |"
-        )
+        figures = f"{median(found):.3f} s | {slow:.3f} s | {slow / TARGET_SECONDS:.2f}x"
+        print(f"| {view} | {len(found)} | {figures} |")
 
 
 if __name__ == "__main__":

@@ -54,8 +54,8 @@ def test_at_risk_late_and_recovered_are_each_told_once(admin, define, summer, ho
     assert told("2025-07-06T22:00Z") == []
     assert told("2025-07-07T00:00Z") == ["Tokyo is late"]
     assert hook.messages[-1]["message"] == (
-        "Late: Tokyo. The data is complete to Sunday 16:00 Tokyo time. The rest of yesterday should "
-        "arrive at about 12:00. The job 'legacy' has not reported its run. "
+        "Late: Tokyo. The data is complete to Sunday 16:00 Tokyo time. The rest of yesterday "
+        "should arrive at about 12:00. The job 'legacy' has not reported its run. "
         "As of Mon 7 Jul 2025 09:00 Tokyo."
     )
     assert told("2025-07-07T03:00Z") == []

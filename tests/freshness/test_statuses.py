@@ -164,17 +164,20 @@ def test_with_a_job_for_each_schedule_a_site_waits_for_its_own(admin, define):
     assert [site(admin, name).status for name in ("Singapore", "London")] == ["ready", "unknown"]
 
 
+DAILY_AT = '{{ cron = "0 {} * * *", zone = "Asia/Singapore" }}'
+
+
 @pytest.mark.parametrize(
     ("trigger", "when", "expected"),
     [
-        ('{ cron = "0 3 * * *", zone = "Asia/Singapore" }', "2025-03-11T17:00Z", ("pending", None)),
-        ('{ cron = "0 3 * * *", zone = "Asia/Singapore" }', "2025-03-11T22:00Z", ("at_risk", "not_reported")),
-        ('{ cron = "0 12 * * *", zone = "Asia/Singapore" }', "2025-03-11T17:00Z", ("at_risk", "not_due")),
+        (DAILY_AT.format(3), "2025-03-11T17:00Z", ("pending", None)),
+        (DAILY_AT.format(3), "2025-03-11T22:00Z", ("at_risk", "not_reported")),
+        (DAILY_AT.format(12), "2025-03-11T17:00Z", ("at_risk", "not_due")),
         ('{ every = "2h" }', "2025-03-11T17:00Z", ("pending", None)),
         ('{ delay = "5m" }', "2025-03-11T16:00:30Z", ("pending", None)),
         ('{ delay = "5m" }', "2025-03-11T19:00Z", ("at_risk", "not_reported")),
     ],
-)  # fmt: skip
+)
 def test_a_job_on_a_trigger_of_its_own(admin, define, trigger, when, expected):
     define(
         PLAN.replace('"Mon-Fri" }', '"Mon-Fri", jobs = ["legacy"] }')

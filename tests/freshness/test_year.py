@@ -1,7 +1,7 @@
 """A year on the injected clock: what the scheduler fires and sites get is what the planner said."""
 
 from collections import Counter, defaultdict
-from datetime import date
+from datetime import date, timedelta
 
 from core.engine import verdicts
 from core.engine.freshness import Snapshot
@@ -38,15 +38,18 @@ def test_2025_goes_as_planned_for_the_22_cities(admin, workspace, define, clock)
     waiting = sorted(deadlines, reverse=True)
     seen = Counter()
 
-    def pass_deadlines_before(instant):
-        while waiting and waiting[-1] < instant:
-            clock.set(waiting.pop())
-            with workspace.store.read() as session:
-                found = Snapshot(workspace, session).sites(deadlines[clock()])
-            for site, promise in deadlines[clock()].items():
-                expected = AS_DELIVERED[promise.status], promise.data_through
-                assert (found[site].status, found[site].data_through) == expected, (site, clock())
-                seen[found[site].status] += 1
+    def check_deadlines_before(end):
+        """Each site whose deadline came since the last run ended still has what it had then."""
+        due = {}
+        while waiting and waiting[-1] < end:
+            due |= deadlines[waiting.pop()]
+        clock.set(end - timedelta.resolution)
+        with workspace.store.read() as session:
+            found = Snapshot(workspace, session).sites(due)
+        for site, promise in due.items():
+            expected = promise, AS_DELIVERED[promise.status], promise.data_through
+            assert (found[site].promise, found[site].status, found[site].data_through) == expected
+            seen[found[site].status] += 1
 
     def next_start():
         with workspace.store.read() as session:
@@ -56,9 +59,8 @@ def test_2025_goes_as_planned_for_the_22_cities(admin, workspace, define, clock)
     timeline.tick(SPAN.start)
     verdicts.settle(workspace)
     while (start := next_start()) < SPAN.end:
-        pass_deadlines_before(start)
         fired += timeline.tick(start)
-        pass_deadlines_before(start + definitions.plan.budget)
+        check_deadlines_before(start + definitions.plan.budget)
         timeline.end("everything", start + definitions.plan.budget)
     verdicts.settle(workspace)
 

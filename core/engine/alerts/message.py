@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from core.model.alerts import AlertKind
+from core.model.requests import some_of
 from core.store.alerts import Alert
 
 _MOST_PARAGRAPHS = 8
-_MOST_NAMED = 5
+_MOST_NAMED = 6
 
 # What one is, and what several are.
 _WORDS = {
@@ -48,7 +49,10 @@ def digest(alerts: Sequence[Alert]) -> Message:
         if names
     ]
     told = _chosen(list(stories))
-    paragraphs = [f"{_label(kind)}: {_some(stories[kind, text])}. {text}" for kind, text in told]
+    paragraphs = [
+        f"{_label(kind)}: {some_of(stories[kind, text], _MOST_NAMED)}. {text}"
+        for kind, text in told
+    ]
     if rest := len(alerts) - sum(len(stories[story]) for story in told):
         paragraphs.append(f"And {rest:,} more. The dashboard has them all.")
     kinds = {alert.kind for alert in alerts}
@@ -73,8 +77,3 @@ def _chosen(stories: list[tuple[AlertKind, str]]) -> list[tuple[AlertKind, str]]
 
 def _label(kind: AlertKind) -> str:
     return kind.replace("_", " ").capitalize()
-
-
-def _some(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
-    return ", ".join(names[:_MOST_NAMED]) + more

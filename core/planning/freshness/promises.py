@@ -4,11 +4,13 @@ from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import date, datetime
+from functools import lru_cache
 
 from core.model.definitions import Definitions
 from core.model.plan import Plan, Schedule
 from core.model.sites import Site
 from core.planning.coverage import Promise, promise
+from core.planning.runtimes import followers
 from core.planning.starts import Start, plan_starts
 from core.timing.windows import BEGINNING, Window
 
@@ -55,8 +57,9 @@ def owed(made: Promise) -> datetime:
 
 def serving_jobs(definitions: Definitions, site: Site, made: Promise) -> tuple[str, ...]:
     """The site's jobs. One that follows another schedule alone counts only if the site names it."""
-    return tuple(
-        name
-        for name in definitions.jobs_of(site)
-        if site.jobs or definitions.jobs[name].trigger.schedule in (None, made.schedule)
-    )
+    return _followers(definitions, made.schedule) if site.jobs is None else site.jobs
+
+
+@lru_cache(maxsize=64)
+def _followers(definitions: Definitions, schedule: str | None) -> tuple[str, ...]:
+    return tuple(followers(definitions, schedule or ""))

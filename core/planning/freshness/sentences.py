@@ -62,9 +62,7 @@ def _what_is_there(freshness: Freshness, zone: str) -> str:
     cutoff = freshness.promise.cutoff
     behind = [j.job for j in freshness.jobs if j.data_through and j.data_through < cutoff]
     if len(behind) == 1 < len(freshness.jobs):
-        return (
-            f"Data from '{behind[0]}' is complete to {reach}, and the others have all of yesterday."
-        )
+        return f"Data from '{behind[0]}' is complete to {reach}."
     return f"The data is complete to {reach}."
 
 
@@ -76,7 +74,7 @@ def _what_comes(freshness: Freshness, zone: str) -> str:
     clock = "" if freshness.data_through else f" {zone_city(zone)} time"
     if arrival is None:
         return "" if status is SiteStatus.DAY_OFF else "No run is due that would bring the rest."
-    when = f"at about {near(_rounded_up(arrival), zone, now)}{clock}"
+    when = f"at about {near(arrival, zone, now)}{clock}"
     if status is SiteStatus.PARTIAL and freshness.missing:
         return f"The last {_span(freshness.missing)} should arrive {when}."
     if status is SiteStatus.DAY_OFF or freshness.data_through is None:
@@ -93,7 +91,3 @@ def _what_comes(freshness: Freshness, zone: str) -> str:
 def _span(duration: timedelta) -> str:
     minutes = max(round(duration / timedelta(minutes=1)), 1)
     return {1: "minute", 60: "hour"}.get(minutes) or about(timedelta(minutes=minutes))
-
-
-def _rounded_up(instant: datetime) -> datetime:
-    return instant + timedelta(seconds=-instant.timestamp() % 60)

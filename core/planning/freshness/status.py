@@ -48,7 +48,8 @@ class Freshness:
     @property
     def missing(self) -> timedelta | None:
         """How far the data is behind the cutoff."""
-        return self.data_through and max(self.promise.cutoff - self.data_through, timedelta())
+        through = self.data_through
+        return max(self.promise.cutoff - through, timedelta()) if through else None
 
 
 def judge(made: Promise, jobs: Sequence[JobProgress], now: datetime) -> Freshness:

@@ -1,0 +1,65 @@
+from datetime import timedelta
+
+import openpyxl
+import pytest
+from playwright.sync_api import expect
+
+from core.services import outside
+from core.timing.clock import system_clock
+from tests.support.browser import settled
+from tests.support.receivers import hook  # noqa: F401
+from tests.support.timeline import OUTSIDE_JOB, PLAN
+
+
+@pytest.fixture
+def today(define, clock):
+    clock.set(system_clock())
+    define(PLAN.replace("Mon-Fri", "Mon-Sun") + OUTSIDE_JOB)
+    return clock()
+
+
+def test_a_bookmark_on_a_phone_answers_at_once_and_keeps_itself_fresh(
+    visit, page, admin, today, clock
+):
+    page.set_viewport_size({"width": 375, "height": 667})
+    visit("?site=Singapore")
+    card = page.locator(".fresh-card")
+    expect(card).to_contain_text("Unknown")
+    expect(card).to_be_in_viewport(ratio=1)
+    main = page.get_by_test_id("stMain")
+    assert main.evaluate("element => element.scrollWidth <= element.clientWidth")
+    clock.set(system_clock())
+    outside.record(admin, "legacy", clock(), clock())
+    expect(card).to_contain_text("All of yesterday is there")
+
+
+def test_an_admin_imports_runs_takes_the_report_and_tests_a_channel(visit, today, hook, tmp_path):  # noqa: F811
+    starts = [today - timedelta(days=12, hours=8 * n) for n in range(9)]
+    rows = [f"legacy,{start},{start + timedelta(minutes=5)}" for start in starts]
+    (tmp_path / "runs.csv").write_text("\n".join(["job,started,finished", *rows]), "utf-8")
+    page = visit("?view=Outside+runs")
+    page.locator("input[type=file]").set_input_files(tmp_path / "runs.csv")
+    page.get_by_role("button", name="Import 9 runs").click()
+    expect(page.get_by_text("Imported", exact=True)).to_be_visible()
+
+    page.get_by_role("tab", name="On time").click()
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Monthly report").click()
+    download.value.save_as(tmp_path / "report.xlsx")
+    sites = {row[0] for row in openpyxl.load_workbook(tmp_path / "report.xlsx").active.values}
+    assert sites & {"Singapore", "Tokyo", "London"}
+
+    page.get_by_role("tab", name="Now").click()
+    page.get_by_role("button", name="More on Tokyo").click()
+    expect(page.locator(".fresh-large")).to_contain_text("Tokyo")
+    assert "site=Tokyo" in page.url
+
+    visit("settings?section=Alerts")
+    page.get_by_role("button", name="Add a channel").click()
+    page.get_by_label("Name").fill("team")
+    page.get_by_role("textbox", name="Apprise URL").fill(f"{hook.url}/secret-path")
+    page.get_by_role("button", name="Save").click()
+    page.get_by_role("button", name="Send a test").click()
+    expect(page.get_by_text("The test message was taken")).to_be_visible()
+    assert "bynine: test message" in [each["title"] for each in hook.messages]
+    assert "secret-path" not in settled(page).content()

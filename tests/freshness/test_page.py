@@ -1,0 +1,73 @@
+import pytest
+from streamlit.testing.v1 import AppTest
+
+from core.errors import BynineError
+from pages.widgets import viewer
+from tests.support.timeline import report
+
+
+def _home():
+    from pages import freshness
+
+    freshness.page()
+
+
+@pytest.fixture
+def opened(monkeypatch):
+    def open_as(caller, **query):
+        monkeypatch.setattr(viewer, "caller", lambda: caller)
+        app = AppTest.from_function(_home, default_timeout=60)
+        app.query_params.update(query)
+        app.run()
+        assert not app.exception
+        return app
+
+    return open_as
+
+
+def text(app):
+    kinds = ("html", "markdown", "code", "caption", "subheader", "warning", "info")
+    return "\n".join(
+        each.proto.body if kind == "html" else each.value
+        for kind in kinds
+        for each in app.get(kind)
+    )
+
+
+def cards(app):
+    return [each.proto.body for each in app.get("html") if "<section" in each.proto.body]
+
+
+def test_a_super_user_lands_on_their_own_sites(opened, admin, super_user, legacy):
+    report(admin, "2025-07-31T15:00Z", "2025-07-31T19:00Z")
+    [card] = cards(opened(super_user("Singapore")))
+    assert "Partial" in card and "complete to Thursday 23:00 Singapore time" in card
+    two = opened(super_user("Tokyo", "London"))
+    assert ["London" in card for card in cards(two)] == [True, False]
+    assert two.subheader[0].value == "1 site is late."
+    assert [tab.label for tab in two.tabs] == ["Now", "On time"]
+
+
+def test_a_regions_bookmark(opened, admin, super_user, legacy):
+    report(admin, "2025-07-31T15:00Z", "2025-07-31T19:00Z")
+    app = opened(super_user("London"), region="Asia")
+    assert app.subheader[0].value == "1 of 2 working sites in Asia has all of yesterday's data."
+
+
+def test_a_bookmark_to_a_site_that_is_gone_shows_no_other_sites_status(opened, super_user, legacy):
+    app = opened(super_user("Tokyo"), site="Osaka")
+    assert "There is no site" in app.warning[0].value
+    assert cards(app) == []
+
+
+def test_a_super_user_sees_the_cause_but_not_the_error(opened, super_user, timeline):
+    timeline.tick("2025-03-11T16:00Z")
+    timeline.end("feed", "2025-03-11T16:10Z", error=BynineError("quoted value"))
+    said = text(opened(super_user("Singapore")))
+    assert "It stopped at feed" in said and "quoted value" not in said
+
+
+def test_a_sites_name_stays_text(opened, super_user, define):
+    define('[sites."<b>R&D</b>"]\nzone = "UTC"')
+    [card] = cards(opened(super_user("<b>R&D</b>")))
+    assert "&lt;b&gt;R&amp;D&lt;/b&gt;" in card and "No job delivers" in card
