@@ -25,7 +25,7 @@ def show_bounds(caller: Caller, wanted: ExtractRequest, as_json: bool) -> None:
     for bounds in preview.bounds:
         for id in bounds.slices:
             by_slice.setdefault(id, []).append(bounds)
-    planned = [
+    planned: list[dict[str, object]] = [
         {
             "slice": id,
             "path": None,

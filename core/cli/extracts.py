@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from core.cli.common import AsJson, local_admin
-from core.cli.lean import without_pandas
+from core.cli.lean import collect_seldom, without_pandas
 from core.errors import InputError
 
 if TYPE_CHECKING:
@@ -16,6 +16,7 @@ commands = typer.Typer()
 
 @commands.command()
 def extract(
+    context: typer.Context,
     datasets: Annotated[list[str], typer.Argument(metavar="DATASET...")],
     slices: Annotated[
         list[str] | None,
@@ -57,6 +58,7 @@ def extract(
 ) -> None:
     """Extract datasets into a package for each slice. With no window it is a catch-up."""
     without_pandas()
+    collect_seldom()
     from core.cli import extract_report
     from core.model.requests import ExtractRequest
     from core.model.validation import validated
@@ -64,6 +66,7 @@ def extract(
     if load and format:
         raise InputError("Give --format for packages or --load for the warehouse, not both.")
     caller = local_admin()
+    context.call_on_close(caller.workspace.close)
     given = {
         "datasets": datasets,
         "slices": slices or (),

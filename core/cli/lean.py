@@ -1,5 +1,7 @@
-"""Sparing a command the libraries that it has no use for."""
+"""Sparing a short command the work that it has no use for."""
 
+import atexit
+import gc
 import sys
 
 
@@ -12,3 +14,9 @@ class _NoPandas:
 def without_pandas() -> None:
     """pyarrow and DuckDB import pandas whenever they can, which costs half a second."""
     sys.meta_path.insert(0, _NoPandas())
+
+
+def collect_seldom() -> None:
+    """Imports make many objects and no garbage. Searching them was a quarter of a small extract."""
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)  # so close the workspace, and do not wait for its finaliser

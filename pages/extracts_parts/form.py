@@ -32,7 +32,7 @@ _FORMAT_HELP = {
     Format.CSV: "Exact text for programs. To open it in a spreadsheet, choose Excel.",
     Format.SQLITE: "One database file, with a table for each dataset.",
     Format.XLSX: "A sheet for each dataset, of up to 1,048,575 rows.",
-    Format.MDB: "One .mdb file of up to 2 GB. It is the slowest to make.",
+    Format.MDB: "One .mdb file of up to 500 MB. It is the slowest to make.",
     _WAREHOUSE: "Merged into the table of the dataset's step. No package is made.",
 }
 
@@ -71,7 +71,7 @@ def show(offered: extracts.Choices) -> None:
         return
 
     # Every field is drawn before any is judged, so that one mistake does not hide the rest.
-    given = {"datasets": datasets, "slices": slices}
+    given: dict[str, object] = {"datasets": datasets, "slices": slices}
     kind = _kind(caller, validated(ExtractRequest, given))
     typed = _window_fields(kind)
     given |= _format(caller.is_admin and set(datasets) <= set(offered.loadable))

@@ -18,8 +18,9 @@ pytestmark = pytest.mark.usefixtures("helpdesk")
 
 @pytest.fixture
 def command(monkeypatch):
-    """In this process, which is quicker. Other tests here still need pandas."""
-    monkeypatch.setattr("core.cli.extracts.without_pandas", lambda: None)
+    """In this process, which is quicker. Its other tests must find it unchanged."""
+    for name in ("without_pandas", "collect_seldom"):
+        monkeypatch.setattr(f"core.cli.extracts.{name}", lambda: None)
     return lambda *words: CliRunner().invoke(app, ["extract", *words], catch_exceptions=False)
 
 

@@ -127,6 +127,14 @@ def test_mdb_holds_long_and_empty_texts_in_one_column(tmp_path):
     assert [row["text"] for row in rows[::2]] == ["é" * 5000, "short"]
 
 
+def test_mdb_holds_many_memos_of_every_size(tmp_path):
+    texts = [f"{n} " + "x" * (n * 37 % 4500) for n in range(300)]
+    rows = read_back(packed(tmp_path, "mdb", a=texts, b=texts[::-1]))
+    assert sorted((row["a"], row["b"]) for row in rows) == sorted(
+        zip(texts, texts[::-1], strict=True)
+    )
+
+
 def test_mdb_holds_the_values_that_mdbtools_cannot_print(tmp_path):
     columns = {"f": [0.1 + 0.2] * 3, "memo": ["🕘" * 300, "", None], "text": ["🕘", "", None]}
     folder = packed(tmp_path, "mdb", day=[date(1850, 6, 1)] * 3, **columns)
@@ -166,6 +174,13 @@ def test_too_many_rows_for_a_sheet_are_refused_before_any_is_written(tmp_path):
     with pytest.raises(CannotHoldError, match="over 1,048,575 rows"):
         packed(tmp_path, "xlsx", n=pa.repeat(1, xlsx.MOST_ROWS + 1))
     assert list((tmp_path / "all").iterdir()) == []
+
+
+@pytest.mark.parametrize("text", ["x" * 2000, "x" * 400], ids=["at a glance", "while writing"])
+def test_an_mdb_past_its_size_is_refused(tmp_path, monkeypatch, text):
+    monkeypatch.setattr("core.transfer.packages.mdb._MOST_BYTES", 10**6)
+    with pytest.raises(CannotHoldError, match="would pass 1 MB"):
+        packed(tmp_path, "mdb", notes=[text] * 1500)
 
 
 def test_a_missing_extra_is_named(monkeypatch):

@@ -8,6 +8,9 @@ import msaccessdb
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyopenvba.access import AccessDatabase, ColumnSpec
+from pyopenvba.access import Table as AccessTable
+from pyopenvba.access._alloc import remove_from_map
+from pyopenvba.access._pages import read_usage_map_ref
 from pyopenvba.access_read import AccessError
 
 from core.transfer.packages.tables import CannotHoldError, Table, check_columns
@@ -18,7 +21,10 @@ _MOST_DIGITS = 28
 _LONGEST_TEXT = 255
 _MOST_MEMOS = 24  # their page maps share one page
 _ROW_BYTES = 4000  # a row must fit a page, but for its memos
-_MOST_PAGES = 2**31 // 4096
+_ROWS_SHARING_MEMO_PAGES = 64
+# Access allows 2 GB, but the file is built in memory, at about three times its size.
+_MOST_BYTES = 500 * 10**6
+_PAGE_BYTES = 4096
 _NAME = re.compile(r"[^ .!`\[\]\x00-\x1f][^.!`\[\]\x00-\x1f]{0,63}")
 _SERIAL_OF_1970 = 25_569
 _SERIALS = range(-657_434, 2_958_466)  # the years 100 to 9999
@@ -49,20 +55,34 @@ def write(folder: Path, tables: Sequence[Table]) -> None:
 
 
 def _fill(database: AccessDatabase, table: Table) -> None:
-    specs = _specs(table)
+    specs, names = _specs(table), table.schema.names
     target = database.create_table(table.name, specs)
     for batch in table.batches():
         columns = [_values(table, spec, batch[spec.name]) for spec in specs]
         for values in zip(*columns, strict=True):
-            target.insert_row(dict(zip(batch.schema.names, values, strict=True)))
-        if database.store.page_count > _MOST_PAGES:
-            raise CannotHoldError("mdb", table.name, "the file would pass 2 GB")
+            target.insert_row(dict(zip(names, values, strict=True)))
+            if target.row_count % _ROWS_SHARING_MEMO_PAGES == 0:
+                _close_memo_pages(database, target)
+        _check_size(table, database.store.page_count * _PAGE_BYTES)
+
+
+def _check_size(table: Table, size: int) -> None:
+    if size > _MOST_BYTES:
+        raise CannotHoldError("mdb", table.name, f"the file would pass {_MOST_BYTES // 10**6} MB")
+
+
+def _close_memo_pages(database: AccessDatabase, target: AccessTable) -> None:
+    """Each new memo reads every page that still has room, which would take quadratic time."""
+    for _, with_room in target.definition.column_usage_maps.values():
+        for page in read_usage_map_ref(database.store, with_room).pages():
+            remove_from_map(database.store, with_room, page)
 
 
 def _specs(table: Table) -> list[ColumnSpec]:
     """The narrowest type that holds each column exactly. This reads the rows once."""
-    sizes = dict.fromkeys(table.schema.names, 0)
+    sizes, total = dict.fromkeys(table.schema.names, 0), 0
     for batch in table.scan():
+        _check_size(table, total := total + batch.nbytes)
         sizes = {name: max(size, _size(batch[name])) for name, size in sizes.items()}
     typed = {f.name: spec for f in table.schema if (spec := _typed(f, sizes[f.name]))}
     texts = sorted((name for name in sizes if name not in typed), key=lambda name: -sizes[name])
