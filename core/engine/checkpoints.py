@@ -78,13 +78,17 @@ def requeue(
     session.add(LogLine(run_id=step.run_id, step=step.step, at=now, text=why))
 
 
+def give_up(session: Session, step: StepRun, now: datetime, why: str, status: Status) -> None:
+    step.status, step.finished_at, step.error = status, now, why
+    session.add(LogLine(run_id=step.run_id, step=step.step, at=now, text=why))
+
+
 def _fail(session: Session, attempt: Attempt, step: StepRun, error: str, now: datetime) -> None:
     step.failures += 1
     step.error = error
     retries = attempt.definition.retries if attempt.definition else 0
     if step.failures > retries:
-        step.status, step.finished_at = Status.FAILED, now
-        session.add(LogLine(run_id=step.run_id, step=step.step, at=now, text=error))
+        give_up(session, step, now, error, Status.FAILED)
         return
     pause = timedelta(seconds=min(2**step.failures, LONGEST_BACK_OFF.total_seconds()))
     why = f"{error}\nRetry {step.failures} of {retries} is in {about(pause)}."
@@ -104,11 +108,17 @@ def _succeed(
         step.data_through = oldest(inputs or [attempt.started_at])
     if defined is None:
         return
-    shared = {"step": step.step, "run_id": step.run_id, "data_through": step.data_through}
+    name, run_id, through = step.step, step.run_id, step.data_through
     session.merge(
         TableState(
-            **shared, started_at=attempt.started_at, finished_at=now, window_end=outcome.window_end
+            step=name,
+            run_id=run_id,
+            started_at=attempt.started_at,
+            finished_at=now,
+            data_through=through,
+            window_end=outcome.window_end,
         )
     )
     if defined.indicator:
-        session.add(Reading(**shared, at=now, value=outcome.details["value"]))
+        value = outcome.details["value"]
+        session.add(Reading(step=name, at=now, value=value, data_through=through, run_id=run_id))

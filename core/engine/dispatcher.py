@@ -6,6 +6,7 @@ from sqlmodel import col, update
 
 from core.engine import pipeline, ready
 from core.engine.durable import Queues
+from core.store import workers
 from core.store.runs import Status, StepRun
 from core.store.workspace import Workspace
 
@@ -49,3 +50,8 @@ class Dispatcher:
             with self.workspace.store.write() as session:
                 queued = update(StepRun).where(col(StepRun.status) == Status.QUEUED)
                 session.exec(queued.where(col(StepRun.ticket).in_(lost)).values(ticket=None))
+
+    def prune(self) -> None:
+        with self.workspace.store.read() as session:
+            living = {worker.id for worker in workers.registered(session)}
+        self.queues.prune(living)

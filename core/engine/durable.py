@@ -6,8 +6,10 @@ from contextlib import contextmanager
 
 from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer, SetWorkflowID
 from sqlalchemy import URL, Engine, create_engine, event
+from sqlalchemy.exc import DatabaseError
 
 from core.engine.pipeline import LANES
+from core.errors import BynineError
 from core.store.database import Store
 from core.store.workspace import Workspace
 
@@ -47,7 +49,7 @@ class Queues:
         """The tickets that no worker has taken yet."""
         return set(_workflows(["ENQUEUED"]))
 
-    def prune(self, in_use: Callable[[], Collection[str]]) -> None:
+    def prune(self, workers: Collection[str]) -> None:
         """Forget the workflows that have ended, and those that died with their worker."""
         ended = ["SUCCESS", "ERROR", "CANCELLED", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
         while tickets := _workflows(ended, limit=_PRUNED_AT_ONCE):
@@ -55,7 +57,6 @@ class Queues:
             if len(tickets) < _PRUNED_AT_ONCE:
                 break
         pending = DBOS.list_workflows(status="PENDING", load_input=False, load_output=False)
-        workers = in_use()
         if orphans := [each.workflow_id for each in pending if each.executor_id not in workers]:
             DBOS.delete_workflows(orphans)
 
@@ -81,11 +82,21 @@ def queues(workspace: Workspace, worker: str, work: Work) -> Iterator[Queues]:
         def step(run_id: int, name: str, ticket: str) -> None:
             work(run_id, name, ticket)
 
-        DBOS.launch()
+        _launch(workspace)
         yield Queues(step)
     finally:
         DBOS.destroy(destroy_registry=True)
         engine.dispose()
+
+
+def _launch(workspace: Workspace) -> None:
+    try:
+        DBOS.launch()
+    except DatabaseError as error:
+        said = f"The work queues cannot be opened: {error.orig}."
+        if workspace.store.is_sqlite:
+            said += f" Deleting {workspace.home / QUEUE_FILE} loses nothing."
+        raise BynineError(said) from error
 
 
 def _workflows(statuses: list[str], limit: int | None = None) -> list[str]:

@@ -156,7 +156,7 @@ class Executor:
             host=socket.gethostname(),
             pid=os.getpid(),
             machine=processes.machine(),
-            process=processes.identity(os.getpid()),
+            process=str(processes.identity(os.getpid())),
             is_engine=self.is_engine,
             started_at=self._started_at,
             seen_at=self.workspace.now(),

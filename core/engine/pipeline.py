@@ -89,7 +89,7 @@ def advance(workspace: Workspace, session: Session, run: Run) -> None:
     if released:
         ready = update(StepRun).where(of_run, col(StepRun.step).in_(released))
         session.exec(ready.values(ready_at=now))
-    elif not any(not status.is_over and not unmet for _, _, status, unmet in left):
+    elif not any(status in UNFINISHED and not unmet for _, _, status, unmet in left):
         _conclude(workspace, session, run)
 
 

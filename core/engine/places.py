@@ -1,7 +1,9 @@
 """Whether workers on a shared store see the same warehouse, package folder and inboxes."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from functools import cache
+from itertools import takewhile
 from pathlib import Path
 from uuid import uuid4
 
@@ -15,6 +17,8 @@ from core.store.workspace import Workspace
 
 # Paths differ between machines and prove nothing, so a folder is known by this file's contents.
 MARKER = ".bynine-folder"
+MISSING = "missing"
+_UNKNOWN = ""
 
 _ADVICE = {
     "warehouse": "A DuckDB file serves one machine. Give them all one PostgreSQL warehouse.",
@@ -44,11 +48,19 @@ def difference(mine: Mapping[str, str], others: Iterable[Worker]) -> str | None:
             f"This worker does not see the same {place} as the one on {other.host} "
             f"(process {other.pid}). {_ADVICE[place.split()[0]]}"
             for place, identity in mine.items()
-            if identity and other.places.get(place) not in (None, "", identity)
+            if identity and other.places.get(place) not in (None, _UNKNOWN, MISSING, identity)
         ]
         if problems:
             return "\n".join(problems)
     return None
+
+
+def refusal(worker: str, mine: Mapping[str, str], engines: Sequence[Worker]) -> str | None:
+    """An engine gives way to those that were up first, and to any that finds what it cannot."""
+    older = takewhile(lambda other: other.id != worker, engines)
+    lacking = {place: identity for place, identity in mine.items() if identity == MISSING}
+    others = (other for other in engines if other.id != worker)
+    return difference(mine, older) or difference(lacking, others)
 
 
 def _folder(path: Path, *, create: bool) -> str:
@@ -61,27 +73,30 @@ def _folder(path: Path, *, create: bool) -> str:
     try:
         return marker.read_text("ascii")
     except OSError:
-        return "unmarked" if path.is_dir() else "missing"
+        return "unmarked" if path.is_dir() else MISSING
 
 
 def _warehouse(workspace: Workspace) -> str:
     try:
         url = workspace.warehouse_url
     except BynineError:
-        return "missing"
+        return MISSING
     if url.get_backend_name() == "duckdb":
         return f"{processes.machine()} {Path(url.database or '').resolve()}"
-    return _database(url)
+    import psycopg
+
+    try:
+        return _database(url)
+    except psycopg.Error:
+        return _UNKNOWN
 
 
+@cache
 def _database(url: URL) -> str:
-    """The same whichever host name leads to it. Empty while it cannot be reached."""
+    """The same whichever host name leads to it."""
     import psycopg
 
     address = url.set(drivername="postgresql").render_as_string(hide_password=False)
     query = "SELECT system_identifier, current_database() FROM pg_control_system()"
-    try:
-        with psycopg.connect(address, connect_timeout=5) as connection:
-            return str(connection.execute(query).fetchone())
-    except psycopg.Error:
-        return ""
+    with psycopg.connect(address, connect_timeout=5) as connection:
+        return str(connection.execute(query).fetchone())

@@ -7,7 +7,7 @@ from sqlmodel import Session, col, delete, select, update
 from core.engine import checkpoints, pipeline
 from core.steps import processes
 from core.store import runs, workers
-from core.store.runs import UNFINISHED, LogLine, Run, Status, StepRun
+from core.store.runs import UNFINISHED, Run, Status, StepRun
 from core.store.workers import Worker
 from core.store.workspace import Workspace
 
@@ -76,12 +76,11 @@ def take_back(workspace: Workspace, session: Session, step: StepRun) -> None:
     checkpoints.release(session, step)
     step.crashes += 1
     if step.crashes >= MOST_CRASHES:
-        step.error = f"Its worker died {step.crashes} times while running it. Check the memory."
+        why = f"Its worker died {step.crashes} times while running it. It may need more memory."
+        checkpoints.give_up(session, step, now, why, Status.CRASHED)
     elif run.request and run.kept_by and not live_engines(session, now):
-        step.error = "The command was killed, and no engine was running to take over."
+        why = "The command was killed, and no engine was running to take over."
+        checkpoints.give_up(session, step, now, why, Status.CRASHED)
     else:
         checkpoints.requeue(session, step, now, "Its worker died, so the step starts again.")
-    if step.status is Status.RUNNING:
-        step.status, step.finished_at = Status.CRASHED, now
-        session.add(LogLine(run_id=run.id, step=step.step, at=now, text=step.error))
     pipeline.advance(workspace, session, run)

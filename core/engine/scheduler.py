@@ -74,8 +74,9 @@ def _align(definitions: Definitions, state: JobState, now: datetime) -> None:
         return
     is_new = state.trigger != starts.fingerprint(job.trigger)
     state.trigger = starts.fingerprint(job.trigger)
-    if job.trigger.every or job.trigger.delay:
-        state.next_at = now if is_new else state.next_at
+    if interval := job.trigger.interval:
+        was_clock_set_back = state.next_at is not None and state.next_at > now + 2 * interval
+        state.next_at = now if is_new or was_clock_set_back else state.next_at
         return
     # The plan or the zone rules may have changed. A start that was missed is still owed.
     owed = state.next_at - INSTANT if state.next_at and not is_new else now

@@ -16,7 +16,7 @@ OLDEST = timedelta(seconds=5)
 def reuse(session: Session, definitions: Definitions, run: Run, step: StepRun) -> bool:
     """Count the queued step as done if another run has only just done it."""
     job, defined = definitions.jobs.get(run.job), definitions.steps.get(step.step)
-    interval = job and (job.trigger.every or job.trigger.delay)
+    interval = job.trigger.interval if job else None
     if not interval or run.lane != "indicator" or run.requested_by != SCHEDULER:
         return False
     if defined is None or not defined.extract or defined.needs:

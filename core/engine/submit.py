@@ -11,6 +11,7 @@ from core.model.requests import ExtractRequest, Request
 from core.store import runs
 from core.store.runs import Run, RunKind, Status, StepRun
 from core.store.workspace import Workspace
+from core.words import listed
 
 MOST_WAITING = 100
 
@@ -57,9 +58,7 @@ def request(
         kind, datasets = RunKind.VERIFY, (wanted.dataset,)
     for dataset in datasets:
         named("dataset", workspace.definitions(session).datasets, dataset)
-    label = f"{kind} {', '.join(datasets[:3])}"
-    if len(datasets) > 3:
-        label += f" and {len(datasets) - 3} more"
+    label = f"{kind} {listed(datasets)}"
     run = _queue(workspace, session, kind, label, requested_by, reason, due_at, token)
     run.request = wanted.model_dump(mode="json")
     return run

@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from itertools import takewhile
 
 from core.engine import chores, durable, places, pulse, recovery, scheduler, wake
 from core.engine.dispatcher import Dispatcher
@@ -40,6 +39,7 @@ class Engine:
         self.workspace = workspace
         self.executor = Executor(workspace, is_engine=True)
         self._revision: str | None = "none seen"
+        self._differences = 0
         self._failure: Exception | None = None
         self._up, self._stopping, self._down = (threading.Event() for _ in range(3))
 
@@ -67,11 +67,15 @@ class Engine:
                 executor.present(),
                 durable.queues(self.workspace, executor.id, self._work) as queues,
             ):
+                dispatcher = Dispatcher(self.workspace, queues)
+                upkeep = self._start_upkeep(dispatcher)
                 try:
-                    self._run(Dispatcher(self.workspace, queues))
+                    self._run(dispatcher)
                 finally:
                     self._stopping.set()
                     executor.wind_down()
+                for thread in upkeep:
+                    thread.join(_JOIN_SECONDS)
         except Exception as error:
             self._failure = error
         finally:
@@ -79,26 +83,21 @@ class Engine:
             self._down.set()
 
     def misplaced(self) -> str | None:
-        """Why this worker must not work beside those that were there first, if it must not."""
+        """Why this worker must not work beside the others, if it must not."""
         self.executor.places = places.seen(self.workspace)
-        older = takewhile(lambda worker: worker.id != self.executor.id, self._engines())
-        return places.difference(self.executor.places, older)
+        return places.refusal(self.executor.id, self.executor.places, self._engines())
+
+    def _start_upkeep(self, dispatcher: Dispatcher) -> list[threading.Thread]:
+        prune = chores.Chore("Pruning the queues", 30, lambda _: dispatcher.prune())
+        threads = [
+            self._every(c.seconds, c.name, partial(self._do, c)) for c in (prune, *chores.ALL)
+        ]
+        threads.append(self._every(5, "Looking for lost steps", dispatcher.reissue_lost))
+        if not self.workspace.store.is_sqlite:
+            threads.append(self._every(10, "Comparing folders", self._leave_if_misplaced))
+        return threads
 
     def _run(self, dispatcher: Dispatcher) -> None:
-        upkeep = [
-            self._every(5, "Looking for lost steps", dispatcher.reissue_lost),
-            self._every(
-                30,
-                "Pruning the queues",
-                self._if_senior(partial(dispatcher.queues.prune, self._worker_ids)),
-            ),
-            *(
-                self._every(c.seconds, c.name, self._if_senior(partial(c.run, self.workspace)))
-                for c in chores.ALL
-            ),
-        ]
-        if not self.workspace.store.is_sqlite:
-            upkeep.append(self._every(10, "Comparing folders", self._leave_if_misplaced))
         while not self._stopping.is_set():
             wake.signal.clear()
             backlog: set[str] = set()
@@ -111,8 +110,6 @@ class Engine:
                 time.sleep(_PLACE_FREED_SECONDS)
                 dispatcher.queues.wake(backlog)
             wake.signal.wait(LOOK_SECONDS)
-        for thread in upkeep:
-            thread.join(_JOIN_SECONDS)
 
     def _schedule(self, dispatcher: Dispatcher) -> set[str]:
         found, backlog = pulse.take(self.workspace), set()
@@ -146,14 +143,16 @@ class Engine:
         thread.start()
         return thread
 
-    def _if_senior(self, action: Callable[[], object]) -> Callable[[], object]:
-        """The action, done only by the engine that has been up longest."""
-        return lambda: (
-            [worker.id for worker in self._engines()[:1]] == [self.executor.id] and action()
-        )
+    def _do(self, chore: chores.Chore) -> None:
+        """Chores fall to the engine that has been up longest."""
+        if [worker.id for worker in self._engines()[:1]] == [self.executor.id]:
+            chore.run(self.workspace)
 
     def _leave_if_misplaced(self) -> None:
-        if refusal := self.misplaced():
+        refusal = self.misplaced()
+        # What the others last saw may be a few seconds old, so one difference proves nothing.
+        self._differences = self._differences + 1 if refusal else 0
+        if refusal and self._differences >= 3:
             logger.error("%s", refusal)
             self._failure = BynineError(refusal)
             self._stopping.set()
@@ -161,7 +160,3 @@ class Engine:
     def _engines(self) -> list[workers.Worker]:
         with self.workspace.store.read() as session:
             return recovery.live_engines(session, self.workspace.now())
-
-    def _worker_ids(self) -> set[str]:
-        with self.workspace.store.read() as session:
-            return {worker.id for worker in workers.registered(session)}

@@ -1,5 +1,6 @@
 """A job and what starts it."""
 
+from datetime import timedelta
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, model_validator
@@ -24,6 +25,10 @@ class Trigger(Frozen):
     @property
     def kind(self) -> TriggerKind:
         return next(iter(self._kinds()), "manual")
+
+    @property
+    def interval(self) -> timedelta | None:
+        return self.every or self.delay
 
     def _kinds(self) -> list[TriggerKind]:
         return [kind for kind in ("plan", *_TIMED) if getattr(self, kind)]

@@ -95,12 +95,9 @@ def _execute(
             processes.end_tree(process.pid)
         process.wait()
         reader.join(2)  # something that it left running may keep the pipe open
-    if process.returncode:
-        raise BynineError(
-            " ".join(
-                [f"{Path(arguments[0]).name} ended with status {process.returncode}.", *last_said]
-            )
-        )
+    if status := process.returncode:
+        how = f"ended with status {status}" if status > 0 else f"was killed by signal {-status}"
+        raise BynineError(" ".join([f"{Path(arguments[0]).name} {how}.", *last_said]))
 
 
 def _spawn(
@@ -126,7 +123,9 @@ def _spawn(
             stderr=subprocess.STDOUT,
             encoding="utf-8",
             errors="replace",
+            # A group of its own can be ended whole, and does not get the terminal's Ctrl-C.
             start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
     except OSError as error:
         raise BynineError(f"'{name}' could not be started: {error.strerror}.") from None

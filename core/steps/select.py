@@ -8,7 +8,7 @@ from core.model.steps import Step
 from core.steps import connect
 from core.steps.context import Outcome, StepContext
 from core.transfer.warehouse.base import Warehouse
-from core.transfer.warehouse.sql import quoted
+from core.transfer.warehouse.sql import table_name
 
 
 def run(context: StepContext, step: Step) -> Outcome:
@@ -24,7 +24,7 @@ def _figure(warehouse: Warehouse, table: str, rows: int) -> float | None:
     """The table's one number: in its `value` column, or its only column."""
     if rows > 1:
         raise BynineError(f"An indicator is one figure, but its query gave {rows:,} rows.")
-    row = next(iter(warehouse.rows(f"SELECT * FROM {quoted(table)}")), (None,))
+    row = next(iter(warehouse.rows(f"SELECT * FROM {table_name(table)}")), (None,))
     value = row[0]
     if len(row) > 1:
         names = [name.lower() for name in warehouse.columns(table)]

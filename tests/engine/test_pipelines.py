@@ -154,6 +154,12 @@ def test_an_indicator_must_be_one_number(define, workspace, query, said):
     assert said in run_now(workspace, "j").error
 
 
+def test_an_indicator_with_capitals_works_on_postgresql(define, workspace, postgres_url):
+    figure = step("Open_Tickets", 'select = "select 1 as n, 7 as value"\nindicator = true')
+    define(f'[warehouse]\nurl = "{postgres_url}"\n' + figure + job("j", "Open_Tickets"))
+    assert steps(workspace, run_now(workspace, "j"))["Open_Tickets"].details == {"value": 7}
+
+
 def test_a_failed_select_or_sql_leaves_the_old_table(define, workspace):
     count = step("n", 'select = "select count(*) from t"\nindicator = true') + job("count", "n")
     define(step("t", 'select = "select 1 as x"') + job("j", "t") + count)

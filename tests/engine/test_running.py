@@ -12,6 +12,7 @@ from sqlalchemy import event
 
 from core.engine import chores, durable, foreground, health, worker
 from core.engine.dispatcher import Dispatcher
+from core.errors import BynineError
 from core.model.requests import ExtractRequest, VerifyRequest
 from core.steps import processes
 from tests.support.engine import (
@@ -171,7 +172,7 @@ def test_a_lost_ticket_is_issued_again_and_used_ones_are_pruned(define, workspac
         with closing(sqlite3.connect(workspace.home / durable.QUEUE_FILE)) as kept:
             count = "select count(*) from workflow_status"
             assert kept.execute(count).fetchone() == (2,)
-            wait_for(lambda: queues.prune(lambda: {"w"}) or kept.execute(count).fetchone() == (0,))
+            wait_for(lambda: queues.prune({"w"}) or kept.execute(count).fetchone() == (0,))
 
 
 def test_a_chore_that_fails_is_tried_again(workspace, monkeypatch, caplog):
@@ -223,3 +224,12 @@ def test_indicators_that_fall_due_together_share_an_extract(
     assert extracts([queue(workspace, "a")]) == 1  # a person's run always reads the source
     clock.advance(seconds=31)
     assert extracts(wait_for(lambda: all_runs(workspace)[4:])) == 1
+
+
+def test_a_damaged_queue_file_is_named(workspace):
+    (workspace.home / durable.QUEUE_FILE).write_bytes(b"damaged" * 100)
+    with (
+        pytest.raises(BynineError, match=r"queue\.sqlite loses nothing"),
+        worker.running(workspace),
+    ):
+        pass

@@ -210,3 +210,11 @@ def test_racing_schedulers_fire_a_start_once(with_trigger, workspace, clock, sto
     for other in others:
         other.close()
     assert [run.status for run in all_runs(workspace)] == ["queued"]
+
+
+def test_a_restart_mends_a_rate_after_the_clock_was_set_back(with_trigger, workspace, clock):
+    end(workspace, *with_trigger('{ every = "5m" }'))
+    clock.set("2024-03-12T12:00Z")
+    restarted = Workspace(workspace.home, clock)
+    assert len(scheduler.tick(restarted)) == 1
+    restarted.close()

@@ -18,6 +18,7 @@ from core.services.access import Caller
 from core.steps import processes
 from core.steps.context import Outcome, StoppedError
 from core.store import holds, runs
+from core.store.workers import Worker
 from core.store.workspace import Workspace
 from core.timing.clock import system_clock
 from tests.support.engine import all_runs, fetch, finished, gated, job, pids, step, steps
@@ -186,3 +187,10 @@ def test_a_worker_that_sees_other_places_is_refused(
     with pytest.raises(BynineError, match="not see the same inbox"), worker.running(elsewhere):
         pass
     elsewhere.close()
+
+
+def test_the_engine_that_lost_its_inbox_gives_way_however_old_it_is():
+    old = Worker(id="old", host="a", pid=1, places={"inbox (/in)": places.MISSING})
+    new = Worker(id="new", host="b", pid=2, places={"inbox (/in)": "marked"})
+    assert places.refusal("new", new.places, [old, new]) is None
+    assert "inbox (/in) as the one on b" in places.refusal("old", old.places, [old, new])

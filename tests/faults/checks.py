@@ -50,7 +50,7 @@ def nothing_is_lost(world):
 def packages_are_whole(world):
     """Each is as its manifest says, and together the step's hold every row's last version."""
     workspace = world.workspace
-    visible = {path for path in workspace.package_folder.glob("[!.]*/*")}
+    visible = set(workspace.package_folder.glob("[!.]*/*"))
     for folder in visible:
         for file in json.loads((folder / "manifest.json").read_bytes())["files"]:
             digest = hashlib.sha256((folder / file["path"]).read_bytes()).hexdigest()
