@@ -7,6 +7,7 @@ import streamlit as st
 from core.services import definitions, runs
 from core.services.runs import RunFilter
 from core.store.runs import Run, RunKind, Status
+from core.timing.durations import about
 from core.timing.zones import day_start
 from pages.charts import bars
 from pages.history_parts import run as run_view
@@ -28,7 +29,10 @@ def page() -> None:
         run_view.show(st.query_params["run"])
     elif runs.history(viewer.caller(), limit=1):
         _summary()
-        _runs(_filters())
+        wanted = _filters()
+        _runs(wanted)
+        if wanted.job:
+            _pruned(wanted.job)
     else:
         st.info("Nothing has run yet. Start a job, or request an extract, and it will show here.")
         with st.container(horizontal=True):
@@ -100,6 +104,29 @@ def _runs(wanted: RunFilter) -> None:
     else:
         st.info("No run matches. Clear a filter, or include the routine refreshes.")
     pager.buttons("history")
+
+
+def _pruned(job: str) -> None:
+    if not (days := runs.pruned_days(viewer.caller(), job)):
+        return
+    with st.expander("Earlier runs, kept as daily totals"):
+        run_table.show(
+            [
+                {
+                    "GMT day": day.day.isoformat(),
+                    "Status": status.label(day.status),
+                    "Runs": count_words(day.runs),
+                    "Mean": about(timedelta(seconds=day.seconds / day.runs)),
+                    "Longest": about(timedelta(seconds=day.longest_seconds)),
+                    "Rows": count_words(day.rows),
+                }
+                for day in days
+            ],
+            [day.status for day in days],
+            column_config={},
+            most_rows=10,
+            alt="Daily totals of the runs that are no longer kept one by one",
+        )
 
 
 def _timeline(found: list[Run]) -> None:

@@ -10,7 +10,8 @@ from core.errors import InputError
 from core.model.steps import Layer
 from core.planning.critical_path import critical_path
 from core.services.access import Caller, for_admins
-from core.store import run_search, runs
+from core.store import rollups, run_search, runs
+from core.store.rollups import RollUp
 from core.store.run_search import RunFilter as RunFilter
 from core.store.runs import LogLine, Run, Status, StepRun
 from core.timing.windows import Window
@@ -68,6 +69,13 @@ def last_day(caller: Caller) -> dict[Status, int]:
     """How the last 24 hours' runs went, routine indicator refreshes aside."""
     with caller.workspace.store.read() as session:
         return run_search.counts_since(session, caller.workspace.now() - timedelta(days=1))
+
+
+@for_admins
+def pruned_days(caller: Caller, job: str) -> list[RollUp]:
+    """Daily totals of the job's runs that retention has removed, newest first."""
+    with caller.workspace.store.read() as session:
+        return rollups.of_job(session, job)[::-1]
 
 
 @for_admins

@@ -118,6 +118,9 @@ def _consider(
         tally.unfinished.append(arrival.name)
         return
     except (InputError, ColumnError) as error:
+        if arrival.has_changed():
+            tally.unfinished.append(arrival.name)
+            return
         reason = context.definitions.scrub(str(error)).replace("\0", "")
         record = replace(record, seen=_version(arrival, _options(step)), problem=reason)
         tally.set_aside.append({"file": arrival.name, "reason": reason})
@@ -221,7 +224,7 @@ def _not_found(
 
 
 def _version(arrival: Arrival, options: str = "") -> str:
-    return f"{arrival.size} {arrival.modified_ns} {options}".strip()
+    return f"{arrival.size} {arrival.modified_ns} {arrival.touched_ns} {options}".strip()
 
 
 def _options(step: Step) -> str:

@@ -24,6 +24,7 @@ class Arrival:
     name: str  # its path below the inbox, which is what makes it the same file
     size: int
     path: Path
+    touched_ns: int  # a sender can set the modification time, but not this
 
     @property
     def time(self) -> datetime:
@@ -94,4 +95,4 @@ def _arrival(path: Path, name: str) -> Arrival | None:
         status = path.stat()
     except FileNotFoundError:
         return None
-    return Arrival(status.st_mtime_ns, name, status.st_size, path)
+    return Arrival(status.st_mtime_ns, name, status.st_size, path, status.st_ctime_ns)

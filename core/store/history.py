@@ -10,7 +10,7 @@ from sqlalchemy import exists
 from sqlmodel import Session, col, select
 from sqlmodel.sql.expression import SelectOfScalar
 
-from core.store.runs import Run, Status, StepRun
+from core.store.runs import SCHEDULER, Run, Status, StepRun
 
 # A month of a three-start plan. Older runs say little about today's volumes.
 RECENT_RUNS = 100
@@ -61,11 +61,8 @@ def recent_steps(session: Session, job: str) -> list[list[StepRun]]:
 def _recent(job: str, until: datetime | None) -> SelectOfScalar[int]:
     query = select(Run.id).where(Run.job == job, Run.status == Status.SUCCEEDED)
     # A rerun did only part of the work.
-    query = query.where(
-        ~exists()
-        .where(col(StepRun.run_id) == Run.id, col(StepRun.reused_from).is_not(None))
-        .correlate(Run)
-    )
+    reused = exists().where(col(StepRun.run_id) == Run.id, col(StepRun.reused_from).is_not(None))
+    query = query.where((col(Run.requested_by) == SCHEDULER) | ~reused.correlate(Run))
     if until:
         query = query.where(col(Run.finished_at) <= until)
     return query.order_by(col(Run.finished_at).desc()).limit(RECENT_RUNS)

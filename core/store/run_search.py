@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import Index, bindparam, func, text, tuple_
+from sqlalchemy import ColumnElement, Index, bindparam, func, text, tuple_
 from sqlmodel import Session, col, select
 
 from core.store.runs import SCHEDULER, UNFINISHED, LogLine, Run, RunKind, Status
@@ -38,47 +38,43 @@ def search(session: Session, wanted: RunFilter, before: int | None, limit: int) 
         # Runs are pruned oldest first, so nothing lies past one that has gone.
         at = select(Run.requested_at).where(Run.id == before).correlate(None).scalar_subquery()
         query = query.where(tuple_(*_ORDER) < tuple_(at, bindparam("before", before)))
+    who = wanted.requested_by
+    only_notable = not wanted.routine or who.lower() not in SCHEDULER
+    if only_notable:
+        query = query.where(_NOTABLE)
     if wanted.job:
         query = query.where(Run.job == wanted.job)
     if wanted.status:
-        # With a job, its index is the better one; the concatenation hides the other.
-        query = query.where(
-            (col(Run.status).concat("") if wanted.job else col(Run.status)) == wanted.status
-        )
+        is_broad = wanted.job or (only_notable and wanted.status is Status.SUCCEEDED)
+        query = query.where((_unindexed(Run.status) if is_broad else Run.status) == wanted.status)
     if wanted.kind:
-        query = query.where(Run.kind == wanted.kind)
-    if wanted.requested_by:
-        query = query.where(col(Run.requested_by).icontains(wanted.requested_by, autoescape=True))
+        is_broad = wanted.kind is RunKind.JOB
+        query = query.where((_unindexed(Run.kind) if is_broad else Run.kind) == wanted.kind)
+    if who:
+        query = query.where(col(Run.requested_by).icontains(who, autoescape=True))
     if wanted.until:
         query = query.where(Run.requested_at < wanted.until)
-    never_routine = (
-        wanted.kind not in (None, RunKind.JOB) or wanted.requested_by.lower() not in SCHEDULER
-    )
-    if never_routine or not wanted.routine:
-        query = query.where(_NOTABLE)
     return list(session.exec(query))
 
 
 def counts_since(session: Session, since: datetime) -> dict[Status, int]:
     """Notable runs by status: those that have ended since then, and all that have not ended."""
     counted = select(Run.status, func.count())
-    # Grouped by an expression, or SQLite walks the whole status index to spare itself a sort.
-    ended = select(col(Run.status).concat(""), func.count()).where(
-        _NOTABLE, Run.requested_at >= since
-    )
+    ended = select(_unindexed(Run.status), func.count()).where(_NOTABLE, Run.requested_at >= since)
     found = {Status(status): n for status, n in session.exec(ended.group_by(text("1")))}
     unfinished = counted.where(col(Run.status).in_(UNFINISHED)).group_by(col(Run.status))
-    return found | dict(session.exec(unfinished).all())
+    found.update(session.exec(unfinished).all())
+    return found
 
 
 def unfinished_job_runs(session: Session) -> list[Run]:
-    query = select(Run).where(col(Run.status).in_(UNFINISHED), Run.kind == RunKind.JOB)
+    query = select(Run).where(col(Run.status).in_(UNFINISHED), _unindexed(Run.kind) == RunKind.JOB)
     return sorted(session.exec(query), key=lambda run: run.id)
 
 
 def last_ended(session: Session, jobs: Iterable[str]) -> dict[str, Run]:
     """Each job's newest run that has ended, skipped ticks aside."""
-    status = col(Run.status).concat("")
+    status = _unindexed(Run.status)
     newest = (
         select(Run.id)
         .where(Run.job == bindparam("job"), status.not_in((*UNFINISHED, Status.SKIPPED)))
@@ -105,3 +101,8 @@ def unfinished_with_token(session: Session, prefix: str) -> Run | None:
 
 def has_token(session: Session, token: str | None) -> bool:
     return bool(token and session.exec(select(Run.id).where(Run.token == token)).first())
+
+
+def _unindexed(column: str) -> ColumnElement[str]:
+    """The same value, hidden from SQLite, which would walk its index however little that helps."""
+    return col(column).concat("")

@@ -75,7 +75,7 @@ def _box(title: str, state: str, note: str | None, dark: bool) -> str:
 def _singled_out(
     steps: Mapping[str, Step], states: Mapping[str, str], critical: Sequence[str], focus: str | None
 ) -> set[str]:
-    if focus in steps:
+    if focus and focus in steps:
         users = [name for name, step in steps.items() if focus in step.needs]
         wanted = [focus, *steps[focus].needs, *users]
     else:

@@ -21,12 +21,16 @@ def open_run(run_id: object) -> None:
     st.query_params["run"] = str(run_id)
 
 
+def _close() -> None:
+    st.query_params.pop("run", None)
+
+
 def show(given: str) -> None:
     st.button(
         "All runs",
         icon=":material/arrow_back:",
         type="tertiary",
-        on_click=lambda: st.query_params.pop("run", None),
+        on_click=_close,
     )
     with errors_shown():
         if not (given.isdecimal() and len(given) < 12):
@@ -168,6 +172,8 @@ def _note(step: StepRun) -> str:
     if step.status is Status.SKIPPED:
         return "Not reached"
     notes = [f"Try {step.failures + 1}"] if step.failures else []
+    if step.status is Status.RUNNING and step.expected_rows:
+        notes.append(f"About {step.expected_rows:,} rows expected")
     if "loaded" in step.details:
         notes.append(f"{counted(step.details['loaded'], 'file')} loaded")
     if count := step.details.get("still_set_aside"):

@@ -35,7 +35,7 @@ def test_a_job_is_run_followed_and_found_in_the_history(visit, define):
 
     page.get_by_role("link", name="All its runs").click()
     expect(page.get_by_text("1 run in the last 24 hours")).to_be_visible()
-    expect(page.get_by_role("gridcell", name="nightly")).to_have_count(1)
+    expect(page.locator("td", has_text="nightly")).to_have_count(1)
     open_row(page, 0)
     expect(page.get_by_role("heading", name="Run 1 of nightly")).to_be_visible()
     assert "run=1" in page.url

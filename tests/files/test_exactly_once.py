@@ -1,3 +1,4 @@
+import os
 from datetime import timedelta
 from decimal import Decimal
 
@@ -5,6 +6,7 @@ import pytest
 
 from core.steps import files as files_step
 from core.steps.context import NotYetError
+from core.store import run_search
 from core.transfer.warehouse import files, opened
 from core.transfer.warehouse.base import Holder
 from tests.support.processes import started, wait_for
@@ -57,6 +59,14 @@ def test_a_delivery_repeated_is_not_loaded_twice_nor_taken_for_news(inbox, clock
     assert (inbox.column("id"), inbox.last.data_through) == ([1], through)
 
 
+@pytest.mark.skipif(os.name == "nt", reason="Windows keeps no time of last change")
+def test_a_correction_of_the_same_size_and_date_is_noticed(inbox):
+    for value in (1, 2):
+        inbox.drop("a.csv", f"id\n{value}\n")
+        inbox.load()
+    assert inbox.column("id") == [2]
+
+
 def test_two_deliveries_may_be_equal(inbox):
     inbox.drop("day_1.csv", "id\n1\n", age=90)
     inbox.drop("day_10.csv", "id\n1\n")
@@ -84,8 +94,6 @@ def test_a_failure_before_the_commit_loads_nothing_and_records_nothing(inbox, mo
 
 
 def test_a_killed_run_is_finished_with_every_file_once(inbox, bynine, tmp_path, workspace):
-    from core.store import run_search
-
     for number in range(40):
         inbox.drop(f"{number}.csv", "id\n" + f"{number}\n" * 100, age=100 - number)
 

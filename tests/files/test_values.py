@@ -146,10 +146,15 @@ def test_a_workbooks_own_numbers_and_dates_are_never_in_doubt(read):
 
 
 def test_a_workbook_of_several_sheets_needs_one_named(read):
-    two = book([["a"], [1]], [["b"], [2]])
+    two = book([["a", "b"], [1, 2]], [["c", "d"], [3, 4]])
     with pytest.raises(InputError, match="'Sheet1', 'Sheet2'"):
         read(two)
-    assert read(two, sheet="sheet2") == {"b": [2]}
+    assert read(two, sheet="sheet2") == {"c": [3], "d": [4]}
+    assert read(book([["Read me"]], [["c", "d"], [3, 4]])) == {"c": [3], "d": [4]}
+
+
+def test_a_first_column_may_have_no_name(read):
+    assert read(",a,b\nx,y,z\n") == {"column_1": ["x"], "a": ["y"], "b": ["z"]}
 
 
 def test_parquet_keeps_its_types(read):

@@ -4,6 +4,7 @@ import pytest
 
 from core.model.steps import Layer, Step
 from core.services import jobs, runs
+from core.store import rollups
 from core.store.runs import Status
 from pages.charts import graph
 from tests.support.classic import CLASSIC
@@ -75,6 +76,15 @@ def test_a_failed_run_shows_why_and_can_be_rerun_then_cancelled(
     assert app.dataframe[0].value["Note"].tolist() == [f"Done in run {run.id}"]
     click(app, "Cancel the run")
     assert [each.status for each in runs.history(admin)] == ["cancelled", "failed"]
+
+
+def test_pruned_runs_show_as_daily_totals(open_page, define, workspace, clock):
+    define(CLASSIC + FINANCE)
+    *old, _ = [add_run(workspace, "finance", clock(), minutes) for minutes in (10, 20, 1)]
+    with workspace.store.write() as session:
+        rollups.fold(session, old)
+    totals = open_page("history", job="finance").dataframe[1].value
+    assert totals.iloc[0].tolist()[:5] == ["2025-03-12", "✓ Succeeded", "2", "15 min", "20 min"]
 
 
 @pytest.mark.parametrize("given", ["abc", "7", "9" * 30])

@@ -58,7 +58,7 @@ def feed(
             raw = (
                 _parquet(file, declared)
                 if is_parquet
-                else _text(stream(file, path, step), step, declared, held, spool, check)
+                else _text(stream(file, path, step, held), step, declared, held, spool, check)
             )
         except EncodingError as error:
             raise InputError(
@@ -121,10 +121,7 @@ def _text(
     readings = {
         n: columns.reading(n, surveys[n], declared.get(n), held.get(n), proven) for n in names
     }
-    notes = []
-    if source.dialect and not step.encoding and "utf" not in source.dialect.encoding:
-        notes.append(f"It is not UTF-8, and was read as {source.dialect.encoding}.")
-    return _Raw(readings, rows, pa.ipc.open_stream(spool), notes)
+    return _Raw(readings, rows, pa.ipc.open_stream(spool), source.notes)
 
 
 def _cleaned(values: pa.Array, step: Step, declared: ColumnKind | None) -> pa.Array:

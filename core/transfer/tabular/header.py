@@ -83,7 +83,8 @@ def fitted(row: Row, width: int) -> Row:
 
 
 def _filled(row: Row) -> int:
-    return sum(map(bool, row.cells))
+    """A table saved with its index has no name for the first column alone."""
+    return len(row.cells) if row.cells[1:] and all(row.cells[1:]) else sum(map(bool, row.cells))
 
 
 def _could_be_names(row: Row) -> bool:

@@ -26,14 +26,15 @@ def pattern(mark: str) -> str:
 
 def standard(values: pa.Array, mark: str) -> pa.Array:
     """Values that match `pattern(mark)`, spelt like -1234.5."""
-    if mark == "," or _any(values, r"[^\d.-]|.-"):
-        other = "." if mark == "," else ","
-        values = pc.replace_substring(pc.replace_substring(values, other, ""), mark, ".")
-    if not _any(values, r"[^\d.-]|.-"):
+    if mark == "." and _is_standard(values):
+        return values
+    other = "." if mark == "," else ","
+    values = pc.replace_substring(pc.replace_substring(values, other, ""), mark, ".")
+    if _is_standard(values):
         return values
     values = pc.replace_substring_regex(values, rf"[ {_GROUPERS})]|^\+", "")
     values = pc.replace_substring_regex(values, r"^[−(](.*)$|^(.*)-$", r"-\1\2")
-    if not _any(values, "[eE]"):
+    if _is_standard(values):
         return values
     return pa.array([each and f"{Decimal(each).normalize():f}" for each in values.to_pylist()])
 
@@ -45,5 +46,5 @@ def places(values: pa.Array) -> int:
     return int(pc.max(after).as_py() or 1) - 1
 
 
-def _any(values: pa.Array, regex: str) -> bool:
-    return bool(pc.match_substring_regex(values, regex).true_count)
+def _is_standard(values: pa.Array) -> bool:
+    return not pc.match_substring_regex(values, r"^-?[\d.]+$").false_count

@@ -2,7 +2,7 @@
 
 import re
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
@@ -32,27 +32,40 @@ class Stream:
     header: tuple[str, ...]
     batches: Iterator[Batch]
     dialect: delimited.Dialect | None  # None for a workbook
+    notes: list[str]  # what was left out or assumed
 
 
-def stream(file: BinaryIO, path: Path, step: Step) -> Stream:
-    dialect = None
+def stream(file: BinaryIO, path: Path, step: Step, known: Collection[str]) -> Stream:
+    """`known` column names help to find the header."""
+    dialect, notes = None, []
     if workbook.is_workbook(file):
-        sheet, *others = workbook.sheets(file, step.sheet)
+        sheets = workbook.sheets(file, step.sheet)
+        # A sheet of one row or one column beside a table is a note.
+        sheet, *others = [each for each in sheets if min(each.width, each.height) > 1] or sheets
         if others:
             names = ", ".join(f"'{each.name}'" for each in (sheet, *others))
             raise InputError(f'It has the sheets {names}. Choose one with sheet = "NAME".')
+        if len(sheets) > 1:
+            notes.append(f"Only its sheet '{sheet.name}' was read.")
         rows = workbook.rows(sheet, step.decimal or ".")
     else:
         dialect = delimited.dialect_of(file, step.encoding)
         rows = delimited.rows(file, dialect)
-    header, body = _split(rows, step.header_row)
+        if not step.encoding and "utf" not in dialect.encoding:
+            notes.append(f"It is not UTF-8, and was read as {dialect.encoding}.")
+    header, body = _split(rows, step.header_row, known)
+    if header.number > 1 and not step.header_row:
+        notes.append(f"Its header is row {header.number}.")
     body = _without_last(body, step.footer_rows or 0)
     if dialect and _suits_arrow(path, dialect) and not step.footer_rows:
         batches = _quick_batches(path, dialect, header, body)
     else:
         batches = _batches(body, header)
     return Stream(
-        header.cells, _refusing_total(batches) if step.footer_rows is None else batches, dialect
+        header.cells,
+        _refusing_total(batches) if step.footer_rows is None else batches,
+        dialect,
+        notes,
     )
 
 
@@ -61,7 +74,9 @@ def holds(column: pa.Array, byte: bytes) -> bool:
     return byte in _bytes(column)
 
 
-def _split(rows: Iterator[Row], header_row: int | None) -> tuple[Row, Iterator[Row]]:
+def _split(
+    rows: Iterator[Row], header_row: int | None, known: Collection[str]
+) -> tuple[Row, Iterator[Row]]:
     if header_row:
         header = next((row for row in rows if row.number >= header_row), None)
         if header is None or header.number != header_row:
@@ -69,7 +84,7 @@ def _split(rows: Iterator[Row], header_row: int | None) -> tuple[Row, Iterator[R
         return named_columns(header), rows
     head = list(islice(rows, HEAD_ROWS))
     try:
-        header = find_header(head)
+        header = find_header(head, known)
     except InputError as error:
         hint = " The step's header_row can say which row has the names." if head else ""
         raise InputError(f"{error}{hint}") from None

@@ -87,17 +87,15 @@ class Survey:
             self.mostly = best.family
 
     def _measure(self, values: pa.Array, rows: pa.Array) -> None:
-        read = [self._measure_fitting(each, values) for each in self.possible]
-        if len(read) > 1 and not self.doubt and (differs := pc.not_equal(*read[:2])).true_count:
-            self.doubt = _first(values, rows, differs)
-
-    def _measure_fitting(self, spelling: Spelling, values: pa.Array) -> pa.Array:
-        standard = spelling.standard(values)
-        if spelling.family == "number" and len(values):
-            places = numbers.places(standard)
-            self.places[spelling.style] = max(self.places.get(spelling.style, 0), places)
-        self.has_time |= spelling.family == "moment" and _has_time(standard)
-        return standard
+        styles = self.styles
+        if len(styles) > 1 and not self.doubt:
+            differs = pc.not_equal(*(each.standard(values) for each in styles))
+            self.doubt = _first(values, rows, differs) if differs.true_count else None
+        for each in styles:
+            if each.family == "number":
+                places = numbers.places(each.standard(values))
+                self.places[each.style] = max(self.places.get(each.style, 0), places)
+        self.has_time |= styles[0].family == "moment" and _has_time(values)
 
     @property
     def styles(self) -> list[Spelling]:
@@ -109,8 +107,8 @@ def _fits(values: pa.Array, pattern: str) -> pa.Array:
     return pc.match_substring_regex(values, f"^(?:{pattern})$")
 
 
-def _has_time(standard: pa.Array) -> bool:
-    return bool(pc.match_substring(standard, ":").true_count)
+def _has_time(values: pa.Array) -> bool:
+    return bool(pc.match_substring(values, ":").true_count)
 
 
 def _first(values: pa.Array, rows: pa.Array, where: pa.Array) -> Cell:
