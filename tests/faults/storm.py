@@ -15,7 +15,7 @@ from core.engine import health, scheduler
 from core.model.requests import ExtractRequest
 from tests.faults import checks, victim
 from tests.faults.world import World
-from tests.support.engine import all_runs, finished
+from tests.support.engine import all_runs, finished, steps
 from tests.support.processes import free_port, wait_for
 from tests.support.servers import running_postgres
 from tests.support.steps import queue
@@ -43,11 +43,18 @@ def run(store, kills, seed):
             storm.blow(kills)
             storm.settle()
         except AssertionError as error:
-            for each in all_runs(world.workspace)[-10:]:
-                error.add_note(f"Run {each.id}, {each.job}, {each.status}: {each.error}")
-            error.add_note((folder / "workers.log").read_text()[-3000:])
+            error.add_note("\n".join([str(storm.counts), *evidence(world)]))
             raise
         return storm.counts
+
+
+def evidence(world):
+    workspace, runs = world.workspace, all_runs(world.workspace)
+    yield f"At {workspace.now()}: {health.worker_statuses(workspace)}"
+    for each in [run for run in runs if run.status != "succeeded" and not run.skips][-10:]:
+        yield f"Run {each.id}, {each.job}, due {each.due_at}, {each.status}: {each.error}"
+        yield from (f"  {s!r}" for s in steps(workspace, each).values() if not s.status.is_over)
+    yield (world.folder / "workers.log").read_text()[-3000:]
 
 
 class Storm:
@@ -121,7 +128,8 @@ class Storm:
     def kill(self):
         if self.random.random() < 0.15:
             process = self.start(victim.command, self.random.choice(COMMANDS))
-            wait_for(lambda: self.steps_of(process) or not process.is_alive(), "work", PATIENCE)
+            enough = time.monotonic() + 2  # it may only be waiting for the engine's run
+            wait_for(lambda: self.steps_of(process) or time.monotonic() > enough)
         else:
             time.sleep(self.random.uniform(0, 1.5))
             process = self.busy_engine()
