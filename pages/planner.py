@@ -25,7 +25,8 @@ _VIEWS = {
 
 
 def page() -> None:
-    st.title("Planner")
+    heading = st.container(horizontal=True, vertical_alignment="center")
+    heading.title("Planner")
     caller = viewer.caller()
     whole = definitions.current(caller)
     if not whole.sites:
@@ -35,11 +36,7 @@ def page() -> None:
         )
         return
 
-    answer, scope = st.columns([3, 1], vertical_alignment="center")
-    with (
-        scope,
-        st.container(horizontal=True, horizontal_alignment="right", vertical_alignment="center"),
-    ):
+    with heading:
         current = _in_scope(whole)
         year = st.number_input(
             "Year",
@@ -51,11 +48,12 @@ def page() -> None:
             label_visibility="collapsed",
             width=130,
         )
+    answer = st.empty()
     left, right = st.columns([3, 2])
-    with left, st.card("Draft", caption="Nothing changes until you adopt it."):
+    with left, st.card("Draft", help="Nothing changes until you adopt it."):
         edited = draft.edit(current)
         sound = edited is not None and draft.is_sound(edited)
-    with right, st.card("Optimiser", caption="Proves the best starts for the draft's budget."):
+    with right, st.card("Optimiser", help="It finds the best starts for the draft's budget."):
         brief = optimise.ask(whole, edited, year)
 
     if edited is None or not sound or not edited.schedules:

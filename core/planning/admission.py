@@ -49,13 +49,13 @@ class Admission:
         yield f"A job of {runtime} is over the budget of {budget}."
         fits = plan.with_budget(self.runtime).fits(starts)
         if not fits:
-            yield f"{starts} runs of it do not fit in 24 hours, so it would fall ever further behind."
+            yield f"{starts} runs of it do not fit in a day, so it would fall ever further behind."
         if self.lost:
             who = self.lost[0].site if len(self.lost) == 1 else f"{len(self.lost):,} sites"
             days = "one full day" if self.days_lost == 1 else f"{self.days_lost:,} full days"
             yield f"On the plan, {who} would lose {days} in {self.year}."
         elif fits and self.runtime <= timedelta(1):
-            yield f"No site would lose a full day in {self.year}, so the budget could be raised to admit it."
+            yield f"No site would lose a day in {self.year}, so a longer budget could admit it."
         if self.once_a_day:
             (start,) = self.once_a_day.draft.schedules.values()
             totals = self.once_a_day.totals

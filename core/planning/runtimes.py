@@ -34,8 +34,8 @@ def cautions(definitions: Definitions, slow_days: Mapping[str, timedelta]) -> It
     budget = format_duration(definitions.plan.budget)
     for name, slow in slow_days.items():
         if pressure := budget_pressure(definitions, definitions.jobs[name], slow):
-            yield f"The job '{name}' takes {about(slow)} on a slow day, {pressure} the budget of {budget}."
+            yield f"On a slow day '{name}' takes {about(slow)}, {pressure} the budget of {budget}."
     if any(job.follows_plan for job in definitions.jobs.values()):
         for name in definitions.schedules:
             if not followers(definitions, name):
-                yield f"No job runs at '{name}', so the sites that it serves would get nothing from it."
+                yield f"No job runs at '{name}', so its sites would not get what is promised."

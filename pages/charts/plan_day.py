@@ -23,6 +23,8 @@ MOST_ROWS = 60
 _ROW_HEIGHT = 24
 _HOUR = timedelta(hours=1)
 
+Marks = dict[str, Any]
+
 
 class Row(NamedTuple):
     """The working sites that share one promise."""
@@ -49,67 +51,22 @@ def rows(definitions: Definitions, day: date) -> list[Row]:
 
 def figure(definitions: Definitions, day: date, shown: Sequence[Row], dark: bool) -> go.Figure:
     shown = sorted(shown, key=lambda row: (row.promise.cutoff, row.promise.deadline))
-    hovers = [_hover(definitions, row) for row in shown]
-    cells = [(i, row.promise, hovers[i]) for i, row in enumerate(shown)]
-    colours, budget = schedule_colours(definitions.schedules), definitions.plan.budget
-    windows = [Span(i, p.cutoff, p.deadline, hover) for i, p, hover in cells]
-    bars = [
-        _bars("Midnight to deadline", windows, 0.76, {"color": "#3A485B" if dark else "#D3DBE6"})
-    ]
-    for name, colour in colours.items():
-        runs = [
-            Span(i, p.ready_at - budget, p.ready_at, hover)
-            for i, p, hover in cells
-            if p.schedule == name and p.ready_at
-        ]
-        bars.append(_bars(f"{chart_text(name)} run", runs, 0.34, {"color": colour}))
-    gaps = [
-        Span(i, p.cutoff - p.shortfall, p.cutoff, hover) for i, p, hover in cells if p.shortfall
-    ]
-    hatched = {"shape": "/", "fgcolor": status.SHORT.colour, "size": 6, "solidity": 0.55}
-    bars.insert(
-        1,
-        _bars("Missing from yesterday", gaps, 0.76, {"color": "rgba(0,0,0,0)", "pattern": hatched}),
-    )
-
-    bands, notes = [], []
-    for start in plan_starts(definitions, gmt_days(day, day)):
-        colour, schedule = colours[start.schedule], definitions.schedules[start.schedule]
-        pieces = list(_wrapped(start.at, start.at + budget))
-        bands += [
-            {"type": "rect", "x0": x, "x1": x + width, "yref": "paper", "y0": 0, "y1": 1,
-             "fillcolor": colour, "opacity": 0.14, "line": {"width": 0}, "layer": "below"}
-            for x, width in pieces
-        ]  # fmt: skip
-        x, width = max(pieces, key=lambda piece: piece[1])
-        label = f"<b>{chart_text(start.schedule[:24])}</b><br>{schedule.at:%H:%M} {zone_city(schedule.zone)}"
-        notes.append(
-            {
-                "text": label,
-                "x": x + width / 2,
-                "yref": "paper",
-                "y": 1,
-                "yanchor": "bottom",
-                "showarrow": False,
-            }
-        )
-    notes += [
-        {"text": _verdict(p), "xref": "paper", "x": 1, "xanchor": "left", "xshift": 8, "y": i, "showarrow": False}
-        for i, p, _ in cells
-    ]  # fmt: skip
     hours = list(range(0, 25, 2))
-    layout = {
-        "height": len(shown) * _ROW_HEIGHT + 150,
-        "margin": {"l": 0, "r": 160, "t": 44, "b": 0},
-        "barmode": "overlay",
-        "xaxis": {
-            "title": {"text": "UTC", "standoff": 4},
+    chart = go.Figure(list(_site_bars(definitions, shown, dark)))
+    bands, titles = _run_bands(definitions, day)
+    beside = {"xref": "paper", "x": 1, "xanchor": "left", "xshift": 8, "showarrow": False}
+    verdicts = [beside | {"y": i, "text": _verdict(row.promise)} for i, row in enumerate(shown)]
+    return chart.update_layout(
+        height=len(shown) * _ROW_HEIGHT + 140,
+        margin={"l": 0, "r": 160, "t": 44, "b": 0},
+        barmode="overlay",
+        xaxis={
             "range": [0, 24],
             "tickvals": hours,
-            "ticktext": [f"{hour:02}:00" for hour in hours],
+            "ticktext": [f"{hour:02}:00{'' if hour % 12 else ' UTC'}" for hour in hours],
             "fixedrange": True,
         },
-        "yaxis": {
+        yaxis={
             "tickvals": list(range(len(shown))),
             "ticktext": [chart_text(some_of([s[:24] for s in row.sites], 2)) for row in shown],
             "range": [len(shown) - 0.4, -0.6],
@@ -117,14 +74,46 @@ def figure(definitions: Definitions, day: date, shown: Sequence[Row], dark: bool
             "zeroline": False,
             "fixedrange": True,
         },
-        "legend": {"orientation": "h", "yref": "container", "y": 0, "x": 0.5, "xanchor": "center"},
-        "shapes": bands,
-        "annotations": notes,
-    }
-    return go.Figure(bars, layout)
+        legend={"orientation": "h", "yref": "container", "y": 0, "x": 0.5, "xanchor": "center"},
+        shapes=bands,
+        annotations=[*titles, *verdicts],
+    )
 
 
-def _bars(name: str, spans: Iterable[Span], thickness: float, marker: dict[str, Any]) -> go.Bar:
+def _site_bars(definitions: Definitions, shown: Sequence[Row], dark: bool) -> Iterator[go.Bar]:
+    cells = [(i, row.promise, _hover(definitions, row)) for i, row in enumerate(shown)]
+    windows = [Span(i, p.cutoff, p.deadline, hover) for i, p, hover in cells]
+    yield _bars("Midnight to deadline", windows, 0.76, {"color": "#3A485B" if dark else "#D3DBE6"})
+    gaps = [Span(i, p.cutoff - p.shortfall, p.cutoff, h) for i, p, h in cells if p.shortfall]
+    hatch = {"shape": "/", "fgcolor": status.SHORT.colour, "size": 6, "solidity": 0.55}
+    yield _bars("Missing from yesterday", gaps, 0.76, {"color": "rgba(0,0,0,0)", "pattern": hatch})
+    for name, colour in schedule_colours(definitions.schedules).items():
+        runs = [
+            Span(i, p.ready_at - definitions.plan.budget, p.ready_at, hover)
+            for i, p, hover in cells
+            if p.schedule == name and p.ready_at
+        ]
+        yield _bars(f"{chart_text(name)} run", runs, 0.34, {"color": colour})
+
+
+def _run_bands(definitions: Definitions, day: date) -> tuple[list[Marks], list[Marks]]:
+    """A band behind the bars for each of the day's runs, and a title over it."""
+    colours = schedule_colours(definitions.schedules)
+    band = {"type": "rect", "yref": "paper", "y0": 0, "y1": 1, "layer": "below", "opacity": 0.14}
+    title = {"yref": "paper", "y": 1, "yanchor": "bottom", "showarrow": False}
+    bands, titles = [], []
+    for start in plan_starts(definitions, gmt_days(day, day)):
+        name, schedule = start.schedule, definitions.schedules[start.schedule]
+        pieces = list(_wrapped(start.at, start.at + definitions.plan.budget))
+        paint = {"fillcolor": colours[name], "line": {"width": 0}}
+        bands += [band | paint | {"x0": x, "x1": x + width} for x, width in pieces]
+        x, width = max(pieces, key=lambda piece: piece[1])
+        text = f"<b>{chart_text(name[:24])}</b><br>{schedule.at:%H:%M} {zone_city(schedule.zone)}"
+        titles.append(title | {"x": x + width / 2, "text": text})
+    return bands, titles
+
+
+def _bars(name: str, spans: Iterable[Span], thickness: float, marker: Marks) -> go.Bar:
     pieces = [(span, *piece) for span in spans for piece in _wrapped(span.start, span.end)]
     return go.Bar(
         name=name,

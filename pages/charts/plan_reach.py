@@ -39,11 +39,11 @@ def figure(reaches: Sequence[Reach], own: Reach, unit: str, dark: bool) -> go.Fi
     chart.add_scatter(
         x=[own.starts],
         y=[own.share],
-        name="The draft",
+        name="This plan",
         mode="markers",
         marker={"symbol": "diamond-open", "size": 16, "color": ink, "line": {"width": 2}},
         zorder=2,
-        hovertemplate=f"The draft: {percent(own.share)}<extra></extra>",
+        hovertemplate=f"This plan: {percent(own.share)}<extra></extra>",
     )
     return chart.update_layout(
         height=440,
@@ -53,7 +53,6 @@ def figure(reaches: Sequence[Reach], own: Reach, unit: str, dark: bool) -> go.Fi
         yaxis={
             "title": f"{unit.capitalize()} in full",
             "tickformat": ".0%",
-            "range": [0, 1.04],
             "fixedrange": True,
         },
     )

@@ -2,6 +2,7 @@
 
 from datetime import date
 
+import numpy as np
 import pandas as pd
 import streamlit as st
 
@@ -20,11 +21,12 @@ _WEDNESDAY = 2
 
 
 def maps(plans: Plans) -> None:
+    above = st.container()
     on = _date(plans.year)
     shown = {"Draft" if plans.is_edited else "Current plan": plans.draft}
     if plans.is_compared:
         shown = {"Current plan": plans.current} | shown
-    for column, (title, each) in zip(st.columns(len(shown)), shown.items(), strict=True):
+    for column, (title, each) in zip(above.columns(len(shown)), shown.items(), strict=True):
         with column:
             st.markdown(f"**{title}:** {_served(each, on)}")
             alone = len(shown) == 1
@@ -41,7 +43,7 @@ def day(plans: Plans) -> None:
         return
     st.markdown(
         "A site's day is full when **a whole run fits between its midnight and its deadline**. "
-        f"Under {'this draft' if plans.is_edited else 'the current plan'}, {_served(plans.draft, on)}"
+        f"{'Draft' if plans.is_edited else 'Current plan'}: {_served(plans.draft, on)}"
     )
     st.plotly_chart(
         plan_day.figure(plans.draft, on, rows[: plan_day.MOST_ROWS], viewer.is_dark()),
@@ -65,24 +67,28 @@ def sites(plans: Plans) -> None:
             "Full now": before.full_days,
             "Full in draft": after.full_days,
             "Change": after.full_days - before.full_days,
-            "Share": after.full_days / after.working_days,
             "Most missing": [about(each.worst) if each else "" for each in own],
             "Partial days": [each.dates if each else "" for each in own],
         }
     )
+    # Those who still miss days come first, and then those who gain most.
+    missed = after.working_days - after.full_days
+    table = table.iloc[np.lexsort((-table["Change"], -missed))]
     if plans.is_compared:
         gain, loss = int((table["Change"] > 0).sum()), int((table["Change"] < 0).sum())
-        st.markdown(f"Under this draft, **{gain:,}** gain full days and **{loss:,}** lose some.")
+        st.markdown(
+            f"This draft gives more full days to **{counted(gain, 'site')}**, "
+            f"and fewer to **{f'{loss:,}' if loss else 'none'}**."
+        )
     else:
         table = table.drop(columns=["Full now", "Change"]).rename(columns={"Full in draft": "Full"})
     st.dataframe(
-        table.sort_values(["Share", "Change"] if plans.is_compared else "Share", kind="stable"),
+        table,
         hide_index=True,
         height=min(len(table), 22) * 35 + 38,
         alt=f"Each site's full days in {plans.year}",
         column_config={
             "Change": st.column_config.NumberColumn(format="%+d"),
-            "Share": st.column_config.ProgressColumn(format="percent", min_value=0, max_value=1),
         },
     )
 

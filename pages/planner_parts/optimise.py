@@ -55,7 +55,7 @@ def ask(whole: Definitions, edited: Definitions | None, year: int) -> Brief | No
         quiet = st.text_input(
             "Quiet hours",
             key="quiet",
-            placeholder="22:00-02:00 Europe/London",
+            placeholder="Such as 22:00-02:00 UTC",
             help="No run touches the source in these hours. Separate several with a semicolon.",
         )
         clicked = st.button(
@@ -113,8 +113,7 @@ def trade_off(plans: Plans) -> None:
         best = max(own, key=lambda each: each.share)
         st.markdown(
             f"With a budget of {budget}, **{counted(best.starts, 'start')}** can serve "
-            f"**{percent(best.share)}** of {unit} in full"
-            + ("." if best.share == 1 else ". A shorter run is what buys more.")
+            f"**{percent(best.share)}** of {unit} in full. No plan of up to seven does better."
         )
     st.plotly_chart(
         plan_reach.figure(

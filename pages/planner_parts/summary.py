@@ -58,7 +58,7 @@ def figures(plans: Plans) -> None:
                 "Same" if value == was else "Better" if value > was else "Worse",
                 delta_color="gray" if value == was else "green" if value > was else "red",
                 delta_arrow="off",
-                delta_description=f"Now {was_shown}",
+                delta_description="as now" if value == was else f"than {was_shown.lower()} now",
                 border=True,
             )
         if plans.is_edited:

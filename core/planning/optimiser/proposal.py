@@ -44,9 +44,10 @@ class Proposal:
         if not self.optimal:
             yield "Time ran out: this is the best plan found, and a better one may exist."
         elif not self.serves_everyone:
+            limited = margin or self.brief.zones or self.brief.quiet or self.brief.keep
             plan = f"plan of {_starts(starts)}" if starts else "plan"
             yield (
-                f"No {plan} can serve everyone{' with that margin' if margin else ''} "
+                f"No {plan}{' under these conditions' if limited else ''} can serve everyone "
                 f"on a budget of {format_duration(self.draft.plan.budget)}."
             )
             if self.remedy:
