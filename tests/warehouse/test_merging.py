@@ -24,6 +24,15 @@ def test_two_tenants_may_use_one_id(helpdesk):
     ]
 
 
+def test_a_key_that_includes_the_slice_makes_ids_each_tenants_own(helpdesk):
+    helpdesk.define(DATASET.replace('["id"]', '["slice_id", "id"]'))
+    for subject in ("new", "changed"):
+        helpdesk.put(1, slice=1, subject=subject)
+        helpdesk.put(1, slice=None, subject=subject)
+        helpdesk.step()
+    assert helpdesk.loaded("slice_id, subject") == [(1, "changed"), (None, "changed")]
+
+
 @pytest.mark.parametrize("to", [2, 9, None])
 def test_a_row_that_moved_does_not_stay_in_both(helpdesk, to):
     helpdesk.put(1, OLD, slice=1)

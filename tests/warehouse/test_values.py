@@ -48,6 +48,22 @@ def test_edge_values_come_back_as_they_went_in(url):
     assert dict(zip(EDGES, map(list, zip(*rows, strict=True)), strict=True)) == padded
 
 
+def test_an_error_from_the_rows_arrives_unchanged_and_nothing_lands(url):
+    batch = pa.record_batch({"id": [2]})
+
+    def batches():
+        yield batch
+        raise KeyError("half way")
+
+    append(url, id=[1])
+    with opened(url, Holder(1)) as warehouse:
+        with pytest.raises(KeyError), warehouse.transaction("t"):
+            columns.append(warehouse, "t", batch.schema, batches())
+        with warehouse.transaction("t"):
+            assert columns.append(warehouse, "t", batch.schema, [batch]) == 1
+    assert append(url, id=[3]) == [(1,), (2,), (3,)]
+
+
 def test_a_column_widens_rather_than_rounds(url):
     append(url, n=pa.array([2**62]))
     append(url, N=pa.array([Decimal("0.001")]))

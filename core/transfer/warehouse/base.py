@@ -61,6 +61,7 @@ class TextResult:
 class Warehouse(ABC):
     widest_decimal: ClassVar[int]
     longest_name: ClassVar[int]
+    is_columnar: ClassVar[bool]
 
     def __init__(self, holder: Holder) -> None:
         self.holder = holder

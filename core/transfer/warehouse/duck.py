@@ -24,8 +24,7 @@ from core.transfer.warehouse.sql import literal, name_list, quoted, slice_id, ta
 if TYPE_CHECKING:
     import pyarrow as pa
 
-# Rows go in by the lump: DuckDB would read a stream ahead without limit.
-_LUMP_BYTES = 32 * 2**20
+_STREAM = "_bynine_stream"
 _MORE_MEMORY = "The warehouse URL can allow more: duckdb:///FILE?memory_limit=8GB."
 
 
@@ -40,6 +39,7 @@ def opened(path: Path, options: Mapping[str, object], holder: Holder) -> Iterato
 class DuckWarehouse(Warehouse):
     widest_decimal = 38
     longest_name = 1000
+    is_columnar = True
 
     def __init__(
         self, holder: Holder, file: duck_file.SharedFile, connection: duckdb.DuckDBPyConnection
@@ -90,13 +90,27 @@ class DuckWarehouse(Warehouse):
     def insert(self, table: str, schema: "pa.Schema", batches: Iterable["pa.RecordBatch"]) -> int:
         import pyarrow as pa
 
-        count, target = 0, f"{table_name(table)} ({name_list(schema.names)})"
-        for lump in _lumps(batches):
-            with self._errors():
-                self._connection.register("_bynine_lump", pa.Table.from_batches(lump, schema))
-            count += self.execute(f"INSERT INTO {target} SELECT * FROM _bynine_lump") or 0
-            self._connection.unregister("_bynine_lump")
-        return count
+        failures: list[BaseException] = []
+
+        def pulled() -> Iterator[pa.RecordBatch]:
+            """DuckDB would pass on only the text of an error."""
+            try:
+                for batch in batches:
+                    self.holder.check()
+                    yield batch
+            except BaseException as error:
+                failures.append(error)
+
+        # One stream, because DuckDB keeps every table that it is handed until the commit.
+        stream = pa.RecordBatchReader.from_batches(schema, pulled())
+        with self._errors():
+            self._connection.register(_STREAM, stream.__arrow_c_stream__())
+        target = f"{table_name(table)} ({name_list(schema.names)})"
+        count = self.execute(f"INSERT INTO {target} SELECT * FROM {_STREAM}")
+        if failures:
+            raise failures[0]
+        self._connection.unregister(_STREAM)
+        return count or 0
 
     def fingerprint(self, expressions: Sequence[str]) -> str:
         return f"hash({', '.join(expressions)})"
@@ -164,15 +178,3 @@ def _downloads(statement: duckdb.Statement) -> bool:
     if statement.type == StatementType.LOAD:
         return bool(re.search(r"\binstall\b", statement.query, re.I))
     return statement.type.name == "UPDATE_EXTENSIONS"
-
-
-def _lumps(batches: Iterable["pa.RecordBatch"]) -> Iterator[list["pa.RecordBatch"]]:
-    lump, size = [], 0
-    for batch in batches:
-        lump.append(batch)
-        size += batch.nbytes
-        if size >= _LUMP_BYTES:
-            yield lump
-            lump, size = [], 0
-    if lump:
-        yield lump

@@ -68,7 +68,7 @@ def merge_stage(
 ) -> None:
     """Staged rows take the place of those with their key and slice, and of `replaced` slices."""
     _check_unique(warehouse, target, schema, STAGE)
-    suspects = _delete_by_key(warehouse, target) if target.key else 0
+    suspects = _delete_by_key(warehouse, target, schema) if target.key else 0
     if replaced:
         warehouse.execute(f"DELETE FROM {target.name} WHERE {one_of(target.slice_id(), replaced)}")
     names = name_list(schema.names)
@@ -108,25 +108,41 @@ def _check_unique(warehouse: Warehouse, target: Target, schema: pa.Schema, table
         )
 
 
-def _delete_by_key(warehouse: Warehouse, target: Target) -> int:
+def _delete_by_key(warehouse: Warehouse, target: Target, schema: pa.Schema) -> int:
     """Also lists and counts the suspects: keys new to their slice, but known in another."""
-    delete = f"DELETE FROM {target.name} AS t USING {STAGE} AS s WHERE {target.same_row('t', 's')}"
+    same, column = target.same_row("t", "s"), target.slice_column
+    if (
+        warehouse.is_columnar
+        and column
+        and target.own_key
+        and schema.field(column).type != pa.string()
+    ):
+        # With no index to match, it is three times as fast not to turn each slice id into text.
+        same = f"{target.same_key('t', 's')} AND t.{quoted(column)} IS NOT DISTINCT FROM s.{quoted(column)}"
+    delete = f"DELETE FROM {target.name} AS t USING {STAGE} AS s WHERE {same}"
     if not target.rows_can_move:
         warehouse.execute(delete)
         return 0
-    returned = ", ".join(f"t.{quoted(name)}" for name in (*target.key, target.slice_column or ""))
+    # RETURNING spares a second search, but makes a column store read every column.
+    known = f"SELECT * FROM {target.name}"
+    if not warehouse.is_columnar:
+        known = f"{delete} RETURNING " + ", ".join(
+            f"t.{quoted(n)}" for n in (*target.key, column or "")
+        )
     suspects = warehouse.execute(
         f"""
         CREATE TEMP TABLE {_SUSPECTS} AS
-        WITH _bynine_known AS ({delete} RETURNING {returned}),
+        WITH _bynine_known AS ({known}),
         _bynine_unknown AS MATERIALIZED (
             SELECT DISTINCT {name_list(target.key)} FROM {STAGE} AS s
-            WHERE NOT EXISTS (SELECT 1 FROM _bynine_known AS t WHERE {target.same_row("t", "s")})
+            WHERE NOT EXISTS (SELECT 1 FROM _bynine_known AS t WHERE {same})
         )
         SELECT * FROM _bynine_unknown AS s
         WHERE EXISTS (SELECT 1 FROM {target.name} AS t WHERE {target.same_key("t", "s")})
         """
     )
+    if warehouse.is_columnar:
+        warehouse.execute(delete)
     return suspects or 0
 
 

@@ -69,6 +69,7 @@ def opened(url: URL, holder: Holder) -> Iterator[Warehouse]:
 class PostgresWarehouse(Warehouse):
     widest_decimal = 76
     longest_name = 63
+    is_columnar = False
 
     def __init__(self, holder: Holder, connection: psycopg.Connection[Any]) -> None:
         super().__init__(holder)

@@ -56,4 +56,6 @@ class Target:
         return " AND ".join(f"{left} = {right}" for left, right in pairs)
 
     def same_key(self, one: str, other: str) -> str:
-        return " AND ".join(f"{one}.{name} = {other}.{name}" for name in map(sql.quoted, self.key))
+        return " AND ".join(
+            f"{one}.{name} = {other}.{name}" for name in map(sql.quoted, self.own_key)
+        )
