@@ -5,9 +5,9 @@ import streamlit as st
 from core.services import extracts, request_progress
 from core.store.requests import State
 from core.store.runs import Status
+from core.words import counted
 from pages.extracts_parts import form, ledger, packages, requests
 from pages.widgets import links, viewer
-from pages.widgets.text import counted
 
 
 def page() -> None:

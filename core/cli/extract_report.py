@@ -7,18 +7,19 @@ from contextlib import contextmanager
 import typer
 
 from core.cli.common import print_json, print_table
-from core.model.requests import ExtractKind, ExtractRequest, bounds_text, some_of
+from core.model.requests import ExtractKind, ExtractRequest, bounds_text
 from core.services import extracts, packages, requests
 from core.services.access import Caller
 from core.store.runs import Run, Status, StepRun
 from core.timing.durations import about
+from core.words import counted, listed
 
 
 def show_bounds(caller: Caller, wanted: ExtractRequest, as_json: bool) -> None:
     preview = extracts.preview(caller, wanted)
     _steer(preview.never_full)
     if not as_json:
-        rows = [(b.dataset, some_of(b.slices), bounds_text(b.start, b.end)) for b in preview.bounds]
+        rows = [(b.dataset, listed(b.slices), bounds_text(b.start, b.end)) for b in preview.bounds]
         print_table(["Dataset", "Slices", "Would take"], rows)
         return
     by_slice: dict[str, list[extracts.Bounds]] = {}
@@ -43,7 +44,7 @@ def run(caller: Caller, wanted: ExtractRequest, reason: str, as_json: bool) -> b
     if wanted.kind in (ExtractKind.DATED, ExtractKind.LAST_DAYS):
         _steer(extracts.preview(caller, wanted).never_full)
     steps: list[StepRun] = []
-    with _progress_bar(some_of(wanted.datasets)) as advance:
+    with _progress_bar(listed(wanted.datasets)) as advance:
 
         def on_progress(latest: list[StepRun]) -> None:
             steps[:] = latest
@@ -61,7 +62,7 @@ def run(caller: Caller, wanted: ExtractRequest, reason: str, as_json: bool) -> b
 def _steer(never_full: list[str]) -> None:
     if never_full:
         typer.echo(
-            f"Note: no full extract yet for slice {some_of(never_full)}, so older rows are "
+            f"Note: no full extract yet for slice {listed(never_full)}, so older rows are "
             "missing. Start with --full.",
             err=True,
         )
@@ -102,9 +103,7 @@ def _print_text(caller: Caller, wanted: ExtractRequest, run: Run, undeclared: in
     if undeclared:
         typer.echo(f"Rows of no declared slice, which are in no package: {undeclared:,}.")
     took, done = about(run.finished_at - run.started_at), "loaded" if wanted.load else "delivered"
-    typer.echo(
-        f"Run {run.id} {done} {run.rows or 0:,} row{'' if run.rows == 1 else 's'} in {took}."
-    )
+    typer.echo(f"Run {run.id} {done} {counted(run.rows or 0, 'row')} in {took}.")
 
 
 @contextmanager

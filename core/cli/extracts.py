@@ -1,11 +1,12 @@
 """Extracting datasets into packages or the warehouse."""
 
+import os
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from core.cli.common import AsJson, local_admin
-from core.cli.lean import collect_seldom, without_pandas
+from core.cli.lean import without_pandas
 from core.errors import InputError
 
 if TYPE_CHECKING:
@@ -58,7 +59,7 @@ def extract(
 ) -> None:
     """Extract datasets into a package for each slice. With no window it is a catch-up."""
     without_pandas()
-    collect_seldom()
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # or NumPy starts a busy thread per core
     from core.cli import extract_report
     from core.model.requests import ExtractRequest
     from core.model.validation import validated

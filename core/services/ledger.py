@@ -65,7 +65,7 @@ def fill_holes(
         )
         for (first, last), ids in sorted(lacking.items())[:MOST_FILLS]
     )
-    return [_submit_once(caller, each, f"Fill a hole. {target.label}.") for each in fills]
+    return [_submit_once(caller, each, f"Filling a hole ({target.label})") for each in fills]
 
 
 def _submit_once(caller: Caller, wanted: ExtractRequest, reason: str) -> StoredRequest:

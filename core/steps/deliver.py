@@ -80,9 +80,6 @@ class Delivery:
         try:
             with context.workspace.store.write() as session:
                 context.confirm_hold(session)
-                for earlier in _made_by(session, context):
-                    session.delete(earlier)
-                session.flush()
                 session.add_all(made)
                 record(session)
                 session.flush()

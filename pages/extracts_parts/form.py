@@ -7,7 +7,7 @@ from uuid import uuid4
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from core.model.requests import ExtractKind, ExtractRequest, Repeat, bounds_text, some_of
+from core.model.requests import ExtractKind, ExtractRequest, Repeat, bounds_text
 from core.model.sources import Format
 from core.model.validation import validated
 from core.services import extracts, requests
@@ -15,11 +15,11 @@ from core.services.access import Caller
 from core.timing import dates
 from core.timing.weeks import DAY_NAMES
 from core.timing.zones import instant_at
+from core.words import listed
 from pages.extracts_parts import words
 from pages.widgets import viewer
 from pages.widgets.text import errors_shown, plain
 
-_WAREHOUSE = "warehouse"
 _MOST_BOUNDS = 4
 _KIND_HELP = {
     ExtractKind.FULL: "Every row. A slice's first extract should be full.",
@@ -33,7 +33,6 @@ _FORMAT_HELP = {
     Format.SQLITE: "One database file, with a table for each dataset.",
     Format.XLSX: "A sheet for each dataset, of up to 1,048,575 rows.",
     Format.MDB: "One .mdb file of up to 500 MB. It is the slowest to make.",
-    _WAREHOUSE: "Merged into the table of the dataset's step. No package is made.",
 }
 
 
@@ -128,15 +127,19 @@ def _window(caller: Caller, typed: dict[str, str]) -> dict[str, object]:
 
 
 def _format(can_load: bool) -> dict[str, object]:
-    names: dict[str, str] = {str(format): name for format, name in words.FORMATS.items()}
-    if can_load:
-        names[_WAREHOUSE] = "Warehouse"
     field = st.container(gap="xxsmall")
-    chosen = field.segmented_control(
-        "Format", list(names), default="parquet", format_func=names.__getitem__, required=True
+    load = can_load and st.toggle("Merge into the warehouse, and make no packages", key="load")
+    format = field.segmented_control(
+        "Format",
+        list(Format),
+        default=Format.PARQUET,
+        format_func=words.FORMATS.__getitem__,
+        required=True,
+        disabled=load,
+        key="format",
     )
-    field.caption(_FORMAT_HELP[chosen])
-    return {"load": True} if chosen == _WAREHOUSE else {"format": chosen}
+    field.caption(_FORMAT_HELP[format])
+    return {"load": True} if load else {"format": format}
 
 
 def _timing_fields() -> dict[str, object]:
@@ -183,18 +186,21 @@ def _bounds(
             st.markdown(f"**{next(iter(lines))}.**")
         else:
             _bounds_of_each(preview.bounds, len(wanted.slices or offered.slices))
+        begins = start or caller.workspace.now()
+        if any(each.end and each.end > begins for each in preview.bounds):
+            st.caption("The last day will not be over yet, so more of its rows may follow.")
         whole = [name for name in wanted.datasets if name in offered.uncursored]
         if whole and wanted.kind is not ExtractKind.FULL:
-            st.caption(f"A dataset with no cursor is always taken whole: {plain(some_of(whole))}.")
+            st.caption(f"A dataset with no cursor is always taken whole: {plain(listed(whole))}.")
     if preview.never_full:
-        names = some_of([words.slice_name(id, offered.slices) for id in preview.never_full])
+        names = listed([words.slice_name(id, offered.slices) for id in preview.never_full])
         st.warning(f"No full extract yet for {plain(names)}, so older rows would be missing.")
         st.button("Make it a full extract", on_click=_choose_full)
 
 
 def _bounds_of_each(bounds: list[extracts.Bounds], slices: int) -> None:
     for each in bounds[:_MOST_BOUNDS]:
-        whose = "" if len(each.slices) == slices else f", slice {some_of(each.slices)}"
+        whose = "" if len(each.slices) == slices else f", slice {listed(each.slices)}"
         st.markdown(f"{plain(each.dataset + whose)}: **{bounds_text(each.start, each.end)}.**")
     if more := len(bounds[_MOST_BOUNDS:]):
         st.caption(f"And {more:,} more. Choose fewer datasets or slices to see them.")

@@ -5,16 +5,16 @@ from datetime import date, timedelta
 
 import streamlit as st
 
-from core.model.requests import some_of
 from core.services import extracts, ledger
 from core.services.access import Caller
 from core.services.ledger import SliceLedger
 from core.timing import dates
 from core.timing.windows import Window
+from core.words import counted, listed
 from pages.charts import ledger_days
 from pages.extracts_parts import words
 from pages.widgets import viewer
-from pages.widgets.text import counted, errors_shown, plain
+from pages.widgets.text import errors_shown, plain
 
 _PAGE = 20
 _RECENT_DAYS = 60
@@ -55,7 +55,7 @@ def show(offered: extracts.Choices) -> None:
         alt="The GMT days that each slice has had, with any holes marked",
     )
     for name, each in zip(names, slices, strict=True):
-        left, middle, right = st.columns([3, 7, 2], vertical_alignment="center")
+        left, middle, right = st.columns([2, 8, 1], vertical_alignment="center")
         left.markdown(f"**{plain(name)}**")
         middle.markdown(_state_of(each))
         if each.holes:
@@ -88,7 +88,7 @@ def _period(caller: Caller, holed: list[SliceLedger]) -> list[date]:
 
 def _answer(slices: list[SliceLedger], holed: list[SliceLedger], offered: extracts.Choices) -> str:
     def named(some: list[SliceLedger]) -> str:
-        return plain(some_of([words.slice_name(each.slice, offered.slices) for each in some]))
+        return plain(listed([words.slice_name(each.slice, offered.slices) for each in some]))
 
     holes = sum(len(each.holes) for each in holed)
     said = f"**{counted(holes, 'hole')}**, in {named(holed)}." if holed else "**No holes.**"
@@ -105,7 +105,7 @@ def _state_of(each: SliceLedger) -> str:
     else:
         said = f"Nothing before {dates.show(each.windows[0].start, 'GMT')}."
     if each.holes:
-        said += f" :red[Missing: {some_of([words.days(h.start, h.end) for h in each.holes])}.]"
+        said += f" :red[Missing: {listed([words.days(h.start, h.end) for h in each.holes])}.]"
     return said
 
 

@@ -2,9 +2,9 @@
 
 import streamlit as st
 
-from core.model.requests import some_of
 from core.services import extracts, packages
 from core.timing import dates
+from core.words import listed
 from pages.extracts_parts import words
 from pages.widgets import pager, viewer
 
@@ -41,7 +41,7 @@ def show(offered: extracts.Choices) -> None:
             {
                 "Package": viewer.url(f"download/{each.id}"),
                 "Slice": words.slice_name(each.slice, offered.slices),
-                "Datasets": some_of(list(each.rows)),
+                "Datasets": listed(list(each.rows)),
                 "Holds": words.held(each.window_start, each.window_end),
                 "Format": words.FORMATS[each.format],
                 "Rows": sum(each.rows.values()),

@@ -4,7 +4,6 @@ from datetime import datetime
 
 import streamlit as st
 
-from core.model.requests import some_of
 from core.services import extracts, packages, request_progress, requests
 from core.services.access import Caller
 from core.services.request_progress import Progress
@@ -12,9 +11,10 @@ from core.store.requests import State
 from core.store.runs import Status
 from core.timing import dates
 from core.timing.durations import about
+from core.words import counted, listed
 from pages.extracts_parts import words
 from pages.widgets import clicks, links, pager, status, viewer
-from pages.widgets.text import counted, errors_shown, plain
+from pages.widgets.text import errors_shown, plain
 
 REFRESH_SECONDS = 2
 
@@ -57,10 +57,10 @@ def _describe(request: Progress, offered: extracts.Choices) -> None:
     wanted = request.wanted
     format = "Warehouse" if wanted.load else words.FORMATS[wanted.format]
     st.markdown(
-        f"{status.badge(request.status)} **{plain(some_of(wanted.datasets))}** · "
+        f"{status.badge(request.status)} **{plain(listed(wanted.datasets))}** · "
         f"{words.asked_for(wanted)} · {format}"
     )
-    slices = some_of([words.slice_name(id, offered.slices) for id in wanted.slices])
+    slices = listed([words.slice_name(id, offered.slices) for id in wanted.slices])
     asked = f"Request {request.id} by {request.requested_by}, {_shown(request.requested_at)}"
     lines = [f"For {slices or 'every slice'}. {asked}."]
     if request.reason:

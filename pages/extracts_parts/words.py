@@ -7,7 +7,7 @@ from core.model.requests import ExtractKind, ExtractRequest
 from core.model.sources import Format, Slice
 from core.timing.dates import show
 from core.timing.windows import last_days
-from pages.widgets.text import counted
+from core.words import counted
 
 KINDS = {
     ExtractKind.FULL: "Full",
@@ -26,7 +26,7 @@ FORMATS = {
 
 def slice_name(id: str, slices: Mapping[str, Slice]) -> str:
     name = slices[id].name if id in slices else None
-    return f"{name} ({id})" if name else id
+    return f"{name} ({id})" if name else f"Slice {id}"
 
 
 def days(start: datetime, end: datetime) -> str:

@@ -19,8 +19,8 @@ pytestmark = pytest.mark.usefixtures("helpdesk")
 @pytest.fixture
 def command(monkeypatch):
     """In this process, which is quicker. Its other tests must find it unchanged."""
-    for name in ("without_pandas", "collect_seldom"):
-        monkeypatch.setattr(f"core.cli.extracts.{name}", lambda: None)
+    monkeypatch.setattr("core.cli.extracts.without_pandas", lambda: None)
+    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")
     return lambda *words: CliRunner().invoke(app, ["extract", *words], catch_exceptions=False)
 
 
@@ -57,7 +57,7 @@ def test_a_dry_run_shows_exact_bounds_and_runs_nothing(command, admin):
     assert (
         "2011-07-09 00:00:00 GMT up to, but not including, 2011-07-11 00:00:00 GMT" in text.stdout
     )
-    assert "no full extract yet for slice 7, 8" in text.stderr
+    assert "no full extract yet for slice 7 and 8" in text.stderr
     assert [(each["slice"], each["start"], each["end"]) for each in said["packages"]] == [
         (id, "2011-07-09T00:00:00+00:00", "2011-07-11T00:00:00+00:00") for id in "78"
     ]

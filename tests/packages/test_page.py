@@ -58,7 +58,7 @@ def test_the_bounds_are_shown_and_a_first_extract_is_steered_to_full(open_page, 
 
     said = text_of(ask_for_days(app, "9 March 2025", "yesterday"))
     assert "2025-03-09 00:00:00 GMT up to, but not including, 2025-03-12 00:00:00 GMT" in said
-    assert "No full extract yet for Acme (7), Globex (8)" in said
+    assert "No full extract yet for Acme (7) and Globex (8)" in said
     assert "Every row" in text_of(button(app, "Make it a full extract").click().run())
 
 
@@ -87,6 +87,11 @@ def test_a_form_is_sent_once_until_it_changes(open_page, admin, helpdesk):
         ("queued", at("2025-03-13T06:00Z")),
         ("queued", None),
     ]
+
+
+def test_an_admin_can_load_the_warehouse_instead(open_page, admin, helpdesk):
+    button(open_page(admin).toggle(key="load").set_value(True).run(), "Extract").click().run()
+    assert request_progress.get(admin, 1).wanted == wanted(load=True)
 
 
 def test_a_super_user_asks_and_an_admin_declines(open_page, admin, super_user, helpdesk):
