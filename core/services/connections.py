@@ -1,6 +1,6 @@
 """Setting up sources: connections, the datasets on them, and the slices in those."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -91,7 +91,7 @@ def discover_slices(caller: Caller, dataset: str) -> survey.SliceCounts:
 
 @for_admins
 def save_slices(
-    caller: Caller, before: Mapping[str, Slice], after: list[tuple[str, Mapping[str, Any]]]
+    caller: Caller, before: Mapping[str, Slice], after: Sequence[tuple[str, Mapping[str, Any]]]
 ) -> list[definitions.Change]:
     """Turn `before` into `after`, leaving alone what someone else has changed in the meantime."""
     given: dict[str, Mapping[str, Any] | None] = dict.fromkeys(before)
@@ -127,4 +127,8 @@ def _anchored(url: str) -> str:
     """A relative path would mean another file to each worker and command."""
     if not url.startswith("sqlite") or not (path := parse_url(url).database):
         return url
-    return url if Path(path).is_absolute() else f"sqlite:///{Path(path).resolve().as_posix()}"
+    return (
+        url
+        if Path(path).is_absolute()
+        else f"sqlite:///{Path(path).expanduser().resolve().as_posix()}"
+    )

@@ -36,6 +36,8 @@ def section() -> None:
 def _editor(known: Definitions) -> None:
     rows = [(id, each.name, each.zone, list(each.sites)) for id, each in known.slices.items()]
     zones = zone_choices(*(each.zone for each in known.slices.values()))
+    if not rows:
+        st.markdown("Slices can also be typed in:")
     with st.form("slices", border=False):
         edited = st.data_editor(
             pd.DataFrame(rows, columns=["id", "name", "zone", "sites"], dtype=object),
@@ -113,7 +115,7 @@ def _found(found: SliceCounts, known: Definitions) -> None:
         hide_index=True,
         width=480,
     )
-    ids = [row["Id"] for row in chosen if row["Add"]]
+    ids = [str(row["Id"]) for row in chosen if row["Add"]]
     with st.container(horizontal=True, vertical_alignment="bottom"):
         zone = st.selectbox("Their zone", zone_choices(), width=320)
         is_adding = st.button(f"Add {counted(len(ids), 'slice')}", type="primary", disabled=not ids)

@@ -115,6 +115,33 @@ def test_a_query_that_has_sent_nothing_yet_is_stopped_on_the_server(database):
     wait_for(lambda: not sessions(database), "the server to stop", seconds=20)
 
 
+@only("postgresql")
+def test_a_read_that_waits_for_a_locked_table_can_be_given_up(database):
+    def give_up_once_waiting():
+        if database.run("SELECT 1 FROM pg_locks WHERE NOT granted"):
+            raise TimeoutError
+
+    database.fill(1)
+    with database.connect() as locker:
+        locker.execute("BEGIN; LOCK TABLE t")
+        with (
+            pytest.raises(TimeoutError),
+            sources.read(database.source(), check=give_up_once_waiting),
+        ):
+            pass
+    wait_for(lambda: not sessions(database), "the connection to close", seconds=20)
+
+
+@only("postgresql")
+def test_postgresql_takes_any_password_and_its_own_options(database):
+    database.fill(1)
+    url = make_url(database.url).set(password="a b+'%@", query={"options": "-c search_path=none"})
+    other = Database("postgresql", url.render_as_string(hide_password=False))
+    assert other.ids(table="public.t") == [1]
+    with pytest.raises(InputError, match="There is no table 't'"):
+        other.read()
+
+
 @only(*SERVERS)
 def test_leaving_early_lets_go_of_the_source(database):
     with sources.read(database.source(query=ENDLESS[database.kind])) as stream:

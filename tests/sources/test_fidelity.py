@@ -2,6 +2,7 @@
 
 import math
 import struct
+from contextlib import suppress
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
 
@@ -89,6 +90,8 @@ EXACT = {
         ("date", "'2025-03-01 00:00:00'", date(2025, 3, 1)),
         ("datetime", "'2025-03-01 21:00:00.999999'", NOON.replace(microsecond=999_999)),
         ("datetime", "'2025-03-01T17:45:00+05:45'", NOON),
+        ("timestamp", "1740830400.1234567", NOON.replace(microsecond=123_457)),
+        ("blob", "0.1 + 0.2", b"0.30000000000000004"),
         ("timestamp", "1740830400.000001", NOON.replace(microsecond=1)),
     ],
 }
@@ -133,6 +136,10 @@ REFUSED = {
         ("text", "x'ff'"),
         ("date", "'2025-03-01 10:00'"),
         ("datetime", "'03/01/2025'"),
+        ("datetime", "20250301"),
+        ("datetime", "20250301120000"),
+        ("datetime", "45717.5"),
+        ("datetime", "1740830400000000001"),
         ("datetime", "'2025-02-30 00:00:00'"),
         ("datetime", "'2025-03-01 00:00:00.1234567'"),
     ],
@@ -212,6 +219,22 @@ def test_a_table_with_no_key_to_page_by_gives_the_same_values(database):
     paged = database.read()
     database.run("ALTER TABLE t DROP PRIMARY KEY")
     assert database.read() == paged
+
+
+@only("mysql")
+@pytest.mark.parametrize("declared", ["longtext", "longblob"])
+def test_a_value_past_the_servers_largest_packet_is_never_cut_short(database, declared):
+    database.run(
+        f"CREATE TABLE t (id integer PRIMARY KEY, body {declared})",
+        "INSERT INTO t VALUES (1, repeat('x', 2000000))",
+        "SET GLOBAL max_allowed_packet = 1048576",
+    )
+    try:
+        assert len(database.read(query="SELECT * FROM t")["body"][0].as_py()) == 2_000_000
+        with suppress(BynineError):  # connectorx holds itself to the server's limit
+            assert len(database.read()["body"][0].as_py()) == 2_000_000
+    finally:
+        database.run("SET GLOBAL max_allowed_packet = DEFAULT")
 
 
 @only("sqlite")

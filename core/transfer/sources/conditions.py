@@ -4,7 +4,7 @@ The empty string is the condition that lets everything through.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime, timedelta
 
 import pyarrow as pa
@@ -78,8 +78,12 @@ def _not_in_slices(reader: Reader, ids: Collection[str]) -> str:
 
 
 def _all(conditions: Iterable[str]) -> str:
-    return " AND ".join(f"({each})" for each in conditions if each)
+    return _joined(" AND ", [each for each in conditions if each])
 
 
-def _any(conditions: Collection[str]) -> str:
-    return " OR ".join(f"({each})" for each in conditions) if all(conditions) else ""
+def _any(conditions: Sequence[str]) -> str:
+    return _joined(" OR ", conditions) if all(conditions) else ""
+
+
+def _joined(word: str, conditions: Sequence[str]) -> str:
+    return conditions[0] if len(conditions) == 1 else word.join(f"({each})" for each in conditions)

@@ -134,11 +134,11 @@ def _plain_type(kind: SqlType) -> pa.DataType | None:
     native = type(kind).__name__
     if isinstance(kind, types.Boolean):
         return pa.bool_()
+    if isinstance(kind, types.Numeric):  # first, since Oracle's NUMBER is an Integer as well
+        return decimal_or_text(kind.precision, kind.scale)
     if isinstance(kind, types.Integer):
         is_wide = isinstance(kind, types.BigInteger) and getattr(kind, "unsigned", False)
         return pa.decimal128(20, 0) if is_wide else pa.int64()
-    if isinstance(kind, types.Numeric):
-        return decimal_or_text(kind.precision, kind.scale)
     if "mssql" in type(kind).__module__ and native.endswith("MONEY"):
         return pa.decimal128(19, 4)
     if isinstance(kind, types._Binary) or ("mysql" in type(kind).__module__ and native == "BIT"):

@@ -52,6 +52,8 @@ class MysqlReader(Reader):
             cursor.execute(f"SELECT * FROM {self.relation} LIMIT 0")
             # `description` leaves out the sign and the character set.
             self.columns = [self._column(field) for field in cursor._result.fields]
+        if not set(self._key) <= {each.name for each in self.columns}:  # it is invisible
+            self._key = []
 
     def _ask(self, sql: str, *values: object) -> list[Any]:
         with self._control.cursor() as cursor:
@@ -87,7 +89,9 @@ class MysqlReader(Reader):
     def _column(self, field: Any) -> Column:
         """connectorx is exact for signed integers, doubles, text and bytes, so all become those."""
         name, value, native = field.name, self.reference(field.name), TYPE_NAMES[field.type_code]
-        is_unsigned, text = bool(field.flags & _UNSIGNED), f"CAST({value} AS CHAR)"
+        is_unsigned = bool(field.flags & _UNSIGNED)
+        # CAST would cut a value short at the server's largest packet, with only a warning.
+        text = f"CONVERT({value} USING utf8mb4)"
         if (native == "LONGLONG" and is_unsigned) or (native == "BIT" and field.length > 63):
             return Column(name, pa.decimal128(20, 0), f"CAST({value} + 0 AS CHAR)", "integer")
         if native in ("TINY", "SHORT", "INT24", "LONG", "LONGLONG", "YEAR", "BIT"):
@@ -105,7 +109,7 @@ class MysqlReader(Reader):
         if native in ("DATE", "NEWDATE"):
             return Column(name, pa.date32(), text, native)
         if field.charsetnr == _BINARY_CHARSET and native not in ("TIME", "JSON", "NULL"):
-            return Column(name, pa.binary(), f"CAST({value} AS BINARY)")
+            return Column(name, pa.binary(), f"CONVERT({value} USING binary)")
         return Column(name, pa.string(), text, native)
 
     def quote(self, name: str) -> str:
@@ -121,7 +125,7 @@ class MysqlReader(Reader):
         return f"CAST({text} AS BINARY)"
 
     def holds_one_of(self, column: Column, texts: Collection[str]) -> str:
-        """The cast would hide an index, which plain ASCII can use under any character set."""
+        """The conversion would hide an index, which plain ASCII can use under any character set."""
         if column.native in ("STRING", "VAR_STRING") and all(map(str.isascii, texts)):
             return one_of(self.reference(column.name), [self.literal(each) for each in texts])
         return super().holds_one_of(column, texts)

@@ -11,7 +11,8 @@ import adbc_driver_postgresql
 import psycopg
 import pyarrow as pa
 from adbc_driver_manager import AdbcConnection, AdbcDatabase
-from psycopg.conninfo import conninfo_to_dict, make_conninfo
+from psycopg.conninfo import make_conninfo
+from sqlalchemy import URL
 
 from core.errors import unknown
 from core.transfer.sources import adbc
@@ -68,10 +69,7 @@ class _Table(NamedTuple):
 class PostgresReader(Reader):
     def __init__(self, source: Source, closing: ExitStack) -> None:
         super().__init__(source, closing)
-        url = source.url.set(drivername="postgresql")
-        given = conninfo_to_dict(url.render_as_string(hide_password=False))
-        defaults = {"connect_timeout": CONNECT_SECONDS, "application_name": "bynine"}
-        self._address = make_conninfo("", **defaults | given | {"client_encoding": "UTF8"})  # type: ignore[arg-type]
+        self._address = _address(source.url)
         self._control = psycopg.connect(self._address, autocommit=True, prepare_threshold=None)
         closing.callback(self._control.close)
         self._control.execute("; ".join([_BEGIN, *_SETTINGS]))
@@ -156,10 +154,22 @@ class PostgresReader(Reader):
             connection.cancel()
 
 
+def _address(url: URL) -> str:
+    options = {
+        "connect_timeout": CONNECT_SECONDS,
+        "application_name": "bynine",
+        **url.translate_connect_args(username="user", database="dbname"),
+        **{name: ",".join(values) for name, values in url.normalized_query.items()},
+        "client_encoding": "UTF8",
+    }
+    return make_conninfo("", **options)
+
+
 @lru_cache(maxsize=32)
 def _database(address: str) -> AdbcDatabase:
     """It holds no connection, only the server's list of types, which is slow to fetch."""
-    return adbc_driver_postgresql.connect(address)
+    database: AdbcDatabase = adbc_driver_postgresql.connect(address)
+    return database
 
 
 def _lane(connection: AdbcConnection, sql: str) -> Lane:

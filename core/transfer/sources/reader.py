@@ -66,7 +66,7 @@ class Reader(ABC):
         return quoted(str(value), "'")
 
     def select(self, columns: Sequence[Column], *conditions: str) -> str:
-        where = " AND ".join(filter(None, conditions))
+        where = " AND ".join(f"({each})" for each in conditions if each)
         listed = ", ".join(f"{each.sql} AS c{n}" for n, each in enumerate(columns))
         return f"SELECT {listed} FROM {self.relation}" + (f" WHERE {where}" if where else "")
 

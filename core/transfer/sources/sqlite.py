@@ -88,7 +88,9 @@ class SqliteReader(Reader):
         elif kind == pa.bool_():
             words = "WHEN 't' THEN 1 WHEN 'true' THEN 1 WHEN 'f' THEN 0 WHEN 'false' THEN 0"
             sql = f"iif({value} >= '', CASE lower({value}) {words} ELSE {value} END, {value})"
-        elif _raw_type(kind) == pa.string() and not re.search("CHAR|CLOB|TEXT", native):
+        elif _raw_type(kind) in (pa.string(), pa.binary()) and not re.search(
+            "CHAR|CLOB|TEXT", native
+        ):
             # ADBC would print a float to seven digits.
             sql = f"iif({value} < '', quote({value}), {value})"
         return Column(name, kind, sql, native, naive=kind == INSTANT)

@@ -7,6 +7,7 @@ so nothing here may open a source with `sqlite3`.
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import adbc_driver_sqlite
 from adbc_driver_manager import AdbcConnection
@@ -22,7 +23,9 @@ class Database:
         path = Path((url.database or "").removeprefix("file:")).resolve()
         if not path.is_file():
             raise InputError(f"There is no SQLite file at {path}.")
-        database = closing.enter_context(adbc_driver_sqlite.connect(f"{path.as_uri()}?mode=ro"))
+        # SQLite wants a network share's server in the path, where `as_uri` does not put it.
+        uri = f"file://{'/' * (path.as_posix()[0] != '/')}{quote(path.as_posix())}?mode=ro"
+        database = closing.enter_context(adbc_driver_sqlite.connect(uri))
         self.connection = closing.enter_context(AdbcConnection(database))
         self.rows("PRAGMA busy_timeout = 30000")
 

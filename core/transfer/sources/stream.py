@@ -3,7 +3,8 @@
 import queue
 import threading
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, wait
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 
@@ -37,6 +38,7 @@ class Stream:
         self._where = where(reader, self._selection)
         self._ready: queue.Queue[pa.RecordBatch | BaseException | None] = queue.Queue(maxsize=2)
         self._stopped = threading.Event()
+        self._turn = threading.Lock()  # a connection must not be closed while it is cancelled
         self._threads: list[threading.Thread] = []
         self.schema = pa.schema([(each.name, each.type) for each in self._columns])
         self.expected_rows: int | None = None if self._where else reader.estimate()
@@ -62,7 +64,7 @@ class Stream:
         """From any thread: the source stops work, and iterating raises ReadInterruptedError."""
         self._stopped.set()
         # The source may be gone already, which stops it as well.
-        with suppress(Exception):
+        with self._turn, suppress(Exception):
             self._reader.interrupt()
 
     def _take(self) -> pa.RecordBatch | BaseException | None:
@@ -96,14 +98,14 @@ class Stream:
         batch = pa.RecordBatch.from_arrays(arrays, schema=self.schema)
         return selected(batch, self._source.dataset, self._selection)
 
-    def _close(self, opened: ExitStack) -> None:
+    def _close(self) -> None:
         """A connection must outlive its query, so one that will not stop is closed later."""
 
         def close_when_idle() -> None:
             for thread in self._threads:
                 thread.join()
-            with suppress(Exception):
-                opened.close()
+            with self._turn, suppress(Exception):
+                self._reader.closing.close()
 
         for thread in self._threads:
             thread.join(0.005)
@@ -115,16 +117,32 @@ class Stream:
 
 
 @contextmanager
-def read(source: Source, selection: Selection | None = None) -> Iterator[Stream]:
-    with ExitStack() as opened:
-        with explained(source.url):
+def read(
+    source: Source, selection: Selection | None = None, check: Callable[[], object] = lambda: None
+) -> Iterator[Stream]:
+    """While opening waits on the source's locks, `check` is called, and may raise to give up."""
+    opening: Future[Stream] = Future()
+    arguments = (source, selection or Selection(), opening)
+    threading.Thread(target=_open, args=arguments, daemon=True).start()
+    try:
+        while not wait([opening], _POLL_SECONDS).done:
+            check()
+        yield opening.result()
+    finally:
+        opening.add_done_callback(lambda _: opening.exception() or opening.result()._close())
+
+
+def _open(source: Source, selection: Selection, opening: Future[Stream]) -> None:
+    try:
+        with explained(source.url), ExitStack() as opened:
             reader = open_reader(source, opened)
             reader.columns = _checked(reader.columns, source)
-            stream = Stream(reader, selection or Selection())
-        try:
-            yield stream
-        finally:
-            stream._close(opened.pop_all())
+            stream = Stream(reader, selection)
+            reader.closing = opened.pop_all()
+    except BaseException as error:
+        opening.set_exception(error)
+    else:
+        opening.set_result(stream)
 
 
 def _checked(columns: list[Column], source: Source) -> list[Column]:

@@ -2,6 +2,7 @@
 
 import re
 import threading
+import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from datetime import datetime, timedelta
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from core.errors import InputError
+from core.errors import BynineError, InputError
 from core.transfer.sources import catalog
 from core.transfer.sources.selection import Selection, Source, slice_ids
 from core.transfer.sources.stream import ReadInterruptedError, read
@@ -67,7 +68,7 @@ class SliceCounts:
 
 
 def outline(source: Source) -> Outline:
-    with read(source) as stream:
+    with read(source, check=_patience()) as stream:
         schema = stream.schema
     found = catalog.indexes(source.url, source.dataset.table) if source.dataset.table else None
     key = found.unique[0] if found and found.unique else ()
@@ -134,7 +135,7 @@ def _scan(
     source: Source, selection: Selection, take: Callable[[pa.RecordBatch], bool | None]
 ) -> bool:
     """Hand over batches until `take` has had enough. False if time ran out first."""
-    with read(source, selection) as stream:
+    with read(source, selection, _patience()) as stream:
         timer = threading.Timer(PATIENCE_SECONDS, stream.interrupt)
         timer.start()
         try:
@@ -144,6 +145,16 @@ def _scan(
         finally:
             timer.cancel()
     return True
+
+
+def _patience() -> Callable[[], None]:
+    deadline = time.monotonic() + PATIENCE_SECONDS
+
+    def check() -> None:
+        if time.monotonic() > deadline:
+            raise BynineError(f"The source did not answer within {PATIENCE_SECONDS:g} seconds.")
+
+    return check
 
 
 def _likeliest(names: Sequence[str], patterns: Sequence[str]) -> str | None:

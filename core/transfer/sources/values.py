@@ -14,6 +14,8 @@ MICROS = 1_000_000
 
 _WALL = pa.timestamp("us")
 _FIRST_SECOND, _LAST_SECOND = -62_135_596_800, 253_402_300_799  # years 1 to 9999
+_FIRST_JULIAN, _LAST_JULIAN = 2_000_000, 5_373_484.5
+_DIGITS_OF_A_DATE = r"^(?:19|20)\d\d[01]\d[0-3]\d(?:\d{6})?$"
 _OFFSET = r":\d\d(?:\.\d+)?(?:Z|[+-]\d\d(?::?\d\d)?)$"
 
 
@@ -143,7 +145,10 @@ def _from_numbers(text: pa.Array) -> pa.Array:
     if text.null_count == len(text):
         return pa.nulls(len(text), INSTANT)
     numbers = text.cast(pa.float64())
-    is_julian = pc.and_(pc.greater(numbers, 2_000_000), pc.less(numbers, 5_373_484.5))
+    is_small = pc.and_(pc.greater(numbers, 0), pc.less(numbers, _FIRST_JULIAN))
+    if is_small.true_count or pc.match_substring_regex(text, _DIGITS_OF_A_DATE).true_count:
+        raise ValueError("A counter, a spreadsheet's day or a date in digits would read as 1970.")
+    is_julian = pc.and_(pc.greater_equal(numbers, _FIRST_JULIAN), pc.less(numbers, _LAST_JULIAN))
     # SQLite itself counts a Julian day in whole milliseconds.
     millis = pc.round(pc.multiply(pc.subtract(_only(numbers, is_julian), 2_440_587.5), 86_400_000))
     micros = pc.multiply(millis.cast(pa.int64()), 1000)
@@ -152,7 +157,9 @@ def _from_numbers(text: pa.Array) -> pa.Array:
     for high, shift in ((1e11, "e6"), (1e14, "e3"), (1e17, "e0"), (np.inf, "e-3")):
         unit = _only(text, pc.and_(pc.greater_equal(size, low), pc.less(size, high)))
         if unit.null_count < len(unit):
-            shifted = pc.binary_join_element_wise(unit, shift, "").cast(pa.decimal128(38, 0))
+            shifted = pc.binary_join_element_wise(unit, shift, "").cast(pa.decimal128(38, 18))
+            # A float of seconds cannot spell most microseconds; it stands for the nearest.
+            shifted = pc.round(shifted) if shift == "e6" else shifted
             micros = pc.coalesce(micros, shifted.cast(pa.int64()))
         low = high
     return _instants(micros.view(INSTANT), "UTC")

@@ -148,7 +148,7 @@ def _merged(rows, command, home, target, table):
         found = Database("postgresql", target).run(sql)[0]
     else:
         with duckdb.connect(target, read_only=True) as connection:
-            found = connection.sql(sql).fetchone()
+            found = connection.sql(sql).fetchall()[0]
     if found != (rows, rows // 20):
         raise ContenderError(f"the table has {found[0]:,} rows, {found[1]:,} of them edited")
     return cost

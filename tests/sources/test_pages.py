@@ -1,0 +1,87 @@
+"""The Connections, Datasets and Slices sections."""
+
+import pytest
+from streamlit.testing.v1 import AppTest
+
+from pages.widgets import viewer
+from tests.support.databases import only
+from tests.support.processes import free_port
+
+
+@pytest.fixture
+def show(admin, monkeypatch):
+    monkeypatch.setattr(viewer, "caller", lambda: admin)
+    monkeypatch.setattr("pages.widgets.links.page_link", lambda *_, **__: None)
+
+    def run(name):
+        app = AppTest.from_string(
+            f"from pages.settings.{name} import section\nsection()", default_timeout=60
+        )
+        assert not app.run().exception
+        return app
+
+    return run
+
+
+def labelled(widgets, label):
+    return next(each for each in widgets if each.label == label)
+
+
+def said(elements):
+    return " ".join(each.value for each in elements).replace("\\", "").replace("\u2060", "")
+
+
+def test_a_failed_test_says_why_and_a_saved_password_is_never_shown(show):
+    app = show("connections")
+    labelled(app.text_input, "Name").input("sales")
+    labelled(app.text_input, "URL").input(f"postgresql://me:hunter2@127.0.0.1:{free_port()}/db")
+    labelled(app.button, "Test and save").click().run()
+    assert "Connection refused" in said(app.error)
+
+    labelled(app.button, "Save without testing").click().run()
+    app = show("connections")
+    labelled(app.button, "Edit").click().run()
+    assert "me:***@" in said(app.caption) and "me:***@" in labelled(app.text_input, "URL").value
+
+
+@only("sqlite")
+def test_editing_a_query_keeps_it_and_points_out_a_column_that_is_gone(
+    show, define, database, admin
+):
+    database.fill(3)
+    define(
+        f"[connections.c]\nurl = '{database.url}'\n"
+        "[datasets.d]\nconnection = 'c'\nquery = 'SELECT * FROM t'\nslice_column = 'tenant'\n"
+        "lookback = '2h'\nshared = true"
+    )
+    app = show("datasets")
+    labelled(app.selectbox, "Dataset").select("d").run()
+    assert "no longer has tenant" in said(app.error)
+    labelled(app.selectbox, "Slice column").select("slice_id")
+    labelled(app.button, "Save dataset").click().run()
+    assert admin.workspace.definitions().datasets["d"].written() == {
+        "connection": "c",
+        "query": "SELECT * FROM t",
+        "slice_column": "slice_id",
+        "shared": True,
+        "lookback": "2h",
+    }
+
+
+def test_a_source_that_is_down_leaves_its_datasets_listed_and_removable(show, define):
+    define(
+        "[connections.c]\nurl = 'sqlite:///gone.db'\n[datasets.d]\nconnection = 'c'\ntable = 't'"
+    )
+    app = show("datasets")
+    labelled(app.selectbox, "Dataset").select("d").run()
+    assert "no SQLite file" in said(app.error)
+    assert not labelled(app.button, "Remove this dataset").disabled
+
+
+def test_saving_untouched_slices_changes_nothing(show, define):
+    define(
+        "[sites.Tokyo]\nzone = 'Asia/Tokyo'\n[slices.1]\nsites = ['Tokyo']\n[slices.b]\nname = 'B'"
+    )
+    app = show("slices")
+    labelled(app.button, "Save slices").click().run()
+    assert said(app.success) == "Saved 0 changes."
