@@ -9,11 +9,11 @@ from core.services.runs import RunFilter
 from core.store.runs import Run, RunKind, Status
 from core.timing.durations import about
 from core.timing.zones import day_start
+from core.words import counted
 from pages.charts import bars
 from pages.history_parts import run as run_view
 from pages.widgets import clicks, links, pager, run_table, status, viewer
 from pages.widgets.run_text import count_words, took, when
-from pages.widgets.text import counted
 
 _KINDS = {
     "Jobs": RunKind.JOB,

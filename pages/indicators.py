@@ -10,12 +10,17 @@ from core.services import indicators
 from core.services.indicators import Indicator
 from core.store.indicators import Reading
 from core.timing.durations import about, format_duration
+from core.words import counted, listed
 from pages.widgets import links, status, viewer
 from pages.widgets.run_text import trigger_words, when
-from pages.widgets.text import counted, errors_shown, plain
+from pages.widgets.text import errors_shown, plain
 
 _PER_PAGE = 24
-_PERIODS = {"Hour": timedelta(hours=1), "Day": timedelta(days=1), "Week": timedelta(weeks=1)}
+_PERIODS = {
+    "Last hour": timedelta(hours=1),
+    "Last day": timedelta(days=1),
+    "Last week": timedelta(weeks=1),
+}
 _TRIGGERS: dict[str, Literal["every", "delay"]] = {
     "Fixed rate": "every",
     "Delay after each run": "delay",
@@ -44,17 +49,25 @@ def page() -> None:
             st.info("There are no indicators yet. An admin can add them.")
         return
     _summary()
-    with st.container(horizontal=True, vertical_alignment="bottom"):
+    with st.container(horizontal=True, vertical_alignment="center"):
         period = st.segmented_control(
-            "Trend over the last",
+            "Trend",
             _PERIODS,
-            default="Day",
+            default="Last day",
             required=True,
             key="trend",
+            label_visibility="collapsed",
             bind="query-params",
         )
         search = (
-            st.text_input("Find", placeholder="Name", key="find", bind="query-params", width=260)
+            st.text_input(
+                "Find",
+                placeholder="Find an indicator",
+                label_visibility="collapsed",
+                key="find",
+                bind="query-params",
+                width=260,
+            )
             if len(found) > 8
             else ""
         )
@@ -108,7 +121,7 @@ def _card(indicator: Indicator, readings: list[Reading], now: datetime) -> None:
         plain(status.word(indicator.name)),
         None if latest is None else _figure(latest),
         None if change is None else f"{'+' * (change > 0)}{_figure(change)}",
-        "off",  # whether a rise is good is not ours to say
+        "blue",  # whether a rise is good is not ours to say
         delta_arrow="auto" if change else "off",
         delta_description=None if change is None else f"in {about(now - first_at)}",
         chart_data=values if len(values) > 1 else None,
@@ -135,8 +148,8 @@ def _own_job(found: list[Indicator]) -> None:
     by_name = {each.name: each for each in sorted(found, key=lambda each: bool(each.job))}
     chosen = by_name[st.selectbox("Indicator", by_name)]
     steps, old = indicators.upstream(caller, chosen.name), chosen.trigger
-    listed = ", ".join(f"`{name}`" for name in steps[:30]) + " and more" * (len(steps) > 30)
-    st.markdown(f"Its job runs {counted(len(steps), 'step')}, and nothing else: {listed}.")
+    names = listed((f"`{name}`" for name in steps), 30)
+    st.markdown(f"Its job runs {counted(len(steps), 'step')}, and nothing else: {names}.")
     kind = st.radio(
         "Trigger",
         _TRIGGERS,

@@ -7,10 +7,11 @@ import streamlit as st
 from core.services import definitions, jobs
 from core.services.jobs import JobStatus, Timing
 from core.timing.durations import about
+from core.words import counted
 from pages.jobs_parts import job as job_view
 from pages.widgets import clicks, run_table, status, viewer
 from pages.widgets.run_text import trigger_words, when
-from pages.widgets.text import counted, plain
+from pages.widgets.text import plain
 
 _EXAMPLE = """\
 [steps.ods_ledger]
@@ -33,25 +34,27 @@ def page() -> None:
         )
         st.code(_EXAMPLE, "toml")
         return
-    _overview(_timings(tuple(defined.items())))
+    _overview()
+    st.divider()
     names = sorted(defined, key=lambda name: not defined[name].follows_plan)
     job_view.show(names)
 
 
-def _timings(jobs_now: object) -> dict[str, Timing]:
+def _timings(found: list[JobStatus], now: datetime) -> dict[str, Timing]:
     """Measuring hundreds of jobs is slow, and the answer changes slowly."""
-    now = viewer.caller().workspace.now()
-    key, at, timings = st.session_state.get("timings", (None, now, {}))
-    if key != jobs_now or len(timings) < 20 or (now - at).total_seconds() > 60:
+    key = [(each.name, each.job, each.last is None) for each in found]
+    old_key, at, timings = st.session_state.get("timings", (None, now, {}))
+    if key != old_key or (now - at).total_seconds() > 60:
         timings = jobs.timings(viewer.caller())
-        st.session_state["timings"] = (jobs_now, now, timings)
+        st.session_state["timings"] = (key, now, timings)
     return dict(timings)
 
 
 @st.fragment(run_every=5)
-def _overview(timings: dict[str, Timing]) -> None:
+def _overview() -> None:
     caller = viewer.caller()
     found, now = jobs.statuses(caller), caller.workspace.now()
+    timings = _timings(found, now)
     found.sort(
         key=lambda each: (not each.is_failing, not _flag(timings.get(each.name)), each.is_indicator)
     )

@@ -199,6 +199,7 @@ def _follow(caller: "Caller", run_id: int, as_json: bool) -> None:
 
 def _news(step: "StepRun") -> str | None:
     from core.timing.durations import about
+    from core.words import counted
 
     if step.status == "queued" and step.waits:
         return f"{step.step}: no file yet at look {step.waits}"
@@ -206,5 +207,5 @@ def _news(step: "StepRun") -> str | None:
         return f"{step.step}: failed, with retry {step.failures} to come"
     if not (step.status.is_over and step.started_at and step.finished_at):
         return None
-    rows = "" if step.rows is None else f", {step.rows:,} row{'s' * (step.rows != 1)}"
+    rows = "" if step.rows is None else f", {counted(step.rows, 'row')}"
     return f"{step.step}: {step.status} in {about(step.finished_at - step.started_at)}{rows}"

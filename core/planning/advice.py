@@ -11,6 +11,9 @@ from core.model.steps import Step
 from core.planning.critical_path import shortest_span
 from core.timing.triggers import cron_starts
 
+# The delay that is advised for loading files as they come.
+FILE_DELAY = timedelta(minutes=5)
+
 _ROUND = [
     timedelta(seconds=count * unit)
     for unit, counts in (

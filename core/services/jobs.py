@@ -148,13 +148,15 @@ def set_trigger(caller: Caller, name: str, trigger: str | Mapping[str, str]) -> 
 
 
 @for_admins
-def load_as_files_come(caller: Caller, step: str, delay: str) -> str:
+def load_as_files_come(caller: Caller, step: str) -> str:
     """Give a files step a delay job of its own. Returns the job's name."""
     definitions = caller.workspace.definitions()
     if not named("step", definitions.steps, step).files:
         raise InputError(f"'{step}' is not a files step.")
     name = own_job_name(definitions, step)
-    defined.save(caller, {("jobs", name): {"targets": [step], "trigger": {"delay": delay}}})
+    defined.save(
+        caller, {("jobs", name): {"targets": [step], "trigger": {"delay": advice.FILE_DELAY}}}
+    )
     return name
 
 

@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from core.errors import BynineError, InputError
 from core.model.steps import READING_KEYS, Step
+from core.planning.advice import FILE_DELAY
 from core.steps import connect, inbox
 from core.steps.context import NotYetError, Outcome, StepContext
 from core.steps.inbox import Arrival
@@ -22,6 +23,7 @@ from core.transfer.tabular.feed import Feed, feed
 from core.transfer.warehouse import files
 from core.transfer.warehouse.columns import ColumnError
 from core.transfer.warehouse.files import Record
+from core.words import counted
 
 _MOST_REPORTED = 20
 
@@ -34,7 +36,7 @@ class _StillWritingError(Exception):
 class _Tally:
     rows: int = 0
     loaded: int = 0
-    # Files that had arrived before the run began, which a more frequent job would have had.
+    # Files that came so long before the run that a delay job would have loaded them.
     earlier_files: int = 0
     earlier_seconds: float = 0
     unfinished: list[str] = field(default_factory=list)
@@ -102,7 +104,7 @@ def _consider(
             )
             known[arrival.name] = loaded
             tally.loaded += 1
-            if arrival.time < began:
+            if arrival.time < began - FILE_DELAY:
                 tally.earlier_files += 1
                 tally.earlier_seconds += time.monotonic() - started
             return
@@ -162,7 +164,7 @@ def _load(
     with connect.warehouse(context) as warehouse:
         held = files.settled_types(warehouse, table, arrival.name)
 
-    def counted(source: Feed) -> Iterator[pa.RecordBatch]:
+    def reported(source: Feed) -> Iterator[pa.RecordBatch]:
         done = before
         for batch in source.batches:
             yield batch
@@ -175,7 +177,7 @@ def _load(
             files.retype(warehouse, table, held, source.schema)
             if replacing:
                 removed = files.remove(warehouse, table, arrival.name)
-            rows = files.append(warehouse, table, arrival.name, source.schema, counted(source))
+            rows = files.append(warehouse, table, arrival.name, source.schema, reported(source))
             files.put(warehouse, table, record)
             if arrival.has_changed():
                 raise _StillWritingError
@@ -183,9 +185,7 @@ def _load(
     if absent := [name for name in held if name not in source.schema.names]:
         notes.append(f"It lacks these columns, which are left empty: {', '.join(absent)}.")
     context.log(
-        " ".join(
-            [f"Loaded {arrival.name}: {rows:,} row{'s' * (rows != 1)}.", *notes, *source.notes]
-        )
+        " ".join([f"Loaded {arrival.name}: {counted(rows, 'row')}.", *notes, *source.notes])
     )
     return rows
 
@@ -213,9 +213,7 @@ def _not_found(
         return NotYetError(
             f"That was look {looks} of {tries}. The next is in {about(pause)}.", pause
         )
-    message = (
-        f"No new file matching {step.files} could be loaded in {tries} look{'s' * (tries != 1)}."
-    )
+    message = f"No new file matching {step.files} could be loaded in {counted(tries, 'look')}."
     if tally.unfinished:
         message += f" {tally.unfinished[0]} may still be being written."
     if set_aside:

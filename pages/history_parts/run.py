@@ -3,16 +3,17 @@
 import streamlit as st
 
 from core.errors import InputError
-from core.model.requests import ExtractRequest, some_of
+from core.model.requests import ExtractRequest
 from core.services import requests, runs
 from core.services.runs import RunDetail
 from core.store.runs import SCHEDULER, LogLine, Run, RunKind, Status, StepRun
 from core.timing.dates import zone_city
 from core.timing.windows import BEGINNING
 from core.timing.zones import local
+from core.words import counted, listed
 from pages.widgets import clicks, gantt, links, run_table, status, viewer
 from pages.widgets.run_text import count_words, step_state, took, when
-from pages.widgets.text import counted, errors_shown, plain
+from pages.widgets.text import errors_shown, plain
 
 _LOG_LINES = 500
 
@@ -95,7 +96,7 @@ def _story(run: Run) -> str:
 
 
 def _request_words(wanted: ExtractRequest) -> str:
-    slices = f"slices {some_of(wanted.slices)}" if wanted.slices else "every slice"
+    slices = f"slices {listed(wanted.slices)}" if wanted.slices else "every slice"
     into = "the warehouse" if wanted.load else f"{wanted.format} packages"
     return f"{status.word(wanted.kind)}, for {slices}, into {into}."
 
@@ -168,7 +169,7 @@ def _note(step: StepRun) -> str:
     if step.error:
         return step.error.partition("\n")[0]
     if step.reused_from:
-        return f"Done in run {step.reused_from}"
+        return f"Done by run {step.reused_from}"
     if step.status is Status.SKIPPED:
         return "Not reached"
     notes = [f"Try {step.failures + 1}"] if step.failures else []

@@ -4,15 +4,14 @@ from datetime import timedelta
 
 import streamlit as st
 
-from core.model.requests import some_of
-from core.planning.advice import BatchWindow, RateAdvice
+from core.planning.advice import FILE_DELAY, BatchWindow, RateAdvice
 from core.planning.own_jobs import own_jobs
 from core.services import definitions, jobs
 from core.timing.durations import about, format_duration
+from core.words import counted, listed
 from pages.widgets import links, viewer
-from pages.widgets.text import counted, errors_shown, plain
+from pages.widgets.text import errors_shown, plain
 
-_DELAY = "5m"
 _WORTH_SAVING = 0.02  # of the window
 
 
@@ -38,9 +37,9 @@ def batch_window(name: str) -> None:
         return
     st.subheader("What files cost the batch window", anchor=False)
     rest = window.length - window.waiting - window.earlier
+    lasted = f"Its last {window.runs} runs averaged" if window.runs > 1 else "Its last run took"
     st.markdown(
-        f"Over its last {counted(window.runs, 'run')} the window averaged {about(window.length)}, "
-        f"and a delay trigger would save **{about(window.earlier)}** of that."
+        f"{lasted} {about(window.length)}, and a delay trigger would save **{about(window.earlier)}**."
     )
     parts = {
         "Loading files that had come earlier": window.earlier,
@@ -49,7 +48,9 @@ def batch_window(name: str) -> None:
     }
     for column, (label, part) in zip(st.columns(3), parts.items(), strict=True):
         share = f"{part / window.length:.0%} of the window"
-        column.metric(label, about(part), share, "off", delta_arrow="off", border=True)
+        column.metric(
+            label, about(part) if part else "None", share, "off", delta_arrow="off", border=True
+        )
     if window.earlier > window.length * _WORTH_SAVING:
         _delay_jobs(window)
     if window.waiting > timedelta():
@@ -96,11 +97,11 @@ def _delay_jobs(window: BatchWindow) -> None:
                 )
             elif st.button(
                 plain(f"Load {step} as its files come"),
-                help=f"Adds a job with a delay of {_DELAY}.",
+                help=f"Adds a job with a delay of {about(FILE_DELAY)}.",
             ):
-                jobs.load_as_files_come(caller, step, _DELAY)
+                jobs.load_as_files_come(caller, step)
                 st.rerun()
 
 
 def _listed(steps: tuple[str, ...]) -> str:
-    return some_of([f"`{step}`" for step in steps])
+    return listed([f"`{step}`" for step in steps])

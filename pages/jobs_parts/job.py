@@ -38,7 +38,8 @@ def _controls(found: JobStatus) -> None:
                 st.rerun()
         if st.button("Change the trigger", icon=":material/schedule:"):
             trigger.dialog(name)
-        links.page_link("history", "All its runs", ":material/history:", job=name)
+        if st.button("All its runs", icon=":material/history:"):
+            links.go_to("history", job=name)
 
 
 @st.fragment(run_every=3)
@@ -120,4 +121,4 @@ def _graph(found: JobStatus, detail: RunDetail | None) -> None:
         alt="The job's steps by layer, with what each needs and its status in the latest run",
     )
     if detail and len(detail.critical) > 1:
-        st.caption("Blue arrows are the critical path. A dashed one waits for a layer, not a need.")
+        st.caption("Blue arrows are the critical path. Dashes mean waiting for a whole layer.")

@@ -49,7 +49,8 @@ def measure(label, select, options, reader, rows, files=1):
         peer = cost_of([sys.executable, "-c", PEER, load], folder=folder)
     print(
         f"| {label} | {rows * files:,} | {ours.seconds:.1f} | {ours.cpu_seconds:.1f} "
-        f"| {ours.megabytes:.0f} | {peer.cpu_seconds:.1f} | {ours.cpu_seconds / peer.cpu_seconds:.1f} |",
+        f"| {ours.megabytes:.0f} | {peer.cpu_seconds:.1f} "
+        f"| {ours.cpu_seconds / peer.cpu_seconds:.1f} |",
         flush=True,
     )
 

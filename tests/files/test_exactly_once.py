@@ -196,7 +196,8 @@ def test_waiting_and_earlier_files_are_measured(inbox, workspace):
     step, run = workspace.definitions().steps["ledger"], queue(workspace, "load")
     with pytest.raises(NotYetError):
         files_step.run(step_context(workspace, "ledger", run_id=run.id), step)
-    inbox.drop("a.csv", "id\n1\n")
+    inbox.drop("a.csv", "id\n1\n", age=3600)
+    inbox.drop("b.csv", "id\n2\n")
     details = files_step.run(
         step_context(workspace, "ledger", run_id=run.id, waits=2), step
     ).details
