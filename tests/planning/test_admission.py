@@ -28,7 +28,7 @@ def test_a_six_hour_job_is_told_what_it_would_lose_and_when_to_run_instead():
     (start,) = verdict.once_a_day.draft.schedules.values()
     letter = verdict.letter()
     assert "Not a global job: once a day only." in letter
-    assert "New York: 28 (9 to 29 Mar, 26 Oct to 1 Nov), up to 4 h missing" in letter
+    assert "New York: 28 (9 to 29 Mar, 26 Oct to 1 Nov), up to 5 h missing" in letter
     assert f"best single daily start is {start}" in letter
 
 

@@ -48,13 +48,12 @@ class Judge:
         ]
         cutoff, deadline, users = np.array(days).T
         self.plan, self.starts = definitions.plan, [instants(*start) for start in starts]
-        last = deadline - int((self.plan.budget + margin).total_seconds())
-        latest = np.array([each[np.searchsorted(each, last, "right") - 1] for each in self.starts])
+        last = deadline - int(self.plan.budget.total_seconds())
+        safe = last - int(margin.total_seconds())
+        facts = [cutoff - self.latest(last), cutoff - self.latest(safe), safe - self.latest(safe)]
         # Site-days on which every start does the same are counted together.
-        cells, alike = np.unique(
-            np.vstack([cutoff - latest, last - latest]), axis=1, return_inverse=True
-        )
-        self.missing, self.slack = np.split(cells, 2)
+        cells, alike = np.unique(np.vstack(facts), axis=1, return_inverse=True)
+        self.missing, self.unsafe, self.slack = np.split(cells, 3)
         self.users = np.bincount(alike, users).astype(np.int64)
 
     @cached_property
@@ -71,11 +70,16 @@ class Judge:
         every = np.sort(np.concatenate([self.starts[each] for each in chosen]))
         return self.plan.overlap or np.diff(every).min() >= self.plan.budget.total_seconds()
 
+    def latest(self, limits):
+        return np.array([each[np.searchsorted(each, limits, "right") - 1] for each in self.starts])
+
     def scores(self, plans):
         missing = np.maximum(self.missing[plans].min(axis=1), 0)
-        slack = np.where(self.missing[plans] <= 0, self.slack[plans], 0).max(axis=1)
-        tightest = np.where(missing == 0, slack, 10**9).min(axis=1)
-        columns = (missing > 0) @ self.users, missing @ self.users, -tightest, -slack @ self.users
+        safe = self.unsafe[plans] <= 0
+        slack = np.where(safe, self.slack[plans], 0).max(axis=1)
+        full = safe.any(axis=1)
+        tightest = np.where(full, slack, 10**9).min(axis=1)
+        columns = ~full @ self.users, missing @ self.users, -tightest, -slack @ self.users
         return np.column_stack(columns).tolist()
 
     def best(self, count):

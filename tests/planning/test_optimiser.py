@@ -52,7 +52,7 @@ def test_the_known_optima(starts, zones, budget, overlap, full_days):
     assert (made.end - made.start == found.draft.plan.budget.total_seconds()).all()
 
 
-@pytest.mark.parametrize(("budget", "fewest"), [("2h", 3), ("4h", 4), ("5h", 4), ("10h", 1)])
+@pytest.mark.parametrize(("budget", "fewest"), [("2h", 3), ("4h", 4), ("5h", 4), ("11h", 1)])
 def test_with_no_count_it_uses_the_fewest_starts_that_do_best(budget, fewest):
     assert len(best(budget, zones=UTC).draft.schedules) == fewest
 
@@ -86,11 +86,17 @@ def test_a_lone_site_gets_the_start_with_the_most_slack():
     assert list(found.draft.schedules) == ["asia"]
 
 
-def test_a_margin_is_kept_and_coverage_is_reported_without_it():
+def test_a_margin_is_kept():
     found = best("4h", starts=3, zones=UTC, margin=HOUR)
-    assert found.full_with_margin >= 6050
-    assert found.totals.full_days > found.full_with_margin
+    assert found.full_with_margin == 6050
     assert found.slack >= HOUR
+
+
+def test_a_margin_that_cannot_be_kept_costs_no_real_day():
+    found = best(
+        among=parsed('sites.Delhi = { zone = "Asia/Kolkata", workweek = "daily" }'), margin=5 * HOUR
+    )
+    assert (found.full_with_margin, found.totals.full_days) == (0, 365)
 
 
 def test_no_run_touches_quiet_hours_in_any_season():

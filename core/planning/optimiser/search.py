@@ -113,7 +113,7 @@ class _Search:
             Solver(grid, budget, self.plan.overlap, self.effort),
             Costs(self.needs, grid),
         )
-        chosen = _ties_broken(solver, costs, lead, counts, chosen)
+        chosen = _ties_broken(solver, costs, budget, lead, counts, chosen)
         return [grid.schedules[i] for i in members(chosen)], costs.tightest(lead, chosen)
 
     def remedy(self, too_long: int) -> Remedy | None:
@@ -144,12 +144,14 @@ class _Search:
         )
 
 
-def _ties_broken(solver: Solver, costs: Costs, lead: int, counts: range, chosen: int) -> int:
+def _ties_broken(
+    solver: Solver, costs: Costs, budget: int, lead: int, counts: range, chosen: int
+) -> int:
     """Among the plans that serve as much as `chosen`: the smallest shortfall, then most slack."""
     partial = costs.partial_days(lead)
     limits = [Limit(partial, paid(partial, chosen))]
     if limits[0].most:
-        shortfall = costs.shortfall(lead)
+        shortfall = costs.shortfall(budget)  # what is really missing, whatever the margin
         chosen = solver.solve(counts, shortfall, limits, chosen)
         limits.append(Limit(shortfall, paid(shortfall, chosen)))
     # The most slack overall, again and again while the tightest day can still gain some.

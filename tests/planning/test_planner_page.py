@@ -1,0 +1,106 @@
+from datetime import time
+
+import pytest
+from streamlit.testing.v1 import AppTest
+
+from pages.widgets import viewer
+from tests.support.classic import CLASSIC
+
+VIEWS = [
+    "Maps",
+    "24 hours",
+    "Sites",
+    "Execution days",
+    "Starts and budget",
+    "Admit a job",
+    "Export",
+]
+
+
+def script():
+    from pages import planner
+
+    planner.page()
+
+
+@pytest.fixture
+def opened(admin, define, monkeypatch):
+    monkeypatch.setattr(viewer, "caller", lambda: admin)
+
+    def open_page(text=CLASSIC, **query):
+        define(text)
+        app = AppTest.from_function(script, default_timeout=120)
+        app.query_params.update({"view": "Sites"} | query)
+        return app.run()
+
+    return open_page
+
+
+def widget(widgets, label, position=0):
+    return [each for each in widgets if each.label == label][position]
+
+
+def said(app):
+    assert not app.exception
+    kinds = (app.markdown, app.info, app.success, app.warning, app.error)
+    return " ".join(each.value for kind in kinds for each in kind).replace("\\", "")
+
+
+@pytest.mark.parametrize("view", VIEWS)
+def test_every_view_draws_an_edited_draft(opened, view):
+    app = opened(view=view)
+    widget(app.text_input, "Budget").set_value("6h").run()
+    assert "4,527 of 8,030 site-days (56.4%)** in full: **793 fewer site-days" in said(app)
+    assert not app.error
+    assert widget(app.tabs, view).children
+
+
+def test_a_draft_changes_nothing_and_can_be_discarded(opened, workspace):
+    app = opened()
+    widget(app.time_input, "Start", 2).set_value(time(19)).run()
+    assert "this draft serves" in said(app)
+    assert workspace.definitions().schedules["asia-australia"].at == time(16)
+    widget(app.button, "Discard it").click().run()
+    assert "the current plan serves **5,320 of 8,030" in said(app)
+
+
+def test_an_untouched_draft_follows_the_plan_in_force(opened, define):
+    app = opened()
+    define('plan.budget = "6h"')
+    assert "the current plan serves **4,527 of 8,030" in said(app.run())
+
+
+@pytest.mark.parametrize(
+    ("label", "typed", "message"),
+    [
+        ("Budget", "9h", "3 starts of 9h do not fit in 24 hours"),
+        ("Budget", "soon", "'soon' is not a duration"),
+        ("Schedule", "americas", "a name of its own"),
+    ],
+)
+def test_a_draft_that_cannot_run_says_why_and_cannot_be_adopted(opened, label, typed, message):
+    app = opened()
+    widget(app.text_input, label).set_value(typed).run()
+    assert message in said(app)
+    assert "Adopt this draft" not in [each.label for each in app.button]
+
+
+def test_with_no_plan_the_optimiser_makes_the_first_draft(opened):
+    app = opened('sites.Tokyo.zone = "Asia/Tokyo"')
+    assert "There is no plan yet" in said(app)
+    widget(app.button, "Find the best plan").click().run()
+    assert widget(app.time_input, "Start").value == time(15)
+    assert "Every site gets every day in full" in said(app)
+    widget(app.time_input, "Start").set_value(time(3)).run()
+    assert "Every site gets every day in full" not in said(app)
+
+
+def test_planned_sites_can_be_left_out(opened):
+    app = opened(CLASSIC + 'Pune = { zone = "Asia/Kolkata", workweek = "daily", planned = true }')
+    assert "5,320 of 8,395" in said(app)
+    widget(app.toggle, "Planned sites").set_value(False).run()
+    assert "5,320 of 8,030" in said(app)
+
+
+def test_with_no_sites_it_says_what_to_do(opened):
+    assert "Add or import your sites" in said(opened(""))
