@@ -6,8 +6,7 @@ from core.errors import NotFoundError
 from core.services import freshness
 from core.services.definitions import plan_and_sites
 from pages.freshness_parts import on_time, one_site, outside, overview, place
-from pages.widgets import viewer
-from pages.widgets.links import page_link
+from pages.widgets import first_steps, viewer
 from pages.widgets.text import plain
 
 
@@ -16,8 +15,11 @@ def page() -> None:
     top.title("Freshness", anchor=False)
     caller = viewer.caller()
     sites = plan_and_sites(caller).sites
+    if caller.is_admin:
+        first_steps.show()
+    elif not sites:
+        st.info("There are no sites yet. An admin adds them in Settings.")
     if not sites:
-        _no_sites(caller.is_admin)
         return
     wanted = place.wanted(caller, sites)
     with top:
@@ -43,17 +45,3 @@ def page() -> None:
     if rest and rest[0].open:
         with rest[0]:
             outside.show()
-
-
-def _no_sites(is_admin: bool) -> None:
-    if not is_admin:
-        st.info("There are no sites yet. An admin adds them in Settings.")
-        return
-    st.markdown(
-        "This page will show whether each office has all of yesterday's data. To get there:"
-    )
-    page_link(
-        "settings", "1\\. Add or import your sites", ":material/location_on:", section="Sites"
-    )
-    page_link("planner", "2\\. Adopt a plan that serves them", ":material/tune:")
-    page_link("jobs", "3\\. Put a job on the plan", ":material/account_tree:")

@@ -11,7 +11,7 @@ from core.model.definitions import Definitions
 from core.model.jobs import Job
 from core.planning.coverage import Promise
 from core.planning.freshness.forecast import pipeline_time, time_left
-from core.planning.freshness.jobs import GRACE, Attempt, JobProgress
+from core.planning.freshness.jobs import GRACE, Attempt, Cause, JobProgress
 from core.planning.freshness.promises import PlanHistory, serving_jobs
 from core.planning.freshness.status import Freshness, judge
 from core.planning.site_days import Routine
@@ -25,6 +25,8 @@ from core.timing.zones import local
 
 # A weekly schedule's start can serve a site, or be its next, this far from today.
 REACH = timedelta(days=10)
+
+_MISHAPS = {Status.SUCCEEDED: None, Status.CANCELLED: Cause.CANCELLED}
 
 
 @lru_cache(maxsize=4)
@@ -122,8 +124,9 @@ class Snapshot:
         left = self._steps_left(run, [step for step in steps if step not in done])
         if left is None:
             left = time_left(runtime, self.now - began)
-        is_doomed = any(self._had_failed(step) for step in steps)
-        return Attempt(run.id, began, self.now + left, None if is_doomed else reach, is_doomed)
+        if any(self._had_failed(step) for step in steps):
+            return Attempt(run.id, began, self.now + left, None, Cause.FAILED)
+        return Attempt(run.id, began, self.now + left, reach)
 
     def _steps_left(self, run: Run, steps: Sequence[StepRun]) -> timedelta | None:
         """None unless the steps have past runtimes. A new step among old ones counts as nothing."""
@@ -146,9 +149,9 @@ class Snapshot:
 
 
 def _ended(run: Run) -> Attempt:
-    failed = run.status is not Status.SUCCEEDED
+    mishap = _MISHAPS.get(run.status, Cause.FAILED)
     began = run.started_at or run.due_at
-    return Attempt(run.id, began, run.finished_at or began, run.data_through, failed)
+    return Attempt(run.id, began, run.finished_at or began, run.data_through, mishap)
 
 
 @lru_cache(maxsize=256)

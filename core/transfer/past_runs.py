@@ -1,5 +1,6 @@
 """Another scheduler's past runs, from the file that it exports."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -21,6 +22,8 @@ _HEADINGS = {
     "failed": "failed",
 }
 _COLUMN_OF = {name: column for column, names in _HEADINGS.items() for name in names.split()}
+_INSTANTS = ("started", "finished", "through")
+_SHORT_DATE = re.compile(r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4})")
 
 # Whether a run failed. None is for one that is not over, or that never began.
 _FAILED: dict[str, dict[str, bool | None]] = {
@@ -49,13 +52,17 @@ def read(
     """The file's runs, or every problem by row. `job` and `zone` fill in what it leaves out."""
     table = tabular.read(file, known=_COLUMN_OF, most_rows=MOST_RUNS)
     columns = _columns(table, job)
+    _check_for_missed_status(table, columns)
+    iso_date = _iso_date(table, columns)
     found = PastRuns()
     found.ignored_columns = [n for i, n in enumerate(table.header) if i not in columns.values()]
     seen: dict[tuple[str, datetime], tuple[int, OutsideRun]] = {}
     problems: list[str] = []
     for number, cells in table.rows:
         try:
-            run = _run({column: cells[index] for column, index in columns.items()}, job, zone)
+            given = {column: cells[index] for column, index in columns.items()}
+            given |= {c: _SHORT_DATE.sub(iso_date, given[c]) for c in _INSTANTS if c in given}
+            run = _run(given, job, zone)
             if run is None:
                 found.unfinished += 1
                 continue
@@ -90,6 +97,32 @@ def _columns(table: tabular.Table, job: str | None) -> dict[str, int]:
     return columns
 
 
+def _check_for_missed_status(table: tabular.Table, columns: Mapping[str, int]) -> None:
+    """With no status every run succeeded, so failures under another heading must not slip by."""
+    if _FAILED.keys() & columns.keys():
+        return
+    for index, (name, key) in enumerate(zip(table.header, table.keys, strict=True)):
+        is_telling = re.search("success|succeed|fail|error|exit|status", key) or any(
+            _FAILED["status"].get(row.cells[index].lower()) for row in table.rows
+        )
+        if is_telling and index not in columns.values():
+            raise InputError(
+                f"The column '{name}' seems to say how runs ended. Give a column named status, "
+                "with succeeded or failed in each row, or remove that one."
+            )
+
+
+def _iso_date(table: tabular.Table, columns: Mapping[str, int]) -> Callable[[re.Match[str]], str]:
+    """One 25/07/2025 settles every 06/07/2025 in its file. Without one they stay ambiguous."""
+    cells = (row.cells[columns[c]] for row in table.rows for c in _INSTANTS if c in columns)
+    dates = filter(None, map(_SHORT_DATE.match, cells))
+    days = {part for date in dates for part in (1, 2) if int(date[part]) > 12}
+    if len(days) != 1:
+        return lambda date: date[0]
+    day = days.pop()
+    return lambda date: f"{date[3]}-{date[3 - day]:0>2}-{date[day]:0>2}"
+
+
 def _run(cells: Mapping[str, str], job: str | None, zone: str | None) -> OutsideRun | None:
     problems: list[str] = []
     endings: set[bool | None] = set()
@@ -102,7 +135,7 @@ def _run(cells: Mapping[str, str], job: str | None, zone: str | None) -> Outside
     if None in endings:
         return None
     instants = {}
-    for column in ("started", "finished", "through"):
+    for column in _INSTANTS:
         try:
             if cells.get(column):
                 instants[column] = parse_instant(cells[column], zone)

@@ -49,7 +49,8 @@ def _card(each: SiteFreshness, size: str, footer: str) -> str:
     word = status.word(each.status) + (", accepted" if shown_status(each) == "accepted" else "")
     cause = f'<p class="fresh-cause">{escape(each.cause)}</p>' if each.cause else ""
     return (
-        f'<section class="fresh-card {size}" style="--tone:{look.colour}">'
+        f'<section class="fresh-card {size}" style="--tone:{look.colour}" '
+        f'data-minute="{each.freshness.as_of:%H:%M}">'
         f'<p class="fresh-site">{escape(each.name)}</p>'
         f'<p class="fresh-status"><span aria-hidden="true">{look.mark}</span>{word}</p>'
         f'<p class="fresh-sentence">{escape(each.sentence)}</p>{cause}{_yesterday(each)}{footer}'

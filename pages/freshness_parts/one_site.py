@@ -4,18 +4,18 @@ from datetime import datetime
 
 import streamlit as st
 
-from core.model.requests import some_of
 from core.planning.freshness.jobs import Cause
 from core.planning.freshness.sentences import cause_words, near
 from core.services import freshness
 from core.services.freshness import JobDetail, SiteFreshness, Table
 from core.timing.dates import zone_city
 from core.timing.durations import about
+from core.words import counted, listed
 from pages.freshness_parts import card, on_time
 from pages.freshness_parts.place import REFRESH_SECONDS
 from pages.widgets import status, viewer
 from pages.widgets.links import page_link, run_link
-from pages.widgets.text import counted, plain
+from pages.widgets.text import plain
 
 
 def show(name: str) -> None:
@@ -75,17 +75,13 @@ def _job(site: SiteFreshness, detail: JobDetail, is_admin: bool) -> None:
 
 def _trouble(detail: JobDetail) -> str:
     job = detail.freshness
-    if job.cause is None:
-        return ""
-    culprits, lead = [t.name for t in detail.tables if t.failed], "It stopped at"
-    if job.cause is Cause.STALE:
-        culprits, lead = (
-            [t.name for t in detail.tables if t.is_input and t.is_behind],
-            "Out of date:",
-        )
-    elif job.cause is not Cause.FAILED:
-        culprits = []
-    return f"It {cause_words(job)}." + (f" {lead} {some_of(culprits)}." if culprits else "")
+    failed = [table.name for table in detail.tables if table.failed]
+    stale = [table.name for table in detail.tables if table.is_input and table.is_behind]
+    if job.cause is Cause.FAILED and failed:
+        return f"It failed at {listed(failed)}."
+    if job.cause is Cause.STALE and stale:
+        return f"It {cause_words(job)}: {listed(stale)}."
+    return f"It {cause_words(job)}." if job.cause else ""
 
 
 def _tables(site: SiteFreshness, detail: JobDetail) -> None:

@@ -26,7 +26,12 @@ from pages.widgets.text import counted, plain
 _MOST_CARDS = 12
 _MOST_CAUSES = 4
 _ROWS = 100
-_SYMBOLS = {"late": "x", "at_risk": "triangle-up", "partial": "diamond", "accepted": "square"}
+_SYMBOLS = {
+    "late": "triangle-down",
+    "at_risk": "triangle-up",
+    "partial": "diamond",
+    "accepted": "square",
+}
 _TROUBLE = (SiteStatus.LATE, SiteStatus.AT_RISK, SiteStatus.UNKNOWN)
 
 
@@ -53,12 +58,15 @@ def _live(wanted: Place) -> None:
         st.markdown(f"{' '.join(badges)} &nbsp; :gray[:small[As of {clock}]]")
     if caller.is_admin:
         _causes(sites)
-        _map(sites)
+    has_map = caller.is_admin and wanted == place.EVERYWHERE
+    if has_map:
+        with st.container(key="wide-only"):
+            _map(sites)
     if len(sites) <= _MOST_CARDS:
         _cards(sites)
     else:
         _table(sites)
-    if caller.is_admin:
+    if has_map:
         world.credit()
 
 
@@ -137,9 +145,9 @@ def _paint(shown: str, reach: str) -> world.Paint:
 
 
 def _cards(sites: Sequence[SiteFreshness]) -> None:
-    with st.container(horizontal=True, gap="medium"):
+    with st.container(horizontal=True, gap="small"):
         for each in sites:
-            with st.container(width=400, gap=None):
+            with st.container(width=336, gap=None):
                 card.small(each)
                 label = f"More on {plain(each.name)}"
                 if st.button(

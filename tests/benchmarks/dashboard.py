@@ -107,17 +107,19 @@ def _viewers(workspace, count, admins):
             yield "Super user: a region", cookie, urlencode({"region": sites[site].region})
 
 
-async def _measure(port, viewers, seconds):
+async def _measure(server, port, viewers, seconds):
+    """Each view's refresh times, and the share of a core that the server took meanwhile."""
     times, chance = defaultdict(list), random.Random(2)
     for _, cookie, query in {each[0]: each for each in viewers}.values():
         await _watch(port, cookie, query, 0, 0, [])  # a server's first page also loads its modules
+    began, used = time.monotonic(), sum(server.cpu_times()[:2])
     await asyncio.gather(
         *(
             _watch(port, cookie, query, chance.uniform(0, REFRESH_SECONDS), seconds, times[view])
             for view, cookie, query in viewers
         )
     )
-    return times
+    return times, (sum(server.cpu_times()[:2]) - used) / (time.monotonic() - began)
 
 
 def main():
@@ -140,7 +142,7 @@ def main():
             "up", "--no-browser", "--port", port, "--home", workspace.home, log=log
         ) as server:
             wait_until_serving(server, port, log)
-            times = asyncio.run(_measure(port, viewers, given.seconds))
+            times, load = asyncio.run(_measure(server, port, viewers, given.seconds))
     times["All"] = [each for found in times.values() for each in found]
     print("| Sessions | Refreshes | Median | 95th percentile | Against the 0.5 s target |")
     print("| --- | --- | --- | --- | --- |")
@@ -148,6 +150,7 @@ def main():
         slow = quantiles(found, n=20, method="inclusive")[-1]
         figures = f"{median(found):.3f} s | {slow:.3f} s | {slow / TARGET_SECONDS:.2f}x"
         print(f"| {view} | {len(found)} | {figures} |")
+    print(f"\nThe server, engine included, took {load:.0%} of a core.")
 
 
 if __name__ == "__main__":

@@ -87,6 +87,21 @@ def test_a_spreadsheet_in_local_time_needs_its_zone(admin, workspace, legacy):
     assert stored(workspace) == EXPECTED[:1]
 
 
+@pytest.mark.parametrize("dates", [("06/07/2025", "25/07/2025"), ("7/6/2025", "7/25/2025")])
+def test_one_plain_date_settles_the_order_of_days_and_months(admin, workspace, legacy, dates):
+    rows = ["job,started,finished", *(f"legacy,{day} 15:00,{day} 19:00" for day in dates)]
+    with pytest.raises(InputError, match="could be"):
+        outside.import_file(admin, "a.csv", "\n".join(rows[:2]).encode(), zone="UTC")
+    outside.import_file(admin, "a.csv", "\n".join(rows).encode(), zone="UTC")
+    assert stored(workspace)[0] == EXPECTED[0]
+
+
+@pytest.mark.parametrize("heading", [b"ending", b"exit code"])
+def test_failures_under_an_unknown_heading_are_not_taken_for_successes(admin, legacy, heading):
+    with pytest.raises(InputError, match="seems to say how runs ended"):
+        outside.import_file(admin, "a.csv", CLEAN.replace(b"status", heading))
+
+
 def test_every_error_is_given_by_row_and_nothing_is_saved(admin, workspace, legacy):
     file = CLEAN + (
         b"legacy,07/06/2025 15:00Z,soon,,ok\n"

@@ -64,7 +64,7 @@ def test_a_super_user_sees_the_cause_but_not_the_error(opened, super_user, timel
     timeline.tick("2025-03-11T16:00Z")
     timeline.end("feed", "2025-03-11T16:10Z", error=BynineError("quoted value"))
     said = text(opened(super_user("Singapore")))
-    assert "It stopped at feed" in said and "quoted value" not in said
+    assert "It failed at feed" in said and "quoted value" not in said
 
 
 def test_a_sites_name_stays_text(opened, super_user, define):

@@ -8,10 +8,11 @@ from hypothesis import strategies as st
 
 from core.errors import BynineError, InputError, NotFoundError
 from core.planning.coverage import Promise
-from core.planning.freshness.jobs import Attempt, JobProgress
+from core.planning.freshness.jobs import Attempt, Cause, JobProgress
 from core.planning.freshness.status import judge
 from core.services import freshness, jobs
 from tests.support.clock import at
+from tests.support.engine import cancel
 from tests.support.servers import on_both_stores
 from tests.support.steps import queue
 from tests.support.timeline import OUTSIDE_JOB, PLAN, report, site
@@ -59,6 +60,12 @@ def test_a_failure_is_at_risk_until_a_rerun_is_on_course(admin, workspace, timel
     queue(workspace, "global")
     timeline.start_steps()
     assert verdict(admin) == ("pending", None)
+
+
+def test_a_cancelled_run_is_not_called_a_failure(admin, workspace, timeline, clock):
+    clock.set("2025-03-11T16:00Z")
+    cancel(workspace, queue(workspace, "global"))
+    assert verdict(admin) == ("at_risk", "cancelled")
 
 
 def test_only_an_admin_sees_the_error(admin, super_user, timeline):
@@ -230,7 +237,8 @@ def test_no_job_and_no_plan(admin, define):
 
 CUTOFF = at("2025-03-11T16:00Z")
 instants = st.integers(-30, 30).map(lambda n: CUTOFF + timedelta(minutes=30 * n))
-attempts = st.builds(Attempt, st.just(1), instants, instants, st.none() | instants, st.booleans())
+mishaps = st.sampled_from([None, Cause.FAILED])
+attempts = st.builds(Attempt, st.just(1), instants, instants, st.none() | instants, mishaps)
 progress = st.builds(
     JobProgress,
     name=st.just("job"),

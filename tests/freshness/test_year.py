@@ -3,6 +3,8 @@
 from collections import Counter, defaultdict
 from datetime import date, timedelta
 
+import pytest
+
 from core.engine import verdicts
 from core.engine.freshness import Snapshot
 from core.planning.coverage import year_coverage
@@ -26,6 +28,7 @@ SPAN = Window(at("2024-12-30T12:00Z"), at("2026-01-01T12:00Z"))
 AS_DELIVERED = {"full": "ready", "partial": "partial"}
 
 
+@pytest.mark.timeout(900)
 def test_2025_goes_as_planned_for_the_22_cities(admin, workspace, define, clock):
     clock.set(SPAN.start)
     definitions = define(CLASSIC + JOB)

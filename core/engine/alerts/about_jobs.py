@@ -73,7 +73,7 @@ def _failed(snapshot: Snapshot) -> Iterator[News]:
         if count > 1:
             text += f" That makes {count:,} failures in 24 hours."
         quiet = _quiet_since(snapshot, run.job, succeeded)
-        # Two imports may leave an older failure with the newer id.
+        # A failure from before the last alert was covered by it.
         yield News(AlertKind.FAILED, run.job, run.id, text, quiet_since=min(quiet, ended))
 
 

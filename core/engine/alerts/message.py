@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from core.model.alerts import AlertKind
-from core.model.requests import some_of
 from core.store.alerts import Alert
+from core.words import listed
 
 _MOST_PARAGRAPHS = 8
-_MOST_NAMED = 6
+_MOST_NAMED = 5
 
 # What one is, and what several are.
 _WORDS = {
@@ -50,8 +50,7 @@ def digest(alerts: Sequence[Alert]) -> Message:
     ]
     told = _chosen(list(stories))
     paragraphs = [
-        f"{_label(kind)}: {some_of(stories[kind, text], _MOST_NAMED)}. {text}"
-        for kind, text in told
+        f"{_label(kind)}: {listed(stories[kind, text], _MOST_NAMED)}. {text}" for kind, text in told
     ]
     if rest := len(alerts) - sum(len(stories[story]) for story in told):
         paragraphs.append(f"And {rest:,} more. The dashboard has them all.")

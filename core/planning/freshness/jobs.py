@@ -17,6 +17,7 @@ class Cause(StrEnum):
 
     NEVER_RAN = "never_ran"
     FAILED = "failed"
+    CANCELLED = "cancelled"
     STALE = "stale"
     SLOW = "slow"
     NOT_STARTED = "not_started"
@@ -33,7 +34,7 @@ class Attempt:
     began: datetime
     ends_at: datetime  # a forecast, while it is under way
     data_through: datetime | None  # the most that it can still reach, while it is under way
-    failed: bool = False
+    mishap: Cause | None = None
 
 
 @dataclass(frozen=True)
@@ -127,7 +128,7 @@ class JobProgress:
         attempt = self.running if self.running and self.running.began >= start else self.last
         if attempt is None or self.start_of(attempt) < start:
             return None
-        return Cause.FAILED if attempt.failed else Cause.STALE
+        return attempt.mishap or Cause.STALE
 
     def _delay(self, start: datetime, in_time: bool, now: datetime) -> Cause | None:
         """For a start with no run yet."""

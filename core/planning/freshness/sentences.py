@@ -11,6 +11,7 @@ from core.timing.zones import local
 _CAUSES = {
     Cause.NEVER_RAN: "has not finished a run yet",
     Cause.FAILED: "failed",
+    Cause.CANCELLED: "was cancelled",
     Cause.STALE: "ran, but on inputs that were out of date",
     Cause.SLOW: "is running behind",
     Cause.NOT_STARTED: "did not start",
@@ -74,7 +75,8 @@ def _what_comes(freshness: Freshness, zone: str) -> str:
     clock = "" if freshness.data_through else f" {zone_city(zone)} time"
     if arrival is None:
         return "" if status is SiteStatus.DAY_OFF else "No run is due that would bring the rest."
-    when = f"at about {near(arrival, zone, now)}{clock}"
+    day, _, hour = near(arrival, zone, now).rpartition(" ")
+    when = f"{f'on {day} ' if day else ''}at about {hour}{clock}"
     if status is SiteStatus.PARTIAL and freshness.missing:
         return f"The last {_span(freshness.missing)} should arrive {when}."
     if status is SiteStatus.DAY_OFF or freshness.data_through is None:
