@@ -8,10 +8,12 @@ import plotly.graph_objects as go
 from core.timing.zone_names import zone_countries
 from pages.charts.colours import faded
 from pages.map import SOUTH_EDGE
-from pages.map.markers import MOST_NAMED, Marker, name_sides, title
+from pages.map.markers import Marker, name_sides, title
 from pages.widgets.text import chart_text
 
 _MOST_IN_HOVER = 6
+_MOST_NAMED = 60
+_WHITE_EDGE = {"color": "#FFFFFF", "width": 2}
 
 Trace = dict[str, Any]
 
@@ -57,9 +59,12 @@ def figure(
     if chosen:
         areas.append(_outline(chosen, theme))
     traces = [area | {"geojson": geometry_url} for area in areas]
-    traces += _marker_traces(placed, site_paints, small=not names or len(placed) > MOST_NAMED)
-    if names:
-        traces.append(_names(placed, theme))
+    if names and len(placed) <= _MOST_NAMED:
+        large = _marker_traces(placed, site_paints, {"size": 12, "line": _WHITE_EDGE})
+        traces += [_rims(placed, site_paints), *large, _names(placed, theme)]
+    else:
+        edge = {"color": theme.ink, "width": 1}
+        traces += _marker_traces(placed, site_paints, {"size": 8, "line": edge})
     # Checking thousands of values that we wrote ourselves would double the time of a date change.
     return go.Figure({"data": traces, "layout": _layout(theme, height)}, _validate=False)
 
@@ -99,25 +104,12 @@ def _outline(zone: str, theme: _Theme) -> Trace:
 
 
 def _marker_traces(
-    placed: Sequence[Marker], paints: Mapping[str, Paint], small: bool
+    placed: Sequence[Marker], paints: Mapping[str, Paint], size: Trace
 ) -> list[Trace]:
     groups: dict[Paint, list[Marker]] = {}
     for marker in placed:
         groups.setdefault(paints[marker.sites[0]]._replace(hover=()), []).append(marker)
-    # A dark rim behind the white one shows a marker on any land or sea.
-    rims = _points(placed) | {
-        "mode": "markers",
-        "marker": {
-            "color": _LIGHT.ink,
-            "symbol": [paints[marker.sites[0]].symbol for marker in placed],
-            "size": 10.5 if small else 16,
-            "line": {"width": 0},
-        },
-        "unselected": {"marker": {"opacity": 1}},
-        "hoverinfo": "skip",
-        "showlegend": False,
-    }
-    return [rims] + [
+    return [
         _points(members)
         | {
             "mode": "markers",
@@ -126,17 +118,24 @@ def _marker_traces(
             "customdata": [[marker.sites[0]] for marker in members],
             "text": [_marker_hover(marker, paints) for marker in members],
             "hovertemplate": "%{text}<extra></extra>",
-            "marker": {
-                "color": paint.colour,
-                "symbol": paint.symbol,
-                "size": 8 if small else 12,
-                "line": {"color": "#FFFFFF", "width": 1.1 if small else 2},
-            },
+            "marker": {"color": paint.colour, "symbol": paint.symbol, **size},
             "unselected": {"marker": {"opacity": 1}},
         }
         # The first paints matter most, so they are drawn last, on top.
         for paint, members in reversed(groups.items())
     ]
+
+
+def _rims(placed: Sequence[Marker], paints: Mapping[str, Paint]) -> Trace:
+    """A dark rim behind the white one shows a large marker on any land or sea."""
+    symbols = [paints[marker.sites[0]].symbol for marker in placed]
+    return _points(placed) | {
+        "mode": "markers",
+        "marker": {"color": _LIGHT.ink, "symbol": symbols, "size": 16, "line": {"width": 0}},
+        "unselected": {"marker": {"opacity": 1}},
+        "hoverinfo": "skip",
+        "showlegend": False,
+    }
 
 
 def _names(placed: Sequence[Marker], theme: _Theme) -> Trace:

@@ -8,7 +8,7 @@ import streamlit as st
 
 from core.model.definitions import Definitions
 from core.planning.acceptance import accepted
-from core.planning.coverage import Coverage, year_coverage
+from core.planning.coverage import Coverage, percent, year_coverage
 from pages.charts.calendar import CalendarRow, figure
 from pages.map.promises import Acceptances
 from pages.widgets import plan_days, viewer
@@ -24,8 +24,8 @@ def show(definitions: Definitions, day: date, acceptances: Acceptances) -> None:
     year = year_coverage(definitions, day.year)
     totals, short_days = year.totals, year.working_days - year.full_days
     st.markdown(
-        f"In {day.year} the plan serves **{_percent(totals.share)} of site-days** in full "
-        f"({totals.full_days:,} of {totals.site_days:,}) and **{_percent(totals.user_share)} of "
+        f"In {day.year} the plan serves **{percent(totals.share)} of site-days** in full "
+        f"({totals.full_days:,} of {totals.site_days:,}) and **{percent(totals.user_share)} of "
         f"user-days**. Partial days fall on {np.count_nonzero(short_days):,} of "
         f"{counted(len(year.sites), 'site')}."
     )
@@ -55,11 +55,6 @@ def show(definitions: Definitions, day: date, acceptances: Acceptances) -> None:
         "The worst come first, and full days are counted at the right. "
         "A site with no user count has one user. An accepted day does not count as full."
     )
-
-
-def _percent(share: float) -> str:
-    """Rounded down, so that only everybody is 100%."""
-    return f"{math.floor(share * 1000) / 10:g}%"
 
 
 def _row(year: Coverage, position: int, name: str, acceptances: Acceptances) -> CalendarRow:

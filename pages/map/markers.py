@@ -12,7 +12,6 @@ from pages.map import SOUTH_EDGE
 
 # Past this many, markers hide the map and slow the browser, so each zone gets one.
 MOST_MARKERS = 600
-MOST_NAMED = 60
 _LONGEST_NAME = 24
 
 # The room that things take on a full-width map, in degrees.
@@ -72,8 +71,6 @@ def title(marker: Marker) -> str:
 
 def name_sides(placed: Sequence[Marker]) -> dict[Marker, str]:
     """Plotly's word for a free side of each marker. Those with none go unnamed."""
-    if len(placed) > MOST_NAMED:
-        return {}
     dots = {
         m: _Box(x - _DOT / 2, x + _DOT / 2, y - _DOT / 2, y + _DOT / 2)
         for m in placed
