@@ -166,6 +166,12 @@ def test_text_slices_match_exactly_whatever_the_collation(database):
     assert database.ids(Selection([]), slice_column="tenant") == []
 
 
+@only("mysql")
+def test_a_slice_id_that_the_columns_character_set_cannot_hold_matches_nothing(database):
+    stamped(database, "é", "e", declared="varchar(9) CHARSET latin1")
+    assert database.ids(Selection(["é", "東京"]), slice_column="at") == [1]
+
+
 def test_integer_slices_match_as_text(database):
     database.fill(14)
     assert database.ids(Selection(["3", "04", "x' OR 1=1"]), slice_column="slice_id") == [3, 10]

@@ -6,6 +6,7 @@ through PyMySQL instead, which is slower.
 
 from collections.abc import Collection, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 from uuid import uuid4
@@ -19,7 +20,6 @@ from core.transfer.sources.reader import (
     Lane,
     Reader,
     TableName,
-    one_of,
     quoted,
     spellings,
     subquery,
@@ -31,7 +31,7 @@ _BINARY_CHARSET = 63
 _UNSIGNED = 32
 # The server sends the narrowest integer that fits, and connectorx takes some for booleans.
 _WIDE_ZERO = f"0 * {2**40}"
-_PAGE_ROWS = 32_768
+_PAGE_ROWS = 24_576
 _FIRST_PAGE_ROWS = 8192
 _LANES = 2
 
@@ -94,7 +94,9 @@ class MysqlReader(Reader):
         text = f"CONVERT({value} USING utf8mb4)"
         if (native == "LONGLONG" and is_unsigned) or (native == "BIT" and field.length > 63):
             return Column(name, pa.decimal128(20, 0), f"CAST({value} + 0 AS CHAR)", "integer")
-        if native in ("TINY", "SHORT", "INT24", "LONG", "LONGLONG", "YEAR", "BIT"):
+        if native in ("LONG", "LONGLONG") and not is_unsigned:
+            return Column(name, pa.int64(), value, "integer")
+        if native in ("TINY", "SHORT", "INT24", "LONG", "YEAR", "BIT"):
             return Column(name, pa.int64(), f"CAST({value} AS SIGNED) + {_WIDE_ZERO}", "integer")
         if native in ("FLOAT", "DOUBLE"):
             # The server prints a FLOAT to six digits, but a DOUBLE in full.
@@ -104,13 +106,14 @@ class MysqlReader(Reader):
         if native in ("DECIMAL", "NEWDECIMAL"):
             digits = field.length - (field.scale > 0) - (not is_unsigned)
             return Column(name, decimal_or_text(digits, field.scale), text, "decimal")
-        if native in ("DATETIME", "TIMESTAMP"):
+        if native in ("DATETIME", "TIMESTAMP"):  # as text, since a zero date crashes connectorx
             return Column(name, INSTANT, text, native, naive=native == "DATETIME")
         if native in ("DATE", "NEWDATE"):
             return Column(name, pa.date32(), text, native)
         if field.charsetnr == _BINARY_CHARSET and native not in ("TIME", "JSON", "NULL"):
             return Column(name, pa.binary(), f"CONVERT({value} USING binary)")
-        return Column(name, pa.string(), text, native)
+        is_text = native in ("STRING", "VAR_STRING") or native.endswith("BLOB")
+        return Column(name, pa.string(), value if is_text else text, native)
 
     def quote(self, name: str) -> str:
         return quoted(name, "`")
@@ -122,12 +125,12 @@ class MysqlReader(Reader):
         return f"_utf8mb4 x'{value.encode().hex()}'"
 
     def exactly(self, text: str) -> str:
-        return f"CAST({text} AS BINARY)"
+        return f"CAST(CONVERT({text} USING utf8mb4) AS BINARY)"
 
     def holds_one_of(self, column: Column, texts: Collection[str]) -> str:
-        """The conversion would hide an index, which plain ASCII can use under any character set."""
-        if column.native in ("STRING", "VAR_STRING") and all(map(str.isascii, texts)):
-            return one_of(self.reference(column.name), [self.literal(each) for each in texts])
+        """Only ASCII fits every character set, and converting the column would hide its index."""
+        if column.type == pa.string() and not all(map(str.isascii, texts)):
+            column = replace(column, sql=f"CONVERT({column.sql} USING utf8mb4)")
         return super().holds_one_of(column, texts)
 
     def estimate(self) -> int | None:

@@ -36,7 +36,7 @@ class Stream:
         names = selection.columns
         self._columns = [each for each in reader.columns if names is None or each.name in names]
         self._where = where(reader, self._selection)
-        self._ready: queue.Queue[pa.RecordBatch | BaseException | None] = queue.Queue(maxsize=2)
+        self._ready: queue.Queue[pa.RecordBatch | BaseException | None] = queue.Queue(maxsize=1)
         self._stopped = threading.Event()
         self._turn = threading.Lock()  # a connection must not be closed while it is cancelled
         self._threads: list[threading.Thread] = []
