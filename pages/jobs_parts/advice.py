@@ -38,9 +38,8 @@ def batch_window(name: str) -> None:
     st.subheader("What files cost the batch window", anchor=False)
     rest = window.length - window.waiting - window.earlier
     lasted = f"Its last {window.runs} runs averaged" if window.runs > 1 else "Its last run took"
-    st.markdown(
-        f"{lasted} {about(window.length)}, and a delay trigger would save **{about(window.earlier)}**."
-    )
+    saving = f"**{about(window.earlier)}**" if window.earlier else "nothing"
+    st.markdown(f"{lasted} {about(window.length)}, and a delay trigger would save {saving}.")
     parts = {
         "Loading files that had come earlier": window.earlier,
         "Waiting for files still to come": window.waiting,

@@ -60,6 +60,7 @@ def main():
     parser.add_argument("--rows", type=int, default=2_000_000)
     parser.add_argument("--files", type=int, default=200)
     given = parser.parse_args()
+    duckdb.execute("SET enable_progress_bar = false")
     big, csv = ROWS.format(rows=given.rows), "read_csv('inbox/*')"
     print("| Input | Rows | Seconds | CPU seconds | Peak MB | DuckDB's CPU seconds | Ratio |")
     print("| --- | --- | --- | --- | --- | --- | --- |")

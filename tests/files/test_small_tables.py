@@ -44,6 +44,15 @@ def test_known_names_find_the_sheet_and_the_header(tmp_path):
     assert table.rows == [(4, ("Cairo", "40"))]
 
 
+def test_a_stray_cell_in_the_far_corner_is_refused_before_it_fills_the_memory(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "book.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write("A1", "name")
+        sheet.write("BZ1000000", "oops")
+    with pytest.raises(InputError, match="reaches to cell BZ1000000"):
+        tabular.read(tmp_path / "book.xlsx")
+
+
 def test_limits_and_missing_files_are_named(tmp_path):
     with pytest.raises(InputError, match="limit of 2"):
         tabular.read(b"a\nx\ny\nz\n", most_rows=2)

@@ -1,9 +1,12 @@
 """A spreadsheet's cells as text, in spellings that cannot be misread."""
 
+import re
 import zipfile
+import zlib
 from collections.abc import Collection, Iterator
 from datetime import datetime, timedelta
 from decimal import Decimal
+from functools import reduce
 from itertools import islice
 from typing import BinaryIO
 
@@ -20,9 +23,11 @@ from python_calamine import (
 from core.errors import InputError, unknown
 from core.transfer.tabular.header import HEAD_ROWS, Row, column_key, filled_rows
 
-# A sheet is read whole, so its unpacked size bounds the memory.
+# A sheet is read whole, empty cells too, and running out of memory would end the process.
 MOST_UNPACKED_BYTES = 1000 * 2**20
+MOST_CELLS = 50_000_000
 
+_CORNER = re.compile(r'dimension ref="\w+:([A-Z]+)(\d+)"')
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
 
@@ -36,7 +41,9 @@ def is_workbook(file: BinaryIO) -> bool:
 def sheets(file: BinaryIO, name: str | None = None) -> list[CalamineSheet]:
     """The named sheet, or every visible one that holds anything."""
     try:
-        _check_size(file)
+        if file.read(4) == _ZIP:
+            _check_size(file)
+        file.seek(0)
         book = CalamineWorkbook.from_filelike(file)
         if name is None:
             names = [
@@ -49,7 +56,7 @@ def sheets(file: BinaryIO, name: str | None = None) -> list[CalamineSheet]:
         found = [book.get_sheet_by_name(each, load_merged_cells=False) for each in names]
     except PasswordError:
         raise InputError("The workbook has a password. Save it without one.") from None
-    except (CalamineError, zipfile.BadZipFile) as error:
+    except (CalamineError, zipfile.BadZipFile, zlib.error, RuntimeError) as error:
         raise InputError(f"The workbook is damaged or incomplete ({error}).") from None
     if not (filled := [sheet for sheet in found if sheet.height]):
         raise InputError("The file is empty.")
@@ -72,14 +79,22 @@ def rows(sheet: CalamineSheet, decimal: str = ".") -> Iterator[Row]:
 
 
 def _check_size(file: BinaryIO) -> None:
-    if file.read(4) == _ZIP:
-        size = sum(part.file_size for part in zipfile.ZipFile(file).infolist())
-        if size > MOST_UNPACKED_BYTES:
-            raise InputError(
-                f"The workbook unpacks to {size // 2**20:,} MB, and the limit is "
-                f"{MOST_UNPACKED_BYTES // 2**20:,} MB. Save it as CSV."
-            )
-    file.seek(0)
+    archive = zipfile.ZipFile(file)
+    if (size := sum(part.file_size for part in archive.infolist())) > MOST_UNPACKED_BYTES:
+        raise InputError(
+            f"The workbook unpacks to {size // 2**20:,} MB, and the limit is "
+            f"{MOST_UNPACKED_BYTES // 2**20:,} MB. Save it as CSV."
+        )
+    for name in (name for name in archive.namelist() if name.startswith("xl/worksheets/")):
+        with archive.open(name) as part:
+            corner = _CORNER.search(part.read(4096).decode(errors="replace"))
+        if corner:
+            width = reduce(lambda total, letter: 26 * total + ord(letter) - 64, corner[1], 0)
+            if width * int(corner[2]) > MOST_CELLS:
+                raise InputError(
+                    f"A sheet reaches to cell {corner[1]}{corner[2]}, past the limit of "
+                    f"{MOST_CELLS:,} cells. Delete any stray cells, or save it as CSV."
+                )
 
 
 def _text(cell: object, decimal: str) -> str:
