@@ -16,7 +16,8 @@ from core.store.runs import UNFINISHED, Run, RunKind, Status, StepRun
 from core.store.workspace import Workspace
 
 # Each has its own places on every worker, so that none can crowd out another.
-LANES = ("job", "indicator", "extract", "verify")
+_JOB_LANES = ("job", "indicator")
+LANES = (*_JOB_LANES, "extract", "verify")
 
 _BROKEN = (Status.FAILED, Status.CRASHED)
 
@@ -35,8 +36,9 @@ def next_up(session: Session, now: datetime) -> list[Run]:
     due = sorted(session.exec(waiting), key=lambda run: (run.due_at, run.id))
     if not due:
         return []
-    under_way = select(Run.job).where(col(Run.status).in_(UNFINISHED), col(Run.lane).is_not(None))
-    busy = set(session.exec(under_way.where(Run.kind == RunKind.JOB)))
+    # Not by kind, which would send SQLite through every run that there has been.
+    under_way = select(Run.job).where(col(Run.status).in_(UNFINISHED))
+    busy = set(session.exec(under_way.where(col(Run.lane).in_(_JOB_LANES))))
     found = []
     for run in due:
         if run.kind is not RunKind.JOB:
