@@ -16,6 +16,7 @@ from core.planning.shortfalls import Shortfall
 from core.services.coverage import SiteOnDate, Year
 from core.timing.durations import about, format_duration
 from core.timing.weeks import DAY_NAMES
+from core.words import counted
 
 if TYPE_CHECKING:  # these bring in the solver
     from core.planning.admission import Admission
@@ -144,8 +145,8 @@ def schedules(
         typer.echo(f"{name}: {each}, {each.week}. Needed on {needed_week(needed[name])}.")
         for day in needed[name]:
             skipped = "DOES NOT RUN, but is needed " if day.left_out else ""
-            weeks = f"{day.weeks:>2} week{' ' if day.weeks == 1 else 's'}"
-            typer.echo(f"  {DAY_NAMES[day.weekday]:<9}  {weeks}  {skipped}for {day.why}")
+            weeks = counted(day.weeks, "week")
+            typer.echo(f"  {DAY_NAMES[day.weekday]:<9}  {weeks:<8}  {skipped}for {day.why}")
         typer.echo()
 
 

@@ -14,6 +14,7 @@ from core.planning.shortfalls import Shortfall, shortfalls
 from core.planning.starts import require_plan
 from core.timing.durations import about, format_duration
 from core.timing.zones import RULES_VERSION
+from core.words import counted
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class Admission:
             yield f"{starts} runs of it do not fit in a day, so it would fall ever further behind."
         if self.lost:
             who = self.lost[0].site if len(self.lost) == 1 else f"{len(self.lost):,} sites"
-            days = "one full day" if self.days_lost == 1 else f"{self.days_lost:,} full days"
+            days = counted(self.days_lost, "full day")
             yield f"On the plan, {who} would lose {days} in {self.year}."
         elif fits and self.runtime <= timedelta(1):
             yield f"No site would lose a day in {self.year}, so a longer budget could admit it."

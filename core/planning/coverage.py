@@ -52,7 +52,8 @@ class Served(SiteDays):
 
     @cached_property
     def full(self) -> Flags:
-        return self.working & (self.shortfall == 0)
+        full: Flags = self.working & (self.shortfall == 0)
+        return full
 
     def promise(self, schedules: Sequence[str], row: int, column: int) -> Promise:
         cell = row, column
@@ -90,7 +91,7 @@ class Totals:
 
     def __str__(self) -> str:
         text = f"{self.full_days:,} of {self.site_days:,} site-days ({percent(self.share)})"
-        if not self.is_weighted:
+        if not self.is_weighted or self.share == 1:
             return text
         return f"{text} and {percent(self.user_share)} of user-days"
 

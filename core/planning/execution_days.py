@@ -7,11 +7,11 @@ import numpy as np
 
 from core.model.definitions import Definitions
 from core.model.plan import Schedule
-from core.model.requests import some_of
 from core.planning.coverage import Coverage, year_coverage
 from core.planning.site_days import dates
 from core.planning.starts import EDGE, daily_starts
 from core.timing.weeks import DAY_NAMES, format_week
+from core.words import listed
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Reason:
     sites: Sequence[str]
 
     def __str__(self) -> str:
-        return f"{DAY_NAMES[self.weekday]} in {some_of(self.sites)}"
+        return f"{DAY_NAMES[self.weekday]} in {listed(self.sites)}"
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ import numpy as np
 
 from core.planning.coverage import Coverage
 from core.planning.site_days import Flags
+from core.words import listed
 
 
 @dataclass(frozen=True)
@@ -42,8 +43,7 @@ class Shortfall:
 
     @property
     def dates(self) -> str:
-        shown = ", ".join(map(str, self.stretches[:4]))
-        return shown + (f" and {len(self.stretches) - 4} more" if self.stretches[4:] else "")
+        return listed(map(str, self.stretches))
 
 
 def shortfalls(coverage: Coverage, among: Flags | bool = True) -> list[Shortfall]:

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import plotly.graph_objects as go
 
 from core.model.definitions import Definitions
-from core.model.requests import some_of
 from core.planning.coverage import Promise, coverage
 from core.planning.starts import plan_starts
 from core.timing.dates import zone_city
 from core.timing.durations import about
 from core.timing.windows import gmt_days
 from core.timing.zones import local
+from core.words import listed
 from pages.charts.colours import schedule_colours
 from pages.widgets import status
 from pages.widgets.text import chart_text
@@ -68,7 +68,7 @@ def figure(definitions: Definitions, day: date, shown: Sequence[Row], dark: bool
         },
         yaxis={
             "tickvals": list(range(len(shown))),
-            "ticktext": [chart_text(some_of([s[:24] for s in row.sites], 2)) for row in shown],
+            "ticktext": [chart_text(listed([s[:24] for s in row.sites], 1)) for row in shown],
             "range": [len(shown) - 0.4, -0.6],
             "showgrid": False,
             "zeroline": False,
@@ -154,4 +154,4 @@ def _hover(definitions: Definitions, row: Row) -> str:
         for label, at in moments.items()
         if at
     ]
-    return "<br>".join([f"<b>{chart_text(some_of(row.sites))}</b>", _verdict(promise), *lines])
+    return "<br>".join([f"<b>{chart_text(listed(row.sites))}</b>", _verdict(promise), *lines])

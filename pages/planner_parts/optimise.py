@@ -6,12 +6,12 @@ from datetime import timedelta
 import streamlit as st
 
 from core.model.definitions import Definitions
-from core.model.requests import some_of
 from core.planning.coverage import percent
 from core.planning.optimiser.brief import MOST_STARTS, MOST_ZONES, Brief, QuietHours
 from core.planning.optimiser.proposal import Proposal
 from core.planning.optimiser.search import Reach, best_plan, reaches
 from core.timing.durations import format_duration, parse_duration
+from core.words import listed
 from pages.charts import plan_reach
 from pages.planner_parts import draft
 from pages.planner_parts.plans import Plans
@@ -147,4 +147,4 @@ def _reaches(plans: Plans, brief: Brief) -> list[Reach]:
 
 def _left_out(proposal: Proposal) -> str:
     names = [f"{each.site} ({counted(each.days, 'day')})" for each in proposal.left_out]
-    return f"Left out: {some_of(names, 6)}." if names else "Every site gets every day in full."
+    return f"Left out: {listed(names, 5)}." if names else "Every site gets every day in full."

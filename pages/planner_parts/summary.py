@@ -7,11 +7,11 @@ import streamlit as st
 
 from core.model.definitions import Definitions
 from core.model.plan import Schedule
-from core.model.requests import some_of
 from core.planning.coverage import Coverage, percent, year_coverage
 from core.planning.shortfalls import shortfalls
 from core.services import planner
 from core.timing.durations import about, format_duration
+from core.words import listed
 from pages.planner_parts import draft
 from pages.planner_parts.plans import Plans
 from pages.widgets import viewer
@@ -89,7 +89,7 @@ def _confirm(plans: Plans) -> None:
         st.table(list(_changes(plans.current, plans.draft)), alt="What adopting changes")
         if losers := shortfalls(plans.after, among=plans.before.served.full):
             names = [f"{each.site} ({counted(each.days, 'day')})" for each in losers]
-            st.warning(plain(f"Days that are full now would be partial at {some_of(names)}."))
+            st.warning(plain(f"Days that are full now would be partial at {listed(names)}."))
         st.caption("Jobs follow it from their next start. Runs under way are left to finish.")
         if st.button("Adopt", type="primary"):
             planner.adopt(caller, plans.draft)

@@ -108,4 +108,4 @@ def test_a_six_hour_budget_costs_new_york_the_weeks_when_the_us_and_uk_disagree(
     year = year_coverage(replace(PLAN, plan=PLAN.plan.with_budget(timedelta(hours=6))), 2025)
     assert year.totals.full_days == 4527
     (new_york,) = (each for each in shortfalls(year) if each.site == "New York")
-    assert new_york.dates == "9 to 29 Mar, 26 Oct to 1 Nov"
+    assert new_york.dates == "9 to 29 Mar and 26 Oct to 1 Nov"

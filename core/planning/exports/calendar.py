@@ -27,4 +27,4 @@ def icalendar(definitions: Definitions, year: int, now: datetime) -> bytes:
         event.add("description", f"Starts at {schedule}. Budget: {format_duration(budget)}.")
         event.add("transp", "TRANSPARENT")
         calendar.add_component(event)
-    return calendar.to_ical()
+    return bytes(calendar.to_ical())

@@ -1,6 +1,6 @@
 """A year's coverage as an XLSX workbook."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import timedelta
 from io import BytesIO
 
@@ -9,12 +9,40 @@ from xlsxwriter import Workbook
 from core.model.definitions import Definitions
 from core.planning.coverage import Coverage, year_coverage
 from core.planning.execution_days import execution_days
-from core.planning.shortfalls import shortfalls
+from core.planning.sheets import Column, add_sheet
+from core.planning.shortfalls import Shortfall, shortfalls
 from core.timing.durations import format_duration
 from core.timing.weeks import DAY_NAMES, format_week
 from core.timing.zones import RULES_VERSION
 
-_OPTIONS = {"in_memory": True, "default_date_format": "yyyy-mm-dd"}
+_SITES = {
+    "Site": Column(28),
+    "Zone": Column(32),
+    "Region": Column(14),
+    "Working week": Column(16),
+    "Deadline": Column(11),
+    "Users": Column(9),
+    "Planned": Column(11),
+    "Working days": Column(16),
+    "Full days": Column(12),
+    "Share": Column(9, "0.0%"),
+    "Most minutes missing": Column(23),
+}
+_STRETCHES = {
+    "Site": Column(28),
+    "From": Column(12, "yyyy-mm-dd"),
+    "To": Column(12, "yyyy-mm-dd"),
+    "Working days": Column(16),
+    "Most minutes missing": Column(23),
+}
+_EXECUTION_DAYS = {
+    "Schedule": Column(24),
+    "Start": Column(28),
+    "Needed on": Column(13),
+    "Weeks": Column(9),
+    "Runs": Column(8),
+    "For": Column(90),
+}
 _MINUTE = timedelta(minutes=1)
 
 Rows = Iterable[Sequence[object]]
@@ -24,48 +52,11 @@ def coverage_report(definitions: Definitions, year: int) -> bytes:
     coverage = year_coverage(definitions, year)
     partial = shortfalls(coverage)
     file = BytesIO()
-    with Workbook(file, _OPTIONS) as book:
+    with Workbook(file, {"in_memory": True}) as book:
         _summary(book, definitions, coverage, year)
-        _sheet(
-            book,
-            "Sites",
-            {"Site": 28, "Zone": 32, "Region": 14, "Working week": 16, "Deadline": 11, "Users": 9}
-            | {
-                "Planned": 11,
-                "Working days": 16,
-                "Full days": 12,
-                "Share": 9,
-                "Most minutes missing": 23,
-            },
-            _sites(definitions, coverage, {each.site: each.worst for each in partial}),
-        )
-        _sheet(
-            book,
-            "Partial days",
-            {"Site": 28, "From": 12, "To": 12, "Working days": 16, "Most minutes missing": 23},
-            (
-                (each.site, stretch.first, stretch.last, stretch.days, stretch.worst / _MINUTE)
-                for each in partial
-                for stretch in each.stretches
-            ),
-        )
-        _sheet(
-            book,
-            "Execution days",
-            {"Schedule": 24, "Start": 28, "Needed on": 13, "Weeks": 9, "Runs": 8, "For": 90},
-            (
-                (
-                    name,
-                    str(definitions.schedules[name]),
-                    DAY_NAMES[day.weekday],
-                    day.weeks,
-                    not day.left_out,
-                    day.why,
-                )
-                for name, days in execution_days(definitions, year).items()
-                for day in days
-            ),
-        )
+        add_sheet(book, "Sites", _SITES, _sites(definitions, coverage, partial))
+        add_sheet(book, "Partial days", _STRETCHES, _stretches(partial))
+        add_sheet(book, "Execution days", _EXECUTION_DAYS, _execution_days(definitions, year))
     return file.getvalue()
 
 
@@ -95,7 +86,8 @@ def _summary(book: Workbook, definitions: Definitions, coverage: Coverage, year:
         sheet.write(number, 1, *value)
 
 
-def _sites(definitions: Definitions, coverage: Coverage, worst: Mapping[str, timedelta]) -> Rows:
+def _sites(definitions: Definitions, coverage: Coverage, partial: Sequence[Shortfall]) -> Rows:
+    worst = {each.site: each.worst for each in partial}
     counts = zip(coverage.working_days.tolist(), coverage.full_days.tolist(), strict=True)
     for (name, site), (working, full) in zip(coverage.sites.items(), counts, strict=True):
         yield (
@@ -105,17 +97,14 @@ def _sites(definitions: Definitions, coverage: Coverage, worst: Mapping[str, tim
         )
 
 
-def _sheet(book: Workbook, name: str, widths: Mapping[str, int], rows: Rows) -> None:
-    sheet = book.add_worksheet(name)
-    share = book.add_format({"num_format": "0.0%"})
-    for column, (heading, width) in enumerate(widths.items()):
-        sheet.set_column(column, column, width, share if heading == "Share" else None)
-    sheet.write_row(0, 0, widths, book.add_format({"bold": True, "bottom": 1}))
-    last = 0
-    for last, row in enumerate(rows, 1):
-        for column, value in enumerate(row):
-            # Plain `write` would make a formula or a link of a name that looks like one.
-            write = sheet.write_string if isinstance(value, str) else sheet.write
-            write(last, column, value)
-    sheet.freeze_panes(1, 1)
-    sheet.autofilter(0, 0, last, len(widths) - 1)
+def _stretches(partial: Sequence[Shortfall]) -> Rows:
+    for each in partial:
+        for stretch in each.stretches:
+            yield each.site, stretch.first, stretch.last, stretch.days, stretch.worst / _MINUTE
+
+
+def _execution_days(definitions: Definitions, year: int) -> Rows:
+    for name, days in execution_days(definitions, year).items():
+        start = str(definitions.schedules[name])
+        for day in days:
+            yield name, start, DAY_NAMES[day.weekday], day.weeks, not day.left_out, day.why

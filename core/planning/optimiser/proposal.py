@@ -9,6 +9,7 @@ from core.planning.coverage import Totals
 from core.planning.optimiser.brief import Brief
 from core.planning.shortfalls import Shortfall
 from core.timing.durations import about, format_duration
+from core.words import counted
 
 
 @dataclass(frozen=True)
@@ -45,20 +46,16 @@ class Proposal:
             yield "Time ran out: this is the best plan found, and a better one may exist."
         elif not self.serves_everyone:
             limited = margin or self.brief.zones or self.brief.quiet or self.brief.keep
-            plan = f"plan of {_starts(starts)}" if starts else "plan"
+            plan = f"plan of {counted(starts, 'start')}" if starts else "plan"
             yield (
                 f"No {plan}{' under these conditions' if limited else ''} can serve everyone "
                 f"on a budget of {format_duration(self.draft.plan.budget)}."
             )
             if self.remedy:
                 budget = format_duration(self.remedy.budget)
-                needing = "" if starts else f", with {_starts(self.remedy.starts)}"
+                needing = "" if starts else f", with {counted(self.remedy.starts, 'start')}"
                 yield f"The longest budget that would serve everyone is {budget}{needing}."
             else:
                 yield "A shorter budget would not be enough either."
         if self.slack and self.slack > margin:
             yield f"Any one run can overrun by {about(self.slack)} and still be in time."
-
-
-def _starts(count: int) -> str:
-    return "one start" if count == 1 else f"{count} starts"
