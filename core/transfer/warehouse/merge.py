@@ -72,7 +72,9 @@ def merge_stage(
     if replaced:
         warehouse.execute(f"DELETE FROM {target.name} WHERE {one_of(target.slice_id(), replaced)}")
     names = name_list(schema.names)
-    warehouse.execute(f"INSERT INTO {target.name} ({names}) SELECT {names} FROM {STAGE}")
+    # Indexes take rows twice as fast in order.
+    order = f"ORDER BY {name_list(target.key)}" if target.key and not warehouse.is_columnar else ""
+    warehouse.execute(f"INSERT INTO {target.name} ({names}) SELECT {names} FROM {STAGE} {order}")
     if suspects:
         _remove_moved(warehouse, target, schema, look_up, suspects)
     if target.rows_can_move:
@@ -97,8 +99,7 @@ def _check_unique(warehouse: Warehouse, target: Target, schema: pa.Schema, table
         return
     names = [*target.own_key, *filter(None, [target.slice_column])]
     # Numbers group twice as fast as their text, and have only one way of being empty.
-    is_text = schema.field(names[-1]).type == pa.string()
-    identity = ", ".join(target.identity()) if is_text else name_list(names)
+    identity = ", ".join(target.identity()) if _is_text(schema, names[-1]) else name_list(names)
     query = f"SELECT {identity} FROM {table} GROUP BY {identity} HAVING count(*) > 1 LIMIT 1"
     if twice := warehouse.rows(query):
         row = ", ".join(f"{name} = {value}" for name, value in zip(names, twice[0], strict=True))
@@ -110,40 +111,42 @@ def _check_unique(warehouse: Warehouse, target: Target, schema: pa.Schema, table
 
 def _delete_by_key(warehouse: Warehouse, target: Target, schema: pa.Schema) -> int:
     """Also lists and counts the suspects: keys new to their slice, but known in another."""
-    same, column = target.same_row("t", "s"), target.slice_column
-    if (
-        warehouse.is_columnar
-        and column
-        and target.own_key
-        and schema.field(column).type != pa.string()
-    ):
-        # With no index to match, it is three times as fast not to turn each slice id into text.
-        same = f"{target.same_key('t', 's')} AND t.{quoted(column)} IS NOT DISTINCT FROM s.{quoted(column)}"
+    same = _same_row(warehouse, target, schema)
     delete = f"DELETE FROM {target.name} AS t USING {STAGE} AS s WHERE {same}"
     if not target.rows_can_move:
         warehouse.execute(delete)
         return 0
-    # RETURNING spares a second search, but makes a column store read every column.
-    known = f"SELECT * FROM {target.name}"
-    if not warehouse.is_columnar:
-        known = f"{delete} RETURNING " + ", ".join(
-            f"t.{quoted(n)}" for n in (*target.key, column or "")
-        )
-    suspects = warehouse.execute(
-        f"""
-        CREATE TEMP TABLE {_SUSPECTS} AS
-        WITH _bynine_known AS ({known}),
-        _bynine_unknown AS MATERIALIZED (
-            SELECT DISTINCT {name_list(target.key)} FROM {STAGE} AS s
-            WHERE NOT EXISTS (SELECT 1 FROM _bynine_known AS t WHERE {same})
-        )
-        SELECT * FROM _bynine_unknown AS s
-        WHERE EXISTS (SELECT 1 FROM {target.name} AS t WHERE {target.same_key("t", "s")})
-        """
-    )
-    if warehouse.is_columnar:
+    if warehouse.is_columnar:  # RETURNING would make it read every column
+        new = f"SELECT * FROM {STAGE} AS s WHERE NOT EXISTS (FROM {target.name} AS t WHERE {same})"
+        suspects = _list_suspects(warehouse, target, f"_bynine_fresh AS ({new})")
         warehouse.execute(delete)
-    return suspects or 0
+        return suspects
+    # EXCEPT, because PostgreSQL expects few matches and might run NOT EXISTS as a nested loop.
+    gone = f"_bynine_gone AS ({delete} RETURNING {', '.join(target.identity('t'))})"
+    new = f"SELECT {', '.join(target.identity())} FROM {STAGE} EXCEPT TABLE _bynine_gone"
+    return _list_suspects(warehouse, target, f"{gone}, _bynine_fresh AS ({new})")
+
+
+def _same_row(warehouse: Warehouse, target: Target, schema: pa.Schema) -> str:
+    """With no index to match, it is three times as fast not to turn each slice id into text."""
+    column = target.slice_column
+    if not (warehouse.is_columnar and column and target.own_key) or _is_text(schema, column):
+        return target.same_row("t", "s")
+    same_slice = f"t.{quoted(column)} IS NOT DISTINCT FROM s.{quoted(column)}"
+    return f"{target.same_key('t', 's')} AND {same_slice}"
+
+
+def _is_text(schema: pa.Schema, column: str) -> bool:
+    return bool(schema.field(column).type == pa.string())
+
+
+def _list_suspects(warehouse: Warehouse, target: Target, with_new_rows: str) -> int:
+    count = warehouse.execute(
+        f"CREATE TEMP TABLE {_SUSPECTS} AS WITH {with_new_rows} "
+        f"SELECT DISTINCT {name_list(target.key)} FROM _bynine_fresh AS s "
+        f"WHERE EXISTS (SELECT 1 FROM {target.name} AS t WHERE {target.same_key('t', 's')})"
+    )
+    return count or 0
 
 
 def _remove_moved(
