@@ -14,7 +14,6 @@ from uuid import uuid4
 import pyarrow as pa
 
 from core.errors import InputError, unknown
-from core.transfer.sources import rows
 from core.transfer.sources.mysql_drivers import TYPE_NAMES, connect, fetch, kill, stream
 from core.transfer.sources.reader import (
     Lane,
@@ -31,8 +30,9 @@ _BINARY_CHARSET = 63
 _UNSIGNED = 32
 # The server sends the narrowest integer that fits, and connectorx takes some for booleans.
 _WIDE_ZERO = f"0 * {2**40}"
-_PAGE_ROWS = 24_576
-_FIRST_PAGE_ROWS = 8192
+# Each page costs a connection, and leaves three idle threads behind for half a minute.
+_PAGE_ROWS = 131_072
+_PAGE_BYTES = 24 * 2**20
 _LANES = 2
 
 
@@ -45,7 +45,7 @@ class MysqlReader(Reader):
         self._is_encrypted = any(cipher for _, cipher in self._ask("SHOW STATUS LIKE 'Ssl_cipher'"))
         self._key: list[str] = []
         self._rows: int | None = None
-        self._row_bytes = 1
+        self._row_bytes = 0
         table = source.dataset.table
         self.relation = self._find(table) if table else subquery(source.dataset)
         with self._control.cursor() as cursor:
@@ -65,7 +65,7 @@ class MysqlReader(Reader):
             raise InputError("The URL names no database. End it with /NAME.")
         for table in spellings(name):
             if found := self._describe("table_rows, avg_row_length", "tables", table):
-                self._rows, self._row_bytes = found[0][0], found[0][1] or 1
+                self._rows, self._row_bytes = found[0][0], found[0][1] or 0
                 self._key = self._pageable_key(table)
                 return f"{table.sql(self.quote)} src"
         raise unknown("table", name, [each for (each,) in self._ask("SHOW TABLES")])
@@ -140,18 +140,19 @@ class MysqlReader(Reader):
         # connectorx would ignore options in the URL, and one of them may ask for TLS.
         if not self.source.dataset.table or set(self.source.url.query) - {"charset"}:
             return [self._streamed(columns, where)]
-        size = rows.next_size(_FIRST_PAGE_ROWS, _FIRST_PAGE_ROWS * self._row_bytes, _PAGE_ROWS)
+        # Statistics can be stale, so the first page is a cautious one.
+        size = _page_rows(4 * self._row_bytes or 4096)
         if where and self._key and self._is_within(size, where):
             return [self._whole(columns, where)]
         if not self._key:
             return [self._streamed(columns, where)]
-        return [self._paged(columns, where, part, size) for part in self._key_ranges(size)]
+        return [self._paged(columns, where, part, size) for part in self._key_ranges()]
 
     def _is_within(self, count: int, where: str) -> bool:
         return not self._ask(f"SELECT 1 FROM {self.relation} WHERE {where} LIMIT 1 OFFSET {count}")
 
-    def _key_ranges(self, size: int) -> list[str]:
-        if self.column(self._key[0]).native != "integer" or (self._rows or 0) < size * _LANES:
+    def _key_ranges(self) -> list[str]:
+        if self.column(self._key[0]).native != "integer" or (self._rows or 0) < _PAGE_ROWS:
             return [""]
         name = self.reference(self._key[0])
         low, high = self._ask(f"SELECT min({name}), max({name}) FROM {self.relation}")[0]
@@ -159,7 +160,8 @@ class MysqlReader(Reader):
         return [f"{name} < {middle}", f"{name} >= {middle}"]
 
     def _whole(self, columns: Sequence[Column], where: str) -> Lane:
-        yield self._fetch(self.select(columns, where))
+        for batch in self._fetch(self.select(columns, where)).to_batches():
+            yield batch.columns
 
     def _paged(self, columns: Sequence[Column], where: str, part: str, size: int) -> Lane:
         key = [self.column(name) for name in self._key]
@@ -169,11 +171,15 @@ class MysqlReader(Reader):
             page = self._fetch(
                 f"{self.select(wanted, where, part, after)} ORDER BY {order} LIMIT {size}"
             )
-            yield page[: len(columns)]
-            if len(page[0]) < size:
+            if is_full := page.num_rows == size:
+                after = self._after([(each, page[wanted.index(each)][-1].as_py()) for each in key])
+                size = _page_rows(page.nbytes // size)
+            # Taken off one by one, so that a page is gone before the next is fetched.
+            batches, page = page.to_batches(), None
+            while batches:
+                yield batches.pop(0).columns[: len(columns)]
+            if not is_full:
                 return
-            after = self._after([(each, page[wanted.index(each)][-1].as_py()) for each in key])
-            size = rows.next_size(size, sum(each.nbytes for each in page), _PAGE_ROWS)
 
     def _after(self, last: list[tuple[Column, Any]]) -> str:
         """Spelt out, because MariaDB uses no index for `(a, b) > (1, 2)`."""
@@ -186,7 +192,7 @@ class MysqlReader(Reader):
         tie = f" OR {name} = {literal} AND {self._after(rest)}" if rest else ""
         return f"({name} > {literal}{tie})"
 
-    def _fetch(self, sql: str) -> list[pa.Array]:
+    def _fetch(self, sql: str) -> pa.Table:
         return fetch(self.source.url, f"{self._tag} {sql}", is_encrypted=self._is_encrypted)
 
     def _streamed(self, columns: Sequence[Column], where: str) -> Lane:
@@ -194,3 +200,7 @@ class MysqlReader(Reader):
 
     def interrupt(self) -> None:
         kill(self.source.url, self._tag)
+
+
+def _page_rows(row_bytes: int) -> int:
+    return max(1, min(_PAGE_BYTES // max(row_bytes, 1), _PAGE_ROWS))

@@ -1,5 +1,7 @@
 """PyMySQL and connectorx, set up alike: read-only, in UTC, and encrypted where the server can."""
 
+import ctypes
+import platform
 import ssl
 from collections.abc import Sequence
 from contextlib import closing, suppress
@@ -18,6 +20,12 @@ try:
     from pymysql.constants import FIELD_TYPE
 except ImportError:
     raise missing_driver("mysql") from None
+
+# connectorx reserves megabytes for each column of each page. Left to choose, glibc soon takes them
+# from heaps that never shrink, which doubles our memory; mapped blocks are handed back at once.
+_M_MMAP_THRESHOLD = -3
+if platform.libc_ver()[0] == "glibc":
+    ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 2**18)
 
 _ALIASES = ("CHAR", "INTERVAL")
 TYPE_NAMES = {code: n for n, code in vars(FIELD_TYPE).items() if n.isupper() and n not in _ALIASES}
@@ -56,12 +64,12 @@ def connect(url: URL) -> Any:
     return connection
 
 
-def fetch(url: URL, sql: str, *, is_encrypted: bool) -> list[pa.Array]:
+def fetch(url: URL, sql: str, *, is_encrypted: bool) -> pa.Table:
     """A whole result at once, on a connection of its own."""
     options = {"ssl-mode": "REQUIRED"} if is_encrypted else {}
     address = url.set(drivername="mysql", host=url.host or "localhost", query=options)
     try:
-        table = connectorx.read_sql(
+        return connectorx.read_sql(
             address.render_as_string(hide_password=False),
             sql,
             return_type="arrow",
@@ -69,7 +77,6 @@ def fetch(url: URL, sql: str, *, is_encrypted: bool) -> list[pa.Array]:
         )
     except BaseException as error:  # its panics are no `Exception`
         raise RuntimeError(str(error)) from None
-    return [each.chunk(0) if each.num_chunks == 1 else each.combine_chunks() for each in table]
 
 
 def stream(connection: Any, sql: str, columns: Sequence[Column]) -> Lane:

@@ -19,18 +19,14 @@ def fetched(fetch: Callable[[int], Sequence[Sequence[Any]]], columns: Sequence[C
     while rows := fetch(count):
         by_column = zip(*rows, strict=True)
         arrays = [_array(values, each) for values, each in zip(by_column, columns, strict=True)]
-        count = next_size(len(rows), sum(each.nbytes for each in arrays), _MOST_ROWS)
+        fitting = len(rows) * BATCH_BYTES // max(sum(each.nbytes for each in arrays), 1)
+        count = max(1, min(fitting, count * 16, _MOST_ROWS))
         yield arrays
 
 
 def abandon(cursor: Any) -> None:
     """PyMySQL would read to the end of a result, however long, before it let go of it."""
     cursor._result.unbuffered_active, cursor.connection = False, None
-
-
-def next_size(rows: int, size: int, most: int) -> int:
-    """How many rows make a batch, given that `rows` took `size` bytes."""
-    return max(1, min(rows * BATCH_BYTES // max(size, 1), rows * 16, most))
 
 
 def _array(values: Sequence[Any], column: Column) -> pa.Array:
