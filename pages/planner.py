@@ -25,8 +25,7 @@ _VIEWS = {
 
 
 def page() -> None:
-    heading = st.container(horizontal=True, vertical_alignment="center")
-    heading.title("Planner")
+    st.title("Planner")
     caller = viewer.caller()
     whole = definitions.current(caller)
     if not whole.sites:
@@ -36,7 +35,8 @@ def page() -> None:
         )
         return
 
-    with heading:
+    with st.container(horizontal=True, vertical_alignment="center"):
+        answer = st.container(width="stretch").empty()
         current = _in_scope(whole)
         year = st.number_input(
             "Year",
@@ -48,7 +48,7 @@ def page() -> None:
             label_visibility="collapsed",
             width=130,
         )
-    answer = st.empty()
+
     left, right = st.columns([3, 2])
     with left, st.card("Draft", help="Nothing changes until you adopt it."):
         edited = draft.edit(current)

@@ -11,11 +11,11 @@ from core.planning.coverage import coverage
 from core.planning.shortfalls import shortfalls
 from core.planning.starts import year_days
 from core.timing.durations import about
+from core.words import counted
 from pages.charts import plan_day
 from pages.map import promises, world
 from pages.planner_parts.plans import Plans
 from pages.widgets import plan_days, viewer
-from pages.widgets.text import counted
 
 _WEDNESDAY = 2
 

@@ -10,9 +10,10 @@ from core.planning.execution_days import ExecutionDay, execution_days, needed_we
 from core.planning.starts import year_starts
 from core.timing.dates import zone_city
 from core.timing.weeks import DAY_NAMES
+from core.words import counted
 from pages.planner_parts import draft
 from pages.planner_parts.plans import Plans
-from pages.widgets.text import counted, plain
+from pages.widgets.text import plain
 
 
 def show(plans: Plans) -> None:

@@ -92,10 +92,10 @@ def edit(current: Definitions) -> Definitions | None:
             width=110,
         )
         form.overlap = st.toggle(
-            "Runs may overlap",
+            "Overlap",
             form.overlap,
             key=f"overlap-{form.id}",
-            help="Only for teams with a separate job for each schedule.",
+            help="Let runs overlap. Only for teams with a separate job for each schedule.",
             width="stretch",
         )
         st.button(

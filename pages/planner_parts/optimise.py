@@ -11,12 +11,12 @@ from core.planning.optimiser.brief import MOST_STARTS, MOST_ZONES, Brief, QuietH
 from core.planning.optimiser.proposal import Proposal
 from core.planning.optimiser.search import Reach, best_plan, reaches
 from core.timing.durations import format_duration, parse_duration
-from core.words import listed
+from core.words import counted, listed
 from pages.charts import plan_reach
 from pages.planner_parts import draft
 from pages.planner_parts.plans import Plans
 from pages.widgets import viewer
-from pages.widgets.text import counted, errors_shown, plain
+from pages.widgets.text import errors_shown, plain
 
 _FOUND, _CHART = "planner-proposal", "planner-reaches"
 _COUNTS = range(1, 8)
@@ -45,7 +45,7 @@ def ask(whole: Definitions, edited: Definitions | None, year: int) -> Brief | No
             draft.zone_choices(),
             key="anchors",
             max_selections=MOST_ZONES,
-            placeholder="UTC and the draft's",
+            placeholder="UTC and own",
             help="The clocks that starts may follow. One plan can mix them.",
         )
         keep = st.multiselect(
@@ -55,8 +55,9 @@ def ask(whole: Definitions, edited: Definitions | None, year: int) -> Brief | No
         quiet = st.text_input(
             "Quiet hours",
             key="quiet",
-            placeholder="Such as 22:00-02:00 UTC",
-            help="No run touches the source in these hours. Separate several with a semicolon.",
+            placeholder="None",
+            help="No run touches the source in these hours, such as 22:00-02:00 Europe/London. "
+            "Separate several with a semicolon.",
         )
         clicked = st.button(
             "Find the best plan",
@@ -95,8 +96,8 @@ def findings(plans: Plans) -> None:
     everyone = proposal.serves_everyone
     title = "This draft is the proven best" if proposal.optimal else "This draft is the best found"
     (st.success if everyone and proposal.optimal else st.info)(
-        plain(" ".join([*proposal.findings(), _left_out(proposal)])),
-        title=title + (", and it serves everyone" if everyone else ""),
+        plain(" ".join([_left_out(proposal), *proposal.findings()])),
+        title=title,
         icon=":material/verified:" if proposal.optimal else ":material/timer:",
     )
 

@@ -11,11 +11,11 @@ from core.planning.coverage import Coverage, percent, year_coverage
 from core.planning.shortfalls import shortfalls
 from core.services import planner
 from core.timing.durations import about, format_duration
-from core.words import listed
+from core.words import counted, listed
 from pages.planner_parts import draft
 from pages.planner_parts.plans import Plans
 from pages.widgets import viewer
-from pages.widgets.text import counted, errors_shown, plain
+from pages.widgets.text import errors_shown, plain
 
 _ADOPTED = "planner-adopted"
 

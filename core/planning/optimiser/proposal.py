@@ -59,3 +59,5 @@ class Proposal:
                 yield "A shorter budget would not be enough either."
         if self.slack and self.slack > margin:
             yield f"Any one run can overrun by {about(self.slack)} and still be in time."
+        elif self.slack == timedelta():
+            yield "Some days have no slack: a run that passes its budget is late for them."
