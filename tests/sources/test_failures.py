@@ -12,7 +12,7 @@ from sqlalchemy import make_url
 from core.errors import BynineError, InputError
 from core.model.sources import Dataset
 from core.transfer import sources
-from core.transfer.sources import sqlite_file
+from core.transfer.sources import catalog, sqlite_file
 from tests.support.databases import Database, only
 from tests.support.processes import free_port, wait_for
 from tests.support.servers import program, running_mariadb
@@ -193,6 +193,7 @@ def test_a_mysql_server_that_insists_on_tls_is_read_page_by_page(tmp_path):
         database = Database("mysql", server.new_database())
         database.fill(3)
         assert database.ids() == [1, 2, 3]
+        assert Database("mysql", f"{database.url}?ssl-mode=REQUIRED").ids() == [1, 2, 3]
         with pytest.raises(BynineError, match="certificate"):
             Database("mysql", f"{database.url}?ssl_ca={certificate}&ssl_check_hostname=true").read()
 
@@ -215,20 +216,31 @@ def test_sqlite_is_read_on_one_connection_if_a_writer_comes_between_two(database
     assert database.ids() == list(range(1, 100_011))
 
 
+@only("mysql")
+def test_tls_that_is_required_is_never_dropped(database):
+    database.fill(1)
+    url = f"{database.url}?ssl-mode=REQUIRED"
+    for attempt in (Database("mysql", url).read, lambda: catalog.tables(make_url(url))):
+        with pytest.raises(BynineError, match="SSL"):
+            attempt()
+
+
 def open_table(url):
     source = sources.Source(make_url(url), "UTC", Dataset(connection="c", table="t"))
     with ExitStack() as stack:
         stack.enter_context(sources.read(source))
 
 
-@pytest.mark.parametrize("scheme", ["postgresql", "postgresql+psycopg2", "mysql", "oracle"])
+@pytest.mark.parametrize(
+    "scheme", ["postgresql", "postgresql+psycopg2", "mysql", "mssql", "oracle"]
+)
 def test_a_server_that_is_down_is_named_without_its_password(scheme):
     port = free_port()
     with pytest.raises(
         BynineError, match=f"'sales' on 127.0.0.1:{port} could not be read"
     ) as caught:
         open_table(f"{scheme}://me:hunter2@127.0.0.1:{port}/sales")
-    assert "hunter2" not in str(caught.value)
+    assert "hunter2" not in str(caught.value) and "\\n" not in str(caught.value)
 
 
 @pytest.mark.parametrize(

@@ -50,8 +50,10 @@ def _place(url: URL) -> str:
 
 def _said(error: Exception, url: URL) -> str:
     cause = getattr(error, "orig", None) or error
-    is_numbered = len(cause.args) == 2 and isinstance(cause.args[0], int)
-    text = str(cause.args[1] if is_numbered else cause) or type(cause).__name__
+    # PyMySQL gives a number and a message, and pymssql may nest the pair or give bytes.
+    parts = cause.args[0] if cause.args and isinstance(cause.args[0], tuple) else cause.args
+    said = parts[1] if len(parts) == 2 and isinstance(parts[0], int) else cause
+    text = (said.decode(errors="replace") if isinstance(said, bytes) else str(said)) or repr(cause)
     # What follows quotes our own SQL, which the user never wrote.
     text = re.split(r"\n(?:LINE \d|Query was|query:)|\. Query was|\. SQLSTATE", text, flags=re.I)[0]
     text = re.sub(r"^(?:[A-Z_]+: )?(?:\[\w+\] )?(?:Failed to prepare query: )?", "", text)

@@ -93,6 +93,8 @@ def connect(url: URL, closing: ExitStack) -> Connection:
     manner = MANNERS.get(backend, Manner())
     if manner.driver and ("+" not in url.drivername or is_tuned(url)):
         url = url.set(drivername=f"{backend}+{manner.driver}")
+    if manner is _MYSQL:
+        url = with_pymysql_tls(url)
     is_ours = url.drivername == f"{backend}+{manner.driver}"
     needs_timeout = is_ours and manner.timeout_option not in url.query
     try:
@@ -117,6 +119,17 @@ def connect(url: URL, closing: ExitStack) -> Connection:
     if backend == "oracle":
         connection.exec_driver_sql("SET TRANSACTION READ ONLY")
     return connection
+
+
+def with_pymysql_tls(url: URL) -> URL:
+    """Hosting services hand out URLs with MySQL's own `ssl-mode`, which PyMySQL does not know."""
+    mode = str(url.query.get("ssl-mode", "PREFERRED")).upper()
+    if mode not in ("PREFERRED", "REQUIRED"):
+        raise InputError("ssl-mode may be PREFERRED or REQUIRED. To verify, give ssl_ca=FILE.")
+    # Any ssl_ option makes it insist on TLS.
+    is_needed = mode == "REQUIRED" and not any(name.startswith("ssl_") for name in url.query)
+    required = {"ssl_check_hostname": "false"} if is_needed else {}
+    return url.difference_update_query(["ssl-mode"]).update_query_dict(required)
 
 
 def find_table(inspector: Inspector, name: str) -> TableName:

@@ -137,8 +137,8 @@ class MysqlReader(Reader):
         return self._rows or None
 
     def lanes(self, columns: Sequence[Column], where: str) -> list[Lane]:
-        # connectorx would ignore options in the URL, and one of them may ask for TLS.
-        if not self.source.dataset.table or set(self.source.url.query) - {"charset"}:
+        # connectorx would ignore other options in the URL, such as a certificate to verify.
+        if not self.source.dataset.table or set(self.source.url.query) - {"charset", "ssl-mode"}:
             return [self._streamed(columns, where)]
         # Statistics can be stale, so the first page is a cautious one.
         size = _page_rows(4 * self._row_bytes or 4096)

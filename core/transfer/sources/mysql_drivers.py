@@ -11,6 +11,7 @@ import pyarrow as pa
 from sqlalchemy import URL
 
 from core.transfer.sources import rows
+from core.transfer.sources.engines import with_pymysql_tls
 from core.transfer.sources.reader import CONNECT_SECONDS, Lane, missing_driver
 from core.transfer.sources.values import Column
 
@@ -52,7 +53,9 @@ def connect(url: URL) -> Any:
     if url.query:
         from sqlalchemy.dialects.mysql.pymysql import MySQLDialect_pymysql
 
-        options = dict(MySQLDialect_pymysql(dbapi=pymysql).create_connect_args(url)[1])
+        options = dict(
+            MySQLDialect_pymysql(dbapi=pymysql).create_connect_args(with_pymysql_tls(url))[1]
+        )
     # PyMySQL would encode it as Latin-1, unlike the server's own client.
     options["password"] = options.get("password", "").encode()
     connection = _Connection(
