@@ -10,7 +10,7 @@ from core.model.requests import VerifyRequest
 from core.services.access import Caller, for_admins
 from core.steps.extract import tables_of
 from core.store import runs
-from core.store.runs import Run, Status
+from core.store.runs import Status
 from core.transfer.warehouse import opened
 from core.transfer.warehouse.base import Holder, StatementError, WarehouseError
 from core.transfer.warehouse.results import Result, exact
@@ -50,36 +50,22 @@ def query(caller: Caller, sql: str, on_wait: Callable[[str], None] = lambda _: N
 
 
 @for_admins
-def request_verify(
-    caller: Caller,
-    dataset: str,
-    *,
-    repair: bool = False,
-    allow_empty: bool = False,
-    token: str | None = None,
-) -> Run:
-    """Queue a comparison over all dates."""
+def verify(
+    caller: Caller, dataset: str, *, repair: bool = False, allow_empty: bool = False
+) -> Verification:
+    """Compare over all dates, as a recorded run, and wait for the result."""
     if allow_empty and not repair:
         raise InputError("Only a repair can be allowed to empty a table.")
     workspace = caller.workspace
     tables_of(workspace.definitions(), dataset)
     wanted = VerifyRequest(dataset=dataset, repair=repair, allow_empty=allow_empty)
     with workspace.store.write() as session:
-        run = submit.request(workspace, session, wanted, requested_by=caller.name, token=token)
+        run = submit.request(workspace, session, wanted, requested_by=caller.name)
         caller.audit(session, "verify", dataset, run=run.id, repair=repair, allow_empty=allow_empty)
-    return run
-
-
-@for_admins
-def verify(
-    caller: Caller, dataset: str, *, repair: bool = False, allow_empty: bool = False
-) -> Verification:
-    """Compare now, as a recorded run, and wait for the result."""
-    queued = request_verify(caller, dataset, repair=repair, allow_empty=allow_empty)
-    run = foreground.finish(caller.workspace, queued.id)
+    run = foreground.finish(workspace, run.id)
     if run.status is not Status.SUCCEEDED:
         raise BynineError(f"Run {run.id} {run.status}: {run.error}")
-    with caller.workspace.store.read() as session:
+    with workspace.store.read() as session:
         [step] = runs.steps_of(session, run.id)
     details = dict(step.details)
     found = details.pop("differences")

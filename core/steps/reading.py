@@ -42,7 +42,7 @@ def stream(
     source = sources.Source(context.workspace.source_url(connection), connection.zone, dataset)
     try:
         with (
-            sources.read(source, selection) as opened,
+            sources.read(source, selection, context.stop.check) as opened,
             context.stop.interrupting(opened.interrupt),
         ):
             yield opened

@@ -3,7 +3,10 @@
 import sqlite3
 from contextlib import closing
 from datetime import datetime
+from functools import cache
+from uuid import uuid4
 
+import psycopg
 import pytest
 
 from core.model.requests import ExtractRequest, VerifyRequest
@@ -86,12 +89,21 @@ class Helpdesk:
             return ledger.delivered(session, "tickets", ledger.table_destination("ods_tickets"))
 
 
+@cache
+def _database_on(server):
+    return server.new_database()
+
+
 @pytest.fixture(params=["duckdb", "postgresql"])
 def warehouse_section(request):
     """The [warehouse] section of a workspace file, for each kind."""
     if request.param == "duckdb":
         return ""
-    return f'[warehouse]\nurl = "{request.getfixturevalue("new_postgres_database")()}"'
+    # A schema is far quicker to make and to remove than a database.
+    url, schema = _database_on(request.getfixturevalue("postgres_server")), f"s{uuid4().hex}"
+    with psycopg.connect(url) as connection:
+        connection.execute(f"CREATE SCHEMA {schema}")
+    return f'[warehouse]\nurl = "{url}?options=-c%20search_path%3D{schema}"'
 
 
 @pytest.fixture

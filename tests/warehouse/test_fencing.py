@@ -96,6 +96,15 @@ def test_replacing_a_table_keeps_the_views_on_it(url):
     assert read(url, "report") == 2
 
 
+def test_a_select_is_one_query_and_a_script_may_be_empty(url):
+    with opened(url, Holder(1)) as warehouse:
+        assert warehouse.execute("-- only a comment") is None
+        with pytest.raises(BynineError, match="one query"), warehouse.transaction("t"):
+            warehouse.replace("t", "SELECT 1 AS n; SELECT 2")
+        with warehouse.transaction("t"):
+            assert warehouse.replace("t", "SELECT ';' AS n; -- the end") == 1
+
+
 def test_many_threads_write_their_own_tables_at_once(url):
     with ThreadPoolExecutor(6) as threads:
         list(threads.map(lambda n: write(url, Holder(n + 1), n, f"t{n}"), range(12)))

@@ -1,5 +1,6 @@
 from datetime import date
 
+import psycopg
 import pytest
 
 from core.errors import BynineError, InputError
@@ -182,3 +183,18 @@ def test_a_load_needs_a_step_for_its_table(helpdesk):
     helpdesk.define(step='format = "csv"')
     with pytest.raises(InputError, match="No step loads 'tickets'"):
         helpdesk.load("full")
+
+
+def test_a_postgresql_source_with_uuid_keys_and_rich_types(helpdesk, define, postgres_url):
+    with psycopg.connect(postgres_url, autocommit=True) as source:
+        source.execute(
+            "CREATE TABLE tickets AS SELECT md5(n::text)::uuid AS id, 1::int2 AS slice_id, "
+            "timestamptz '2025-03-01Z' AS modified_at, 'NaN'::float4 AS score, 1 / 3.0 AS third, "
+            "ARRAY[n] AS tags, '{}'::jsonb AS extra FROM generate_series(1, 2) AS n"
+        )
+        define(f'[connections.helpdesk]\nurl = "{postgres_url}"')
+        helpdesk.step()
+        source.execute("UPDATE tickets SET slice_id = 2 WHERE tags = '{2}'")
+    helpdesk.step()
+    assert helpdesk.loaded("slice_id, third") == [(id, "0.33333333333333333333") for id in (1, 2)]
+    assert helpdesk.verify()["differences"] == []

@@ -34,6 +34,11 @@ class StatementError(WarehouseError):
     """The statement itself is at fault."""
 
 
+class SeveralStatementsError(StatementError):
+    def __init__(self) -> None:
+        super().__init__("A select is one query. For several statements, use an sql step.")
+
+
 class FencedError(WarehouseError):
     def __init__(self, table: str) -> None:
         super().__init__(f"A later run has taken over {table}, so this one wrote nothing.")

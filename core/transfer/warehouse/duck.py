@@ -14,6 +14,7 @@ from core.transfer.warehouse import duck_file
 from core.transfer.warehouse.base import (
     FencedError,
     Holder,
+    SeveralStatementsError,
     StatementError,
     TextResult,
     Warehouse,
@@ -50,15 +51,17 @@ class DuckWarehouse(Warehouse):
     def execute(self, sql: str, parameters: Sequence[object] = ()) -> int | None:
         with self._errors():
             result = self._run(sql, parameters)
-            counts = [column[0] for column in result.description or ()] == ["Count"]
-            row = result.fetchone() if counts else None
+            counts = result and [column[0] for column in result.description or ()] == ["Count"]
+            row = result.fetchone() if result and counts else None
             return row[0] if row else None
 
     def rows(self, sql: str, parameters: Sequence[object] = ()) -> list[tuple[Any, ...]]:
         with self._errors():
-            return self._run(sql, parameters).fetchall()
+            result = self._run(sql, parameters)
+            return result.fetchall() if result else []
 
-    def _run(self, sql: str, parameters: Sequence[object]) -> duckdb.DuckDBPyConnection:
+    def _run(self, sql: str, parameters: Sequence[object]) -> duckdb.DuckDBPyConnection | None:
+        """None if there was nothing but comments."""
         if re.search("install|extensions", sql, re.I):
             for statement in self._connection.extract_statements(sql):
                 if _downloads(statement):
@@ -85,6 +88,9 @@ class DuckWarehouse(Warehouse):
         return {}
 
     def replace(self, table: str, select: str) -> int:
+        with self._errors():
+            if len(self._connection.extract_statements(select)) > 1:
+                raise SeveralStatementsError
         return self.execute(f"CREATE OR REPLACE TABLE {table_name(table)} AS\n{select}") or 0
 
     def insert(self, table: str, schema: "pa.Schema", batches: Iterable["pa.RecordBatch"]) -> int:

@@ -18,6 +18,7 @@ from core.transfer.warehouse.base import (
     OWN_TABLES,
     FencedError,
     Holder,
+    SeveralStatementsError,
     StatementError,
     TextResult,
     Warehouse,
@@ -47,6 +48,8 @@ _SESSION = (
 @contextmanager
 def opened(url: URL, holder: Holder) -> Iterator[Warehouse]:
     address = url.set(drivername="postgresql").render_as_string(hide_password=False)
+    address, mark, options = address.partition("?")
+    address += mark + options.replace("+", "%20")  # libpq does not read + as a space
     try:
         connection = psycopg.connect(
             address,
@@ -127,8 +130,14 @@ class PostgresWarehouse(Warehouse):
         )
 
     def replace(self, table: str, select: str) -> int:
-        name = table_name(table)
-        count = self.execute(f"CREATE TEMP TABLE {_NEW} AS\n{select}") or 0
+        name, create = table_name(table), f"CREATE TEMP TABLE {_NEW} AS\n{select}"
+        with self._errors():
+            try:  # asking for a binary result makes the server take one statement only
+                count = self._connection.execute(create, binary=True).rowcount
+            except psycopg.errors.SyntaxError as error:
+                if error.diag.source_function == "exec_parse_message":
+                    raise SeveralStatementsError from None
+                raise
         # Emptying rather than dropping keeps views, grants and indexes, and holds up no reader.
         if list(self.columns(table).items()) == list(self.columns(_NEW).items()):
             self.execute(f"DELETE FROM {name}; INSERT INTO {name} TABLE {_NEW}")
@@ -198,7 +207,7 @@ class PostgresWarehouse(Warehouse):
 
     @contextmanager
     def _sole_writer(self, table: str, fence: int) -> Iterator[None]:
-        key = crc32(table.encode()) >> 1
+        key = crc32(f"{self.value('SELECT current_schema()')}.{table}".encode()) >> 1
         while not self.value(f"SELECT pg_try_advisory_lock({_LOCK_CLASS}, {key})"):
             self._oust_older(table, key, fence)
             self.holder.check()
