@@ -13,6 +13,7 @@ from sqlalchemy import text
 
 from core.engine import health, scheduler
 from core.model.requests import ExtractRequest
+from core.store import workers
 from tests.faults import checks, victim
 from tests.faults.world import World
 from tests.support.engine import all_runs, finished, steps
@@ -174,6 +175,12 @@ class Storm:
         wait_for(cut_a_reader, "a read", PATIENCE)
 
     def restart_store(self):
+        def are_up():  # one that finds no store as it starts says so and exits
+            with self.workspace.store.read() as session:
+                up = {each.pid for each in workers.registered(session) if each.scheduled_at}
+            return all(each.pid in up for each in self.engines)
+
+        wait_for(are_up, "the workers", PATIENCE)
         self.busy_engine()
         self.server.stop()
         time.sleep(self.random.uniform(0, 3))
