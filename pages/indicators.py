@@ -99,7 +99,7 @@ def _cards(search: str, period: timedelta) -> None:
     if not found:
         st.info("No indicator has that in its name.")
         return
-    found.sort(key=lambda each: each.state != "late")
+    found.sort(key=lambda each: (each.state != "late", each.state == "no_value"))
     grid, pages = (
         st.grid(4, min_column_width=230),
         math.ceil(len(found) / _PER_PAGE),

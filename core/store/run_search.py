@@ -63,8 +63,7 @@ def counts_since(session: Session, since: datetime) -> dict[Status, int]:
     ended = select(_unindexed(Run.status), func.count()).where(_NOTABLE, Run.requested_at >= since)
     found = {Status(status): n for status, n in session.exec(ended.group_by(text("1")))}
     unfinished = counted.where(col(Run.status).in_(UNFINISHED)).group_by(col(Run.status))
-    found.update(session.exec(unfinished).all())
-    return found
+    return found | {Status(status): n for status, n in session.exec(unfinished)}
 
 
 def unfinished_job_runs(session: Session) -> list[Run]:

@@ -26,7 +26,7 @@ def show(names: list[str]) -> None:
 
 def _controls(found: JobStatus) -> None:
     caller, name = viewer.caller(), found.name
-    with errors_shown():
+    with errors_shown(), st.container(horizontal=True, vertical_alignment="center"):
         if not found.job.external:
             if st.button("Run now", icon=":material/play_arrow:", type="primary"):
                 run = jobs.start(caller, name, token=clicks.token(f"start_{name}"))
@@ -38,8 +38,7 @@ def _controls(found: JobStatus) -> None:
                 st.rerun()
         if st.button("Change the trigger", icon=":material/schedule:"):
             trigger.dialog(name)
-        if st.button("All its runs", icon=":material/history:"):
-            links.go_to("history", job=name)
+        links.page_link("history", "All its runs", ":material/history:", job=name)
 
 
 @st.fragment(run_every=3)

@@ -11,10 +11,6 @@ def run_link(run_id: int, label: str | None = None) -> None:
     page_link("history", label or f"Run {run_id}", ":material/history:", run=str(run_id))
 
 
-def go_to(name: str, **query: str) -> None:
-    st.switch_page(_page(name), query_params=query)
-
-
 def _page(name: str) -> st.Page:
     """Streamlit knows a page by its path alone."""
     return st.Page(lambda: None, title=name, url_path=name)

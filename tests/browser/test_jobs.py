@@ -33,7 +33,7 @@ def test_a_job_is_run_followed_and_found_in_the_history(visit, define):
     page.get_by_role("button", name="Run now").dblclick()
     expect(graph.get_by_text("Succeeded")).to_have_count(2)
 
-    page.get_by_role("button", name="All its runs").click()
+    page.get_by_role("link", name="All its runs").click()
     expect(page.get_by_text("1 run in the last 24 hours")).to_be_visible()
     expect(page.locator("td", has_text="nightly")).to_have_count(1)
     open_row(page, 0)

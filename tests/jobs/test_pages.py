@@ -1,7 +1,10 @@
+import sqlite3
+from contextlib import closing
 from datetime import timedelta
 
 import pytest
 
+from core.model.requests import ExtractRequest
 from core.model.steps import Layer, Step
 from core.services import jobs, runs
 from core.store import rollups
@@ -9,6 +12,7 @@ from core.store.runs import Status
 from pages.charts import graph
 from tests.support.classic import CLASSIC
 from tests.support.past_runs import FINANCE, add_finance_run, add_run
+from tests.support.steps import run_now
 
 
 def click(app, label):
@@ -76,6 +80,24 @@ def test_a_failed_run_shows_why_and_can_be_rerun_then_cancelled(
     assert app.dataframe[0].value["Note"].tolist() == [f"Done by run {run.id}"]
     click(app, "Cancel the run")
     assert [each.status for each in runs.history(admin)] == ["cancelled", "failed"]
+
+
+def test_an_extract_shows_its_window_and_can_be_repeated(
+    open_page, admin, define, workspace, tmp_path
+):
+    with closing(sqlite3.connect(tmp_path / "source.db")) as source, source:
+        source.execute("CREATE TABLE t (id INTEGER, at TIMESTAMP)")
+        source.execute("INSERT INTO t VALUES (1, '2025-03-10 10:00:00')")
+    define(
+        '[connections.c]\nurl = "sqlite:///source.db"\n'
+        '[datasets.t]\nconnection = "c"\ntable = "t"\ncursor = "at"'
+    )
+    run = run_now(workspace, ExtractRequest(datasets="t", kind="last_days", days=1))
+    app = open_page("history", run=str(run.id))
+    step = app.dataframe[0].value.iloc[0]
+    assert (step["Rows"], step["Window"]) == ("1", "2025-03-10 00:00:00 to 2025-03-12 00:00:00 GMT")
+    click(app, "Repeat this extract")
+    assert [each.request for each in runs.history(admin)] == [run.request] * 2
 
 
 def test_pruned_runs_show_as_daily_totals(open_page, define, workspace, clock):
