@@ -145,9 +145,9 @@ def _paint(shown: str, reach: str) -> world.Paint:
 
 
 def _cards(sites: Sequence[SiteFreshness]) -> None:
-    with st.container(horizontal=True, gap="small"):
+    with st.container(key="cards"):
         for each in sites:
-            with st.container(width=336, gap=None):
+            with st.container(gap=None):
                 card.small(each)
                 label = f"More on {plain(each.name)}"
                 if st.button(

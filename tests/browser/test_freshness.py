@@ -28,13 +28,14 @@ def test_a_bookmark_on_a_phone_answers_at_once_and_keeps_itself_fresh(
     expect(card).to_be_in_viewport(ratio=1)
     main = page.get_by_test_id("stMain")
     assert main.evaluate("element => element.scrollWidth <= element.clientWidth")
+    # As if nothing had come from the server for some minutes. The next drawing ends that.
+    gone_quiet = "it => (it.getAnimations().forEach(a => a.finish()), getComputedStyle(it).filter)"
+    assert card.evaluate(gone_quiet) == "grayscale(1)"
+    assert card.get_attribute("data-minute")
     clock.set(system_clock())
     outside.record(admin, "legacy", clock(), clock())
     expect(card).to_contain_text("All of yesterday is there")
     expect(card).to_have_css("filter", "none")
-    # As if nothing had come from the server for some minutes.
-    gone_quiet = "it => (it.getAnimations().forEach(a => a.finish()), getComputedStyle(it).filter)"
-    assert card.evaluate(gone_quiet) == "grayscale(1)"
 
 
 def test_an_admin_imports_runs_takes_the_report_and_tests_a_channel(visit, today, hook, tmp_path):  # noqa: F811

@@ -2,6 +2,7 @@ import pytest
 from streamlit.testing.v1 import AppTest
 
 from core.errors import BynineError
+from pages.freshness_parts.place import EVERYWHERE, Place
 from pages.widgets import viewer
 from tests.support.timeline import report
 
@@ -71,3 +72,11 @@ def test_a_sites_name_stays_text(opened, super_user, define):
     define('[sites."<b>R&D</b>"]\nzone = "UTC"')
     [card] = cards(opened(super_user("<b>R&D</b>")))
     assert "&lt;b&gt;R&amp;D&lt;/b&gt;" in card and "No job delivers" in card
+
+
+def test_choosing_a_place_changes_the_address(opened, super_user, legacy):
+    app = opened(super_user("Tokyo"))
+    app.selectbox[0].set_value(Place(region="Asia")).run()
+    assert (app.query_params, len(cards(app))) == ({"region": "Asia"}, 2)
+    app.selectbox[0].set_value(EVERYWHERE).run()
+    assert (app.query_params, len(cards(app))) == ({"sites": "all"}, 3)
