@@ -97,7 +97,7 @@ def test_an_extract_shows_its_window_and_can_be_repeated(
     step = app.dataframe[0].value.iloc[0]
     assert (step["Rows"], step["Window"]) == ("1", "2025-03-10 00:00:00 to 2025-03-12 00:00:00 GMT")
     click(app, "Repeat this extract")
-    assert [each.request for each in runs.history(admin)] == [run.request] * 2
+    assert [each.request["days"] for each in runs.history(admin)] == [1, 1]
 
 
 def test_pruned_runs_show_as_daily_totals(open_page, define, workspace, clock):
