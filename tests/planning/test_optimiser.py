@@ -121,6 +121,11 @@ def test_a_kept_start_stays_as_it_is_even_off_the_grid():
     assert np.diff(made.start).min() >= 5 * 3600
 
 
+def test_a_single_start_obeys_quiet_hours_and_what_is_kept():
+    assert starts_of(best(starts=1, keep=("americas",))) == ["08:00 Europe/London"]
+    assert starts_of(best(starts=1, quiet=(QuietHours.parse("06:00-01:00 UTC"),))) == ["01:00 UTC"]
+
+
 def test_auto_days_carry_over():
     auto = replace(CITIES, schedules={n: s.on_demand() for n, s in CITIES.schedules.items()})
     assert {each.days for each in best(among=auto).draft.schedules.values()} == {"auto"}

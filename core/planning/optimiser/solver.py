@@ -60,6 +60,8 @@ class Solver:
         barred = grid.forbidden(budget)
         for _, twice in clashes:
             barred |= twice
+        kept = (1 << grid.kept) - 1
+        self._alone = [1 << i for i in members(self.every & ~barred) if not kept & ~(1 << i)]
         self._rules = [
             *(Row(_count(1 << i), i < grid.kept, not barred >> i & 1) for i in range(self._size)),
             *(Row(_count(together), 0, 1) for together in sorted({each for each, _ in clashes})),
@@ -72,6 +74,8 @@ class Solver:
 
         `known` keeps the limits already, and is the answer if time runs out.
         """
+        if counts[-1] == 1:
+            return self._single(cost or {}, limits)
         chosen = self._run(counts, cost, limits, known)
         # The solver works to a tolerance, so its answer is checked in whole numbers.
         if chosen and any(paid(each, chosen) > most for each, most in limits):
@@ -89,6 +93,15 @@ class Solver:
                 return found
             found |= another
         return self.every
+
+    def _single(self, cost: Cost, limits: Sequence[Limit]) -> int:
+        """One start is quicker to find by trying each."""
+        within = (
+            start
+            for start in self._alone
+            if all(paid(limit.cost, start) <= limit.most for limit in limits)
+        )
+        return min(within, key=lambda start: paid(cost, start), default=0)
 
     def _run(self, counts: range, cost: Cost | None, limits: Sequence[Limit], known: int) -> int:
         costs = [cost or {}, *(limit.cost for limit in limits)]
