@@ -129,7 +129,12 @@ def read(
             check()
         yield opening.result()
     finally:
-        opening.add_done_callback(lambda _: opening.exception() or opening.result()._close())
+        opening.add_done_callback(_close)
+
+
+def _close(opening: Future[Stream]) -> None:
+    if opening.exception() is None:
+        opening.result()._close()
 
 
 def _open(source: Source, selection: Selection, opening: Future[Stream]) -> None:
