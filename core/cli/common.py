@@ -1,5 +1,6 @@
 """What every command shares: the caller, and printing for people or for programs."""
 
+import atexit
 import dataclasses
 import getpass
 import json
@@ -27,6 +28,7 @@ def admin_of(workspace: "Workspace") -> "Caller":
     from core.model.roles import Role
     from core.services.access import Caller
 
+    atexit.register(workspace.close)  # which folds SQLite's log into its file
     try:
         name = getpass.getuser()
     except (KeyError, OSError):  # a container's user may have no name

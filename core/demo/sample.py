@@ -19,7 +19,7 @@ from core.engine.loops import surviving
 from core.errors import BynineError, InputError
 from core.model.requests import ExtractKind, ExtractRequest
 from core.model.roles import Role
-from core.services import definitions, jobs, outside, requests, runs
+from core.services import definitions, jobs, outside, requests, runs, shortfalls
 from core.services.access import Caller
 from core.store import values
 from core.store.runs import Status
@@ -63,6 +63,10 @@ def build(home: Path) -> Workspace:
     _report_outside_runs(caller, Window(now - timedelta(days=31), now), outage)
     _run(caller, "global")
     _request_extracts(caller)
+    today, reason = now.date(), f"{_LABEL}: the office closes before the missing hours"
+    shortfalls.accept(
+        caller, "Delhi", today, owner="BI team", reason=reason, until=today + timedelta(90)
+    )
     return workspace
 
 

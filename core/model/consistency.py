@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 from datetime import timedelta
 from graphlib import CycleError, TopologicalSorter
+from operator import attrgetter
 
 from core.errors import unknown
 from core.model.definitions import SINGLE, Definitions, Place
@@ -25,6 +26,15 @@ _ANY_NAME = (
     r"(?=\S)[^\x00-\x1f]{1,200}(?<=\S)",
     "A name has 1 to 200 characters on one line, and no space at either end.",
 )
+# For each section, its keys that name entries of another.
+_REFERENCES = {
+    "sites": {"jobs": "jobs"},
+    "slices": {"sites": "sites"},
+    "alerts": {"sites": "sites"},
+    "datasets": {"connection": "connections"},
+    "steps": {"extract": "datasets", "needs": "steps"},
+    "jobs": {"targets": "steps", "trigger.schedule": "schedules"},
+}
 
 
 def inconsistencies(definitions: Definitions, invalid: Collection[Place] = ()) -> list[str]:
@@ -52,24 +62,14 @@ def _names(definitions: Definitions) -> Iterator[str]:
 
 
 def _references(definitions: Definitions, invalid: Collection[Place]) -> Iterator[str]:
-    d = definitions
-    links: list[tuple[Place, str, str, Collection[str | None]]] = [
-        *((("sites", n), "jobs", "jobs", site.jobs or ()) for n, site in d.sites.items()),
-        *((("slices", n), "sites", "sites", each.sites) for n, each in d.slices.items()),
-        *((("alerts", n), "sites", "sites", each.sites) for n, each in d.alerts.items()),
-        *((("datasets", n), "connection", "connections", [x.connection]) for n, x in d.datasets.items()),
-        *((("steps", n), "extract", "datasets", [step.extract]) for n, step in d.steps.items()),
-        *((("steps", n), "needs", "steps", step.needs) for n, step in d.steps.items()),
-        *((("jobs", n), "targets", "steps", job.targets) for n, job in d.jobs.items()),
-        *((("jobs", n), "trigger", "schedules", [job.trigger.schedule]) for n, job in d.jobs.items()),
-    ]  # fmt: skip
-    for place, key, section, names in links:
-        known = getattr(d, section)
-        for name in names:
-            if name is not None and name not in known and (section, name) not in invalid:
-                yield f"{place_name(place)}.{key}: {unknown(section[:-1], name, known)}"
-    regions = {site.region for site in d.sites.values()}
-    for name, channel in d.alerts.items():
+    for (section, name), entry in definitions.entries().items():
+        for key, target in _REFERENCES.get(section, {}).items():
+            known, given = getattr(definitions, target), attrgetter(key)(entry)
+            for each in [given] if isinstance(given, str) else given or ():
+                if each not in known and (target, each) not in invalid:
+                    yield f"{place_name((section, name))}.{key}: {unknown(target[:-1], each, known)}"
+    regions = {site.region for site in definitions.sites.values()}
+    for name, channel in definitions.alerts.items():
         for region in set(channel.regions) - regions:
             yield f"{place_name(('alerts', name))}.regions: {unknown('region', region, regions)}"
 

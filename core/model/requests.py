@@ -1,6 +1,5 @@
 """Work that is asked for, rather than defined as a job."""
 
-from collections.abc import Sequence
 from datetime import UTC, date, datetime
 from enum import StrEnum
 from typing import Annotated, Self
@@ -99,12 +98,6 @@ def bounds_text(start: datetime | None, end: datetime | None) -> str:
     if end is None:
         return f"From {_gmt(start)} onward, and rows with no cursor"
     return f"From {_gmt(start)} up to, but not including, {_gmt(end)}"
-
-
-def some_of(names: Sequence[str], most: int = 4) -> str:
-    if len(names) <= most:
-        return ", ".join(names)
-    return f"{', '.join(names[: most - 1])} and {len(names) - most + 1:,} more"
 
 
 def _gmt(instant: datetime) -> str:

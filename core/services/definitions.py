@@ -1,7 +1,8 @@
 """Reading and changing definitions. File, form and command all go through `_change`."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal
 
@@ -38,8 +39,7 @@ def current(caller: Caller) -> Definitions:
 @for_users
 def plan_and_sites(caller: Caller) -> Definitions:
     """The part that every role may see."""
-    whole = caller.workspace.definitions()
-    return replace(Definitions(), plan=whole.plan, schedules=whole.schedules, sites=whole.sites)
+    return _public_part(caller.workspace.definitions())
 
 
 @for_admins
@@ -72,6 +72,12 @@ def save(
         if place[0] == "steps" or query not in (None, isinstance(old, Dataset) and old.query):
             raise InputError("Commands and SQL come only from the workspace file.")
     return _change(caller, given, [], dry_run)
+
+
+@lru_cache(maxsize=4)
+def _public_part(whole: Definitions) -> Definitions:
+    """The same object each time, because planning caches its results by it."""
+    return Definitions(plan=whole.plan, schedules=whole.schedules, sites=whole.sites)
 
 
 def _change(

@@ -42,6 +42,9 @@ def parse_url(text: str) -> URL:
         url = make_url(text)
     except (ArgumentError, ValueError):
         raise InputError("That is not a database URL, such as postgresql://user@host/db.") from None
+    # The rest of such a password would be taken for the host, and shown in every error.
+    if url.password and "@" in f"{url.host}{url.database}":
+        raise InputError("In a database URL, write an @ in the password as %40.")
     return url.set(drivername="postgresql") if url.drivername == "postgres" else url
 
 

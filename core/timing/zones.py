@@ -1,8 +1,11 @@
 """Zone rules, from the tzdata package alone, and wall times turned into instants."""
 
 import zoneinfo
+from bisect import bisect_left
 from datetime import UTC, date, datetime, time, timedelta
 from functools import cache
+from itertools import compress, count
+from operator import ne
 from typing import NamedTuple
 
 import tzdata
@@ -13,8 +16,10 @@ zoneinfo.ZoneInfo.clear_cache()
 
 RULES_VERSION: str = tzdata.IANA_VERSION
 
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_DAY = 86_400
 # No zone has changed its clocks and changed them back within this long.
-_PROBE_SECONDS = 3 * 86_400
+_PROBE_SECONDS = 3 * _DAY
 
 
 class ClockChange(NamedTuple):
@@ -36,7 +41,7 @@ def local(instant: datetime, zone: str) -> datetime:
 
 
 def offset_at(zone: str, epoch_seconds: int) -> int:
-    instant = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=epoch_seconds)
+    instant = _EPOCH + timedelta(seconds=epoch_seconds)
     return int((local(instant, zone).utcoffset() or timedelta()).total_seconds())
 
 
@@ -44,25 +49,39 @@ def year_start(year: int) -> int:
     """Epoch seconds at the start of a UTC year, kept inside what any zone's clock can show."""
     first, last = date(1, 1, 3), date(9999, 12, 29)
     day = last if year > 9999 else max(date(max(year, 1), 1, 1), first)
-    return (day - date(1970, 1, 1)).days * 86_400
+    return (day - date(1970, 1, 1)).days * _DAY
 
 
 @cache
 def clock_changes(zone: str, year: int) -> tuple[ClockChange, ...]:
     """The zone's changes after the start of a UTC year, up to and including its end."""
-    changes = []
-    low, end = year_start(year), year_start(year + 1)
-    before = offset_at(zone, low)
-    while low < end:
-        high = min(low + _PROBE_SECONDS, end)
-        if offset_at(zone, high) != before:
-            while high - low > 1:
-                middle = (low + high) // 2
-                low, high = (middle, high) if offset_at(zone, middle) == before else (low, middle)
-            changes.append(ClockChange(high, before, offset_at(zone, high)))
-            before = changes[-1].after
-        low = high
-    return tuple(changes)
+    first, end = year_start(year), year_start(year + 1)
+    instants, walls = _probes(year)
+    # Reading a wall time is far quicker than converting an instant, and is near enough to aim by.
+    offsets = list(map(rules(zone).utcoffset, walls))
+    near = (
+        _change_within(
+            zone, max(instants[probe] - _DAY, first), min(instants[probe + 1] + _DAY, end)
+        )
+        for probe in compress(count(), map(ne, offsets, offsets[1:]))
+    )
+    return tuple(filter(None, near))
+
+
+@cache
+def _probes(year: int) -> tuple[list[int], list[datetime]]:
+    """Epoch seconds from a day before the year to a day after it, and each as a wall time."""
+    first, last = year_start(year) - _DAY, year_start(year + 1) + _DAY
+    instants = [*range(first, last, _PROBE_SECONDS), last]
+    return instants, [(_EPOCH + timedelta(seconds=each)).replace(tzinfo=None) for each in instants]
+
+
+def _change_within(zone: str, low: int, high: int) -> ClockChange | None:
+    before, after = offset_at(zone, low), offset_at(zone, high)
+    if before == after:
+        return None
+    at = low + bisect_left(range(low, high), True, key=lambda s: offset_at(zone, s) != before)
+    return ClockChange(at, before, after)
 
 
 def instant_at(day: date, at: time, zone: str) -> datetime:

@@ -5,18 +5,12 @@ import re
 from playwright.sync_api import expect
 
 from core.services import accounts, audit
-from tests.support.browser import guarded_page, settled
+from tests.support.browser import guarded_page, settled, type_sign_in
 from tests.support.classic import CLASSIC
 from tests.support.processes import free_port
 from tests.support.proxy import tls_proxy
 
 PASSWORD = "correct horse"
-
-
-def sign_in(page, name, password=PASSWORD):
-    page.get_by_label("Name or email").fill(name)
-    page.get_by_label("Password").fill(password)
-    page.get_by_role("button", name="Sign in").click()
 
 
 def test_first_admin_adds_a_super_user_and_ends_their_session(
@@ -52,9 +46,9 @@ def test_first_admin_adds_a_super_user_and_ends_their_session(
         expect(first.get_by_text("1 admin and 1 super user.")).to_be_visible()
 
         second.goto(f"{public}/coverage")
-        sign_in(second, "analyst", "a wrong guess")
+        type_sign_in(second, "analyst", "a wrong guess")
         expect(second.get_by_role("alert")).to_contain_text("do not match")
-        sign_in(second, "analyst")
+        type_sign_in(second, "analyst", PASSWORD)
         expect(second.locator(".choroplethlocation").nth(300)).to_be_attached()
         expect(second.get_by_role("link", name="Settings")).to_have_count(0)
         second.goto(f"{public}/settings")

@@ -70,6 +70,12 @@ def sign_in(page, workspace, address):
     page.context.add_cookies([{"name": cookie_name(workspace), "value": secret, "url": address}])
 
 
+def type_sign_in(page, name, password):
+    page.get_by_label("Name or email").fill(name)
+    page.get_by_label("Password").fill(password)
+    page.get_by_role("button", name="Sign in").click()
+
+
 @pytest.fixture(scope="module")
 def browser():
     with chromium() as launched:

@@ -53,9 +53,12 @@ def test_messages_are_scrubbed_of_passwords_from_the_environment(define, monkeyp
     assert defined.scrub(f"{URL} or s3cret@word") == f"{DatabaseUrl(URL)} or ***"
 
 
-def test_a_bad_url_is_not_repeated_in_its_error(define):
+@pytest.mark.parametrize(
+    "url", ["reader:s3cret@db", "postgresql://me:p@s3cret@db/x", "postgresql://me:p@s3cret/q@db/x"]
+)
+def test_a_bad_url_is_not_repeated_in_its_error(define, url):
     with pytest.raises(InputError) as raised:
-        define('[connections.a]\nurl = "reader:s3cret@db"')
+        define(f'[connections.a]\nurl = "{url}"')
     assert "s3cret" not in str(raised.value)
 
 
