@@ -10,11 +10,12 @@ from pathlib import Path
 
 PACKAGES = {
     "dlt": [
-        "dlt[sql_database,parquet,filesystem,duckdb,postgres]==1.31.0",
+        "dlt[parquet,filesystem,duckdb,postgres]==1.31.0",
         "adbc-driver-postgresql",
         "connectorx",
-        "pandas",
+        "numpy",
         "pymysql",
+        "sqlalchemy",
     ],
     "ingestr": ["ingestr==1.1.22"],  # later releases carry no binary
 }
