@@ -25,7 +25,8 @@ def reuse(session: Session, definitions: Definitions, run: Run, step: StepRun) -
     if last is None or last.started_at < run.due_at - min(interval * PART_OF_INTERVAL, OLDEST):
         return False
     step.status, step.reused_from = Status.SKIPPED, last.run_id
-    step.data_through, step.ticket, step.error = last.data_through, None, None
+    step.data_through = last.data_through
+    step.started_at = step.ticket = step.error = None  # it may have been waiting to try again
     return True
 
 

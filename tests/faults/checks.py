@@ -78,7 +78,7 @@ def nothing_overlapped(world):
     with world.workspace.store.read() as session:
         # The times of a step that was tried again span the gaps between its attempts.
         for step in session.exec(select(StepRun).where(StepRun.attempts == 1)):
-            for table in step.tables:
+            for table in step.tables if step.started_at else ():
                 spans["table", table].append((step.started_at, step.finished_at))
     for name, each in spans.items():
         assert all(a[1] <= b[0] for a, b in pairwise(sorted(each))), f"overlap on {name}"
