@@ -18,6 +18,8 @@ commands.add_typer(group, name="sites")
 
 _COLUMNS = ("name", "zone", "country", "region", "workweek", "deadline", "users")
 
+_MOST_ANSWERS = 20
+
 
 @group.command("import")
 def import_file(
@@ -48,7 +50,11 @@ def import_file(
             if each.rows[0] in unanswered
             and each.subject.casefold() not in map(str.casefold, answers)
         ]
-        hint = f" Correct the file, or answer like this: {' '.join(flags[:3])}" if flags else ""
+        hint = (
+            f" Correct the file, or answer like this: {' '.join(flags[:_MOST_ANSWERS])}"
+            if flags
+            else ""
+        )
         raise InputError(*error.problems, f"Nothing was imported.{hint}") from None
 
     records = {name: _record(name, site, before) for name, site in listing.sites.items()}

@@ -12,6 +12,8 @@ from core.timing.zone_hints import WhichZoneError
 _BARE_OFFSET = re.compile(rf"(?:utc|gmt)?\s*{hints.OFFSET}", re.I)
 _DISPLAY_NAME = re.compile(rf"\((?:utc|gmt)\s*(?:{hints.OFFSET})?\)\s*(?P<rest>.+)", re.I)
 
+_COMPASS = {"eastern": "EST", "central": "CST", "mountain": "MST", "pacific": "PST"}
+
 # What Windows shows for the zones that it does not name after cities, or after their own id.
 _DESCRIPTIONS = {
     "Alaska": "America/Anchorage",
@@ -90,6 +92,8 @@ def zone_name(text: str) -> str:
     ):
         doubt = f"'{text}' is an offset, which does not say when the clocks change."
         raise WhichZoneError(doubt, zones)
+    if short := _COMPASS.get(text.lower()):
+        raise WhichZoneError(f"'{text}' does not say whose time it is.", hints.abbreviated(short))
     if zones := [city.zone for city in cities_called(text.rpartition("/")[2])]:
         raise WhichZoneError(f"'{text}' is not a time zone.", zones)
     near = suggestion(text, zone_countries()) if "/" in text else ""

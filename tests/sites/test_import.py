@@ -205,3 +205,18 @@ def test_the_commands(bynine, tmp_path):
         "users": 12,
     }
     assert listed.items() >= wanted.items()
+
+
+@pytest.mark.parametrize(
+    ("row", "likeliest"),
+    [
+        ("Hong Kong,China,", "Asia/Hong_Kong"),
+        ("Boston,USA,Eastern", "America/New_York"),
+        ("Denver,USA,mountain", "America/Denver"),
+        ("Seattle,USA,Pacific", "America/Los_Angeles"),
+    ],
+)
+def test_a_loosely_written_place_gets_a_question_with_its_zone_first(admin, row, likeliest):
+    listing = sites.preview(admin, f"City,Country,Zone\n{row}\n".encode(), {})
+    (question,) = listing.questions.values()
+    assert question.candidates[0] == likeliest

@@ -104,6 +104,11 @@ def _zone_of_place(row: Whereabouts) -> str:
         raise InputError("It needs a zone, or a city and country.")
     if city := places.locate(row.place, row.state, row.country):
         return city.zone
+    # Lists often file a territory under its state: `Hong Kong, China`.
+    own = known_country(row.place)
+    if own and (territory := places.locate(row.place, "", own)):
+        doubt = f"'{row.place}' has a zone of its own."
+        raise WhichZoneError(doubt, [territory.zone, *places.country_zones(row.country or own)])
     unknown = f"'{row.place}' is not a city that bynine knows"
     if country := row.country or _country_after_comma(row.place):
         return places.country_zone(country, f"{unknown}, and " if row.city else "")

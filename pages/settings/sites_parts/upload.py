@@ -7,9 +7,10 @@ from core.model.sites import MOST_SITES
 from core.services import definitions, sites
 from core.timing.zone_names import zone_countries
 from core.transfer.sites import TEMPLATE, Listing
+from core.words import counted, listed
 from pages.settings.sites_parts.table import columns
 from pages.widgets import viewer
-from pages.widgets.text import counted, errors_shown, plain
+from pages.widgets.text import errors_shown, plain
 
 _MOST_QUESTIONS = 30
 
@@ -75,15 +76,13 @@ def _questions(listing: Listing, answers_key: str) -> None:
     if len(questions) > _MOST_QUESTIONS:
         questions = [each for each in questions if each.rows[0] in unanswered][:_MOST_QUESTIONS]
     for each in questions:
-        others = f" and {len(each.rows) - 1:,} more" if len(each.rows) > 1 else ""
+        rows = f"{'Rows' if each.rows[1:] else 'Row'} {listed(map(str, each.rows))}"
         key = f"{answers_key}-{each.subject}"
         st.selectbox(
-            plain(
-                f"Row {each.rows[0]}{others}: {each.doubt} Which zone is meant by {each.subject}?"
-            ),
+            plain(f"{rows}: {each.doubt} Which zone is meant by {each.subject}?"),
             dict.fromkeys([*each.candidates, *sorted(zone_countries())]),
             index=None,
-            placeholder=" or ".join(each.candidates),
+            placeholder=f"Choose a zone, such as {' or '.join(each.candidates)}",
             key=key,
             on_change=answer,
             args=(each.subject, key),
