@@ -78,7 +78,10 @@ def _filters() -> RunFilter:
             bind="query-params",
         )
     routine = bool(job) or st.toggle(
-        "Include indicators' routine refreshes", key="routine", bind="query-params"
+        "Include routine runs",
+        key="routine",
+        bind="query-params",
+        help="Scheduled successes of indicators, and of jobs whose rate or delay is under an hour.",
     )
     return RunFilter(
         job=job,
@@ -102,7 +105,7 @@ def _runs(wanted: RunFilter) -> None:
         _timeline(found)
         _table(found)
     else:
-        st.info("No run matches. Clear a filter, or include the routine refreshes.")
+        st.info("No run matches. Clear a filter, or include routine runs.")
     pager.buttons("history")
 
 

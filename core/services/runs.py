@@ -7,6 +7,7 @@ from uuid import uuid4
 
 from core.engine import foreground, submit
 from core.errors import InputError
+from core.model.jobs import Job
 from core.model.steps import Layer
 from core.planning.critical_path import critical_path
 from core.services.access import Caller, for_admins
@@ -61,7 +62,9 @@ def history(
     if before is not None and not 0 < before < 2**31:
         raise InputError(f"{before} is not a run's number.")
     with caller.workspace.store.read() as session:
-        return run_search.search(session, wanted or RunFilter(), before, limit)
+        jobs = caller.workspace.definitions(session).jobs
+        frequent = [name for name, job in jobs.items() if _is_frequent(job)]
+        return run_search.search(session, wanted or RunFilter(), before, limit, frequent)
 
 
 @for_admins
@@ -141,3 +144,8 @@ def finish(
 ) -> Run:
     """For commands: do the run's work here, or wait for whoever has it."""
     return foreground.finish(caller.workspace, run_id, on_progress)
+
+
+def _is_frequent(job: Job) -> bool:
+    interval = job.trigger.interval
+    return interval is not None and interval < timedelta(hours=1)

@@ -1,6 +1,6 @@
 """Finding runs and their logs. Every query follows an index, however long the history is."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -28,10 +28,16 @@ class RunFilter:
     kind: RunKind | None = None
     requested_by: str = ""  # any part of the name
     until: datetime | None = None
-    routine: bool = True  # include the indicators' scheduled refreshes that succeeded
+    routine: bool = True  # include the scheduled successes of indicators and of frequent jobs
 
 
-def search(session: Session, wanted: RunFilter, before: int | None, limit: int) -> list[Run]:
+def search(
+    session: Session,
+    wanted: RunFilter,
+    before: int | None,
+    limit: int,
+    frequent: Collection[str] = (),
+) -> list[Run]:
     """Newest first, from just past the run `before`."""
     query = select(Run).order_by(*_NEWEST_FIRST).limit(limit)
     if before is not None:
@@ -42,6 +48,9 @@ def search(session: Session, wanted: RunFilter, before: int | None, limit: int) 
     only_notable = not wanted.routine or who.lower() not in SCHEDULER
     if only_notable:
         query = query.where(_NOTABLE)
+    if frequent and not wanted.routine:
+        went_well = (Run.status == Status.SUCCEEDED) & (Run.requested_by == SCHEDULER)
+        query = query.where(~(col(Run.job).in_(frequent) & went_well))
     if wanted.job:
         query = query.where(Run.job == wanted.job)
     if wanted.status:

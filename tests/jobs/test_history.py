@@ -100,3 +100,28 @@ def test_the_commands_show_and_pause_coming_starts(bynine, define):
     assert "It is paused" in bynine("next", "nightly")
     bynine("resume", "nightly")
     assert "01:30 London" in bynine("next", "nightly")
+
+
+@on_both_stores
+def test_a_frequent_job_shows_only_when_it_fails_or_is_asked_for(admin, workspace, clock, define):
+    define("""
+        [steps.one]
+        layer = "mart"
+        select = "select 1"
+        [jobs.often]
+        targets = ["one"]
+        trigger = { delay = "5m" }
+        [jobs.seldom]
+        targets = ["one"]
+        trigger = { delay = "6h" }
+    """)
+    routine = add_run(workspace, "often", clock())
+    shown = [
+        add_run(workspace, "often", clock(), status=Status.FAILED),
+        add_run(workspace, "often", clock(), requested_by="ann"),
+        add_run(workspace, "seldom", clock()),
+    ]
+
+    notable = runs.history(admin, RunFilter(routine=False))
+    assert {run.id for run in notable} == {run.id for run in shown}
+    assert runs.history(admin)[-1].id == routine.id
