@@ -10,11 +10,12 @@ from core.model.definitions import Definitions
 from core.services import shortfalls
 from core.services.definitions import plan_and_sites
 from core.timing.zone_names import zone_countries
+from core.words import counted
 from pages.coverage_parts import accepted, calendar, detail, table
 from pages.map import promises, world
 from pages.map.promises import SiteDay
 from pages.widgets import plan_days, viewer
-from pages.widgets.text import counted, plain
+from pages.widgets.text import plain
 
 
 def page() -> None:

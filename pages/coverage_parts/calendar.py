@@ -9,10 +9,10 @@ import streamlit as st
 from core.model.definitions import Definitions
 from core.planning.acceptance import accepted
 from core.planning.coverage import Coverage, percent, year_coverage
+from core.words import counted
 from pages.charts.calendar import CalendarRow, figure
 from pages.map.promises import Acceptances
 from pages.widgets import plan_days, viewer
-from pages.widgets.text import counted
 
 _PAGE = 30
 

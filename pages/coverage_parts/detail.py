@@ -17,10 +17,11 @@ from core.timing.places import locate
 from core.timing.weeks import format_week
 from core.timing.zone_hints import WhichZoneError
 from core.timing.zone_names import zone_name
+from core.words import counted, listed
 from pages.coverage_parts import accepted
 from pages.map.promises import SiteDay, clock, missing, stand_in
 from pages.widgets import status
-from pages.widgets.text import counted, errors_shown, plain
+from pages.widgets.text import errors_shown, plain
 
 _MOST_LISTED = 12
 
@@ -70,9 +71,7 @@ def _about_site(site: Site) -> str:
 def _about_zone(zone: str, sites: Mapping[str, SiteDay]) -> str:
     text = f"What an office in {zone} would get, working every day to the plan's deadline."
     names = [name for name, each in sites.items() if each.site.zone == zone]
-    if len(names) > _MOST_LISTED:
-        names[_MOST_LISTED:] = [f"and {len(names) - _MOST_LISTED:,} more"]
-    return f"{text} Sites here: {', '.join(names)}." if names else text
+    return f"{text} Sites here: {listed(names, _MOST_LISTED)}." if names else text
 
 
 def _story(found: SiteDay) -> str:

@@ -1,5 +1,7 @@
 """One job: its coming starts, its controls, and its steps as they run."""
 
+from textwrap import shorten
+
 import streamlit as st
 
 from core.services import definitions, jobs, runs
@@ -88,7 +90,7 @@ def _latest(found: JobStatus) -> None:
     start, length = when(run.started_at or run.due_at), took(run, now) or "not started"
     lines = [f"{status.badge(run.status)} &nbsp; {start} &nbsp; :gray[{length}]"]
     if run.error:
-        lines.append(plain(run.error.partition("\n")[0][:200]))
+        lines.append(plain(shorten(run.error.partition("\n")[0], 200, placeholder=" ...")))
     elif run.data_through:
         lines.append(f"Data through {when(run.data_through)}")
     st.markdown("  \n".join(lines))

@@ -11,12 +11,12 @@ from core.timing.dates import zone_city
 from core.timing.durations import about
 from core.timing.zone_hints import biggest_first
 from core.timing.zone_names import zone_countries
+from core.words import counted
 from pages.charts.colours import palette
 from pages.map import world
 from pages.map.world import Paint
 from pages.widgets import status
 from pages.widgets.plan_days import short_date
-from pages.widgets.text import counted
 
 _STEADY = "No change"
 _MOST_NAMED = 3

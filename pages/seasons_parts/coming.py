@@ -6,8 +6,9 @@ import streamlit as st
 
 from core.planning.seasons import ComingChange, Effect
 from core.timing.durations import about
+from core.words import counted, listed
 from pages.widgets.plan_days import full_date, long_date
-from pages.widgets.text import counted, plain
+from pages.widgets.text import plain
 
 _MOST_NAMED = 8
 
@@ -45,9 +46,8 @@ def show(changes: Sequence[ComingChange]) -> None:
                     alt=f"The sites hurt by the change on {full_date(change.day)}",
                 )
             if change.helped:
-                names = [plain(effect.site) for effect in change.helped[:_MOST_NAMED]]
-                rest = len(change.helped) - len(names)
-                what.caption(f"It helps {', '.join(names)}{f' and {rest:,} more' if rest else ''}.")
+                names = [plain(effect.site) for effect in change.helped]
+                what.caption(f"It helps {listed(names, _MOST_NAMED)}.")
 
 
 def _row(effect: Effect) -> dict[str, str]:

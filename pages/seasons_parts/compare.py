@@ -10,11 +10,11 @@ from core.planning.seasons import Season, longest, seasons
 from core.services import shortfalls
 from core.timing.dates import zone_city
 from core.timing.zones import local
+from core.words import counted
 from pages.map import promises
 from pages.map.promises import SiteDay
 from pages.widgets import plan_days, status, viewer
 from pages.widgets.plan_days import full_date, short_date
-from pages.widgets.text import counted
 
 _ANY_DATE = "A date of my choice"
 _ORDER = ("▼ Worse", "▲ Better", "Other schedule", "Other ready time", "Day off", "")

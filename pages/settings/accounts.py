@@ -6,8 +6,9 @@ from core.model.roles import Grants, Role
 from core.services import accounts, definitions
 from core.services.accounts import AccountSummary
 from core.timing.dates import show
+from core.words import counted
 from pages.widgets import status, viewer
-from pages.widgets.text import counted, errors_shown, plain
+from pages.widgets.text import errors_shown, plain
 
 
 def section() -> None:

@@ -4,10 +4,10 @@ import streamlit as st
 
 from core.model.definitions import Definitions
 from core.services import definitions
+from core.words import counted
 from pages.settings.sites_parts import form, upload
 from pages.settings.sites_parts.table import columns
 from pages.widgets import viewer
-from pages.widgets.text import counted
 
 
 def section() -> None:

@@ -6,8 +6,9 @@ from core.engine.health import WorkerStatus
 from core.services import definitions, doctor, upkeep
 from core.timing.dates import show
 from core.timing.durations import about
+from core.words import counted
 from pages.widgets import status, viewer
-from pages.widgets.text import counted, plain
+from pages.widgets.text import plain
 
 
 def section() -> None:

@@ -10,8 +10,9 @@ from core.model.sites import MOST_USERS
 from core.services import definitions, sites
 from core.timing.weeks import DAY_NAMES, format_week, parse_week
 from core.timing.zone_names import country_names, zone_countries
+from core.words import counted, listed
 from pages.widgets import viewer
-from pages.widgets.text import counted, errors_shown, plain
+from pages.widgets.text import errors_shown, plain
 
 _MOST_NAMED = 20
 
@@ -44,11 +45,7 @@ def edit(name: str) -> None:
 
 @st.dialog("Remove sites")
 def remove(names: Sequence[str]) -> None:
-    rest = len(names) - _MOST_NAMED
-    listed = ", ".join(map(plain, names[:_MOST_NAMED])) + (
-        f" and {rest:,} more" if rest > 0 else ""
-    )
-    st.markdown(f"The plan will no longer look after {listed}.")
+    st.markdown(f"The plan will no longer look after {listed(map(plain, names), _MOST_NAMED)}.")
     if st.button(f"Yes, remove {counted(len(names), 'site')}", type="primary"):
         with errors_shown():
             definitions.save(viewer.caller(), {("sites", name): None for name in names})
