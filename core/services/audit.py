@@ -6,9 +6,10 @@ import json
 from collections.abc import Iterator
 from datetime import date
 
-from sqlalchemy import String, cast
+from sqlalchemy import ColumnElement, String, cast, or_
 from sqlmodel import col, select
 
+from core.model.definitions import Definitions
 from core.model.fields import Frozen
 from core.services.access import Caller, for_admins
 from core.store.audit import AuditEntry
@@ -40,11 +41,7 @@ def entries(
     if wanted.action:
         query = query.where(AuditEntry.action == wanted.action)
     if wanted.text:
-        as_stored = json.dumps(wanted.text)[1:-1]
-        query = query.where(
-            col(AuditEntry.target).icontains(wanted.text, autoescape=True)
-            | cast(AuditEntry.details, String).icontains(as_stored, autoescape=True)
-        )
+        query = query.where(_mentions(wanted.text.strip(), caller.workspace.definitions()))
     if wanted.first or wanted.last:
         window = gmt_days(wanted.first or date(1970, 1, 1), wanted.last or date(9000, 1, 1))
         query = query.where(AuditEntry.at >= window.start, AuditEntry.at < window.end)
@@ -67,6 +64,24 @@ def choices(caller: Caller) -> tuple[list[str], list[str]]:
 def export(caller: Caller, wanted: AuditFilter) -> Iterator[str]:
     """The matching entries as CSV, in pieces."""
     return _pieces(caller, wanted)
+
+
+def _mentions(text: str, definitions: Definitions) -> ColumnElement[bool]:
+    """People ask in the words that pages show, which are not always the stored ones."""
+    target, values = col(AuditEntry.target), cast(AuditEntry.details, String)
+    places, stored = [text], [json.dumps(text)[1:-1]]
+    if text.casefold() == "plan":
+        places.append("schedules.")
+    key, colon, value = text.partition(": ")
+    if colon:
+        stored.append(json.dumps({key: value})[1:-1])
+    for id, each in definitions.slices.items():
+        if each.name and each.name.casefold() == text.casefold():
+            stored.append(json.dumps({"slice": id})[1:-1])
+    return or_(
+        *(target.icontains(each, autoescape=True) for each in places),
+        *(values.icontains(each, autoescape=True) for each in stored),
+    )
 
 
 def _pieces(caller: Caller, wanted: AuditFilter) -> Iterator[str]:

@@ -19,7 +19,7 @@ def section() -> None:
     admins = sum(each.grants.role is Role.ADMIN for each in everyone.values())
     st.markdown(
         f"**{counted(admins, 'admin')} and {counted(len(everyone) - admins, 'super user')}.** "
-        "A super user sees freshness and coverage, and requests extracts of their own sites' slices."
+        "A super user sees freshness and coverage, and requests their own sites' slices."
     )
     if everyone:
         st.dataframe([_row(each) for each in everyone.values()], hide_index=True)

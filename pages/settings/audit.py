@@ -9,6 +9,7 @@ from core.services import audit
 from core.store.audit import AuditEntry
 from core.timing.dates import show
 from pages.widgets import pager, viewer
+from pages.widgets.text import plain
 
 
 def section() -> None:
@@ -19,7 +20,11 @@ def section() -> None:
         wanted = audit.AuditFilter(
             who=st.selectbox("Who", people, index=None, placeholder="Anyone") or "",
             action=st.selectbox("Action", actions, index=None, placeholder="Any") or "",
-            text=st.text_input("Mentions", placeholder="A site, slice or value"),
+            text=st.text_input(
+                "Mentions",
+                placeholder="A site, slice or value",
+                help="Try `plan`, a slice's name, or `slice: 7`.",
+            ),
             first=st.date_input("From (GMT)", None, format="YYYY-MM-DD"),
             last=st.date_input("To (GMT)", None, format="YYYY-MM-DD"),
         )
@@ -31,7 +36,8 @@ def section() -> None:
     if not entries:
         st.info("Nothing matches. Clear a filter to see more.")
         return
-    st.dataframe([_row(each) for each in entries], hide_index=True, height="content")
+    # A table wraps long values, which a data frame would cut off.
+    st.table([_row(each) for each in entries], hide_index=True, border="horizontal")
     pager.buttons("audit")
     query = urlencode(wanted.written())
     st.link_button("Export as CSV", viewer.url(f"audit.csv?{query}"), icon=":material/download:")
@@ -45,8 +51,8 @@ def _row(entry: AuditEntry) -> dict[str, str]:
     )
     return {
         "When": show(entry.at, viewer.zone(), seconds=True),
-        "Who": entry.who,
+        "Who": plain(entry.who),
         "Action": entry.action,
-        "What": entry.target,
-        "Values": "; ".join(values),
+        "What": plain(entry.target),
+        "Values": plain("; ".join(values)),
     }
