@@ -27,7 +27,9 @@ def page() -> None:
         ["Requests", "Packages", "Ledger"], key="view", on_change="rerun", bind="query-params"
     )
     if asking.open:
-        left, right = asking.columns([9, 11], gap="large")
+        # A fixed width keeps each of the form's controls on one line.
+        row = asking.container(horizontal=True, gap="medium")
+        left, right = row.container(width=420), row.container()
         with left:
             form.show(offered)
         with right:
