@@ -13,10 +13,10 @@ from core.services import on_time
 from core.services.freshness import SiteFreshness
 from core.store.verdicts import Verdict
 from core.timing.dates import zone_city
+from core.words import counted
 from pages.freshness_parts import card
 from pages.freshness_parts.place import Place
 from pages.widgets import status, viewer
-from pages.widgets.text import counted
 
 _DAYS = 30
 _NOTHING_YET = "A verdict is kept as each working day's deadline passes. There is none yet."

@@ -4,8 +4,9 @@ import streamlit as st
 
 from core.services import outside
 from core.timing.zone_names import zone_countries
+from core.words import counted
 from pages.widgets import viewer
-from pages.widgets.text import counted, errors_shown, plain
+from pages.widgets.text import errors_shown, plain
 
 _EXAMPLE = '[jobs.legacy_etl]\ntrigger = "plan"\nexternal = true'
 

@@ -15,13 +15,14 @@ from core.services.freshness import SiteFreshness
 from core.timing.dates import show as show_time
 from core.timing.dates import zone_city
 from core.timing.zones import local
+from core.words import counted
 from pages.charts.colours import faded
 from pages.freshness_parts import card, place
 from pages.freshness_parts.place import Place
 from pages.map import world
 from pages.widgets import status, viewer
 from pages.widgets.links import page_link, run_link
-from pages.widgets.text import counted, plain
+from pages.widgets.text import plain
 
 _MOST_CARDS = 12
 _MOST_CAUSES = 4

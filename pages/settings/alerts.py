@@ -8,8 +8,9 @@ from core.services import alerts, definitions
 from core.services.alerts import ChannelHealth
 from core.store.alerts import Posted
 from core.timing.dates import show
+from core.words import counted
 from pages.widgets import status, viewer
-from pages.widgets.text import counted, errors_shown, plain
+from pages.widgets.text import errors_shown, plain
 
 _EXAMPLES = """
 | For | Write |

@@ -4,9 +4,10 @@ import streamlit as st
 
 from core.model.sources import Connection
 from core.services import connections, definitions
+from core.words import counted
 from pages.settings.onward import onward
 from pages.widgets import viewer
-from pages.widgets.text import counted, errors_shown, plain
+from pages.widgets.text import errors_shown, plain
 from pages.widgets.zones import zone_choices
 
 _EXAMPLES = (

@@ -14,8 +14,9 @@ from core.services.access import Caller
 from core.timing.dates import show
 from core.timing.durations import format_duration
 from core.transfer.sources.survey import CursorHealth
+from core.words import counted
 from pages.widgets import viewer
-from pages.widgets.text import counted, errors_shown, plain
+from pages.widgets.text import errors_shown, plain
 
 T = TypeVar("T")
 

@@ -5,10 +5,11 @@ import streamlit as st
 from core.model.definitions import Definitions
 from core.model.sources import Dataset
 from core.services import definitions
+from core.words import counted
 from pages.settings import dataset_form
 from pages.settings.onward import onward
 from pages.widgets import links, viewer
-from pages.widgets.text import counted, plain
+from pages.widgets.text import plain
 
 
 def section() -> None:

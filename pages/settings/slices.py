@@ -9,8 +9,9 @@ import streamlit as st
 from core.model.definitions import Definitions
 from core.services import connections, definitions
 from core.transfer.sources.survey import SliceCounts
+from core.words import counted, listed
 from pages.widgets import links, viewer
-from pages.widgets.text import counted, errors_shown, plain
+from pages.widgets.text import errors_shown, plain
 from pages.widgets.zones import zone_choices
 
 
@@ -102,8 +103,8 @@ def _found(found: SliceCounts, known: Definitions) -> None:
         )
     new = sorted((id for id in found.rows if id and id not in known.slices), key=_natural)
     if unfit := [id for id in new if id != id.strip()]:
-        listed = ", ".join(f"'{id}'" for id in unfit[:10])
-        st.warning(f"An id with a space at either end cannot be a slice: {plain(listed)}.")
+        named = listed((f"'{id}'" for id in unfit), 10)
+        st.warning(f"An id with a space at either end cannot be a slice: {plain(named)}.")
     if not (new := [id for id in new if id not in unfit]):
         st.markdown("It holds no slice that is not declared already.")
         return

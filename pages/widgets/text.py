@@ -8,7 +8,6 @@ from contextlib import contextmanager
 import streamlit as st
 
 from core.errors import BynineError
-from core.words import counted as counted
 
 _MOST_PROBLEMS = 20
 
