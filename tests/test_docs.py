@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import tomllib
 
 import httpx2
 import psycopg
@@ -32,14 +33,15 @@ def shell_lines(page, program):
     "text", [text for page in PAGES for text in examples(page, "toml")], ids=len
 )
 def test_each_workspace_file_applies(define, text):
-    assert define(text).entries()
+    defined = define(text)
+    assert all(getattr(defined, section) for section in tomllib.loads(text))
 
 
 def test_getting_started_from_top_to_bottom(bynine, postgres_url, tmp_path, monkeypatch):
     page = "docs/getting-started.md"
     with psycopg.connect(postgres_url) as source:
         source.execute(
-            "CREATE TABLE tickets AS SELECT n AS id, timestamptz '2025-02-20Z' + n * interval '1 day' "
+            "CREATE TABLE tickets AS SELECT n AS id, timestamptz '2025-02-20Z' + n * interval '1d' "
             "AS modified_at FROM generate_series(1, 50) n"
         )
     monkeypatch.setenv("HELPDESK_URL", postgres_url)

@@ -17,6 +17,7 @@ from core.store.packages import Package
 from core.store.vault import KEY_FILE
 from core.store.workspace import STORE_FILE, Workspace, parse_url
 from core.transfer import warehouse
+from core.transfer.quoting import quoted
 from core.transfer.warehouse.base import Holder
 from core.transfer.warehouse.sql import literal
 
@@ -95,10 +96,10 @@ def _copy_warehouse(workspace: Workspace, path: Path) -> bool:
     if not (file and file.exists()):
         return False
     with warehouse.opened(workspace.warehouse_url, Holder()) as opened:
-        name = opened.value("SELECT current_database()").replace('"', '""')
+        name = quoted(opened.value("SELECT current_database()"))
         opened.execute(f"ATTACH {literal(str(path))} AS _bynine_backup")
         try:
-            opened.execute(f'COPY FROM DATABASE "{name}" TO _bynine_backup')
+            opened.execute(f"COPY FROM DATABASE {name} TO _bynine_backup")
         finally:
             opened.execute("DETACH _bynine_backup")
     return True

@@ -10,7 +10,7 @@ from sqlalchemy.exc import DatabaseError
 
 from core.engine.pipeline import LANES
 from core.errors import BynineError
-from core.store.database import Store
+from core.store.database import SQLITE_SETTINGS, Store
 from core.store.workspace import Workspace
 
 # Apart from the store, so that neither waits for the other's lock. Losing it loses nothing.
@@ -114,7 +114,5 @@ def _engine(workspace: Workspace) -> Engine:
 
 
 def _prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:
-    connection.executescript(
-        "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON"
-    )
+    connection.executescript(SQLITE_SETTINGS)
     connection.isolation_level = "IMMEDIATE"

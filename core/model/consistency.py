@@ -67,7 +67,8 @@ def _references(definitions: Definitions, invalid: Collection[Place]) -> Iterato
             known, given = getattr(definitions, target), attrgetter(key)(entry)
             for each in [given] if isinstance(given, str) else given or ():
                 if each not in known and (target, each) not in invalid:
-                    yield f"{place_name((section, name))}.{key}: {unknown(target[:-1], each, known)}"
+                    problem = unknown(target[:-1], each, known)
+                    yield f"{place_name((section, name))}.{key}: {problem}"
     regions = {site.region for site in definitions.sites.values()}
     for name, channel in definitions.alerts.items():
         for region in set(channel.regions) - regions:

@@ -15,8 +15,8 @@ from core.model.plan import Plan, Schedule
 from core.model.validation import validated
 from core.planning.optimiser.brief import MOST_STARTS
 from core.timing.durations import format_duration
-from core.timing.zone_names import zone_countries
 from pages.widgets.text import errors_shown, show_error
+from pages.widgets.zones import zone_choices
 
 _STATE = "planner-draft"
 _WEEKS = ("daily", "auto", "Mon-Fri", "Sun-Thu", "Mon-Sat")
@@ -47,10 +47,6 @@ class _Form:
 
 def same_plan(one: Definitions, other: Definitions) -> bool:
     return (one.plan, one.schedules) == (other.plan, other.schedules)
-
-
-def zone_choices(*also: str) -> list[str]:
-    return list(dict.fromkeys(["UTC", *sorted({*zone_countries(), *also})]))
 
 
 def load(source: Definitions) -> None:

@@ -17,6 +17,7 @@ from pages.planner_parts import draft
 from pages.planner_parts.plans import Plans
 from pages.widgets import viewer
 from pages.widgets.text import errors_shown, plain
+from pages.widgets.zones import zone_choices
 
 _FOUND, _CHART = "planner-proposal", "planner-reaches"
 _COUNTS = range(1, 8)
@@ -42,7 +43,7 @@ def ask(whole: Definitions, edited: Definitions | None, year: int) -> Brief | No
     with st.container(horizontal=True):
         zones = st.multiselect(
             "Anchor zones",
-            draft.zone_choices(),
+            zone_choices(),
             key="anchors",
             max_selections=MOST_ZONES,
             placeholder="UTC and own",

@@ -52,9 +52,8 @@ def call(admin, define, tmp_path):
     """Calls a service with arguments that point at London's things, after a run that failed."""
     two_tenants(admin, define, tmp_path)
     leak = "select subject::int as value from ods_tickets where slice_id = 2"
-    define(
-        f'[steps.total]\nlayer = "mart"\nneeds = ["ods_tickets"]\nselect = "{leak}"\nindicator = true'
-    )
+    step = f'layer = "mart", needs = "ods_tickets", indicator = true, select = "{leak}"'
+    define(f"steps.total = {{ {step} }}")
     assert TENANTS["2"] in runs.finish(admin, jobs.start(admin, "global").id).error
 
     defined, day, listing = admin.workspace.definitions(), date(2025, 3, 12), b"name,zone\nOslo,UTC"
@@ -69,6 +68,7 @@ def call(admin, define, tmp_path):
         "Mapping": {},
         "Path": tmp_path / "saved",
         "list": [],
+        "Sequence": [],
         "bool": False,
         "date": day,
         "datetime": at("2025-03-01T00:00Z"),

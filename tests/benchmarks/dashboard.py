@@ -12,66 +12,23 @@ import random
 import tempfile
 import time
 from collections import defaultdict
-from datetime import timedelta
 from pathlib import Path
 from statistics import median, quantiles
 from urllib.parse import urlencode
 
-from streamlit.proto.BackMsg_pb2 import BackMsg
-from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
-from websockets.asyncio.client import connect
-
 from core.model.roles import Role
-from core.store import accounts
-from core.store.accounts import Account, Purpose
 from core.store.workspace import Workspace
-from core.web.site import cookie_name
 from pages.freshness_parts.place import REFRESH_SECONDS
 from tests.benchmarks import big_workspace
+from tests.benchmarks.tabs import open_tab, session_cookie
 from tests.support.processes import free_port, started, wait_until_serving
 
 TARGET_SECONDS = 0.5
 
 
-class Session:
-    """One open tab."""
-
-    def __init__(self, socket, query):
-        self.socket, self.query = socket, query
-        self.timers = {}
-        self.page = ""
-
-    async def run(self, fragment=""):
-        """The seconds that a run of the page, or of one fragment, takes."""
-        request = BackMsg()
-        request.rerun_script.query_string = self.query
-        request.rerun_script.page_script_hash = self.page
-        request.rerun_script.fragment_id = fragment
-        request.rerun_script.is_auto_rerun = bool(fragment)
-        began, drawn = time.perf_counter(), ""
-        await self.socket.send(request.SerializeToString())
-        while True:
-            message = ForwardMsg.FromString(await self.socket.recv())
-            kind = message.WhichOneof("type")
-            if kind == "navigation":
-                self.page = message.navigation.page_script_hash
-            elif kind == "auto_rerun":
-                self.timers[message.auto_rerun.fragment_id] = message.auto_rerun.interval
-            elif kind == "delta":
-                element = message.delta.new_element
-                assert not element.HasField("exception"), element.exception.message
-                drawn += element.markdown.body + element.html.body
-            elif kind == "script_finished":
-                is_ours = not fragment or self.timers[fragment] == REFRESH_SECONDS
-                assert "As of" in drawn or not is_ours, "The page drew no freshness."
-                return time.perf_counter() - began
-
-
 async def _watch(port, cookie, query, opens_after, seconds, times):
     await asyncio.sleep(opens_after)
-    address, headers = f"ws://127.0.0.1:{port}/_stcore/stream", {"Cookie": cookie}
-    async with connect(address, additional_headers=headers, max_size=None, proxy=None) as socket:
-        session = Session(socket, query)
+    async with open_tab(port, cookie, "", query) as session:
         await session.run()
         now = time.monotonic()
         due, end = {id: now + every for id, every in session.timers.items()}, now + seconds
@@ -80,16 +37,9 @@ async def _watch(port, cookie, query, opens_after, seconds, times):
             await session.run(fragment)
             # From when it was due, so that waiting behind the page's other timer counts too.
             if session.timers[fragment] == REFRESH_SECONDS:
+                assert "As of" in session.drawn, "The page drew no freshness."
                 times.append(time.monotonic() - due[fragment])
             due[fragment] += session.timers[fragment]
-
-
-def _cookie(workspace, name, role, sites=()):
-    with workspace.store.write() as session:
-        session.merge(Account(name=name, role=role, sites=list(sites)))
-        session.flush()
-        secret = accounts.issue(session, Purpose.SESSION, name, workspace.now(), timedelta(1))
-    return f"{cookie_name(workspace)}={secret}"
 
 
 def _viewers(workspace, count, admins):
@@ -98,9 +48,13 @@ def _viewers(workspace, count, admins):
     for n in range(count):
         site = chance.choice(list(sites))
         if n < admins:
-            yield "Admin: every site and the map", _cookie(workspace, "admin", Role.ADMIN), ""
+            yield (
+                "Admin: every site and the map",
+                session_cookie(workspace, "admin", Role.ADMIN),
+                "",
+            )
             continue
-        cookie = _cookie(workspace, f"user{n}", Role.SUPER_USER, [site])
+        cookie = session_cookie(workspace, f"user{n}", Role.SUPER_USER, [site])
         if n % 4:
             yield "Super user: a site", cookie, urlencode({"site": site})
         else:

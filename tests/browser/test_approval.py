@@ -19,7 +19,8 @@ def test_request_approval_and_download(admin, define, tmp_path, visit, browser):
     with guarded_page(browser, timezone_id="Asia/Singapore") as page:
         page.goto(admins_page.url)
         type_sign_in(page, "analyst", PASSWORD)
-        settled(page).get_by_text("CSV", exact=True).click()
+        settled(page).get_by_text("Full", exact=True).click()
+        page.get_by_text("CSV", exact=True).click()
         expect(page.get_by_text("Exact text for programs")).to_be_visible()
         page.get_by_label("Reason").fill("The monthly review")
         page.get_by_role("button", name="Ask for approval").click()

@@ -1,4 +1,4 @@
-"""A newcomer's first visit: the demo from cold, every page, and an extract checked at its source."""
+"""A newcomer's first visit: the demo from cold, every page, and a delta checked at its source."""
 
 import io
 import sqlite3
@@ -17,10 +17,10 @@ from tests.support.processes import ROOT, free_port, started, wait_until_serving
 # Each page, and words that it shows only when it has data.
 PAGES = {
     "Coverage map": "of 22 working sites",
-    "Seasons": "UK summer",
+    "Seasons": "The sites that change",
     "Planner": "site-days",
     "Jobs": "8 jobs",
-    "Indicators": "open_tickets",
+    "Indicators": "Open tickets",
     "Run history": "last 24 hours",
     "Settings": "22 sites",
     "Freshness": "of 22 working sites",

@@ -205,6 +205,21 @@ def test_an_unsigned_bigint_through_sqlalchemy_is_exact_in_a_table_and_refused_i
         database.read(query="SELECT * FROM t")
 
 
+@only("postgresql")
+@pytest.mark.parametrize("scale", [0, 1, 2, 4, 5, 9, 18, 33, 38])
+def test_decimals_of_every_size_match_the_servers_own_text(database, scale):
+    """The driver decodes their binary form, in which runs of zeros are left out."""
+    database.run(
+        f"CREATE TABLE t AS SELECT v::numeric(38, {scale}), v::numeric(38, {scale})::text AS said "
+        "FROM unnest(array[0, 1, -1, 7, 1001, -10000001, 123456789]) digits, "
+        f"generate_series({-scale - 9}, {38 - scale}) power, "
+        f"CAST(digits || 'e' || power AS numeric) v WHERE abs(v) < 0.9e{38 - scale}"
+    )
+    rows = database.read().to_pylist()
+    assert len(rows) > 250
+    assert [row["v"] for row in rows] == [Decimal(row["said"]) for row in rows]
+
+
 @only("postgresql", "postgresql-sqlalchemy")
 def test_nan_stays_nan(database):
     database.run("CREATE TABLE t AS SELECT 'NaN'::float8 AS v")

@@ -61,13 +61,17 @@ def settled(page):
     return page
 
 
-def sign_in(page, workspace, address):
-    """Give the page an admin's session, without the cost of a password."""
+def new_session(workspace, name="admin", role=Role.ADMIN, sites=()):
+    """An account and its session's secret, without the cost of a password."""
     with workspace.store.write() as session:
-        session.merge(Account(name="admin", role=Role.ADMIN))
+        session.merge(Account(name=name, role=role, sites=list(sites)))
         session.flush()
-        secret = accounts.issue(session, Purpose.SESSION, "admin", system_clock(), timedelta(1))
-    page.context.add_cookies([{"name": cookie_name(workspace), "value": secret, "url": address}])
+        return accounts.issue(session, Purpose.SESSION, name, system_clock(), timedelta(1))
+
+
+def sign_in(page, workspace, address):
+    cookie = {"name": cookie_name(workspace), "value": new_session(workspace), "url": address}
+    page.context.add_cookies([cookie])
 
 
 def type_sign_in(page, name, password):

@@ -11,6 +11,7 @@ import pyarrow as pa
 from core.errors import BynineError
 from core.transfer.packages.tables import CannotHoldError, Table, check_columns
 from core.transfer.packages.text import as_text
+from core.transfer.quoting import quoted
 
 _MOST_COLUMNS = 2000
 
@@ -34,9 +35,9 @@ def write(folder: Path, tables: Sequence[Table]) -> None:
 
 
 def _fill(database: sqlite3.Connection, table: Table) -> None:
-    columns = ", ".join(f"{_quoted(f.name)} {_declared(f.type)}" for f in table.schema)
-    database.execute(f"CREATE TABLE {_quoted(table.name)} ({columns})")
-    insert = f"INSERT INTO {_quoted(table.name)} VALUES ({', '.join('?' * len(table.schema))})"
+    columns = ", ".join(f"{quoted(f.name)} {_declared(f.type)}" for f in table.schema)
+    database.execute(f"CREATE TABLE {quoted(table.name)} ({columns})")
+    insert = f"INSERT INTO {quoted(table.name)} VALUES ({', '.join('?' * len(table.schema))})"
     for batch in table.batches():
         database.executemany(insert, zip(*map(_values, batch.columns), strict=True))
 
@@ -54,7 +55,3 @@ def _values(column: pa.Array) -> list[object]:
     if declared == "REAL":  # SQLite would store a NaN as a null
         return ["NaN" if value and math.isnan(value) else value for value in column.to_pylist()]
     return list((as_text(column) if declared == "TEXT" else column).to_pylist())
-
-
-def _quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'

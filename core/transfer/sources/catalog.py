@@ -7,9 +7,10 @@ from functools import partial
 
 from sqlalchemy import URL, Inspector, inspect
 
+from core.transfer.quoting import quoted
 from core.transfer.sources import engines
 from core.transfer.sources.drivers import explained
-from core.transfer.sources.reader import TableName, quoted
+from core.transfer.sources.reader import TableName
 from core.transfer.sources.sqlite_file import Database
 
 _SYSTEM_SCHEMAS = {"information_schema", "sys", "guest"}

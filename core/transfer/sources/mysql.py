@@ -14,15 +14,9 @@ from uuid import uuid4
 import pyarrow as pa
 
 from core.errors import InputError, unknown
+from core.transfer.quoting import quoted
 from core.transfer.sources.mysql_drivers import TYPE_NAMES, connect, fetch, kill, stream
-from core.transfer.sources.reader import (
-    Lane,
-    Reader,
-    TableName,
-    quoted,
-    spellings,
-    subquery,
-)
+from core.transfer.sources.reader import Lane, Reader, TableName, spellings, subquery
 from core.transfer.sources.selection import Source
 from core.transfer.sources.values import INSTANT, Column, decimal_or_text
 

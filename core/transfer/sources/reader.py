@@ -13,6 +13,7 @@ from sqlalchemy import URL
 from core.errors import InputError
 from core.model.sources import Dataset
 from core.timing.zones import offset_at
+from core.transfer.quoting import quoted
 from core.transfer.sources.selection import Source
 from core.transfer.sources.values import Column
 
@@ -115,10 +116,6 @@ def wall_bound(
 
 def is_whole(column: Column) -> bool:
     return pa.types.is_integer(column.type) or getattr(column.type, "scale", None) == 0
-
-
-def quoted(text: str, mark: str = '"') -> str:
-    return mark + text.replace(mark, mark * 2) + mark
 
 
 def one_of(expression: str, literals: Sequence[str]) -> str:

@@ -14,8 +14,8 @@ from adbc_driver_manager import AdbcConnection
 from sqlalchemy import URL
 
 from core.errors import InputError, unknown
+from core.transfer.quoting import quoted
 from core.transfer.sources import adbc
-from core.transfer.sources.reader import quoted
 
 
 class Database:

@@ -5,9 +5,10 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 import pyarrow as pa
 
 from core.errors import BynineError
+from core.transfer.quoting import quoted
 from core.transfer.warehouse.base import Warehouse
 from core.transfer.warehouse.column_types import arrow_type, common_type, sql_type, stored_type
-from core.transfer.warehouse.sql import quoted, table_name
+from core.transfer.warehouse.sql import table_name
 
 
 class ColumnError(BynineError):

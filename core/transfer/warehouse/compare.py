@@ -11,10 +11,11 @@ from datetime import date, datetime
 
 import pyarrow as pa
 
+from core.transfer.quoting import quoted
 from core.transfer.warehouse import columns
 from core.transfer.warehouse.base import Warehouse
 from core.transfer.warehouse.merge import STAGE
-from core.transfer.warehouse.sql import literal, quoted
+from core.transfer.warehouse.sql import literal
 from core.transfer.warehouse.target import Target
 
 _UNEQUAL = "_bynine_unequal"

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import duckdb
 from duckdb import StatementType
 
+from core.transfer.quoting import quoted
 from core.transfer.warehouse import duck_file
 from core.transfer.warehouse.base import (
     FencedError,
@@ -20,7 +21,7 @@ from core.transfer.warehouse.base import (
     Warehouse,
     WarehouseError,
 )
-from core.transfer.warehouse.sql import literal, name_list, quoted, slice_id, table_name
+from core.transfer.warehouse.sql import literal, name_list, slice_id, table_name
 
 if TYPE_CHECKING:
     import pyarrow as pa

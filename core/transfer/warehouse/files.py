@@ -6,11 +6,12 @@ from datetime import datetime
 
 import pyarrow as pa
 
+from core.transfer.quoting import quoted
 from core.transfer.tabular.columns import kind_of
 from core.transfer.warehouse import columns
 from core.transfer.warehouse.base import FILES, Warehouse
 from core.transfer.warehouse.column_types import sql_type
-from core.transfer.warehouse.sql import literal, quoted, table_name
+from core.transfer.warehouse.sql import literal, table_name
 
 FILE_COLUMN = "_file"
 

@@ -8,9 +8,10 @@ from collections.abc import Collection
 from datetime import UTC, datetime
 
 from core.model.sources import ALL
+from core.transfer.quoting import quoted
 from core.transfer.warehouse.base import RESUMES, Warehouse
 from core.transfer.warehouse.column_types import arrow_type
-from core.transfer.warehouse.sql import literal, one_of, quoted
+from core.transfer.warehouse.sql import literal, one_of
 from core.transfer.warehouse.target import Target
 
 # The newest past cursor of each slice that has rows; None where no row has one.

@@ -7,10 +7,11 @@ from typing import Any
 import pyarrow as pa
 
 from core.errors import BynineError
+from core.transfer.quoting import quoted
 from core.transfer.warehouse import columns
 from core.transfer.warehouse.base import Warehouse
 from core.transfer.warehouse.spool import Spool
-from core.transfer.warehouse.sql import name_list, one_of, quoted
+from core.transfer.warehouse.sql import name_list, one_of
 from core.transfer.warehouse.target import Target
 
 STAGE = "_bynine_stage"

@@ -14,6 +14,7 @@ import psycopg
 from psycopg.types.string import TextLoader
 from sqlalchemy import URL
 
+from core.transfer.quoting import quoted
 from core.transfer.warehouse.base import (
     OWN_TABLES,
     FencedError,
@@ -24,7 +25,7 @@ from core.transfer.warehouse.base import (
     Warehouse,
     WarehouseError,
 )
-from core.transfer.warehouse.sql import literal, name_list, quoted, slice_id, table_name
+from core.transfer.warehouse.sql import literal, name_list, slice_id, table_name
 
 if TYPE_CHECKING:
     import pyarrow as pa

@@ -3,9 +3,7 @@
 from collections.abc import Iterable
 from datetime import datetime
 
-
-def quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
+from core.transfer.quoting import quoted
 
 
 def table_name(table: str) -> str:
@@ -25,7 +23,7 @@ def slice_id(column: str, alias: str = "") -> str:
 def literal(value: str | datetime) -> str:
     if isinstance(value, datetime):
         return f"TIMESTAMPTZ '{value.isoformat()}'"
-    return "'" + value.replace("'", "''") + "'"
+    return quoted(value, "'")
 
 
 def one_of(expression: str, values: Iterable[str]) -> str:

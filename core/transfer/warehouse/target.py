@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from core.model.sources import ALL, Dataset
+from core.transfer.quoting import quoted
 from core.transfer.warehouse import sql
 
 
@@ -48,7 +49,7 @@ class Target:
 
     def identity(self, alias: str = "") -> list[str]:
         """The expressions that, together, name one row."""
-        key = [f"{alias and f'{alias}.'}{sql.quoted(name)}" for name in self.own_key]
+        key = [f"{alias and f'{alias}.'}{quoted(name)}" for name in self.own_key]
         return [*key, self.slice_id(alias)] if self.slice_column else key
 
     def same_row(self, one: str, other: str) -> str:
@@ -56,6 +57,4 @@ class Target:
         return " AND ".join(f"{left} = {right}" for left, right in pairs)
 
     def same_key(self, one: str, other: str) -> str:
-        return " AND ".join(
-            f"{one}.{name} = {other}.{name}" for name in map(sql.quoted, self.own_key)
-        )
+        return " AND ".join(f"{one}.{name} = {other}.{name}" for name in map(quoted, self.own_key))
