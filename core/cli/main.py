@@ -3,6 +3,7 @@
 import argparse
 import atexit
 import gc
+import io
 import os
 import sys
 from pathlib import Path
@@ -67,8 +68,17 @@ def main() -> None:
     known, rest = parser.parse_known_args()
     if known.home:
         os.environ["BYNINE_HOME"] = known.home
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows cannot spell every name
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(rest, prog_name="bynine")
     except (BynineError, OSError) as error:
         typer.echo(str(error), err=True)
         sys.exit(2 if isinstance(error, InputError) else 1)
+    except Exception as error:
+        if os.environ.get("BYNINE_DEBUG"):
+            raise
+        # Its message is left out, as nothing has masked the secrets in it.
+        kind = type(error).__name__
+        typer.echo(f"bynine met a fault of its own ({kind}). BYNINE_DEBUG=1 shows where.", err=True)
+        sys.exit(1)

@@ -59,7 +59,9 @@ def worker() -> None:
 
 def _bound(host: str, port: int) -> socket.socket:
     """Taken first, so that a busy port is reported before any work is done."""
-    listener = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    # Unless the protocol is named, asyncio leaves Nagle's algorithm on: 40 ms on every answer.
+    listener = socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP)
     if os.name != "nt":  # there the option would share a busy port
         listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
     try:

@@ -98,6 +98,14 @@ class Definitions:
                 waiting.extend(self.steps[name].needs)
         return sorted((n for n in self.steps if n in found), key=lambda n: self.steps[n].layer.rank)
 
+    def origin_of(self, dataset: str) -> tuple[object, ...] | None:
+        """All that decides which rows a dataset's windows hold. A new password changes nothing."""
+        if (found := self.datasets.get(dataset)) is None:
+            return None
+        connection = self.connections[found.connection]
+        rows = (found.table, found.query, found.key, found.cursor, found.slice_column)
+        return (str(connection.url), connection.zone, *rows)
+
     def scrub(self, text: str) -> str:
         """The text with every secret masked. Pass all that a driver or program says through it."""
         for entry in (*self.connections.values(), *self.alerts.values(), self.warehouse, self.sso):

@@ -16,6 +16,7 @@ from core.model.sources import Connection, Dataset
 from core.model.validation import place_name, validated
 from core.services.access import Caller, for_admins, for_users
 from core.store import definitions as stored
+from core.store import ledger
 
 # What reaches beyond the workspace, which a demo with no sign-in must not.
 _OUTWARD = ("connections", "warehouse", "alerts", "sso")
@@ -85,7 +86,8 @@ def _change(
 ) -> list[Change]:
     workspace, is_demo = caller.workspace, caller.workspace.is_demo
     with workspace.store.write() as session:
-        before = workspace.definitions(session).entries()
+        old = workspace.definitions(session)
+        before = old.entries()
         entries, invalid = dict(before), []
         for place, raw in given.items():
             try:
@@ -109,6 +111,7 @@ def _change(
         changes = [_difference(p, before.get(p), entry) for p, entry in changed.items()]
         if changed and not dry_run:
             stored.save(session, workspace.vault, changed)
+            ledger.forget_outdated(session, old, after)
             if after.schedules and any(section in ("plan", "schedules") for section, _ in changed):
                 stored.record_plan(session, after, workspace.now())
             for each in changes:

@@ -112,6 +112,7 @@ def _deliver(
 
     def record(session: Session) -> None:
         for name, what in scopes.items():
+            context.confirm_dataset(session, name)
             windows = {id: what.delivered(id) for id in ids}
             reached.append(
                 what.data_through(ledger.record(session, name, destination, windows), ids)

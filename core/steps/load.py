@@ -87,6 +87,7 @@ class Load:
         ended = [id for id in what.starts.keys() - arrived - {*declared} if what.is_full(id)]
         with self.context.workspace.store.write() as session:
             self.context.confirm_hold(session)
+            self.context.confirm_dataset(session, self.name)
             ledger.forget(session, self.name, self._destination, ended)
             windows = {id: what.delivered(id) for id in ids}
             return ledger.record(session, self.name, self._destination, windows)

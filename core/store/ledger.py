@@ -10,6 +10,7 @@ from datetime import datetime
 from sqlalchemy import delete, insert
 from sqlmodel import Field, Session, SQLModel, col, select
 
+from core.model.definitions import Definitions
 from core.timing.windows import BEGINNING, Window, merged, missing
 
 # A window recorded under this id was delivered for every slice, declared or not.
@@ -101,6 +102,23 @@ def record(
     if rows:
         session.connection().execute(insert(LedgerEntry), rows)
     return Delivered({**before, **changed})
+
+
+def forget_outdated(session: Session, before: Definitions, after: Definitions) -> None:
+    """Windows of other rows prove nothing, so a redefined dataset's next catch-up is full."""
+    entries = delete(LedgerEntry)
+    for name in before.datasets:
+        if before.origin_of(name) != after.origin_of(name):
+            session.exec(entries.where(col(LedgerEntry.dataset) == name))
+    for name, step in before.steps.items():
+        new = after.steps.get(name)
+        # Whatever else has the step's name will write over its table.
+        if (
+            step.extract
+            and not step.format
+            and (not new or new.format or new.extract != step.extract)
+        ):
+            session.exec(entries.where(col(LedgerEntry.destination) == table_destination(name)))
 
 
 def forget(session: Session, dataset: str, destination: str, slices: Collection[str]) -> None:

@@ -1,0 +1,52 @@
+"""A dataset that now means other rows must not carry on from the old ones' ledger."""
+
+import pytest
+
+from core.errors import BynineError
+from core.services import jobs, runs, warehouse
+from core.steps import extract
+from core.store import ledger
+from tests.support.company import DEFINITIONS, TENANTS, two_tenants
+from tests.support.steps import step_context
+
+
+def narrowed(condition):
+    return DEFINITIONS.replace(
+        'table = "tickets"', f'query = "select * from tickets where {condition}"'
+    )
+
+
+def subjects_after_a_run(admin):
+    assert runs.finish(admin, jobs.start(admin, "global").id).error is None
+    rows = warehouse.query(admin, "select subject from ods_tickets order by id").rows
+    return [subject for (subject,) in rows]
+
+
+def destinations(workspace):
+    with workspace.store.read() as session:
+        return ledger.destinations(session, "tickets")
+
+
+def test_the_table_follows_a_changed_query(admin, define, tmp_path):
+    two_tenants(admin, define, tmp_path)
+    define(narrowed("id = 2"))
+    assert subjects_after_a_run(admin) == [TENANTS["2"]]
+    define(narrowed("id > 0"))
+    assert subjects_after_a_run(admin) == list(TENANTS.values())
+
+
+def test_other_changes_keep_the_ledger(admin, define, tmp_path, workspace):
+    two_tenants(admin, define, tmp_path)
+    define(DEFINITIONS.replace('key = ["id"]', 'key = ["id"]\nlookback = "1h"'))
+    assert destinations(workspace) == ["requests", "table ods_tickets"]
+    define(DEFINITIONS.replace('extract = "tickets"', 'select = "select 1"'))
+    assert destinations(workspace) == ["requests"]
+
+
+def test_a_read_that_began_before_the_change_is_not_recorded(admin, define, tmp_path, workspace):
+    two_tenants(admin, define, tmp_path)
+    context = step_context(workspace, "ods_tickets")
+    define(narrowed("id = 2"))
+    with pytest.raises(BynineError, match="redefined"):
+        extract.run_step(context, context.definitions.steps["ods_tickets"])
+    assert destinations(workspace) == []
