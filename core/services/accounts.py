@@ -120,7 +120,7 @@ def add_token(caller: Caller, name: str, label: str = "", days: int = 365) -> st
 @for_admins
 def revoke_token(caller: Caller, token_id: int) -> None:
     with caller.workspace.store.write() as session:
-        token = session.get(Credential, token_id)
+        token = session.get(Credential, token_id) if 0 < token_id < 2**31 else None
         if token is None or token.purpose is not Purpose.TOKEN:
             raise NotFoundError(f"There is no token {token_id}.")
         session.delete(token)

@@ -63,6 +63,7 @@ def choices(caller: Caller) -> tuple[list[str], list[str]]:
 @for_admins
 def export(caller: Caller, wanted: AuditFilter) -> Iterator[str]:
     """The matching entries as CSV, in pieces."""
+    entries(caller, wanted, limit=0)  # a bad filter is refused now, not half way through a download
     return _pieces(caller, wanted)
 
 

@@ -19,7 +19,7 @@ def show(sites: Mapping[str, SiteDay]) -> None:
             "Site": [
                 f"{name} (planned)" if day.site.planned else name for name, day in sites.items()
             ],
-            "Status": [status.label(day.status) for day in days],
+            "Status": [[status.label(day.status)] for day in days],
             "Minutes missing": [day.promise.shortfall.total_seconds() / 60 or None for day in days],
             "Schedule": [day.promise.schedule for day in days],
             "Data through": [clock(day.promise.data_through, day.site.zone) for day in days],
@@ -28,7 +28,10 @@ def show(sites: Mapping[str, SiteDay]) -> None:
             "Times in": [zone_city(day.site.zone) for day in days],
             "Users": [day.site.users for day in days],
         },
-        column_config={"Minutes missing": st.column_config.NumberColumn(format="%d")},
+        column_config={
+            "Status": status.pills({status.label(day.status): day.status for day in days}),
+            "Minutes missing": st.column_config.NumberColumn(format="%d"),
+        },
         hide_index=True,
         lazy=len(sites) > 1000,
         placeholder="",

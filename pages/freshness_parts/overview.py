@@ -162,7 +162,6 @@ def _table(sites: Sequence[SiteFreshness]) -> None:
     number = st.pagination(pages, key="sites-page") if pages > 1 else 1
     shown = sites[(number - 1) * _ROWS : number * _ROWS]
     causes = [each.cause for each in shown]
-    states = [*SiteStatus, "accepted"]
     above.dataframe(
         {
             "Site": [each.name for each in shown],
@@ -173,9 +172,8 @@ def _table(sites: Sequence[SiteFreshness]) -> None:
             **({"Cause": causes} if any(causes) else {}),
         },
         column_config={
-            "Status": st.column_config.MultiselectColumn(
-                options=[status.label(each) for each in states],
-                color=[status.look(each).badge for each in states],
+            "Status": status.pills(
+                {status.label(each): each for each in [*SiteStatus, "accepted"]}
             ),
             "Site": st.column_config.ButtonColumn(
                 type="tertiary", alignment="left", key="open-site", pinned=True

@@ -150,7 +150,10 @@ def _steps(detail: RunDetail) -> None:
     run_table.show(
         rows,
         [step_state(step) for step in steps],
-        column_config={"Rows": st.column_config.TextColumn(alignment="right")},
+        column_config={
+            "Rows": st.column_config.TextColumn(alignment="right"),
+            "Window": st.column_config.TextColumn(width=310),
+        },
         most_rows=14,
         alt="The run's steps, with any that failed first",
     )

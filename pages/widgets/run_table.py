@@ -3,11 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import pandas as pd
 import streamlit as st
 
-from pages.charts.colours import faded
-from pages.widgets import status, viewer
+from pages.widgets import status
 
 
 def show(
@@ -18,14 +16,16 @@ def show(
     alt: str,
     most_rows: int = 50,
 ) -> None:
-    """Empty columns are left out, and each row's Status is tinted by its entry in `statuses`."""
-    frame = pd.DataFrame(rows)
-    frame = frame[[name for name in frame if any(row[str(name)] for row in rows)]]
-    dark = viewer.is_dark()
-    tints = [f"background-color: {faded(status.look(each).colour, dark, 0.2)}" for each in statuses]
+    """Empty columns are left out, and each row's Status is coloured by its entry in `statuses`."""
+    columns = {name: [row[name] for row in rows] for name in rows[0]}
+    texts = list(map(str, columns["Status"]))
+    columns["Status"] = [[text] for text in texts]
     st.dataframe(
-        frame.style.apply(lambda _: tints, subset=["Status"]),
-        column_config=column_config,
+        {name: cells for name, cells in columns.items() if any(cells)},
+        column_config={
+            **column_config,
+            "Status": status.pills(dict(zip(texts, statuses, strict=True))),
+        },
         hide_index=True,
         height="content" if len(rows) <= most_rows else 35 * most_rows + 55,
         alt=alt,

@@ -38,6 +38,7 @@ EXPECTED = [
     ("GET", "download/1", None, (303, 200, 200)),
     ("GET", "download/2", None, (303, 404, 200)),
     ("GET", "audit.csv", None, (303, 403, 200)),
+    ("GET", "audit.csv?first=2025-02-02&last=2025-02-01", None, (303, 403, 400)),
     ("GET", "metrics", None, (401, 403, 200)),
     ("GET", "api/freshness", None, (401, 200, 200)),
     ("GET", "api/runs", None, (401, 403, 200)),

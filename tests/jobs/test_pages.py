@@ -59,9 +59,9 @@ def test_paging_and_filtering_the_history(open_page, workspace, clock):
     app = open_page("history")
     assert "1 of 52 runs failed" in app.markdown[0].value
     click(app, "Older")
-    assert list(app.dataframe[0].value["Status"]) == ["✓ Succeeded", "✕ Failed"]
+    assert [text for (text,) in app.dataframe[0].value["Status"]] == ["✓ Succeeded", "✕ Failed"]
     app.selectbox(key="status").select("Failed").run()
-    assert list(app.dataframe[0].value["Status"]) == ["✕ Failed"]
+    assert [text for (text,) in app.dataframe[0].value["Status"]] == ["✕ Failed"]
 
 
 def test_a_failed_run_shows_why_and_can_be_rerun_then_cancelled(
