@@ -52,7 +52,8 @@ def main():
         print("The wheel runs the demo, with its theme and map.")
 
         run(*pip, "uninstall", "-y", "bynine")
-        run(*pip, "install", "--no-compile", f"bynine[all] @ git+{ROOT.as_uri()}")
+        url = ROOT.as_uri().replace("///", "//localhost/", 1)  # older pips want a host
+        run(*pip, "install", "--no-compile", f"bynine[all] @ git+{url}")
         run(programs / "python", "-c", "import connectorx, msaccessdb, oracledb, pymssql, pymysql")
         check_demo(programs / "bynine", folder, browser)
         print("So does an install from a git URL, with every extra.")
