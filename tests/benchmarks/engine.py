@@ -85,13 +85,16 @@ def fill_source(path):
         source.executemany("insert into tickets values (?, datetime(?, 'unixepoch'))", rows)
 
 
+LOADS = {"query": ("A query each", []), "extract": ("And one extract that all need", ["tickets"])}
+
+
 def indicators(options):
     table(
         f"{options.jobs} indicator jobs every {options.every} s",
         *("Runs", "Skipped", "Failed", "Overlaps", "Started within 1 s", "After the first round"),
         *("95th percentile after it", "Memory by thirds, MB", "CPU"),
     )
-    for label, needs in (("A query each", []), ("And one extract that all need", ["tickets"])):
+    for label, needs in map(LOADS.get, options.loads):
         ods = SOURCE + step("tickets", 'extract = "tickets"') + job("load", "tickets")
         with bench(ods) as (workspace, [process], define):
             fill_source(workspace.home / "source.db")
@@ -210,6 +213,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--seconds", type=int, default=600, help="of each indicator load")
+    parser.add_argument("--loads", nargs="+", choices=LOADS, default=list(LOADS))
     parser.add_argument("--jobs", type=int, default=300)
     parser.add_argument("--every", type=int, default=30, help="seconds")
     parser.add_argument("--steps", type=int, default=500)
