@@ -84,11 +84,6 @@ class Definitions:
     def deadline_of(self, site: Site) -> time:
         return self.plan.deadline if site.deadline is None else site.deadline
 
-    def jobs_of(self, site: Site) -> tuple[str, ...]:
-        if site.jobs is not None:
-            return site.jobs
-        return tuple(name for name, job in self.jobs.items() if job.follows_plan)
-
     def steps_for(self, targets: Iterable[str]) -> list[str]:
         """The targets and all that they need, in layer order."""
         found, waiting = set(), list(targets)

@@ -54,6 +54,8 @@ def apply(
 ) -> list[Change]:
     """Load a workspace file, all or nothing. With `prune`, what it leaves out is removed."""
     given, problems = workspace_file.read(path)
+    if prune and not (given or problems):
+        raise InputError(f"{path} defines nothing, so --prune would remove everything.")
     if prune:
         given = dict.fromkeys(caller.workspace.definitions().entries()) | given
     return _change(caller, given, problems, dry_run)

@@ -51,7 +51,9 @@ def show() -> None:
 
 
 def _steps(defined: Definitions) -> list[Step]:
-    has_job = any(defined.jobs_of(site) for site in defined.sites.values())
+    has_job = any(job.follows_plan for job in defined.jobs.values()) or any(
+        site.jobs for site in defined.sites.values()
+    )
     return [
         Step(
             "Add your sites",

@@ -135,6 +135,8 @@ def test_entries_left_out_stay_unless_pruned(define):
     assert len(define(oslo).sites) == 23
     assert len(define(oslo, prune=True, dry_run=True).sites) == 23
     assert list(define(oslo, prune=True).sites) == ["Oslo"]
+    with pytest.raises(InputError, match="defines nothing"):
+        define("", prune=True)
 
 
 def test_an_entry_in_use_cannot_be_removed(define, admin):
