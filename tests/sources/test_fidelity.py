@@ -197,6 +197,32 @@ def test_what_cannot_arrive_exactly_fails_naming_the_column(database, declared, 
         database.read()
 
 
+@only("mysql")
+@pytest.mark.parametrize("declared", ["datetime(6)", "datetime NOT NULL"])
+@pytest.mark.parametrize(
+    "day", ["0000-00-00", "0000-01-01", "2024-00-15", "2024-02-00", "2023-02-29", "2024-04-31"]
+)
+def test_a_day_that_does_not_exist_is_refused_and_never_moved(database, declared, day):
+    database.run(
+        "SET sql_mode = 'ALLOW_INVALID_DATES'",
+        f"CREATE TABLE t (id integer PRIMARY KEY, odd {declared})",
+        f"INSERT INTO t VALUES (1, '2024-02-29'), (2, '{day} 00:00:00')",
+    )
+    with pytest.raises(BynineError, match="Column 'odd' cannot be read exactly"):
+        database.read()
+
+
+@only("mysql")
+def test_times_from_the_first_year_to_the_last_are_exact(database):
+    first, last = (each.replace(tzinfo=UTC) for each in (datetime.min, datetime.max))
+    times = [*(first + (last - first) // 2000 * n for n in range(2000)), last]
+    values = ", ".join(f"({n}, '{at.replace(tzinfo=None)}')" for n, at in enumerate(times))
+    database.run(
+        "CREATE TABLE t (id integer PRIMARY KEY, at datetime(6))", f"INSERT INTO t VALUES {values}"
+    )
+    assert database.read().sort_by("id")["at"].to_pylist() == times
+
+
 @only("mysql-sqlalchemy")
 def test_an_unsigned_bigint_through_sqlalchemy_is_exact_in_a_table_and_refused_in_a_query(database):
     database.run("CREATE TABLE t (odd bigint unsigned)", f"INSERT INTO t VALUES ({2**64 - 1})")

@@ -12,13 +12,14 @@ from typing import Any
 from uuid import uuid4
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from core.errors import InputError, unknown
 from core.transfer.quoting import quoted
 from core.transfer.sources.mysql_drivers import TYPE_NAMES, connect, fetch, kill, stream
 from core.transfer.sources.reader import Lane, Reader, TableName, spellings, subquery
 from core.transfer.sources.selection import Source
-from core.transfer.sources.values import INSTANT, Column, decimal_or_text
+from core.transfer.sources.values import FIRST_SECOND, INSTANT, MICROS, Column, decimal_or_text
 
 _BINARY_CHARSET = 63
 _UNSIGNED = 32
@@ -28,6 +29,7 @@ _WIDE_ZERO = f"0 * {2**40}"
 _PAGE_ROWS = 131_072
 _PAGE_BYTES = 24 * 2**20
 _LANES = 2
+_TIMES = ("DATETIME", "TIMESTAMP")
 
 
 class MysqlReader(Reader):
@@ -100,7 +102,7 @@ class MysqlReader(Reader):
         if native in ("DECIMAL", "NEWDECIMAL"):
             digits = field.length - (field.scale > 0) - (not is_unsigned)
             return Column(name, decimal_or_text(digits, field.scale), text, "decimal")
-        if native in ("DATETIME", "TIMESTAMP"):  # as text, since a zero date crashes connectorx
+        if native in _TIMES:  # as text, since a zero date crashes connectorx
             return Column(name, INSTANT, text, native, naive=native == "DATETIME")
         if native in ("DATE", "NEWDATE"):
             return Column(name, pa.date32(), text, native)
@@ -154,7 +156,7 @@ class MysqlReader(Reader):
         return [f"{name} < {middle}", f"{name} >= {middle}"]
 
     def _whole(self, columns: Sequence[Column], where: str) -> Lane:
-        for batch in self._fetch(self.select(columns, where)).to_batches():
+        for batch in self._fetch(columns, [where]).to_batches():
             yield batch.columns
 
     def _paged(self, columns: Sequence[Column], where: str, part: str, size: int) -> Lane:
@@ -162,9 +164,7 @@ class MysqlReader(Reader):
         wanted = [*columns, *(each for each in key if each not in columns)]
         order, after = ", ".join(map(self.reference, self._key)), ""
         while True:
-            page = self._fetch(
-                f"{self.select(wanted, where, part, after)} ORDER BY {order} LIMIT {size}"
-            )
+            page = self._fetch(wanted, [where, part, after], f"ORDER BY {order} LIMIT {size}")
             if is_full := page.num_rows == size:
                 after = self._after([(each, page[wanted.index(each)][-1].as_py()) for each in key])
                 size = _page_rows(page.nbytes // size)
@@ -186,14 +186,34 @@ class MysqlReader(Reader):
         tie = f" OR {name} = {literal} AND {self._after(rest)}" if rest else ""
         return f"({name} > {literal}{tie})"
 
-    def _fetch(self, sql: str) -> pa.Table:
-        return fetch(self.source.url, f"{self._tag} {sql}", is_encrypted=self._is_encrypted)
+    def _fetch(
+        self, columns: Sequence[Column], conditions: Sequence[str], end: str = ""
+    ) -> pa.Table:
+        """Times are quicker as numbers. If one is no real time, text lets the error quote it."""
+
+        def rows(spelt: Sequence[Column]) -> pa.Table:
+            sql = f"{self._tag} {self.select(spelt, *conditions)} {end}"
+            return fetch(self.source.url, sql, is_encrypted=self._is_encrypted)
+
+        times = [c for c in columns if c.native in _TIMES and c.name not in self._key]
+        page = rows(
+            [replace(c, sql=_micros(self.reference(c.name))) if c in times else c for c in columns]
+        )
+        lowest = (pc.min(page[columns.index(each)]).as_py() or 0 for each in times)
+        return rows(columns) if min(lowest, default=0) < FIRST_SECOND * MICROS else page
 
     def _streamed(self, columns: Sequence[Column], where: str) -> Lane:
         return stream(self._control, f"{self._tag} {self.select(columns, where)}", columns)
 
     def interrupt(self) -> None:
         kill(self.source.url, self._tag)
+
+
+def _micros(time: str) -> str:
+    """Microseconds since 1970, or far too few for a zero date or a 30 February."""
+    since = f"TIMESTAMPDIFF(MICROSECOND, TIMESTAMP '1970-01-01 00:00:00', {time})"
+    is_past_month = f"DAY({time}) > 28 AND NOT IFNULL(DAY({time}) <= DAY(LAST_DAY({time})), 0)"
+    return f"IFNULL(IF({is_past_month}, NULL, {since}), YEAR({time}) - {2**62})"
 
 
 def _page_rows(row_bytes: int) -> int:
