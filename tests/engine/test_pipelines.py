@@ -186,7 +186,7 @@ def test_one_token_makes_one_run_and_a_queued_run_cancels_at_once(define, worksp
 def test_a_run_whose_job_was_removed_fails_with_the_cause(define, workspace):
     define(step("a", noting("a")) + job("j", "a"))
     run = queue(workspace, "j")
-    define("", prune=True)
+    define("[plan]", prune=True)
     assert foreground.finish(workspace, run.id).error == "There is no job 'j'."
 
 
