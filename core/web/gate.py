@@ -1,5 +1,6 @@
 """The one gate that every request passes: pages, websocket, downloads, API and metrics."""
 
+import re
 from urllib.parse import urlencode
 
 from starlette.concurrency import run_in_threadpool
@@ -14,6 +15,9 @@ from core.store.accounts import Purpose
 from core.web import address, site
 
 _OPEN_ROUTES = ("healthz", "login", "setup", "sso", "sso/callback")
+# Streamlit's own scripts and fonts. They hold no data, and an open page fetches them on demand,
+# even to leave once its session has ended.
+_LIBRARY_FILE = re.compile(r"static/(css|js|media)/[\w-][\w.-]*")
 _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
@@ -71,7 +75,7 @@ def _check_address(request: HTTPConnection) -> Response | None:
 
 def _identify(request: HTTPConnection) -> Response | None:
     route = request.scope["path"].removeprefix(address.path())
-    if route in _OPEN_ROUTES:
+    if route in _OPEN_ROUTES or _LIBRARY_FILE.fullmatch(route):
         return None
     if route == "metrics" or route.partition("/")[0] == "api":
         # Never by cookie, so no other site can make a browser call these.

@@ -5,9 +5,11 @@ import re
 import sqlite3
 import zipfile
 from contextlib import closing
+from pathlib import Path
 
 import httpx2
 import pytest
+import streamlit
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
@@ -35,6 +37,7 @@ EXPECTED = [
     ("GET", "map/zones.json", None, (303, 200, 200)),
     ("GET", "media/anything.png", None, (303, 404, 404)),
     ("GET", "_stcore/host-config", None, (401, 200, 200)),
+    ("GET", "static/js/%2e%2e/%2e%2e/download/1", None, (401, 400, 400)),
     ("GET", "download/1", None, (303, 200, 200)),
     ("GET", "download/2", None, (303, 404, 200)),
     ("GET", "audit.csv", None, (303, 403, 200)),
@@ -93,6 +96,13 @@ def test_every_route_as_nobody_and_as_each_role(server, admin):
                 assert answer.status_code == statuses[column], (name, path, answer.text)
                 if name != "admin":
                     assert TENANTS["2"] not in answer.text
+
+
+def test_streamlits_own_files_need_no_session(server):
+    folder = Path(streamlit.__file__).with_name("static")
+    with client(server) as nobody:
+        for file in folder.glob("static/*/*"):
+            assert nobody.head(file.relative_to(folder).as_posix()).status_code == 200, file.name
 
 
 def test_the_gate_refuses_other_hosts_origins_and_cookies_on_the_api(server):

@@ -51,10 +51,15 @@ def test_first_admin_adds_a_super_user_and_ends_their_session(
         type_sign_in(second, "analyst", PASSWORD)
         expect(second.locator(".choroplethlocation").nth(300)).to_be_attached()
         expect(second.get_by_role("link", name="Settings")).to_have_count(0)
+        # The script that leaves the page is fetched on demand, and may arrive after the end.
+        slow = []
+        second.route("**/static/js/Html.*", lambda route: slow.append(route))
         second.goto(f"{public}/settings")
         expect(second.get_by_text("Your account cannot open this page")).to_be_visible()
 
         accounts.end_sessions(admin, "analyst")
+        expect(second.get_by_text("Your session has ended")).to_be_visible()
+        slow[0].continue_()
         expect(second).to_have_url(f"{public}/login")
 
         first.get_by_role("button", name="first").click()
