@@ -15,6 +15,7 @@ from core.planning.freshness.jobs import GRACE, Attempt, Cause, JobProgress
 from core.planning.freshness.promises import PlanHistory, serving_jobs
 from core.planning.freshness.status import Freshness, judge
 from core.planning.site_days import Routine
+from core.steps.context import oldest
 from core.store import deliveries, history, job_state, runs
 from core.store.definitions import plan_history
 from core.store.runs import Run, RunKind, Status, StepRun
@@ -83,9 +84,13 @@ class Snapshot:
         allowance = 2 * runtime if job.trigger.kind in ("cron", "every", "delay") else budget
         patience = max(allowance, GRACE) if job.external else GRACE
         state = job_state.of_job(self.session, name)
+        delivered = deliveries.data_through(self.session, success) if success else None
+        through = delivered
+        if delivered and not self._is_past:  # tables are known only as they stand now
+            through = oldest([delivered, *job_state.tables_through(self.session, job.targets)])
         return JobProgress(
             name=name,
-            data_through=deliveries.data_through(self.session, success) if success else None,
+            data_through=through,
             runtime=runtime,
             starts=self._starts_of(job, last, patience, running is not None),
             patience=patience,
@@ -95,6 +100,7 @@ class Snapshot:
             running=self._under_way(running, runtime) if running else None,
             # A run that was asked for at a later hour does not stand in for the next start.
             queued_for=min((due for due in queued if due <= now), default=None),
+            old_targets_through=None if through == delivered else delivered,
         )
 
     def _starts_of(

@@ -40,6 +40,22 @@ def test_a_good_night_goes_from_pending_to_ready(admin, timeline):
     assert verdict(admin, when="2025-03-11T11:00Z")[0] == "unknown"
 
 
+def test_a_new_target_is_not_green_until_it_is_built(admin, timeline, define):
+    timeline.whole_run("2025-03-11T16:00Z", "2025-03-11T16:30Z", "2025-03-11T19:00Z")
+    define(
+        '[steps.stock]\nlayer = "cube"\nneeds = ["feed"]\nselect = "select 2"\n'
+        '[jobs.global]\ntargets = ["sales", "stock"]\ntrigger = "plan"'
+    )
+    assert verdict(admin) == ("unknown", "new_target")
+    assert site(admin, "Singapore").sentence.startswith("Some of the data has never arrived.")
+    # It hides no trouble: London still needs the midnight run.
+    assert verdict(admin, "London", "2025-03-12T09:00Z") == ("late", "not_started")
+
+    timeline.whole_run("2025-03-12T00:00Z", "2025-03-12T00:10Z", "2025-03-12T00:20Z")
+    timeline.end("stock", "2025-03-12T00:30Z")
+    assert verdict(admin) == ("ready", None)
+
+
 def test_pending_while_the_serving_run_is_still_to_come(admin, timeline, clock):
     clock.set("2025-03-11T15:30Z")
     assert verdict(admin, "Tokyo") == ("pending", None)

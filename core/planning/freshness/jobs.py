@@ -16,6 +16,7 @@ class Cause(StrEnum):
     """Why a job may not deliver in time. None of these says anything about the rows."""
 
     NEVER_RAN = "never_ran"
+    NEW_TARGET = "new_target"
     FAILED = "failed"
     CANCELLED = "cancelled"
     STALE = "stale"
@@ -49,6 +50,8 @@ class JobProgress:
     last: Attempt | None = None  # the latest to finish
     running: Attempt | None = None
     queued_for: datetime | None = None
+    # What its last success delivered, if a target that was added since holds the job back.
+    old_targets_through: datetime | None = None
 
     def has(self, wanted: datetime) -> bool:
         return self.data_through is not None and self.data_through >= wanted
@@ -95,6 +98,8 @@ class JobProgress:
             return None
         if self.last is None:
             return Cause.NEVER_RAN
+        if self.old_targets_through and self.old_targets_through >= wanted:
+            return Cause.NEW_TARGET
         arrival = self.arrival(wanted, now)
         in_time = arrival is not None and arrival <= made.deadline
         if made.starts_at is not None and made.starts_at in self.starts:

@@ -10,6 +10,7 @@ from core.timing.zones import local
 
 _CAUSES = {
     Cause.NEVER_RAN: "has not finished a run yet",
+    Cause.NEW_TARGET: "has a new target that it has not built yet",
     Cause.FAILED: "failed",
     Cause.CANCELLED: "was cancelled",
     Cause.STALE: "ran, but on inputs that were out of date",
@@ -55,7 +56,7 @@ def near(instant: datetime, zone: str, now: datetime) -> str:
 def _what_is_there(freshness: Freshness, zone: str) -> str:
     through = freshness.data_through
     if through is None:
-        some = any(job.data_through for job in freshness.jobs)
+        some = any(job.has_delivered for job in freshness.jobs)
         return "Some of the data has never arrived." if some else "No data has arrived yet."
     reach = f"{near(through, zone, freshness.as_of)} {zone_city(zone)} time"
     if freshness.is_complete:

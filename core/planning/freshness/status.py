@@ -29,6 +29,7 @@ class JobFreshness:
     data_through: datetime | None
     cause: Cause | None
     run: int | None  # the one under way, else the latest to finish
+    has_delivered: bool
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,7 @@ def _job_freshness(made: Promise, job: JobProgress, now: datetime) -> JobFreshne
     cause = None if made.status == "day_off" else job.cause(made, now)
     if made.status == "day_off":
         status = SiteStatus.DAY_OFF
-    elif job.last is None:
+    elif job.last is None or cause is Cause.NEW_TARGET:
         status = SiteStatus.UNKNOWN
     elif kept := delivered(made, job.data_through):
         status = kept
@@ -86,7 +87,9 @@ def _job_freshness(made: Promise, job: JobProgress, now: datetime) -> JobFreshne
     else:
         status = SiteStatus.AT_RISK if cause else SiteStatus.PENDING
     attempt = job.running or job.last
-    return JobFreshness(job.name, status, job.data_through, cause, attempt.run if attempt else None)
+    has_delivered = bool(job.data_through or job.old_targets_through)
+    run = attempt.run if attempt else None
+    return JobFreshness(job.name, status, job.data_through, cause, run, has_delivered)
 
 
 def _next_ready(
