@@ -77,11 +77,6 @@ class StepContext:
     # Takes a started program's pid, so that it can be ended if this worker is killed.
     spawned: Callable[[int], None] = lambda pid: None
 
-    def confirm_dataset(self, session: Session, name: str) -> None:
-        """Call it before advancing the ledger, which a redefinition has just emptied."""
-        if self.workspace.definitions(session).origin_of(name) != self.definitions.origin_of(name):
-            raise BynineError(f"The dataset '{name}' was redefined while it was being read.")
-
 
 @dataclass(frozen=True)
 class Outcome:

@@ -10,7 +10,7 @@ from core.errors import InputError
 from core.model.definitions import Definitions, named
 from core.model.requests import ExtractKind, ExtractRequest, Request, VerifyRequest
 from core.model.steps import Step
-from core.steps import scope
+from core.steps import origin, scope
 from core.steps.context import Outcome, StepContext, oldest
 from core.steps.scope import Ask, Scope
 from core.store import ledger
@@ -80,6 +80,8 @@ def preview(workspace: Workspace, request: ExtractRequest) -> dict[str, Scope]:
             table = tables_of(definitions, name)[0] if request.load else None
             destination = ledger.table_destination(table) if table else _destination(request)
             delivered = ledger.delivered(session, name, destination)
+            if origin.has_moved(workspace, definitions, session, name):
+                delivered = ledger.Delivered({})
             ask = Ask(request, definitions.datasets[name], delivered, workspace.now(), repeated)
             scopes[name] = (scope.for_table if table else scope.for_packages)(ask, definitions)
     return scopes
@@ -112,7 +114,7 @@ def _deliver(
 
     def record(session: Session) -> None:
         for name, what in scopes.items():
-            context.confirm_dataset(session, name)
+            origin.confirm(context, session, name)
             windows = {id: what.delivered(id) for id in ids}
             reached.append(
                 what.data_through(ledger.record(session, name, destination, windows), ids)
@@ -120,6 +122,7 @@ def _deliver(
 
     with deliver.packages(context, request.format, ids) as delivery:
         for name in request.datasets:
+            origin.follow(context, name)
             with workspace.store.read() as session:
                 delivered = ledger.delivered(session, name, destination)
             ask = Ask(request, definitions.datasets[name], delivered, workspace.now(), repeated)

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from core.errors import BynineError
 from core.model.requests import ExtractKind, ExtractRequest
-from core.steps import connect, reading, scope
+from core.steps import connect, origin, reading, scope
 from core.steps.context import Outcome, StepContext
 from core.steps.reading import Arrival
 from core.steps.scope import ALL_DATES, MOST_OWN_STARTS, Ask, Scope
@@ -32,6 +32,7 @@ class Load:
     def run(self, request: ExtractRequest, *, repeated: bool) -> Outcome:
         context, is_catch_up = self.context, request.kind is ExtractKind.CATCH_UP
         now = context.workspace.now()
+        origin.follow(context, self.name)
         with connect.warehouse(context) as warehouse:
             exists = bool(warehouse.columns(self.table))
             reach = heads.read(warehouse, self.target, now) if is_catch_up else {}
@@ -87,7 +88,7 @@ class Load:
         ended = [id for id in what.starts.keys() - arrived - {*declared} if what.is_full(id)]
         with self.context.workspace.store.write() as session:
             self.context.confirm_hold(session)
-            self.context.confirm_dataset(session, self.name)
+            origin.confirm(self.context, session, self.name)
             ledger.forget(session, self.name, self._destination, ended)
             windows = {id: what.delivered(id) for id in ids}
             return ledger.record(session, self.name, self._destination, windows)

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from core.model.requests import VerifyRequest
-from core.steps import connect, reading
+from core.steps import connect, origin, reading
 from core.steps.context import Outcome, StepContext
 from core.steps.extract import tables_of
 from core.steps.load import Load
@@ -30,6 +30,8 @@ def run(context: StepContext, request: VerifyRequest) -> Outcome:
     days = request.days if dataset.cursor and not request.repair else None
     what = Scope(None, now, last_days(days - 1, now).start if days else BEGINNING)
     mends, found = request.repair or (request.reload and bool(dataset.key)), {}
+    if request.repair:
+        origin.follow(context, request.dataset)
     with reading.arrival(context, dataset, what) as arrived:
         for table in tables:
             load = Load(context, request.dataset, table)

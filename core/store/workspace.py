@@ -12,6 +12,7 @@ from sqlmodel import Session
 
 from core.errors import BynineError, InputError
 from core.model.definitions import Definitions
+from core.model.secrets import DatabaseUrl
 from core.model.sources import Connection
 from core.store import definitions, schema, values
 from core.store.database import Store
@@ -113,6 +114,11 @@ class Workspace:
         if _database_at(url) == _database_at(self.store.url):
             raise InputError("The workspace's own store cannot be a connection.")
         return url
+
+    def source_address(self, connection: Connection) -> str:
+        """Which database the connection reaches here and now, whoever it signs in as."""
+        url = self.source_url(connection)._replace(username=None, password=None)
+        return str(DatabaseUrl(str(url)))
 
     def close(self) -> None:
         self.store.close()

@@ -1,0 +1,57 @@
+"""Keeping a dataset's ledger to the rows that it was written for.
+
+`apply` sees to a changed definition. Only a step can tell that `env:` now names another database.
+"""
+
+from contextlib import suppress
+
+from sqlmodel import Session
+
+from core.errors import BynineError, InputError
+from core.model.definitions import Definitions
+from core.steps.context import StepContext
+from core.store import ledger
+from core.store.workspace import Workspace
+
+
+def follow(context: StepContext, dataset: str) -> None:
+    """Call it before consulting the ledger, which starts afresh if the source has moved."""
+    workspace = context.workspace
+    address = _address(workspace, context.definitions, dataset)
+    with workspace.store.read() as session:
+        if ledger.source_of(session, dataset) == address:
+            return
+    with workspace.store.write() as session:
+        _confirm_definition(context, session, dataset)
+        if (before := ledger.source_of(session, dataset)) != address:
+            ledger.change_source(session, dataset, address)
+    if before not in (None, address):
+        context.log(f"'{dataset}' now comes from another database, so its ledger starts afresh.")
+
+
+def confirm(context: StepContext, session: Session, dataset: str) -> None:
+    """Call it before advancing the ledger, which may have been emptied for other rows."""
+    _confirm_definition(context, session, dataset)
+    if has_moved(context.workspace, context.definitions, session, dataset):
+        raise BynineError(
+            f"Another process has just read '{dataset}' from a different database. "
+            "Give every bynine process the same environment variables."
+        )
+
+
+def has_moved(workspace: Workspace, definitions: Definitions, session: Session, name: str) -> bool:
+    with suppress(InputError):  # a dashboard with no worker need not have the variable
+        address = _address(workspace, definitions, name)
+        return ledger.source_of(session, name) not in (None, address)
+    return False
+
+
+def _confirm_definition(context: StepContext, session: Session, dataset: str) -> None:
+    current = context.workspace.definitions(session)
+    if current.origin_of(dataset) != context.definitions.origin_of(dataset):
+        raise BynineError(f"The dataset '{dataset}' was redefined while it was being read.")
+
+
+def _address(workspace: Workspace, definitions: Definitions, dataset: str) -> str:
+    connection = definitions.connections[definitions.datasets[dataset].connection]
+    return workspace.source_address(connection)
