@@ -220,3 +220,10 @@ def test_a_loosely_written_place_gets_a_question_with_its_zone_first(admin, row,
     listing = sites.preview(admin, f"City,Country,Zone\n{row}\n".encode(), {})
     (question,) = listing.questions.values()
     assert question.candidates[0] == likeliest
+
+
+def test_a_territory_listed_under_its_state_keeps_its_own_holidays(admin):
+    text = b"City,Country\nHong Kong,China\nShanghai,China\n"
+    (subject,) = sites.preview(admin, text, {}).questions
+    listing = sites.preview(admin, text, {subject: "Asia/Hong_Kong"})
+    assert [site.country for site in listing.sites.values()] == ["HK", "CN"]

@@ -39,6 +39,8 @@ def zone_of(row: Whereabouts) -> str:
 
 def country_of(row: Whereabouts, zone: str) -> str | None:
     """Windows gives Muscat the zone of Dubai, but it must keep Oman's working week."""
+    if not row.zone and (own := known_country(row.place)) and zone_countries().get(zone) == own:
+        return own  # `Hong Kong, China` has holidays of its own
     if row.country or (row.names_one_zone and not row.city):
         return row.country
     city = places.city_in(row.place, zone)
