@@ -50,7 +50,7 @@ def _summary() -> None:
     elif ended:
         sentence = f"{counted(ended, 'run')} in the last 24 hours, and **no failure**."
     else:
-        sentence = "No run has ended in the last 24 hours."
+        sentence = "Routine runs aside, none has ended in the last 24 hours."
     if going := [f"{n:,} {each}" for each, n in counts.items() if not each.is_over]:
         sentence += f" Now: {' and '.join(going)}."
     st.markdown(sentence)

@@ -7,7 +7,7 @@ from uuid import uuid4
 
 from core.engine import foreground, submit
 from core.errors import InputError
-from core.model.jobs import Job
+from core.model.definitions import Definitions
 from core.model.steps import Layer
 from core.planning.critical_path import critical_path
 from core.services.access import Caller, for_admins
@@ -62,16 +62,17 @@ def history(
     if before is not None and not 0 < before < 2**31:
         raise InputError(f"{before} is not a run's number.")
     with caller.workspace.store.read() as session:
-        jobs = caller.workspace.definitions(session).jobs
-        frequent = [name for name, job in jobs.items() if _is_frequent(job)]
+        frequent = _frequent_jobs(caller.workspace.definitions(session))
         return run_search.search(session, wanted or RunFilter(), before, limit, frequent)
 
 
 @for_admins
 def last_day(caller: Caller) -> dict[Status, int]:
-    """How the last 24 hours' runs went, routine indicator refreshes aside."""
+    """How the last 24 hours' runs went, routine ones aside."""
+    since = caller.workspace.now() - timedelta(days=1)
     with caller.workspace.store.read() as session:
-        return run_search.counts_since(session, caller.workspace.now() - timedelta(days=1))
+        frequent = _frequent_jobs(caller.workspace.definitions(session))
+        return run_search.counts_since(session, since, frequent)
 
 
 @for_admins
@@ -146,6 +147,6 @@ def finish(
     return foreground.finish(caller.workspace, run_id, on_progress)
 
 
-def _is_frequent(job: Job) -> bool:
-    interval = job.trigger.interval
-    return interval is not None and interval < timedelta(hours=1)
+def _frequent_jobs(definitions: Definitions) -> list[str]:
+    intervals = ((name, job.trigger.interval) for name, job in definitions.jobs.items())
+    return [name for name, interval in intervals if interval and interval < timedelta(hours=1)]

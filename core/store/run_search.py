@@ -49,8 +49,7 @@ def search(
     if only_notable:
         query = query.where(_NOTABLE)
     if frequent and not wanted.routine:
-        went_well = (Run.status == Status.SUCCEEDED) & (Run.requested_by == SCHEDULER)
-        query = query.where(~(col(Run.job).in_(frequent) & went_well))
+        query = query.where(~_routine_of(frequent))
     if wanted.job:
         query = query.where(Run.job == wanted.job)
     if wanted.status:
@@ -66,10 +65,11 @@ def search(
     return list(session.exec(query))
 
 
-def counts_since(session: Session, since: datetime) -> dict[Status, int]:
-    """Notable runs by status: those that have ended since then, and all that have not ended."""
+def counts_since(session: Session, since: datetime, frequent: Collection[str]) -> dict[Status, int]:
+    """By status: the runs since then that were not routine, and all that have not ended."""
     counted = select(Run.status, func.count())
     ended = select(_unindexed(Run.status), func.count()).where(_NOTABLE, Run.requested_at >= since)
+    ended = ended.where(~_routine_of(frequent))
     found = {Status(status): n for status, n in session.exec(ended.group_by(text("1")))}
     unfinished = counted.where(col(Run.status).in_(UNFINISHED)).group_by(col(Run.status))
     return found | {Status(status): n for status, n in session.exec(unfinished)}
@@ -109,6 +109,11 @@ def unfinished_with_token(session: Session, prefix: str) -> Run | None:
 
 def has_token(session: Session, token: str | None) -> bool:
     return bool(token and session.exec(select(Run.id).where(Run.token == token)).first())
+
+
+def _routine_of(frequent: Collection[str]) -> ColumnElement[bool]:
+    went_well = (Run.status == Status.SUCCEEDED) & (Run.requested_by == SCHEDULER)
+    return col(Run.job).in_(frequent) & went_well
 
 
 def _unindexed(column: str) -> ColumnElement[str]:

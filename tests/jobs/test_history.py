@@ -125,3 +125,4 @@ def test_a_frequent_job_shows_only_when_it_fails_or_is_asked_for(admin, workspac
     notable = runs.history(admin, RunFilter(routine=False))
     assert {run.id for run in notable} == {run.id for run in shown}
     assert runs.history(admin)[-1].id == routine.id
+    assert sum(runs.last_day(admin).values()) == len(notable)
