@@ -29,11 +29,15 @@ def admin_of(workspace: "Workspace") -> "Caller":
     from core.services.access import Caller
 
     atexit.register(workspace.close)  # which folds SQLite's log into its file
+    return Caller(workspace, local_name(), Role.ADMIN)
+
+
+def local_name() -> str:
     try:
         name = getpass.getuser()
     except (KeyError, OSError):  # a container's user may have no name
         name = "unnamed"
-    return Caller(workspace, f"{name} (command)", Role.ADMIN)
+    return f"{name} (command)"
 
 
 def print_json(value: object) -> None:

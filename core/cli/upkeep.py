@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from core.cli.common import AsJson, admin_of, local_admin, print_json, print_table
+from core.cli.common import AsJson, admin_of, local_admin, local_name, print_json, print_table
 from core.errors import InputError
 from core.words import counted
 
@@ -51,7 +51,8 @@ def restore(file: Path, as_json: AsJson = False) -> None:
     from core.engine import backups
     from core.store.workspace import default_home
 
-    contents = backups.restore(file, default_home(), os.environ.get("BYNINE_DATABASE_URL"))
+    url = os.environ.get("BYNINE_DATABASE_URL")
+    contents = backups.restore(file, default_home(), url, by=local_name())
     _report(f"Restored to {default_home()}", contents, as_json)
 
 

@@ -12,6 +12,7 @@ from sqlmodel import select
 from core.engine import recovery
 from core.errors import InputError
 from core.store import copying, workers
+from core.store.audit import AuditEntry
 from core.store.database import Store
 from core.store.packages import Package
 from core.store.vault import KEY_FILE
@@ -53,7 +54,7 @@ def write(workspace: Workspace, path: Path, *, with_packages: bool) -> Contents:
     return Contents(has_warehouse, count)
 
 
-def restore(path: Path, home: Path, database_url: str | None) -> Contents:
+def restore(path: Path, home: Path, database_url: str | None, *, by: str) -> Contents:
     """Make a workspace where there is none. Nothing that exists is overwritten."""
     for existing in (home / STORE_FILE, home / _WAREHOUSE):
         if existing.exists():
@@ -67,6 +68,9 @@ def restore(path: Path, home: Path, database_url: str | None) -> Contents:
         saved = Workspace(folder)
         try:
             forget_workers(saved)
+            with saved.store.write() as session:
+                at, name = saved.now(), path.name
+                session.add(AuditEntry(at=at, who=by, action="restore", target=name, details={}))
             moves = _places(saved, home)
             if database_url:
                 target = Store(parse_url(database_url))

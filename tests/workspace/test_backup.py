@@ -5,7 +5,7 @@ import pytest
 from core.engine import backups
 from core.errors import InputError
 from core.model.roles import Role
-from core.services import definitions, jobs, packages, runs, upkeep, warehouse
+from core.services import audit, definitions, jobs, packages, runs, upkeep, warehouse
 from core.services.access import Caller
 from core.store.workspace import Workspace
 from tests.support.company import TENANTS, two_tenants
@@ -40,10 +40,12 @@ def test_a_restored_workspace_is_whole_and_carries_on(
     before = everything(admin)
     assert upkeep.backup(admin, tmp_path / "saved.zip") == backups.Contents(True, 2)
     other_store = store_url and request.getfixturevalue("postgres_url")
-    backups.restore(tmp_path / "saved.zip", tmp_path / "new", other_store)
+    backups.restore(tmp_path / "saved.zip", tmp_path / "new", other_store, by="ops")
 
     restored = Caller(Workspace(tmp_path / "new", clock, other_store), "admin", Role.ADMIN)
     assert everything(restored) == before
+    (entry,) = audit.entries(restored, audit.AuditFilter(action="restore"))
+    assert (entry.who, entry.target) == ("ops", "saved.zip")
     assert runs.finish(restored, jobs.start(restored, "global").id).status == "succeeded"
     restored.workspace.close()
 
@@ -65,7 +67,7 @@ def test_backups_made_while_jobs_run_all_carry_on(admin, company, tmp_path):
         busy.join()
     assert {run.status for run in runs.history(admin)} == {"succeeded"}
     for number in range(4):
-        backups.restore(tmp_path / f"{number}.zip", tmp_path / str(number), None)
+        backups.restore(tmp_path / f"{number}.zip", tmp_path / str(number), None, by="ops")
         restored = Caller(Workspace(tmp_path / str(number)), "admin", Role.ADMIN)
         jobs.start(restored, "global")
         ended = {runs.finish(restored, run.id).status for run in reversed(runs.history(restored))}
@@ -78,7 +80,7 @@ def test_nothing_is_overwritten(admin, company, tmp_path, workspace):
     with pytest.raises(InputError, match="exists already"):
         upkeep.backup(admin, tmp_path / "saved.zip")
     with pytest.raises(InputError, match="exists already"):
-        backups.restore(tmp_path / "saved.zip", workspace.home, None)
+        backups.restore(tmp_path / "saved.zip", workspace.home, None, by="ops")
 
 
 def test_a_damaged_backup_leaves_no_workspace(admin, company, tmp_path):
@@ -87,7 +89,7 @@ def test_a_damaged_backup_leaves_no_workspace(admin, company, tmp_path):
     damaged[200:300] = bytes(100)
     (tmp_path / "saved.zip").write_bytes(damaged)
     with pytest.raises(InputError, match="damaged"):
-        backups.restore(tmp_path / "saved.zip", tmp_path / "new", None)
+        backups.restore(tmp_path / "saved.zip", tmp_path / "new", None, by="ops")
     assert list((tmp_path / "new").iterdir()) == []
 
 
