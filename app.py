@@ -1,8 +1,8 @@
 """The dashboard as an ASGI app. `bynine up`, `bynine demo` and `streamlit run app.py` serve it."""
 
 import sys
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 
 import streamlit as st
@@ -41,6 +41,17 @@ async def lifespan(_: st.App) -> AsyncIterator[None]:
         yield
 
 
+@contextmanager
+def refusing_plainly() -> Iterator[None]:
+    """`streamlit run` would show a traceback."""
+    try:
+        yield
+    except BynineError as refusal:
+        sys.exit(str(refusal))
+
+
+with refusing_plainly():
+    public = address.public()
 # Pages are imported only after this, which tells Streamlit where .streamlit/config.toml is.
 app = st.App(
     main,
@@ -55,10 +66,8 @@ app = st.App(
         ),
     ],
 )
-config.set_option("server.baseUrlPath", address.public().prefix.strip("/"))
+config.set_option("server.baseUrlPath", public.prefix.strip("/"))
 # A proxy may rewrite the Host header, and the websocket's Origin then differs from it.
-config.set_option("server.corsAllowedOrigins", list(filter(None, [address.public().origin])))
-try:
+config.set_option("server.corsAllowedOrigins", list(filter(None, [public.origin])))
+with refusing_plainly():
     site.check(st.get_option("server.address"))
-except BynineError as refusal:
-    sys.exit(str(refusal))

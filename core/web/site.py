@@ -37,6 +37,7 @@ def visitor(cookies: Mapping[str, str]) -> Caller:
     return sessions.identify(workspace(), Purpose.SESSION, cookies.get(cookie_name(workspace())))
 
 
+@cache
 def check(host: str | None) -> None:
     """Raise whatever would stop the server, while it can still be said plainly."""
     address.public()

@@ -2,6 +2,7 @@
 
 import io
 import sqlite3
+import subprocess
 import sys
 import zipfile
 from contextlib import closing
@@ -12,7 +13,7 @@ import pyarrow.parquet as pq
 from playwright.sync_api import expect
 
 from tests.support.browser import settled
-from tests.support.processes import ROOT, free_port, started, wait_until_serving
+from tests.support.processes import ROOT, environment, free_port, started, wait_until_serving
 
 # Each page, and words that it shows only when it has data.
 PAGES = {
@@ -93,3 +94,15 @@ def test_streamlit_run_opens_the_demo_where_there_is_no_workspace(page, tmp_path
     (tmp_path / "own.toml").write_text('connections.own.url = "sqlite:///own.db"')
     assert "demo cannot" in bynine("apply", "own.toml", "--home", "home/demo", status=2)
     assert "no workspace" in bynine("runs", status=2)
+
+
+def test_streamlit_run_refuses_a_bad_public_url_plainly(tmp_path):
+    done = subprocess.run(
+        [sys.executable, "-m", "streamlit", "run", ROOT / "app.py"],
+        capture_output=True,
+        encoding="utf-8",
+        cwd=tmp_path,
+        env=environment(BYNINE_PUBLIC_URL="bi.example", STREAMLIT_SERVER_PORT=str(free_port())),
+    )
+    assert done.returncode and "'bi.example' is not a public URL" in done.stderr
+    assert "Traceback" not in done.stdout + done.stderr
