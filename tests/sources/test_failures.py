@@ -68,19 +68,31 @@ def test_a_source_that_drops_mid_read_fails_the_read(database):
 
 
 @only("mysql")
-def test_a_page_cut_short_is_not_taken_for_the_last(database):
-    database.fill(50_000)
-    with sources.read(database.source()) as stream:
-        stream._where = "(id < 30000 OR sleep(60) = 0)"
-        stream._reader._is_within = lambda *_: False
-        asleep = "SELECT id FROM information_schema.processlist WHERE state = 'User sleep'"
-        killer = threading.Thread(
-            target=lambda: database.run(f"KILL {wait_for(lambda: database.run(asleep))[0][0]}")
-        )
-        killer.start()
+@pytest.mark.parametrize("what", ["CONNECTION", "QUERY"])
+def test_a_result_cut_short_is_not_taken_for_the_whole(database, what):
+    with sources.read(database.source(query=ENDLESS["mysql"])) as stream:
+        batches = iter(stream)
+        next(batches)
+        database.run(*(f"KILL {what} {id}" for id in sessions(database)))
         with pytest.raises(BynineError, match="could not be read"):
-            list(stream)
-        killer.join()
+            list(batches)
+
+
+@only("mysql")
+def test_an_error_after_many_rows_fails_the_read_with_its_cause(database):
+    overflow = "SELECT CAST(seq AS SIGNED) * 100000000000000 AS id FROM seq_1_to_99999"
+    with pytest.raises(BynineError, match="out of range"):
+        database.read(query=overflow)
+
+
+@only("mysql")
+def test_mysql_is_read_as_of_one_moment(database):
+    database.fill(300_000, f"n AS id, '{'x' * 100}' AS filler")
+    with sources.read(database.source()) as stream:
+        batches = iter(stream)
+        rows = next(batches).num_rows
+        database.run("UPDATE t SET id = 0 WHERE id = 300000")
+        assert rows + sum(batch.num_rows for batch in batches) == 300_000
 
 
 def test_a_read_can_be_interrupted_from_another_thread(database):
@@ -183,7 +195,7 @@ def test_a_password_may_hold_any_character(database):
     assert Database("mysql", given.render_as_string(hide_password=False)).ids() == [1, 2]
 
 
-def test_a_mysql_server_that_insists_on_tls_is_read_page_by_page(tmp_path):
+def test_a_mysql_server_that_insists_on_tls_is_read(tmp_path):
     key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
     request = "req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=elsewhere"
     command = [program("openssl"), *request.split(), "-keyout", key, "-out", certificate]
@@ -191,9 +203,9 @@ def test_a_mysql_server_that_insists_on_tls_is_read_page_by_page(tmp_path):
     tls = [f"--ssl-key={key}", f"--ssl-cert={certificate}", "--require-secure-transport"]
     with running_mariadb(*tls) as server:
         database = Database("mysql", server.new_database())
-        database.fill(3)
-        assert database.ids() == [1, 2, 3]
-        assert Database("mysql", f"{database.url}?ssl-mode=REQUIRED").ids() == [1, 2, 3]
+        database.fill(50_000)
+        for url in (database.url, f"{database.url}?ssl-mode=REQUIRED"):
+            assert Database("mysql", url).ids() == list(range(1, 50_001))
         with pytest.raises(BynineError, match="certificate"):
             Database("mysql", f"{database.url}?ssl_ca={certificate}&ssl_check_hostname=true").read()
 
@@ -244,10 +256,10 @@ def test_a_server_that_is_down_is_named_without_its_password(scheme):
 
 
 @pytest.mark.parametrize(
-    ("scheme", "module"), [("mysql", "connectorx"), ("mssql", "pymssql"), ("oracle", "oracledb")]
+    ("scheme", "module"), [("mysql", "pymysql"), ("mssql", "pymssql"), ("oracle", "oracledb")]
 )
 def test_a_missing_driver_names_its_extra(scheme, module, monkeypatch):
-    for name in ("mysql", "mysql_drivers"):
+    for name in ("mysql", "mysql.reader"):
         monkeypatch.delitem(sys.modules, f"core.transfer.sources.{name}", raising=False)
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(InputError, match=rf"pip install 'bynine\[{scheme}\]'"):

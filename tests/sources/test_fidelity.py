@@ -2,7 +2,6 @@
 
 import math
 import struct
-from contextlib import suppress
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
 
@@ -208,7 +207,8 @@ def test_a_day_that_does_not_exist_is_refused_and_never_moved(database, declared
         f"CREATE TABLE t (id integer PRIMARY KEY, odd {declared})",
         f"INSERT INTO t VALUES (1, '2024-02-29'), (2, '{day} 00:00:00')",
     )
-    with pytest.raises(BynineError, match="Column 'odd' cannot be read exactly"):
+    said = "years 1 to 9999" if day == "0000-01-01" else f"'{day}' is not a real date"
+    with pytest.raises(BynineError, match=f"Column 'odd' cannot be read exactly: .*{said}"):
         database.read()
 
 
@@ -253,16 +253,6 @@ def test_nan_stays_nan(database):
 
 
 @only("mysql")
-def test_a_table_with_no_key_to_page_by_gives_the_same_values(database):
-    cases = [*EVERYWHERE, *EXACT["mysql"], *TUNED_ONLY["mysql"]]
-    create(database, cases)
-    insert(database, cases)
-    paged = database.read()
-    database.run("ALTER TABLE t DROP PRIMARY KEY")
-    assert database.read() == paged
-
-
-@only("mysql")
 @pytest.mark.parametrize("declared", ["longtext", "longblob"])
 def test_a_value_past_the_servers_largest_packet_is_never_cut_short(database, declared):
     database.run(
@@ -271,9 +261,7 @@ def test_a_value_past_the_servers_largest_packet_is_never_cut_short(database, de
         "SET GLOBAL max_allowed_packet = 1048576",
     )
     try:
-        assert len(database.read(query="SELECT * FROM t")["body"][0].as_py()) == 2_000_000
-        with suppress(BynineError):  # connectorx holds itself to the server's limit
-            assert len(database.read()["body"][0].as_py()) == 2_000_000
+        assert len(database.read()["body"][0].as_py()) == 2_000_000
     finally:
         database.run("SET GLOBAL max_allowed_packet = DEFAULT")
 

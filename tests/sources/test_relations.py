@@ -6,7 +6,7 @@ import pytest
 
 from core.errors import BynineError, InputError
 from core.transfer import sources
-from core.transfer.sources import Selection, mysql
+from core.transfer.sources import Selection
 from tests.support.databases import only
 
 
@@ -82,22 +82,10 @@ def test_a_large_table_is_read_in_parts_with_every_row_once(database):
     database.fill(140_000, f"n AS id, n % 7 AS slice_id, '{'x' * 100}' AS filler")
     with sources.read(database.source(), Selection(columns=["id"])) as stream:
         ids = sorted(each for batch in stream for each in batch["id"].to_pylist())
-        assert len(stream._threads) == 2
+        assert len(stream._threads) == (1 if database.kind == "mysql" else 2)
     assert ids == list(range(1, 140_001))
     assert stream.expected_rows == pytest.approx(140_000, rel=0.2)
     assert len(database.ids(Selection(["1", "2", "3", "4"]), slice_column="slice_id")) == 80_000
-
-
-@only("mysql")
-def test_pages_follow_a_composite_key_in_its_own_collation(database, monkeypatch):
-    monkeypatch.setattr(mysql, "_PAGE_ROWS", 7)
-    database.run(
-        "CREATE TABLE t (a varchar(9) CHARSET latin1, b binary(1), c datetime(6), id int, "
-        "PRIMARY KEY (a, b, c))",
-        "INSERT INTO t SELECT elt(seq % 5 + 1, 'a', 'B', 'é', 'Z', 'o''\\'), char(seq % 3 * 120), "
-        "'2025-03-01' + INTERVAL seq MICROSECOND, seq FROM seq_1_to_100",
-    )
-    assert database.ids() == list(range(1, 101))
 
 
 def test_wide_rows_come_in_small_batches(database):

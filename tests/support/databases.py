@@ -60,7 +60,7 @@ class Database:
         }[self.kind]
 
     def fill(self, count, columns="n AS id, n % 7 AS slice_id"):
-        """A table `t` of numbered rows, with a primary key where a reader pages by one."""
+        """A table `t` of numbered rows, with a primary key on MySQL."""
         key = "(PRIMARY KEY (id))" if self.kind == "mysql" else ""
         analyse = "ANALYZE TABLE t" if self.kind == "mysql" else "ANALYZE t"
         self.run(f"CREATE TABLE t {key} AS SELECT {columns} FROM {self.numbers(count)}", analyse)

@@ -24,7 +24,7 @@ def open_reader(source: Source, closing: ExitStack) -> Reader:
 
         return PostgresReader(source, closing)
     if is_tuned(source.url):
-        from core.transfer.sources.mysql import MysqlReader
+        from core.transfer.sources.mysql.reader import MysqlReader
 
         return MysqlReader(source, closing)
     from core.transfer.sources.generic import GenericReader

@@ -1,35 +1,14 @@
-"""PyMySQL and connectorx, set up alike: read-only, in UTC, and encrypted where the server can."""
+"""A connection that is read-only, in UTC, and encrypted where the server can."""
 
-import ctypes
-import platform
 import ssl
-from collections.abc import Sequence
 from contextlib import closing, suppress
 from typing import Any
 
-import pyarrow as pa
+import pymysql
 from sqlalchemy import URL
 
-from core.transfer.sources import rows
 from core.transfer.sources.engines import with_pymysql_tls
-from core.transfer.sources.reader import CONNECT_SECONDS, Lane, missing_driver
-from core.transfer.sources.values import Column
-
-try:
-    import connectorx
-    import pymysql
-    from pymysql.constants import FIELD_TYPE
-except ImportError:
-    raise missing_driver("mysql") from None
-
-# connectorx reserves megabytes for each column of each page. Left to choose, glibc soon takes them
-# from heaps that never shrink, which doubles our memory; mapped blocks are handed back at once.
-_M_MMAP_THRESHOLD = -3
-if platform.libc_ver()[0] == "glibc":
-    ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 2**18)
-
-_ALIASES = ("CHAR", "INTERVAL")
-TYPE_NAMES = {code: n for n, code in vars(FIELD_TYPE).items() if n.isupper() and n not in _ALIASES}
+from core.transfer.sources.reader import CONNECT_SECONDS
 
 _SESSION = [
     # A server gives up on a reader that pauses for a minute, as ours does behind a slow writer.
@@ -65,30 +44,6 @@ def connect(url: URL) -> Any:
         for statement in _SESSION:
             cursor.execute(statement)
     return connection
-
-
-def fetch(url: URL, sql: str, *, is_encrypted: bool) -> pa.Table:
-    """A whole result at once, on a connection of its own."""
-    options = {"ssl-mode": "REQUIRED"} if is_encrypted else {}
-    address = url.set(drivername="mysql", host=url.host or "localhost", query=options)
-    try:
-        return connectorx.read_sql(
-            address.render_as_string(hide_password=False),
-            sql,
-            return_type="arrow",
-            pre_execution_query=_SESSION,
-        )
-    except BaseException as error:  # its panics are no `Exception`
-        raise RuntimeError(str(error)) from None
-
-
-def stream(connection: Any, sql: str, columns: Sequence[Column]) -> Lane:
-    cursor = connection.cursor(pymysql.cursors.SSCursor)
-    cursor.execute(sql)
-    try:
-        yield from rows.fetched(cursor.fetchmany, columns)
-    finally:
-        rows.abandon(cursor)
 
 
 def kill(url: URL, tag: str) -> None:
