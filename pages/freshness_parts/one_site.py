@@ -59,7 +59,9 @@ def _promise(site: SiteFreshness) -> str:
 
 def _job(site: SiteFreshness, detail: JobDetail, is_admin: bool) -> None:
     job = detail.freshness
-    reach = f"Complete to {_when(site, job.data_through)}." if job.data_through else "No data yet."
+    reach = "Not complete yet." if job.has_delivered else "No data yet."
+    if job.data_through:
+        reach = f"Complete to {_when(site, job.data_through)}."
     with st.container(border=True, gap="xsmall"):
         st.markdown(f"**{plain(job.job)}** &nbsp; {status.badge(job.status)}")
         st.markdown(plain(" ".join(filter(None, [reach, _trouble(detail)]))))

@@ -87,7 +87,7 @@ def _answer(counts: Counter[SiteStatus], where: str) -> str:
     if risky:
         return f"{counted(risky, 'site')}{where} {are(risky)} at risk of being late."
     if counts[SiteStatus.UNKNOWN] == working:
-        return f"Nothing is known yet about the sites{where}."
+        return f"No site{where} has a status yet."
     if ready == working:
         return f"Every working site{where} has all of yesterday's data."
     has = "has" if ready == 1 else "have"

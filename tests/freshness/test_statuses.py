@@ -17,6 +17,17 @@ from tests.support.servers import on_both_stores
 from tests.support.steps import queue
 from tests.support.timeline import OUTSIDE_JOB, PLAN, report, site
 
+NEW_TARGET = """
+[steps.stock]
+layer = "cube"
+needs = ["feed"]
+select = "select 2"
+
+[jobs.global]
+targets = ["sales", "stock"]
+trigger = "plan"
+"""
+
 
 def verdict(caller, name="Singapore", when=None):
     found = site(caller, name, when)
@@ -42,10 +53,7 @@ def test_a_good_night_goes_from_pending_to_ready(admin, timeline):
 
 def test_a_new_target_is_not_green_until_it_is_built(admin, timeline, define):
     timeline.whole_run("2025-03-11T16:00Z", "2025-03-11T16:30Z", "2025-03-11T19:00Z")
-    define(
-        '[steps.stock]\nlayer = "cube"\nneeds = ["feed"]\nselect = "select 2"\n'
-        '[jobs.global]\ntargets = ["sales", "stock"]\ntrigger = "plan"'
-    )
+    define(NEW_TARGET)
     assert verdict(admin) == ("unknown", "new_target")
     assert site(admin, "Singapore").sentence.startswith("Some of the data has never arrived.")
     # It hides no trouble: London still needs the midnight run.
@@ -54,6 +62,14 @@ def test_a_new_target_is_not_green_until_it_is_built(admin, timeline, define):
     timeline.whole_run("2025-03-12T00:00Z", "2025-03-12T00:10Z", "2025-03-12T00:20Z")
     timeline.end("stock", "2025-03-12T00:30Z")
     assert verdict(admin) == ("ready", None)
+
+
+def test_a_new_target_does_not_hide_another_job_that_is_late(admin, timeline, define, clock):
+    timeline.whole_run("2025-03-11T16:00Z", "2025-03-11T16:30Z", "2025-03-11T19:00Z")
+    define(OUTSIDE_JOB + NEW_TARGET)
+    report(admin, "2025-03-11T08:00Z", "2025-03-11T09:00Z")
+    clock.set("2025-03-12T02:00Z")
+    assert verdict(admin) == ("late", "new_target", "not_reported")
 
 
 def test_pending_while_the_serving_run_is_still_to_come(admin, timeline, clock):

@@ -60,7 +60,7 @@ def judge(made: Promise, jobs: Sequence[JobProgress], now: datetime) -> Freshnes
     statuses = {part.status for part in parts}
     if made.status == "day_off":
         status = SiteStatus.DAY_OFF
-    elif not jobs or SiteStatus.UNKNOWN in statuses:
+    elif not jobs or any(job.last is None for job in jobs):
         status = SiteStatus.UNKNOWN
     else:
         status = next(each for each in SiteStatus if each in statuses)
