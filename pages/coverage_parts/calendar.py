@@ -23,11 +23,11 @@ def show(definitions: Definitions, day: date, acceptances: Acceptances) -> None:
         return
     year = year_coverage(definitions, day.year)
     totals, short_days = year.totals, year.working_days - year.full_days
+    users = f" and **{percent(totals.user_share)} of user-days**" if totals.is_weighted else ""
     st.markdown(
         f"In {day.year} the plan serves **{percent(totals.share)} of site-days** in full "
-        f"({totals.full_days:,} of {totals.site_days:,}) and **{percent(totals.user_share)} of "
-        f"user-days**. Partial days fall on {np.count_nonzero(short_days):,} of "
-        f"{counted(len(year.sites), 'site')}."
+        f"({totals.full_days:,} of {totals.site_days:,}){users}. Partial days fall on "
+        f"{np.count_nonzero(short_days):,} of {counted(len(year.sites), 'site')}."
     )
     names, missing = list(year.sites), year.served.shortfall.sum(axis=1)[year.rows]
     order = np.lexsort((-missing, -short_days)).tolist()

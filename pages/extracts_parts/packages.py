@@ -53,6 +53,8 @@ def show(offered: extracts.Choices) -> None:
         ],
         column_config={
             "Package": st.column_config.LinkColumn(display_text="Download"),
+            # Left alone, a column of mostly "Full" is too narrow for its dates.
+            "Holds": st.column_config.TextColumn(width=210),
             "Rows": st.column_config.NumberColumn(format="localized"),
             "Size": st.column_config.TextColumn(alignment="right"),
         },

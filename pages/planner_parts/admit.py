@@ -68,7 +68,7 @@ def _measured(plans: Plans) -> None:
             {
                 "Job": name,
                 "On a slow day": about(slow),
-                "Share of the budget": slow / current.plan.budget,
+                "Share of the budget": 100 * slow / current.plan.budget,
                 "Verdict": _PRESSURES[budget_pressure(current, current.jobs[name], slow)],
             }
             for name, slow in slow_days.items()
@@ -77,7 +77,7 @@ def _measured(plans: Plans) -> None:
         alt="Each job's measured slow-day runtime against the budget",
         column_config={
             "Share of the budget": st.column_config.ProgressColumn(
-                format="percent", min_value=0, max_value=1
+                format="%.0f%%", min_value=0, max_value=100
             )
         },
     )

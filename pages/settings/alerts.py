@@ -37,7 +37,9 @@ def section() -> None:
         st.markdown("**No channel is the admins'**, so nobody is told of a failed run.")
     for each in channels:
         _channel(each)
-    if st.button("Add a channel", type="primary", icon=":material/add_alert:"):
+    if is_demo := caller.workspace.is_demo:
+        st.info("The demo sends no alerts. Run `bynine up` to add your own channels.")
+    if st.button("Add a channel", type="primary", icon=":material/add_alert:", disabled=is_demo):
         _form(None, [each.name for each in channels])
     if latest := alerts.latest(caller):
         st.header("Latest alerts", anchor=False)
