@@ -114,6 +114,10 @@ def _delete_by_key(warehouse: Warehouse, target: Target, schema: pa.Schema) -> i
     """Also lists and counts the suspects: keys new to their slice, but known in another."""
     same = _same_row(warehouse, target, schema)
     delete = f"DELETE FROM {target.name} AS t USING {STAGE} AS s WHERE {same}"
+    if not warehouse.is_columnar:
+        # PostgreSQL overlooks that a scan turns every row's slice into text, and so picks one where
+        # the index is twice as fast.
+        warehouse.execute("SET LOCAL cpu_tuple_cost = 0.05")
     if not target.rows_can_move:
         warehouse.execute(delete)
         return 0

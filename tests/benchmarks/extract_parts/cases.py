@@ -121,7 +121,7 @@ def delta(bench):
 def merge(bench, names, folder, new_database):
     """A case for each warehouse. All are loaded, untimed, before the source is edited."""
     url, edited = bench.source.url, f"modified_at >= '{data.EDITED_FROM}'"
-    cases = {"DuckDB": [], "PostgreSQL": []}
+    cases, targets = {"DuckDB": [], "PostgreSQL": []}, []
     for kind, contenders in cases.items():
         for name in names:
             (home := folder / f"{name}-{kind}").mkdir()
@@ -135,9 +135,13 @@ def merge(bench, names, folder, new_database):
                 ):
                     load = again = [*_EXTRACT, "--load"]
             cost_of(load, folder=home)
+            targets.append(target)
             table = "landed.tickets" if name == "dlt" else "tickets"
             contenders.append((name, partial(_merged, bench.rows, again, home, target, table)))
     data.edit(bench.source, every=20)
+    # Or the servers tidy up after all this while the first contender is being timed.
+    for each in filter(lambda each: each.startswith("postgresql"), [url, *targets]):
+        Database("postgresql", each).run("VACUUM ANALYZE", "CHECKPOINT")
     return cases
 
 
