@@ -24,7 +24,7 @@ PAGES = {
     "Indicators": "Open tickets",
     "Run history": "last 24 hours",
     "Settings": "22 sites",
-    "Freshness": "of 22 working sites",
+    "Freshness": "all of yesterday's data",
     "Extracts": "awaiting your approval",
 }
 

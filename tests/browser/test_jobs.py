@@ -1,5 +1,7 @@
 from playwright.sync_api import expect
 
+from tests.support.browser import click_cell
+
 STEPS = """
 [steps.tickets]
 layer = "ods"
@@ -16,28 +18,22 @@ targets = ["open_tickets"]
 """
 
 
-def open_row(page, row):
-    """Tables are drawn on a canvas, so their buttons are found by position."""
-    table = page.get_by_test_id("stDataFrame").first
-    for act in (table.hover, table.click):
-        act(position={"x": 25, "y": 52 + 35 * row})
-        page.wait_for_timeout(300)
+def open_row(page, row, until):
+    click_cell(page.get_by_test_id("stDataFrame").first, 25, row, until=until)
 
 
 def test_a_job_is_run_followed_and_found_in_the_history(visit, define):
     define(STEPS)
     page = visit("jobs")
-    open_row(page, 1)
     graph = page.get_by_test_id("stGraphVizChart")
-    expect(graph).to_contain_text("open_tickets")
+    open_row(page, 1, until=graph.filter(has_text="open_tickets"))
     page.get_by_role("button", name="Run now").dblclick()
     expect(graph.get_by_text("Succeeded")).to_have_count(2)
 
     page.get_by_role("link", name="All its runs").click()
     expect(page.get_by_text("1 run in the last 24 hours")).to_be_visible()
     expect(page.locator("td", has_text="nightly")).to_have_count(1)
-    open_row(page, 0)
-    expect(page.get_by_role("heading", name="Run 1 of nightly")).to_be_visible()
+    open_row(page, 0, until=page.get_by_role("heading", name="Run 1 of nightly"))
     assert "run=1" in page.url
 
 

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 from core.services import accounts, audit
 from tests.support.browser import guarded_page, settled, type_sign_in
 from tests.support.classic import CLASSIC
-from tests.support.processes import free_port
+from tests.support.processes import free_port, wait_for
 from tests.support.proxy import tls_proxy
 
 PASSWORD = "correct horse"
@@ -59,7 +59,7 @@ def test_first_admin_adds_a_super_user_and_ends_their_session(
 
         accounts.end_sessions(admin, "analyst")
         expect(second.get_by_text("Your session has ended")).to_be_visible()
-        slow[0].continue_()
+        wait_for(lambda: second.wait_for_timeout(10) or slow, "the script's request")[0].continue_()
         expect(second).to_have_url(f"{public}/login")
 
         first.get_by_role("button", name="first").click()

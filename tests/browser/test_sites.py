@@ -1,6 +1,7 @@
 from playwright.sync_api import expect
 
 from core.model.sites import Site
+from tests.support.browser import click_cell
 
 
 def choose(box, text):
@@ -36,8 +37,9 @@ def test_importing_adding_editing_and_removing(visit, workspace):
     }
 
     expect(dialog).to_have_count(0)
-    page.get_by_test_id("stDataFrame").last.click(position={"x": 18, "y": 52})
-    page.get_by_role("button", name="Remove 1 site").click()
+    remove = page.get_by_role("button", name="Remove 1 site")
+    click_cell(page.get_by_test_id("stDataFrame").last, 18, 0, until=remove)
+    remove.click()
     dialog.get_by_role("button", name="Yes, remove").click()
     expect(page.get_by_text("1 site in 1 zone")).to_be_visible()
     assert list(workspace.definitions().sites) == ["Support"]
