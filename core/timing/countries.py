@@ -42,6 +42,14 @@ _STATES = {
     "SD South Dakota, TN Tennessee, TX Texas, UT Utah, VA Virginia, VT Vermont, WA Washington, "
     "WI Wisconsin, WV West Virginia, WY Wyoming",
 }
+# Address lists file these under their state, but each has its own zone and holidays.
+_TERRITORIES = {
+    "CN": "HK MO",
+    "FR": "GF GP MQ NC PF RE YT",
+    "GB": "GG GI IM JE",
+    "US": "AS GU MP PR VI",
+}
+PARENT_OF = {code: parent for parent, codes in _TERRITORIES.items() for code in codes.split()}
 
 
 def country_code(text: str) -> str:

@@ -5,7 +5,7 @@ from functools import cache
 from core.errors import InputError
 from core.timing import zone_hints as hints
 from core.timing.cities import City, cities_called, folded
-from core.timing.countries import known_country, states_called
+from core.timing.countries import PARENT_OF, known_country, states_called
 from core.timing.zone_hints import WhichZoneError
 from core.timing.zone_names import country_names, zone_countries
 
@@ -16,12 +16,14 @@ _DOMINANT = 20
 def namesakes(text: str, state: str = "", country: str | None = None) -> list[City]:
     """The cities that `Portland`, `Portland, OR` or `Cairo, Egypt` could be, the biggest first."""
     name, *within = (part.strip() for part in text.split(","))
-    found = [city for city in cities_called(name) if country in (None, city.country)]
+    found = [city for city in cities_called(name) if not country or _under(city, country)]
     for part in within:
-        found = [city for city in found if city.country == known_country(part) or _in(city, part)]
+        found = [city for city in found if _under(city, known_country(part)) or _in(city, part)]
     # A state that we do not know, such as Bavaria, or SA in Italy, tells us nothing.
     if any(country in (None, its_country) for its_country, _ in states_called(state)):
         return [city for city in found if _in(city, state)]
+    if state and (territory := known_country(state)) in PARENT_OF:
+        return [city for city in found if city.country == territory] or found
     return found
 
 
@@ -46,6 +48,13 @@ def locate(text: str, state: str, country: str | None) -> City | None:
     zones = [city.zone for city in [biggest, *filter(is_rival, found)]]
     if len(hints.distinct(zones)) > 1:
         raise WhichZoneError(f"Several cities are called '{text}'.", zones)
+    named = {country, *map(known_country, [*text.split(","), state])}
+    if (parent := PARENT_OF.get(biggest.country)) and parent in named:
+        # The mainland may have a namesake that is too small to be listed.
+        zones.append(country_zones(parent)[0])
+        if biggest.country not in named and len(hints.distinct(zones)) > 1:
+            territory = country_names()[biggest.country]
+            raise WhichZoneError(f"There is a {biggest.name} in {territory}.", zones)
     return biggest
 
 
@@ -63,6 +72,10 @@ def country_zone(country: str, doubt: str) -> str:
     if len(hints.distinct(zones)) > 1:
         raise WhichZoneError(f"{doubt}{name} has several zones.", zones)
     return zones[0]
+
+
+def _under(city: City, country: str | None) -> bool:
+    return country in (city.country, PARENT_OF.get(city.country, city.country))
 
 
 def _in(city: City, state: str) -> bool:

@@ -210,7 +210,6 @@ def test_the_commands(bynine, tmp_path):
 @pytest.mark.parametrize(
     ("row", "likeliest"),
     [
-        ("Hong Kong,China,", "Asia/Hong_Kong"),
         ("Boston,USA,Eastern", "America/New_York"),
         ("Denver,USA,mountain", "America/Denver"),
         ("Seattle,USA,Pacific", "America/Los_Angeles"),
@@ -222,8 +221,33 @@ def test_a_loosely_written_place_gets_a_question_with_its_zone_first(admin, row,
     assert question.candidates[0] == likeliest
 
 
-def test_a_territory_listed_under_its_state_keeps_its_own_holidays(admin):
-    text = b"City,Country\nHong Kong,China\nShanghai,China\n"
-    (subject,) = sites.preview(admin, text, {}).questions
-    listing = sites.preview(admin, text, {subject: "Asia/Hong_Kong"})
-    assert [site.country for site in listing.sites.values()] == ["HK", "CN"]
+@pytest.mark.parametrize(
+    ("row", "zone", "country"),
+    [
+        ("Hong Kong,,China", "Asia/Hong_Kong", "HK"),
+        ('"Hong Kong, China",,', "Asia/Hong_Kong", "HK"),
+        ("Kowloon,,CN", "Asia/Hong_Kong", "HK"),
+        ("Shanghai,,China", "Asia/Shanghai", "CN"),
+        ("Gibraltar,,UK", "Europe/Gibraltar", "GI"),
+        ("San Juan,PR,US", "America/Puerto_Rico", "PR"),
+        ('"San Juan, PR, USA",,', "America/Puerto_Rico", "PR"),
+        ("San Juan,TX,US", "America/Chicago", "US"),
+        ("Cilaos,Réunion,France", "Indian/Reunion", "RE"),
+        ("Curitiba,PR,Brazil", "America/Sao_Paulo", "BR"),
+    ],
+)
+def test_a_territory_listed_under_its_state_keeps_its_zone_and_holidays(admin, row, zone, country):
+    (site,) = sites.preview(admin, f"City,State,Country\n{row}\n".encode(), {}).sites.values()
+    assert (site.zone, site.country) == (zone, country)
+
+
+@pytest.mark.parametrize(
+    ("row", "zones"),
+    [
+        ("San Juan,US", {"America/Puerto_Rico", "America/Chicago"}),
+        ("Saint-Benoît,France", {"Indian/Reunion", "Europe/Paris"}),
+    ],
+)
+def test_a_name_that_may_be_in_a_territory_gets_a_question(admin, row, zones):
+    (question,) = sites.preview(admin, f"City,Country\n{row}\n".encode(), {}).questions.values()
+    assert set(question.candidates) == zones

@@ -8,7 +8,7 @@ from core.errors import InputError
 from core.model.sites import MOST_SITES
 from core.timing import places
 from core.timing import zone_hints as hints
-from core.timing.countries import known_country
+from core.timing.countries import PARENT_OF, known_country
 from core.timing.dates import zone_city
 from core.timing.zone_hints import WhichZoneError
 from core.timing.zone_names import zone_countries, zone_name
@@ -39,8 +39,8 @@ def zone_of(row: Whereabouts) -> str:
 
 def country_of(row: Whereabouts, zone: str) -> str | None:
     """Windows gives Muscat the zone of Dubai, but it must keep Oman's working week."""
-    if not row.zone and (own := known_country(row.place)) and zone_countries().get(zone) == own:
-        return own  # `Hong Kong, China` has holidays of its own
+    if not row.zone and (territory := zone_countries().get(zone)) in PARENT_OF:
+        return territory
     if row.country or (row.names_one_zone and not row.city):
         return row.country
     city = places.city_in(row.place, zone)
@@ -106,13 +106,10 @@ def _zone_of_place(row: Whereabouts) -> str:
         raise InputError("It needs a zone, or a city and country.")
     if city := places.locate(row.place, row.state, row.country):
         return city.zone
-    # Lists often file a territory under its state: `Hong Kong, China`.
-    own = known_country(row.place)
-    if own and (territory := places.locate(row.place, "", own)):
-        doubt = f"'{row.place}' has a zone of its own."
-        raise WhichZoneError(doubt, [territory.zone, *places.country_zones(row.country or own)])
     unknown = f"'{row.place}' is not a city that bynine knows"
     if country := row.country or _country_after_comma(row.place):
+        if (territory := known_country(row.state)) and PARENT_OF.get(territory) == country:
+            country = territory
         return places.country_zone(country, f"{unknown}, and " if row.city else "")
     raise InputError(f"{unknown}. Give its country or its zone.")
 
