@@ -96,7 +96,8 @@ def _database(url: URL) -> str:
     """The same whichever host name leads to it."""
     import psycopg
 
-    address = url.set(drivername="postgresql").render_as_string(hide_password=False)
+    from core.transfer import libpq
+
     query = "SELECT system_identifier, current_database() FROM pg_control_system()"
-    with psycopg.connect(address, connect_timeout=5) as connection:
+    with psycopg.connect(libpq.address(url), connect_timeout=5) as connection:
         return str(connection.execute(query).fetchone())

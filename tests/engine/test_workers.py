@@ -189,6 +189,17 @@ def test_a_worker_that_sees_other_places_is_refused(
     elsewhere.close()
 
 
+@on_postgres
+def test_warehouses_are_told_apart_when_their_urls_have_options(
+    define, live, new_postgres_database
+):
+    def seen():
+        define(f'[warehouse]\nurl = "{new_postgres_database()}?options=-c%20jit%3Doff"')
+        return next(found for place, found in places.seen(live).items() if "warehouse" in place)
+
+    assert seen() != seen()
+
+
 def test_the_engine_that_lost_its_inbox_gives_way_however_old_it_is():
     old = Worker(id="old", host="a", pid=1, places={"inbox (/in)": places.MISSING})
     new = Worker(id="new", host="b", pid=2, places={"inbox (/in)": "marked"})

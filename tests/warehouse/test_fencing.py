@@ -105,6 +105,12 @@ def test_a_select_is_one_query_and_a_script_may_be_empty(url):
             assert warehouse.replace("t", "SELECT ';' AS n; -- the end") == 1
 
 
+@on_postgres
+def test_a_warehouses_password_may_hold_any_character(url):
+    write(url.set(password="a b+'%@"), Holder(1), 1)
+    assert read(url) == 1
+
+
 def test_many_threads_write_their_own_tables_at_once(url):
     with ThreadPoolExecutor(6) as threads:
         list(threads.map(lambda n: write(url, Holder(n + 1), n, f"t{n}"), range(12)))

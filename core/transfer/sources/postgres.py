@@ -11,10 +11,9 @@ import adbc_driver_postgresql
 import psycopg
 import pyarrow as pa
 from adbc_driver_manager import AdbcConnection, AdbcDatabase
-from psycopg.conninfo import make_conninfo
-from sqlalchemy import URL
 
 from core.errors import unknown
+from core.transfer import libpq
 from core.transfer.sources import adbc
 from core.transfer.sources.reader import (
     BATCH_BYTES,
@@ -69,7 +68,9 @@ class _Table(NamedTuple):
 class PostgresReader(Reader):
     def __init__(self, source: Source, closing: ExitStack) -> None:
         super().__init__(source, closing)
-        self._address = _address(source.url)
+        self._address = libpq.address(
+            source.url, connect_timeout=CONNECT_SECONDS, application_name="bynine"
+        )
         self._control = psycopg.connect(self._address, autocommit=True, prepare_threshold=None)
         closing.callback(self._control.close)
         self._control.execute("; ".join([_BEGIN, *_SETTINGS]))
@@ -152,17 +153,6 @@ class PostgresReader(Reader):
     def interrupt(self) -> None:
         for connection in self._working:
             connection.cancel()
-
-
-def _address(url: URL) -> str:
-    options = {
-        "connect_timeout": CONNECT_SECONDS,
-        "application_name": "bynine",
-        **url.translate_connect_args(username="user", database="dbname"),
-        **{name: ",".join(values) for name, values in url.normalized_query.items()},
-        "client_encoding": "UTF8",
-    }
-    return make_conninfo("", **options)
 
 
 @lru_cache(maxsize=32)

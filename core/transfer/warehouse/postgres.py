@@ -14,6 +14,7 @@ import psycopg
 from psycopg.types.string import TextLoader
 from sqlalchemy import URL
 
+from core.transfer import libpq
 from core.transfer.quoting import quoted
 from core.transfer.warehouse.base import (
     OWN_TABLES,
@@ -48,16 +49,12 @@ _SESSION = (
 
 @contextmanager
 def opened(url: URL, holder: Holder) -> Iterator[Warehouse]:
-    address = url.set(drivername="postgresql").render_as_string(hide_password=False)
-    address, mark, options = address.partition("?")
-    address += mark + options.replace("+", "%20")  # libpq does not read + as a space
     try:
         connection = psycopg.connect(
-            address,
+            libpq.address(url),
             autocommit=True,
             prepare_threshold=None,
             connect_timeout=10,
-            client_encoding="UTF8",
             application_name="bynine" if holder.fence is None else f"bynine {holder.fence}",
         )
     except psycopg.Error as error:
