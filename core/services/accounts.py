@@ -11,6 +11,7 @@ from core.model.roles import Grants, Role, account_name
 from core.services.access import Caller, for_admins, for_users
 from core.store import accounts, passwords
 from core.store.accounts import Account, Credential, Purpose
+from core.store.database import by_id
 
 LONGEST_TOKEN_DAYS = 3650
 
@@ -120,7 +121,7 @@ def add_token(caller: Caller, name: str, label: str = "", days: int = 365) -> st
 @for_admins
 def revoke_token(caller: Caller, token_id: int) -> None:
     with caller.workspace.store.write() as session:
-        token = session.get(Credential, token_id) if 0 < token_id < 2**31 else None
+        token = by_id(session, Credential, token_id)
         if token is None or token.purpose is not Purpose.TOKEN:
             raise NotFoundError(f"There is no token {token_id}.")
         session.delete(token)

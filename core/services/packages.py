@@ -8,6 +8,7 @@ from core.errors import NotFoundError
 from core.services import extracts
 from core.services.access import Caller, for_admins, for_users
 from core.store import packages
+from core.store.database import by_id
 from core.store.packages import Package
 from core.transfer.packages import archive, manifest
 
@@ -54,7 +55,7 @@ def download(caller: Caller, package_id: int) -> Download:
     """A package as a zip file that is made while it is read."""
     workspace, offered = caller.workspace, extracts.choices(caller)
     with workspace.store.write() as session:
-        package = session.get(Package, package_id) if 0 < package_id < 2**31 else None
+        package = by_id(session, Package, package_id)
         if package is None or not _is_for(caller, offered, package):
             raise NotFoundError(f"There is no package {package_id}.")
         folder = workspace.home / package.folder

@@ -11,6 +11,7 @@ from core.model.requests import ExtractKind, ExtractRequest, Repeat
 from core.services import extracts
 from core.services.access import Caller, for_admins, for_users
 from core.store import requests, runs
+from core.store.database import by_id
 from core.store.requests import MOST_REPEATS, State, StoredRequest
 from core.store.runs import Run, RunKind, StepRun
 from core.timing.dates import show
@@ -183,7 +184,7 @@ def _decide(caller: Caller, request: StoredRequest, note: str) -> None:
 
 
 def _own(caller: Caller, session: Session, request_id: int) -> StoredRequest:
-    request = session.get(StoredRequest, request_id) if 0 < request_id < 2**31 else None
+    request = by_id(session, StoredRequest, request_id)
     if request is None or not (caller.is_admin or request.requested_by == caller.name):
         raise NotFoundError(f"There is no request {request_id}.")
     return request

@@ -4,6 +4,7 @@ import sqlite3
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TypeVar
 
 from sqlalchemy import URL, Connection, create_engine, event
 from sqlalchemy.exc import OperationalError
@@ -21,6 +22,8 @@ SQLModel.metadata.naming_convention = {
 
 SQLITE_SETTINGS = "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON"
 _WRITE_LOCK = 0x62796E696E65
+
+Row = TypeVar("Row", bound=SQLModel)
 
 
 class StoreUnavailableError(BynineError):
@@ -71,6 +74,11 @@ class Store:
 
     def close(self) -> None:
         self.engine.dispose()
+
+
+def by_id(session: Session, table: type[Row], id: int) -> Row | None:
+    """A typed number may be too large for the column, and the database would call that an error."""
+    return session.get(table, id) if 0 < id < 2**31 else None
 
 
 def _prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:

@@ -8,6 +8,7 @@ from sqlalchemy import JSON, BigInteger, Enum, Index, text
 from sqlmodel import Field, Session, SQLModel, col, select
 
 from core.errors import NotFoundError
+from core.store.database import by_id
 
 SCHEDULER = "scheduler"
 
@@ -130,7 +131,7 @@ class LogLine(SQLModel, table=True):
 
 
 def get(session: Session, run_id: int) -> Run:
-    run = session.get(Run, run_id) if 0 < run_id < 2**31 else None
+    run = by_id(session, Run, run_id)
     if run is None:
         raise NotFoundError(f"There is no run {run_id}.")
     return run
