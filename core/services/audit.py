@@ -8,6 +8,7 @@ from datetime import date
 
 from sqlalchemy import ColumnElement, String, cast, or_
 from sqlmodel import col, select
+from sqlmodel.sql.expression import SelectOfScalar
 
 from core.model.definitions import Definitions
 from core.model.fields import Frozen
@@ -33,20 +34,7 @@ def entries(
     caller: Caller, wanted: AuditFilter, *, before: int | None = None, limit: int = 50
 ) -> list[AuditEntry]:
     """Newest first, from below the id `before`."""
-    query = select(AuditEntry).order_by(col(AuditEntry.id).desc()).limit(limit)
-    if before is not None:
-        query = query.where(col(AuditEntry.id) < before)
-    if wanted.who:
-        query = query.where(AuditEntry.who == wanted.who)
-    if wanted.action:
-        query = query.where(AuditEntry.action == wanted.action)
-    if wanted.text:
-        query = query.where(_mentions(wanted.text.strip(), caller.workspace.definitions()))
-    if wanted.first or wanted.last:
-        window = gmt_days(wanted.first or date(1970, 1, 1), wanted.last or date(9000, 1, 1))
-        query = query.where(AuditEntry.at >= window.start, AuditEntry.at < window.end)
-    with caller.workspace.store.read() as session:
-        return list(session.exec(query))
+    return _page(caller, _matching(caller, wanted), before, limit)
 
 
 @for_admins
@@ -63,8 +51,30 @@ def choices(caller: Caller) -> tuple[list[str], list[str]]:
 @for_admins
 def export(caller: Caller, wanted: AuditFilter) -> Iterator[str]:
     """The matching entries as CSV, in pieces."""
-    entries(caller, wanted, limit=0)  # a bad filter is refused now, not half way through a download
-    return _pieces(caller, wanted)
+    return _pieces(caller, _matching(caller, wanted))
+
+
+def _matching(caller: Caller, wanted: AuditFilter) -> SelectOfScalar[AuditEntry]:
+    query = select(AuditEntry).order_by(col(AuditEntry.id).desc())
+    if wanted.who:
+        query = query.where(AuditEntry.who == wanted.who)
+    if wanted.action:
+        query = query.where(AuditEntry.action == wanted.action)
+    if wanted.text:
+        query = query.where(_mentions(wanted.text.strip(), caller.workspace.definitions()))
+    if wanted.first or wanted.last:
+        window = gmt_days(wanted.first or date(1970, 1, 1), wanted.last or date(9000, 1, 1))
+        query = query.where(AuditEntry.at >= window.start, AuditEntry.at < window.end)
+    return query
+
+
+def _page(
+    caller: Caller, query: SelectOfScalar[AuditEntry], before: int | None, limit: int
+) -> list[AuditEntry]:
+    if before is not None:
+        query = query.where(col(AuditEntry.id) < before)
+    with caller.workspace.store.read() as session:
+        return list(session.exec(query.limit(limit)))
 
 
 def _mentions(text: str, definitions: Definitions) -> ColumnElement[bool]:
@@ -85,10 +95,10 @@ def _mentions(text: str, definitions: Definitions) -> ColumnElement[bool]:
     )
 
 
-def _pieces(caller: Caller, wanted: AuditFilter) -> Iterator[str]:
+def _pieces(caller: Caller, query: SelectOfScalar[AuditEntry]) -> Iterator[str]:
     yield "\ufeffat,who,action,target,values\r\n"  # the mark tells Excel that this is UTF-8
     before = None
-    while page := entries(caller, wanted, before=before, limit=_EXPORT_PAGE):
+    while page := _page(caller, query, before, _EXPORT_PAGE):
         piece = io.StringIO()
         for each in page:
             values = json.dumps(each.details, ensure_ascii=False)
