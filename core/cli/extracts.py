@@ -17,7 +17,6 @@ commands = typer.Typer()
 
 @commands.command()
 def extract(
-    context: typer.Context,
     datasets: Annotated[list[str], typer.Argument(metavar="DATASET...")],
     slices: Annotated[
         list[str] | None,
@@ -67,7 +66,6 @@ def extract(
     if load and format:
         raise InputError("Give --format for packages or --load for the warehouse, not both.")
     caller = local_admin()
-    context.call_on_close(caller.workspace.close)
     given = {
         "datasets": datasets,
         "slices": slices or (),

@@ -48,11 +48,11 @@ def locate(text: str, state: str, country: str | None) -> City | None:
     zones = [city.zone for city in [biggest, *filter(is_rival, found)]]
     if len(hints.distinct(zones)) > 1:
         raise WhichZoneError(f"Several cities are called '{text}'.", zones)
-    named = {country, *map(known_country, [*text.split(","), state])}
-    if (parent := PARENT_OF.get(biggest.country)) and parent in named:
+    if parent := PARENT_OF.get(biggest.country):
         # The mainland may have a namesake that is too small to be listed.
+        named = {country, *map(known_country, [*text.split(","), state])}
         zones.append(country_zones(parent)[0])
-        if biggest.country not in named and len(hints.distinct(zones)) > 1:
+        if parent in named and biggest.country not in named and len(hints.distinct(zones)) > 1:
             territory = country_names()[biggest.country]
             raise WhichZoneError(f"There is a {biggest.name} in {territory}.", zones)
     return biggest

@@ -13,7 +13,7 @@ INSTANT = pa.timestamp("us", "UTC")
 MICROS = 1_000_000
 
 _WALL = pa.timestamp("us")
-FIRST_SECOND, _LAST_SECOND = -62_135_596_800, 253_402_300_799  # years 1 to 9999
+_FIRST_SECOND, _LAST_SECOND = -62_135_596_800, 253_402_300_799  # years 1 to 9999
 _FIRST_JULIAN, _LAST_JULIAN = 2_000_000, 5_373_484.5
 _DIGITS_OF_A_DATE = r"^(?:19|20)\d\d[01]\d[0-3]\d(?:\d{6})?$"
 _OFFSET = r":\d\d(?:\.\d+)?(?:Z|[+-]\d\d(?::?\d\d)?)$"
@@ -92,7 +92,7 @@ def _dates(raw: pa.Array) -> pa.Array:
         raw = midnights.cast(pa.date32())
         if not raw.cast(_WALL).equals(midnights):
             raise ValueError("A date has a time of day.")
-    _check_range(raw.view(pa.int32()), FIRST_SECOND // 86_400, _LAST_SECOND // 86_400)
+    _check_range(raw.view(pa.int32()), _FIRST_SECOND // 86_400, _LAST_SECOND // 86_400)
     return raw
 
 
@@ -101,7 +101,7 @@ def _instants(raw: pa.Array, zone: str) -> pa.Array:
         return _parsed(raw, zone)
     is_aware = pa.types.is_timestamp(raw.type) and raw.type.tz is not None
     micros = raw.cast(INSTANT if is_aware else _WALL).view(pa.int64())
-    _check_range(micros, FIRST_SECOND * MICROS, (_LAST_SECOND + 1) * MICROS - 1)
+    _check_range(micros, _FIRST_SECOND * MICROS, (_LAST_SECOND + 1) * MICROS - 1)
     if is_aware or zone == "UTC" or micros.null_count == len(micros):
         return micros.view(INSTANT)
 
