@@ -93,4 +93,4 @@ def test_wide_rows_come_in_small_batches(database):
     database.fill(200, f"n AS id, {wide} AS body")
     with sources.read(database.source()) as stream:
         sizes = [batch.nbytes for batch in stream]
-    assert sum(sizes) > 40_000_000 and max(sizes) < 26_000_000
+    assert sum(sizes) > 40_000_000 and max(sizes) < 16_000_000
