@@ -39,13 +39,21 @@ class _Source(NamedTuple):
     limit: timedelta | str
 
 
-def note(context: StepContext, dataset: str, rows: Iterable[pa.RecordBatch]) -> None:
-    """Remember when these rows changed. Earlier reads count too, as updates overwrite cursors."""
+def note(
+    context: StepContext, dataset: str, rows: Iterable[pa.RecordBatch], *, changed: bool = False
+) -> None:
+    """Remember when these rows changed. Earlier reads count too, as updates overwrite cursors.
+
+    `changed` says that the source has changed since the destination's last catch-up. That is how
+    a dataset with no cursor shows life.
+    """
     definitions, now = context.definitions, context.workspace.now()
     cursors = definitions.datasets[dataset].cursors
-    if not cursors or context.job not in definitions.jobs:
-        return  # a request may have read only some slices
+    if not (cursors or changed):
+        return
     newest, hours = _activity((batch[name] for batch in rows for name in cursors), now)
+    if changed and newest is None:
+        newest, hours = now, [(now - _EPOCH) // _HOUR]
     origin = _origin(definitions, dataset)
     with context.workspace.store.write() as session:
         if before := _seen(session, definitions, [dataset]).get(dataset):
