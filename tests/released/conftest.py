@@ -13,6 +13,9 @@ from types import SimpleNamespace
 import psycopg
 import pytest
 
+from core.model.roles import Role
+from core.services.access import Caller
+from core.store.workspace import Workspace
 from tests.support.receivers import hook  # noqa: F401
 
 MADE_IN = "/srv/example"
@@ -20,29 +23,71 @@ STORE = "bynine.sqlite"
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
-def released(request, tmp_path, monkeypatch, own_environment, hook):  # noqa: F811
-    """The workspace in `tmp_path`, not yet opened, with the environment that it needs."""
-    with tarfile.open(Path(__file__).with_name(f"{request.param}.tar.xz")) as archive:
+def released(request, release, tmp_path, monkeypatch, own_environment, hook):  # noqa: F811
+    """The release's workspace in `tmp_path`, not yet opened, with the environment that it needs."""
+    name = f"{release}-{request.param}.tar.xz"
+    with tarfile.open(Path(__file__).with_name("archives") / name) as archive:
         archive.extractall(tmp_path, filter="data")
     monkeypatch.setenv("ALERT_URL", hook.url)
+    monkeypatch.setenv("DELIVERY_FOLDER", str(tmp_path / "sent"))
+    monkeypatch.setenv("GLOBEX_FOLDER", str(tmp_path / "globex" / "in"))
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     moved = {MADE_IN: tmp_path.as_posix()}
-    found = SimpleNamespace(database_url=None, warehouse_url=None, store=tmp_path / "home" / STORE)
-    if request.param == "sqlite":
-        _relocate(found.store, moved)
-    else:
-        new = request.getfixturevalue("new_postgres_database")
-        billing = _load(new(), tmp_path / "billing.sql", {})
-        dump = tmp_path / "bynine.sql"
-        address = re.search(r"127\.0\.0\.1:\d+/billing", dump.read_text("utf-8"))[0]
-        moved[address] = billing.partition("@")[2]
-        found.database_url = found.store = _load(new(), dump, moved)
-        found.warehouse_url = _load(new(), tmp_path / "warehouse.sql", {})
-        monkeypatch.setenv("BILLING_URL", billing)
-        monkeypatch.setenv("WAREHOUSE_URL", found.warehouse_url)
-        monkeypatch.setenv("BYNINE_DATABASE_URL", found.database_url)
-    found.backed_up_store = _relocate_backup(tmp_path / "backup.zip", moved)
-    return found
+
+    def load(database, variable):
+        dump = tmp_path / f"{database}.sql"
+        if not dump.exists():
+            return None
+        url = _load(request.getfixturevalue("new_postgres_database")(), dump, moved)
+        monkeypatch.setenv(variable, url)
+        return url
+
+    sqlite_store = tmp_path / "home" / STORE
+    for source in ("billing", "shop"):
+        if url := load(source, f"{source.upper()}_URL"):
+            moved[_old_address(tmp_path, source)] = url.partition("@")[2]
+    database_url = load("bynine", "BYNINE_DATABASE_URL")
+    if not database_url:
+        _relocate(sqlite_store, moved)
+    return SimpleNamespace(
+        database_url=database_url,
+        store=database_url or sqlite_store,
+        warehouse_url=load("warehouse", "WAREHOUSE_URL"),
+        backed_up_store=_relocate_backup(tmp_path / "backup.zip", moved),
+    )
+
+
+@pytest.fixture
+def open_as_admin(request):
+    def opened(home, clock, database_url):
+        workspace = Workspace(home, clock, database_url)
+        request.addfinalizer(workspace.close)
+        return Caller(workspace, "admin", Role.ADMIN)
+
+    return opened
+
+
+@pytest.fixture
+def restore(released, tmp_path, request, bynine, monkeypatch):
+    """Restores the backup with the command. Returns the new folder and its store's URL."""
+
+    def restored():
+        home = tmp_path / "restored"
+        database_url = released.database_url and request.getfixturevalue("postgres_url")
+        monkeypatch.setenv("BYNINE_HOME", str(home))
+        if database_url:
+            monkeypatch.setenv("BYNINE_DATABASE_URL", database_url)
+        bynine("restore", "backup.zip")
+        return home, database_url
+
+    return restored
+
+
+def _old_address(folder, source):
+    """Where the source was, as the store remembers it."""
+    with zipfile.ZipFile(folder / "backup.zip") as archive:
+        found = re.search(rb"127\.0\.0\.1:\d+/" + source.encode(), archive.read(STORE))
+    return found[0].decode()
 
 
 def _load(url, dump, moved):

@@ -1,10 +1,10 @@
-"""What migrations have done, on purpose, to the rows that 59013a8 stored.
+"""What migrations have done, on purpose, to the rows that releases stored.
 
 A new table or column needs nothing here. A rename, a new value or a removal is one more line.
 """
 
 
-def migrated(tables):
+def since_59013a8(tables):
     """Today's form of `{table: [row]}`, where a row is a dict. It may be changed in place."""
     # 0003
     rename(tables["run"], lane="queue", kept_by="owner_worker", token="idempotency_key")
@@ -16,6 +16,11 @@ def migrated(tables):
     for entry in tables["definition"]:
         if entry["section"] == "connections":
             entry["body"].setdefault("zone", "UTC")
+    return since_6a647a6(tables)
+
+
+def since_6a647a6(tables):
+    """The same, for migrations from 0012 on."""
     return tables
 
 

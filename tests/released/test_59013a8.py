@@ -1,27 +1,18 @@
 """Whatever 59013a8 stored opens whole, and carries on. README.md says what the archives hold."""
 
-import io
-import json
 import os
 import sqlite3
 import sys
 import tomllib
-import zipfile
 from contextlib import closing
-from datetime import UTC, datetime
-from hashlib import sha256
-from pathlib import Path
 
 import pytest
-from sqlalchemy import MetaData, NullPool, create_engine
 
-from core.model.roles import Role
-from core.services import definitions, jobs, ledger, packages, runs, sessions, warehouse
-from core.services.access import Caller
+from core.services import definitions, jobs, ledger, packages, runs, sessions
 from core.store.accounts import Purpose
-from core.store.workspace import Workspace
 from core.timing.clock import system_clock
-from tests.released.migrated import migrated
+from tests.released.migrated import since_59013a8
+from tests.released.reading import check_packages, includes, left_unfinished, lost, rows, stored
 from tests.support.clock import at
 from tests.support.packages import replayed
 from tests.support.processes import started, wait_for
@@ -30,63 +21,8 @@ TICKETS = [1, 2, 3, 4, 6, 7, 8, 9, 10, 11, 12]
 
 
 @pytest.fixture
-def open_as_admin(request):
-    def opened(home, clock, database_url):
-        workspace = Workspace(home, clock, database_url)
-        request.addfinalizer(workspace.close)
-        return Caller(workspace, "admin", Role.ADMIN)
-
-    return opened
-
-
-def stored(store):
-    """Every row of a store, given as a path or a URL, read without bynine."""
-    url = f"sqlite:///{store}" if isinstance(store, Path) else store.replace(":", "+psycopg:", 1)
-    metadata = MetaData()
-    with create_engine(url, poolclass=NullPool).connect() as connection:
-        metadata.reflect(connection)
-        return {
-            name: [
-                {column: _naive(value) for column, value in row.items()}
-                for row in connection.execute(table.select()).mappings()
-            ]
-            for name, table in metadata.tables.items()
-            if name != "alembic_version"
-        }
-
-
-def _naive(value):
-    is_aware = isinstance(value, datetime) and value.tzinfo
-    return value.astimezone(UTC).replace(tzinfo=None) if is_aware else value
-
-
-def lost(expected, store):
-    """The expected rows that the store lacks. It may have more rows, and more columns."""
-    found = stored(store)
-    return [
-        (table, row)
-        for table, rows in expected.items()
-        for row in rows
-        if not any(row.items() <= each.items() for each in found[table])
-    ]
-
-
-def includes(whole, part):
-    if not isinstance(part, dict):
-        return whole == part
-    return all(key in whole and includes(whole[key], value) for key, value in part.items())
-
-
-def rows(admin, query):
-    return [tuple(row) for row in warehouse.query(admin, query).rows]
-
-
-def left_unfinished(tables):
-    running, queued = (
-        next(run["id"] for run in tables["run"] if (run["status"], run["reason"]) == (status, why))
-        for status, why in (("running", "Left running"), ("queued", "Left queued"))
-    )
-    return running, queued
+def release():
+    return "59013a8"
 
 
 def check_is_usable(admin, folder, package_count):
@@ -109,15 +45,7 @@ def check_is_usable(admin, folder, package_count):
         (at("2025-03-07T00:00Z"), at("2025-03-09T00:00Z")),
     ]
 
-    made = packages.newest(admin, limit=1000)
-    assert len(made) == package_count
-    for package in made:
-        zipped = zipfile.ZipFile(io.BytesIO(b"".join(packages.download(admin, package.id).chunks)))
-        (manifest,) = (name for name in zipped.namelist() if name.endswith("manifest.json"))
-        for file in json.loads(zipped.read(manifest))["files"]:
-            data = zipped.read(manifest.replace("manifest.json", file["path"]))
-            assert sha256(data).hexdigest() == file["sha256"]
-
+    check_packages(admin, package_count)
     check_warehouse(admin, TICKETS)
 
 
@@ -154,7 +82,7 @@ def test_a_workspace_opens_with_every_row(released, open_as_admin, tmp_path, clo
     package_count = len(before["package"])
 
     admin = open_as_admin(tmp_path / "home", clock, released.database_url)
-    assert lost(migrated(before), released.store) == []
+    assert lost(since_59013a8(before), released.store) == []
     check_is_usable(admin, tmp_path, package_count)
 
 
@@ -202,7 +130,7 @@ def test_an_engine_finishes_what_was_left_and_keeps_the_schedule(released, open_
 
 
 def test_a_backup_is_restored_with_every_row_and_runs_its_jobs(
-    released, open_as_admin, tmp_path, clock, request, bynine, monkeypatch
+    released, open_as_admin, tmp_path, clock, restore
 ):
     before = stored(released.backed_up_store)
     running, queued = left_unfinished(before)
@@ -211,13 +139,8 @@ def test_a_backup_is_restored_with_every_row_and_runs_its_jobs(
     before["worker"] = before["hold"] = []
     before["step_run"] = [step for step in before["step_run"] if step["status"] != "running"]
 
-    home = tmp_path / "restored"
-    database_url = released.database_url and request.getfixturevalue("postgres_url")
-    monkeypatch.setenv("BYNINE_HOME", str(home))
-    if database_url:
-        monkeypatch.setenv("BYNINE_DATABASE_URL", database_url)
-    bynine("restore", "backup.zip")
-    assert lost(migrated(before), database_url or home / "bynine.sqlite") == []
+    home, database_url = restore()
+    assert lost(since_59013a8(before), database_url or home / "bynine.sqlite") == []
     admin = open_as_admin(home, clock, database_url)
     check_is_usable(admin, tmp_path, package_count)
 

@@ -163,7 +163,7 @@ def _make(name, databases):
     for url in databases.values():
         dump = ROOT / f"{url.rpartition('/')[2]}.sql"
         subprocess.run([program("pg_dump"), "--inserts", "-Oxf", dump, url], check=True)
-    with tarfile.open(Path(__file__).with_name(f"{name}.tar.xz"), "w:xz") as archive:
+    with tarfile.open(Path(__file__).with_name(f"59013a8-{name}.tar.xz"), "w:xz") as archive:
         archive.add(ROOT, ".", filter=lambda each: each.replace(uname="", gname="", deep=False))
     shutil.rmtree(ROOT)
 
