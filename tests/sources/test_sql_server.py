@@ -63,7 +63,7 @@ def server(sql_server):  # noqa: F811
 
 
 def source(server, query=""):
-    return Database("mssql", server.url + query)
+    return Database("mssql", server.url + query.replace("?", "&"))
 
 
 def logged(server, **options):
@@ -178,11 +178,12 @@ def test_rows_are_encrypted_unless_the_url_says_otherwise(server):
     assert len(server.logins) == 2
 
 
-def test_asking_for_encryption_verifies_the_certificate(server):
+@pytest.mark.parametrize("query", ["", "?Encrypt=yes"])
+def test_the_certificate_is_verified_unless_the_url_says_to_trust_it(server, query):
     with pytest.raises(BynineError, match=r"could not be verified.*TrustServerCertificate=yes"):
-        source(server, "?Encrypt=yes").read()
+        Database("mssql", server.plain_url + query).read()
     assert not server.logins
-    source(server, "?Encrypt=yes&TrustServerCertificate=yes").read()
+    source(server, query).read()
 
 
 def test_a_wrong_password_is_said_plainly_and_not_retried(server):
@@ -243,7 +244,8 @@ def shop(server, define, monkeypatch):
     """A workspace whose tenant is declared in lower case, behind a pasted connection string."""
     server.columns = {"id": "int", "tenant": "uniqueidentifier", "at": "datetime2"}
     server.rows = [row(1), row(2), row(3, tenant=None)]
-    monkeypatch.setenv("SHOP", f'Server=tcp:127.0.0.1,{server.port};UID=me;Password="{PASSWORD}"')
+    login = f'UID=me;Password="{PASSWORD}";TrustServerCertificate=True'
+    monkeypatch.setenv("SHOP", f"Server=tcp:127.0.0.1,{server.port};{login}")
     define(
         f"""
         connections.shop = {{ url = "env:SHOP", timeout = "1s" }}

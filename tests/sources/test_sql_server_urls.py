@@ -9,7 +9,6 @@ from core.sources.mssql import options
 
 OURS = {"APP": "bynine", "PacketSize": "8000", "Encrypt": "yes"}
 LOGIN = {"Server": "db", "Database": "shop", "UID": "me", "PWD": "secret"}
-TRUSTING = {"TrustServerCertificate": "yes"}
 
 
 def keys(text):
@@ -19,18 +18,18 @@ def keys(text):
 @pytest.mark.parametrize(
     ("query", "expected"),
     [
-        ("", TRUSTING),
+        ("", {}),
         ("Encrypt=True", {}),
         ("encrypt=optional", {"Encrypt": "no"}),
-        ("Encrypt=yes&TrustServerCertificate=true", TRUSTING),
+        ("Encrypt=yes&TrustServerCertificate=true", {"TrustServerCertificate": "yes"}),
         ("trustServerCertificate=false", {"TrustServerCertificate": "no"}),
         ("HostNameInCertificate=db.example", {"HostnameInCertificate": "db.example"}),
-        ("driver=ODBC+Driver+18+for+SQL+Server&MARS_Connection=yes", TRUSTING),
-        ("charset=utf8&tds_version=7.4&encryption=require&login_timeout=5", TRUSTING),
+        ("driver=ODBC+Driver+18+for+SQL+Server&MARS_Connection=yes", {}),
+        ("charset=utf8&tds_version=7.4&encryption=require&login_timeout=5", {}),
         ("encryption=off", {"Encrypt": "no"}),
         ("encryption=strict", {"Encrypt": "strict"}),
-        ("read_only=true&appname=x", TRUSTING | {"ApplicationIntent": "ReadOnly", "APP": "x"}),
-        ("port=1500&snapshot=no", TRUSTING | {"Server": "db,1500"}),
+        ("read_only=true&appname=x", {"ApplicationIntent": "ReadOnly", "APP": "x"}),
+        ("port=1500&snapshot=no", {"Server": "db,1500"}),
     ],
 )
 def test_keys_in_a_url(query, expected):
@@ -48,24 +47,23 @@ def test_keys_in_a_url(query, expected):
         ),
         (
             r"Data Source=db\SQLEXPRESS; Initial Catalog = my shop; Integrated Security=SSPI",
-            TRUSTING
-            | {"Server": r"db\SQLEXPRESS", "Database": "my shop", "Trusted_Connection": "yes"},
+            {"Server": r"db\SQLEXPRESS", "Database": "my shop", "Trusted_Connection": "yes"},
         ),
         (
             "Driver={ODBC Driver 18 for SQL Server};Server=db;Database=shop;Uid=me;Pwd={a;}}@/ b}",
-            LOGIN | TRUSTING | {"PWD": "a;}@/ b"},
+            LOGIN | {"PWD": "a;}@/ b"},
         ),
-        ("Server=db;Database=shop;User=me;Password='it''s'", LOGIN | TRUSTING | {"PWD": "it's"}),
+        ("Server=db;Database=shop;User=me;Password='it''s'", LOGIN | {"PWD": "it's"}),
         (
             "Server=db;Authentication=Active Directory Default",
             {"Server": "db", "Authentication": "ActiveDirectoryDefault"},
         ),
-        ("Server=lpc:db", TRUSTING | {"Server": "lpc:db", "Trusted_Connection": "yes"}),
+        ("Server=lpc:db", {"Server": "lpc:db", "Trusted_Connection": "yes"}),
         (
             "mssql:///?odbc_connect=Server%3Ddb%3BDatabase%3Dshop%3BUID%3Dme%3BPWD%3Dsecret",
-            LOGIN | TRUSTING,
+            LOGIN,
         ),
-        ("mssql://db", TRUSTING | {"Server": "db", "Trusted_Connection": "yes"}),
+        ("mssql://db", {"Server": "db", "Trusted_Connection": "yes"}),
     ],
 )
 def test_whole_connection_strings(text, expected, monkeypatch):

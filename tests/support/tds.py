@@ -33,7 +33,8 @@ class StandIn(ThreadingTCPServer):
     def __init__(self, certificate):
         super().__init__(("127.0.0.1", 0), _Session)
         self.port, self.certificate = self.server_address[1], certificate
-        self.url = f"mssql://reader:p%3Bw%7Dd%20%C3%A9@127.0.0.1:{self.port}/shop"
+        self.plain_url = f"mssql://reader:p%3Bw%7Dd%20%C3%A9@127.0.0.1:{self.port}/shop"
+        self.url = f"{self.plain_url}?TrustServerCertificate=yes"  # it is self-signed
         self.columns, self.rows = {"id": "int"}, []
         self.snapshot, self.row_versions, self.zone = 1, 0, "(UTC) Coordinated Universal Time"
         self.has_tls, self.has_duplicates = True, False

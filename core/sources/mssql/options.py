@@ -41,9 +41,8 @@ _WORDS = {
     | dict.fromkeys(_YES, "ReadOnly")
     | dict.fromkeys(_NO, "ReadWrite"),
 }
-# pymssql's words for `encryption`. None of them checks the certificate, but for `strict`.
+# pymssql's words for `encryption`. An empty one leaves the default, which is to encrypt.
 _PYMSSQL_ENCRYPTION = {"off": "no", "request": "no", "require": "", "default": ""}
-_ABOUT_CERTIFICATES = {"Encrypt", "HostnameInCertificate", "ServerCertificate", "Authentication"}
 
 
 @dataclass(frozen=True)
@@ -61,9 +60,6 @@ def of(url: URL) -> Options:
     given = _given(url)
     # The size is ADO.NET's own. Near 16 KB, the driver cannot encrypt a long statement.
     keys = {"APP": "bynine", "PacketSize": "8000", "Encrypt": "yes"} | given
-    # A new server's certificate is self-signed. Whoever asks for encryption gets it verified.
-    if not _ABOUT_CERTIFICATES & given.keys():
-        keys.setdefault("TrustServerCertificate", "yes")
     if not {"UID", "Authentication"} & keys.keys():
         keys.setdefault("Trusted_Connection", "yes")
     if "Authentication" in keys:  # ADO.NET writes it with spaces
