@@ -78,12 +78,19 @@ def _check_names(names: list[str], known: list[str], dataset: Dataset) -> None:
     # A misspelt `exclude` or `mask` would let the real column through.
     if problems := [
         f"{place} has no column '{name}', which is {role}.{suggestion(name, known)}"
+        + _if_it_has_gone(name, dataset)
         for name, role in dataset.named_columns.items()
         if name not in known
     ]:
         raise InputError(*problems)
     if known and not names:
         raise InputError(f"{place} has no column that is not excluded.")
+
+
+def _if_it_has_gone(name: str, dataset: Dataset) -> str:
+    if name not in dataset.excluded_names:
+        return ""
+    return f' If the source no longer has it, write "*.{name}", which also erases what was kept.'
 
 
 def _as_cursor(column: Column) -> Column:

@@ -47,6 +47,25 @@ class Erasure:
         names = (name for each in self._columns.values() for name in each.values())
         return any(self._is_excluded(name, ()) or self._is_in_clear(name) for name in names)
 
+    def warnings(self, read: Collection[str]) -> list[str]:
+        """Point out kept columns that may be a hidden one under the name that it used to have.
+
+        Nothing tells a renamed column from a dropped one, so only the user can say. `read` are
+        the columns that arrive. Each is named as it leaves the table, and whenever a load hides
+        another column.
+        """
+        hides_more = self.is_needed or self._wanted.keys() - self._recorded.keys()
+        tables = [each for each in self._columns if hides_more or each == self._table]
+        names = {name for table in tables for name in self._columns[table].values()}
+        accounted_for = {*map(str.lower, read), *self._recorded, *self._wanted, DELETED_AT}
+        return [
+            f"The source no longer has the column {name}, and {removed.table_for(self._table)} "
+            "keeps its values in clear for 30 days. If it was renamed to a column that you mask "
+            f'or exclude, erase them: add "*.{name}" to the dataset\'s `exclude`, and run again.'
+            for name in sorted(names)
+            if name.lower() not in accounted_for and not self._is_excluded(name, read)
+        ]
+
     def erase(
         self, warehouse: Warehouse, read: Collection[str], masks: Masks, folder: Path
     ) -> list[str]:

@@ -67,6 +67,31 @@ def test_a_pattern_erases_what_it_matches_and_otherwise_reloads_nothing(loaded):
     assert loaded.loaded("id, password") == [(1, "secret"), (3, None), (4, "secret")]
 
 
+@pytest.mark.parametrize("keys", ['mask = { pin = "hash" }', 'exclude = ["pin"]'])
+@pytest.mark.parametrize("is_loaded_first", [False, True])
+@on_duckdb
+def test_a_renamed_column_s_old_values_are_pointed_out_and_can_be_erased(
+    loaded, keys, is_loaded_first
+):
+    def kept():
+        return repr(loaded.warehouse(f"SELECT * FROM {ASIDE}"))
+
+    loaded.run("ALTER TABLE tickets RENAME COLUMN password TO pin")
+    if is_loaded_first:
+        assert not loaded.step().warnings
+    hide(loaded, keys)
+    [warning] = loaded.step().warnings
+    assert 'add "*.password" to the dataset\'s `exclude`' in warning and "'secret'" in kept()
+    assert not loaded.step().warnings
+
+    hide(loaded, 'exclude = ["password"]')
+    with pytest.raises(BynineError, match=r'write "\*\.password"'):
+        loaded.step()
+    hide(loaded, 'exclude = ["*.password"]\nmask = { pin = "hash" }')
+    assert not loaded.step().warnings
+    assert "'secret'" not in everything(loaded)
+
+
 def test_a_hashed_key_still_tells_rows_apart(loaded):
     hide(loaded, 'mask = { id = "hash" }\ncolumns = ["id", "slice_id", "modified_at", "subject"]')
     loaded.step()

@@ -47,6 +47,7 @@ class Load:
         self.target = Target.of(table, self.dataset)
         self._destination = ledger.table_destination(table)
         self._files, self._caveats = ExitStack(), read.Caveats()
+        self._warnings: list[str] = []
 
     def run(self, *, repeated: bool, always_reconcile: bool = False) -> Outcome:
         with self._files:
@@ -58,6 +59,7 @@ class Load:
             with connect.warehouse(self.context) as warehouse:
                 erasure = Erasure(warehouse, self.table, self.dataset)
             self._erase(erasure)
+            self._warnings = erasure.warnings(rows.schema.names)
             return self._write(Extracted(whole, rows))
 
     def judge(self, warehouse: Warehouse) -> checks.Judge:
@@ -95,6 +97,7 @@ class Load:
         self._erase(erasure)
         with read.session(context, dataset.connection) as source:
             schema = source.schema(dataset)
+            self._warnings = erasure.warnings(schema.names)
             is_reshaped = existing != self.target.table_columns(schema.names) or (
                 proof and proof.columns != proofs.digest(schema)
             )
@@ -173,6 +176,7 @@ class Load:
         outcome = Outcome(
             rows.rows, wanted.start, wanted.end or wanted.read_at, through, details=details
         )
+        outcome = replace(outcome, warnings=tuple(self._warnings))
         return checks.reported(outcome, results, table_rows)
 
     def _compare_whole(self, extracted: Extracted) -> Extracted:
