@@ -38,7 +38,7 @@ def _start(workspace: Workspace, session: Session, request: StoredRequest) -> No
         run = submit.request(
             workspace,
             session,
-            request.wanted.model_copy(update={"repeat": request.id}),
+            request.wanted.without_permissions().model_copy(update={"repeat": request.id}),
             requested_by=request.requested_by,
             reason=request.reason,
             due_at=due_at,

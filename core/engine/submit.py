@@ -94,7 +94,8 @@ def rerun(
             f"name a step to start from. Run {run_id}: {old.status}."
         )
     reason = f"Rerun of run {run_id}"
-    if wanted := old.parsed_request:
+    if old.parsed_request:
+        wanted = old.parsed_request.without_permissions()
         new = request(workspace, session, wanted, requested_by=requested_by, reason=reason)
         new.options = options.written() or None
     else:

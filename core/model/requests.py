@@ -59,6 +59,10 @@ class ExtractRequest(Frozen):
             raise ValueError("Only a load into the warehouse can be allowed to empty a table.")
         return self
 
+    def without_permissions(self) -> Self:
+        """For running it again: a permission to remove rows is good for one run."""
+        return self.model_copy(update={"allow_empty": False, "allow_drop": False, "rebuild": False})
+
 
 class Repeat(Frozen):
     """A wall time on some days of the week, or with `monthly` on the first of each month."""
@@ -88,6 +92,10 @@ class VerifyRequest(Frozen):
     repair: bool = False
     allow_drop: bool = False
     allow_empty: bool = False
+
+    def without_permissions(self) -> Self:
+        """For running it again: a permission to remove rows is good for one run."""
+        return self.model_copy(update={"allow_empty": False, "allow_drop": False})
 
 
 Request = ExtractRequest | VerifyRequest

@@ -70,7 +70,7 @@ def again(caller: Caller, request_id: int, token: str | None = None) -> StoredRe
     with caller.workspace.store.read() as session:
         old = _own(caller, session, request_id)
     due_at = None if old.repeat else _if_to_come(caller, old.due_at)
-    request = _without_permissions(old.wanted)
+    request = _as_new(old.wanted)
     return submit(caller, request, reason=old.reason, due_at=due_at, token=token)
 
 
@@ -81,7 +81,7 @@ def repeat_run(caller: Caller, run_id: int, token: str | None = None) -> Run:
         old = runs.get(session, run_id)
     if old.kind is not RunKind.EXTRACT:
         raise InputError(f"Run {run_id} is not an extract.")
-    request = _without_permissions(ExtractRequest.model_validate(old.request))
+    request = _as_new(ExtractRequest.model_validate(old.request))
     reason, due_at = f"Repeat of run {run_id}", _if_to_come(caller, old.due_at)
     stored = submit(caller, request, reason=reason, due_at=due_at, token=token)
     with caller.workspace.store.read() as session:
@@ -146,9 +146,8 @@ def _if_to_come(caller: Caller, due_at: datetime | None) -> datetime | None:
     return due_at if due_at and due_at > caller.workspace.now() else None
 
 
-def _without_permissions(request: ExtractRequest) -> ExtractRequest:
-    """Leave to empty or rebuild a table was given for one run, and does not carry over."""
-    return request.model_copy(update={"repeat": None, "allow_empty": False, "rebuild": False})
+def _as_new(request: ExtractRequest) -> ExtractRequest:
+    return request.without_permissions().model_copy(update={"repeat": None})
 
 
 def _start(caller: Caller, session: Session, stored: StoredRequest) -> None:
@@ -180,8 +179,11 @@ def _check_timing(
         raise InputError(f"{show(due_at, 'UTC')} is more than a year away.")
     if repeat and (request.kind is ExtractKind.DATED or request.as_of or request.fills):
         raise InputError("Fixed dates would repeat the same days. Choose last N days or catch-up.")
-    if repeat and (request.rebuild or request.allow_empty):
-        raise InputError("A load that may rebuild or empty a table cannot repeat.")
+    if repeat and request != request.without_permissions():
+        raise InputError(
+            "A request that may rebuild, empty or drop most of its rows cannot repeat. "
+            "That permission is good for one run."
+        )
 
 
 def _decide(caller: Caller, stored: StoredRequest, note: str) -> None:

@@ -9,8 +9,10 @@ from core.engine import recurring
 from core.errors import InputError
 from core.model.requests import Repeat
 from core.services import definitions, extracts, packages, request_progress, requests
+from core.services import runs as run_service
 from core.services.extracts import Bounds
 from core.store import runs
+from core.store.requests import StoredRequest
 from core.store.runs import Status
 from tests.support.clock import at
 from tests.support.servers import on_both_stores
@@ -150,6 +152,40 @@ def test_a_repeat_whose_dataset_is_gone_stops_and_says_why(admin, clock):
 
     assert "Its dataset plans was removed" in tick(admin, gone).note
     assert tick(admin, kept).run is not None
+
+
+@pytest.mark.parametrize("how", ["repeat the run", "request again", "rerun"])
+def test_permission_to_drop_is_good_for_one_run(admin, helpdesk, how):
+    helpdesk(
+        "with recursive n (id) as (select 100 union all select id + 1 from n where id < 1299) "
+        "insert into tickets (id, tenant, modified_at) select id, 7, '2025-01-01 00:00:00' from n"
+    )
+    extract(admin, kind="catch_up")
+    allowed = requests.submit(admin, wanted(kind="catch_up", allow_drop=True))
+    if how == "rerun":
+        requests.cancel(admin, allowed.id)
+    finish(admin, allowed)
+    helpdesk("delete from tickets where id >= 100")
+
+    if how == "request again":
+        run_id = requests.again(admin, allowed.id).run_id
+    else:
+        start = run_service.rerun if how == "rerun" else requests.repeat_run
+        run_id = start(admin, allowed.run_id).id
+    assert "--allow-drop" in run_service.finish(admin, run_id).error
+
+
+def test_a_repeat_never_has_permission_to_drop(admin, workspace, clock):
+    with pytest.raises(InputError, match="good for one run"):
+        requests.submit(admin, wanted(allow_drop=True), repeat=DAILY)
+
+    request = requests.submit(admin, wanted(), repeat=DAILY)
+    with workspace.store.write() as session:  # as an earlier release could store it
+        session.get(StoredRequest, request.id).extract = request.extract | {"allow_drop": True}
+    clock.advance(days=1)
+    run_id = tick(admin, request).run
+    with workspace.store.read() as session:
+        assert not runs.get(session, run_id).parsed_request.allow_drop
 
 
 def test_a_run_is_repeated_from_history_with_the_same_days(admin, clock):
