@@ -28,10 +28,6 @@ _EXACT_TEXT = {
     "bytea_output": "hex",
     "standard_conforming_strings": "on",
 }
-# The zone that the server's `now()` is written in, unless that is UTC in summer and winter.
-ZONE_UNLESS_UTC = """
-    SELECT reset_val AS zone FROM pg_settings, (VALUES (now()), (now() + '6 months')) AS t (at)
-    WHERE name = 'TimeZone' AND timezone(reset_val, at) <> timezone('UTC', at)"""
 _IS_SUBSCRIBER = "EXISTS (SELECT FROM pg_subscription_rel)"  # which came with PostgreSQL 10
 
 _unshared: set[URL] = set()

@@ -53,6 +53,12 @@ def mirror(
     zone: Annotated[
         str | None, typer.Option(metavar="Z", help="The zone of timestamps that carry none.")
     ] = None,
+    filtered: Annotated[
+        bool,
+        typer.Option(
+            "--filtered", help="Take what this user is shown, where the server hides rows or masks."
+        ),
+    ] = False,
     warehouse: Annotated[
         str | None,
         typer.Option(metavar="URL|env:NAME", help="For a new workspace. Default: a DuckDB file."),
@@ -76,7 +82,9 @@ def mirror(
     caller = local_admin(create=True, or_empty=only_print)
     found = service.look(caller, source, name)
     try:
-        proposed = service.propose(caller, found, options, zone=zone, warehouse_url=warehouse)
+        proposed = service.propose(
+            caller, found, options, zone=zone, warehouse_url=warehouse, filtered=filtered
+        )
     except service.ZoneNeededError as error:
         raise InputError(f"{error} Give it as --zone, such as --zone UTC.") from None
     notes = list(_notes(proposed))
@@ -152,12 +160,17 @@ def _print_tables(proposed: Proposal, report: list[dict[str, Any]]) -> None:
 def _notes(proposed: Proposal) -> Iterator[str]:
     draft, again = proposed.draft, _again(proposed.name)
     new = [each for each in draft.tables if each.is_new]
+    connection = draft.definitions.connections[proposed.name]
     is_first = len(new) == len(draft.tables)
     said = {
         "Added: {}.": [] if is_first else [each.table.name for each in new],
         "Taken out of the job: {}. What was loaded stays in the warehouse.": draft.dropped,
         "Left out: {}. To add one: AGAIN --tables TABLE": draft.left_out,
         "No longer in the source: {}. To stop loading one: AGAIN --skip TABLE": draft.gone,
+        "Row-level security applies to this user, so these are refused: {}. Use a role that has "
+        "BYPASSRLS, or take only the rows that this one is shown: AGAIN --filtered": (
+            [] if connection.filtered else findings.filtered_tables(draft.tables)
+        ),
         "These belong to no tenant: {}. No slice's package takes one until you mark it shared.": (
             findings.without_tenant(draft.tables) if proposed.earlier.slice_column else []
         ),

@@ -51,6 +51,8 @@ class Connection(Frozen):
     """The longest wait for a lock or for the next rows."""
     stale_after: StaleAfter = "auto"
     """How long it may have no new row: a duration, `auto` or `never`."""
+    filtered: bool = False
+    """Take what the server shows this user, where it hides rows, cuts values short or masks."""
 
 
 class WarehouseSettings(Frozen):

@@ -156,4 +156,4 @@ def _source(caller: Caller, dataset: Dataset) -> Source:
         raise InputError("Commands and SQL come only from the workspace file.")
     connection = named("connection", known.connections, dataset.connection)
     url, key = caller.workspace.source_url(connection), partial(hash_key.get, caller.workspace)
-    return Source(url, connection.zone, dataset, known.datasets, key)
+    return Source(url, connection.zone, dataset, known.datasets, key, connection.filtered)

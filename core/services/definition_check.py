@@ -71,10 +71,17 @@ def _try_sources(caller: Caller, defined: Definitions, report: Report) -> dict[s
                 urls[name] = url
     for name, dataset in defined.datasets.items():
         if dataset.connection in urls:
-            url, zone = urls[dataset.connection], defined.connections[dataset.connection].zone
+            url, connection = urls[dataset.connection], defined.connections[dataset.connection]
             with _faults(report, defined, place_name(("datasets", name))):
                 # Any key will do, and the workspace's own may be yet to be made.
-                source = sources.Source(url, zone, dataset, defined.datasets, secrets.token_bytes)
+                source = sources.Source(
+                    url,
+                    connection.zone,
+                    dataset,
+                    defined.datasets,
+                    secrets.token_bytes,
+                    connection.filtered,
+                )
                 with sources.connect_to(source, timeout=_TIMEOUT) as session:
                     schemas[name] = session.schema(dataset)
                 if dataset.deletes == "mark":

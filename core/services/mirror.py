@@ -104,12 +104,15 @@ def propose(
     *,
     zone: str | None = None,
     warehouse_url: str | None = None,
+    filtered: bool = False,
 ) -> Proposal:
     """What mirroring would define. Nothing changes."""
     before, tables = caller.workspace.definitions(), source.survey.tables
     connection = source.connection
     if zone:
         connection = validated(Connection, dict(connection) | {"zone": zone})
+    if filtered:
+        connection = connection.model_copy(update={"filtered": True})
     known = replace(before, connections={**before.connections, source.name: connection})
     known = _with_warehouse(caller, known, connection, warehouse_url)
     if not known.schedules:
@@ -126,7 +129,7 @@ def propose(
     if naive and source.survey.server_zone and not connection.zone:
         raise ZoneNeededError(
             f"{naive[0]} holds times with no zone, and the server's clock is on "
-            f"{source.survey.server_zone}, not UTC. Which zone does the application write them in?"
+            f"{source.survey.server_zone}. Which zone does the application write them in?"
         )
     return Proposal(source.name, before, draft, earlier.updated(options, tables))
 

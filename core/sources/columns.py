@@ -29,8 +29,8 @@ def declared(reader: Reader, snapshot: Snapshot) -> list[Column]:
     naive = [each.name for each in columns if each.naive and each.type == INSTANT]
     if naive and reader.source.zone is None and (zone := snapshot.server_zone()):
         raise InputError(
-            f"Column '{naive[0]}' holds times with no zone, and the server's clock is on {zone}, "
-            f"not UTC. Give the connection '{dataset.connection}' the `zone` that the application "
+            f"Column '{naive[0]}' holds times with no zone, and the server's clock is on {zone}. "
+            f"Give the connection '{dataset.connection}' the `zone` that the application "
             'writes times in: the server\'s, or zone = "UTC".'
         )
     columns = [_as_cursor(each) if each.name in dataset.cursors else each for each in columns]

@@ -28,7 +28,8 @@ class SqlDialect:
     session: tuple[str, ...] = ()
     snapshot: tuple[str, ...] = ()  # begins the transaction that every read shares
     tables: str = ""  # a query for the schema and name of all that the user may read
-    server_zone: str = ""  # a query that has no row if that is UTC
+    server_zone: tuple[str, ...] = ()  # statements, which give no row if that is UTC
+    filtered_read: str = ""  # lets the server hide rows, where it would refuse to
     time_literal: str = "TIMESTAMP '{:%Y-%m-%d %H:%M:%S}'"
     as_text: str = "CAST({} AS VARCHAR(32672))"
     # Drivers drop zones and digits past the microsecond, so known ones are handed text instead.
@@ -41,6 +42,41 @@ class SqlDialect:
     first_rows: str = "SELECT {0} FROM {1} WHERE {2} LIMIT {3}"
 
 
+# As pg_dump does. With row security off, a query that a policy would filter fails instead.
+POSTGRES_WHOLE_READ = (
+    "SET LOCAL row_security = off",
+    "SET LOCAL statement_timeout = 0",
+    "SET LOCAL lock_timeout = 0",
+    "SET LOCAL idle_in_transaction_session_timeout = 0",
+    "SELECT set_config('transaction_timeout', '0', true) "
+    "WHERE current_setting('server_version_num')::int >= 170000",
+)
+POSTGRES_FILTERED_READ = "SET LOCAL row_security = on"
+# The zone that `now()` is written in, unless that is UTC in summer and winter. PGTZ or our role
+# may set another for us alone. The database's own setting then shows it, or else the log's zone.
+POSTGRES_ZONE_UNLESS_UTC = (
+    "SET LOCAL timezone TO DEFAULT",
+    """SELECT zone FROM pg_settings, LATERAL (VALUES (setting), (
+        CASE WHEN source IN ('client', 'user', 'database user') THEN coalesce((
+            SELECT substr(entry, length('TimeZone=') + 1)
+            FROM pg_db_role_setting LEFT JOIN pg_database ON pg_database.oid = setdatabase,
+                unnest(setconfig) AS entry
+            WHERE setrole = 0 AND entry ILIKE 'TimeZone=%'
+                AND (setdatabase = 0 OR datname = current_database())
+            ORDER BY setdatabase DESC LIMIT 1
+        ), current_setting('log_timezone')) END
+    )) AS zones (zone), (VALUES (now()), (now() + '6 months')) AS seasons (at)
+    WHERE name = 'TimeZone' AND timezone(zone, at) <> timezone('UTC', at)""",
+    "SET LOCAL timezone = 'UTC'",
+)
+# An offset does not tell a server on UTC from one in London in winter.
+UNNAMED_ZONE = "a zone that it does not name, now at UTC"
+# DEFAULT would copy the server's own row limit. Each server skips the comment meant for the other.
+MYSQL_WHOLE_READ = (
+    "SET sql_select_limit = 18446744073709551615, sql_big_selects = 1, "
+    "sql_mode = REPLACE(@@sql_mode, 'PAD_CHAR_TO_FULL_LENGTH', '') "
+    "/*M!100101 , max_statement_time = 0 */ /*!50708 , max_execution_time = 0 */"
+)
 MYSQL_SNAPSHOT = (
     "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ",
     "START TRANSACTION WITH CONSISTENT SNAPSHOT",
@@ -60,9 +96,9 @@ _MYSQL = SqlDialect(
     driver="pymysql",
     extra="mysql",
     timeout_option="connect_timeout",
-    session=("SET time_zone = '+00:00'", "SET SESSION TRANSACTION READ ONLY"),
+    session=("SET time_zone = '+00:00'", MYSQL_WHOLE_READ, "SET SESSION TRANSACTION READ ONLY"),
     snapshot=MYSQL_SNAPSHOT,
-    server_zone=MYSQL_ZONE_UNLESS_UTC,
+    server_zone=(MYSQL_ZONE_UNLESS_UTC,),
     as_text="CAST({} AS CHAR)",
     naive_time="CAST({} AS CHAR)",
     zoned_time="CAST({} AS CHAR)",
@@ -76,9 +112,10 @@ DIALECTS = {
         snapshot=(
             "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY",
             *libpq.settings(),
-            "SELECT 1",
+            *POSTGRES_WHOLE_READ,
         ),
-        server_zone=libpq.ZONE_UNLESS_UTC,
+        server_zone=POSTGRES_ZONE_UNLESS_UTC,
+        filtered_read=POSTGRES_FILTERED_READ,
         as_text="CAST({} AS TEXT)",
         naive_time="CAST({} AS TEXT)",
         zoned_time="CAST({} AS TEXT)",
@@ -106,8 +143,7 @@ DIALECTS = {
         ),
         tables="SELECT owner, object_name FROM all_objects WHERE object_type IN ('TABLE', 'VIEW') "
         "AND oracle_maintained = 'N' AND generated = 'N' AND secondary = 'N' AND temporary = 'N'",
-        server_zone="SELECT 'UTC' || TO_CHAR(SYSTIMESTAMP, 'TZH:TZM') FROM dual "
-        "WHERE TO_CHAR(SYSTIMESTAMP, 'TZH:TZM') <> '+00:00'",
+        server_zone=(f"SELECT '{UNNAMED_ZONE}' || TO_CHAR(SYSTIMESTAMP, 'TZH:TZM') FROM dual",),
         # A DATE column gives up its index for a TIMESTAMP.
         time_literal="TO_DATE('{:%Y-%m-%d %H:%M:%S}', 'YYYY-MM-DD HH24:MI:SS')",
         # SQLAlchemy rounds FLOAT and NUMBER(9,-2) to a float, but keeps all of a plain NUMBER.

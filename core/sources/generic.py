@@ -27,6 +27,7 @@ _SAMPLED: dict[type, SqlType] = {
     date: types.Date(),
 }
 _SAMPLE_ROWS = 100
+_AS_WRITTEN = {"no_parameters": True}
 _PADDED = ("CHAR", "NCHAR")
 
 
@@ -34,14 +35,20 @@ class GenericSnapshot(Snapshot):
     def __init__(self, url: URL, closing: ExitStack) -> None:
         self._connection = dialects.connect(url, closing)
         self._driver = self._connection.connection.driver_connection
+        self._sql = dialects.DIALECTS.get(self._connection.dialect.name, dialects.SqlDialect())
 
     def reader(self, source: Source) -> Reader:
+        if source.filtered and self._sql.filtered_read:
+            self._connection.exec_driver_sql(self._sql.filtered_read)
         return GenericReader(source, self._connection)
 
     def server_zone(self) -> str | None:
-        known = dialects.DIALECTS.get(self._connection.dialect.name)
-        sql = known.server_zone if known else ""
-        return self._connection.exec_driver_sql(sql).scalar() if sql else None
+        zone = None
+        for sql in self._sql.server_zone:
+            result = self._connection.exec_driver_sql(sql, execution_options=_AS_WRITTEN)
+            if result.returns_rows:
+                zone = result.scalar()
+        return zone
 
     def interrupt(self) -> None:
         """Not every driver can; the stream stops asking for more either way."""
@@ -151,7 +158,7 @@ class GenericReader(Reader):
         return super().holds_one_of(column, texts)
 
     def _run(self, sql: str, *, stream: bool) -> CursorResult[Any]:
-        options = {"no_parameters": True, "stream_results": stream}
+        options = _AS_WRITTEN | {"stream_results": stream}
         return self._connection.exec_driver_sql(sql, execution_options=options)
 
     def estimate(self) -> None:

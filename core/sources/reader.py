@@ -45,13 +45,23 @@ class UnreadableColumnsError(InputError):
         remedy = (
             ", so it cannot be told whether `exclude` is misspelt. In its place, give the dataset"
             if is_doubtful
-            else ". Give the dataset `exclude` for the others, or"
+            else ". Grant it SELECT on the others, or give the dataset `exclude` for them, or"
         )
         super().__init__(
             f"The connection's user may read only some columns of '{table}'{remedy} "
             f"columns = {json.dumps(readable, ensure_ascii=False)}."
         )
         self.readable = tuple(readable)
+
+
+class FilteredError(InputError):
+    """The server would hide rows, cut values short or mask them."""
+
+    def __init__(self, problem: str, remedy: str) -> None:
+        super().__init__(
+            f"{problem}, so the copy would not equal the source. {remedy}. To take only what this "
+            "user is shown, mark the connection as filtered: filtered = true."
+        )
 
 
 class Snapshot(ABC):
@@ -72,8 +82,12 @@ class Snapshot(ABC):
         """For the datasets that it has made readers of."""
         return self.replica.replayed_through if self.replica else None
 
+    def hidden_lag(self) -> str:
+        """As `Session.hidden_lag`, for the datasets that it has made readers of."""
+        return self.replica.unseen if self.replica and self.replica.is_lag_hidden else ""
+
     def server_zone(self) -> str | None:
-        """The zone of the server's clock. None if that is UTC, or if it has none."""
+        """The zone of the server's clock. None if that is known to be UTC, or if it has none."""
         return None
 
     def waiting_for(self) -> str:
@@ -105,6 +119,12 @@ class Reader(ABC):
     @abstractmethod
     def estimate(self) -> int | None:
         """Roughly how many rows the whole dataset has, where that is cheap to learn."""
+
+    def check_is_repeatable(self) -> None:  # noqa: B027
+        """Raise if a read could miss or repeat a row, with no way to find that out."""
+
+    def check_missing(self, names: Sequence[str]) -> None:  # noqa: B027
+        """Raise if these columns, which the server does not list, may be hidden from the user."""
 
     def quote(self, name: str) -> str:
         return quoted(name)

@@ -8,7 +8,7 @@ from sqlalchemy import URL
 
 from core.errors import BynineError, InputError, TransientError
 from core.model.secrets import DatabaseUrl
-from core.sources.reader import Snapshot, has_native_reader
+from core.sources.reader import FilteredError, Snapshot, has_native_reader
 
 # A lost connection, a conflict with a replica's replay, too many connections, and a shutdown.
 _TRANSIENT_STATES = ("08S01", "08006", "40001", "40P01", "53300", "57P0")
@@ -60,6 +60,11 @@ def translate_errors(url: URL) -> Iterator[None]:
             raise InputError(
                 f"The driver knows no option '{odd[1]}'. Take it out of the URL."
             ) from None
+        if _is_row_security(error):
+            raise FilteredError(
+                f"Row-level security applies to the connection's user ({_said(error, url)})",
+                "Use a role that has BYPASSRLS",
+            ) from error
         kind = TransientError if is_transient(error) else BynineError
         raise kind(f"{_place(url)} could not be read: {_said(error, url)}") from error
 
@@ -73,6 +78,12 @@ def is_transient(error: Exception) -> bool:
         or str(getattr(cause, "sqlstate", "")).startswith(_TRANSIENT_STATES)
         or re.search(_TRANSIENT_WORDS, str(cause), re.I) is not None
     )
+
+
+def _is_row_security(error: Exception) -> bool:
+    """PostgreSQL gives this the code of any missing right, and may translate its words."""
+    details = getattr(getattr(error, "orig", None) or error, "diag", None)
+    return getattr(details, "source_function", None) == "check_enable_rls"
 
 
 def _place(url: URL) -> str:

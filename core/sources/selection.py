@@ -30,6 +30,7 @@ class Source:
     dataset: Dataset
     datasets: Mapping[str, Dataset] = field(default_factory=dict)  # with its ancestors among them
     hash_key: Callable[[], bytes] = no_hash_key
+    filtered: bool = False  # rows that the server hides, and values that it masks, are accepted
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """One connection to a source, whose reads all see the same snapshot."""
 
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, wait
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from datetime import datetime, timedelta
@@ -37,8 +37,10 @@ class Session:
         log: Callable[[str], None],
         datasets: Mapping[str, Dataset],
         hash_key: Callable[[], bytes],
+        filtered: bool,
     ) -> None:
         self._url, self._zone, self._datasets, self._hash_key = url, zone, datasets, hash_key
+        self._filtered = filtered
         self._watchdog = Watchdog(timeout, check, log, self.interrupt, self._waiting_for)
         self._reported: set[str] = set()
         self._closing = ExitStack()
@@ -65,6 +67,20 @@ class Session:
     def replayed_through(self) -> datetime | None:
         """None unless the source is a replica that is behind. BEGINNING if its lag is unknown."""
         return self._snapshot.replayed_through() if self._snapshot else None
+
+    def hidden_lag(self) -> str:
+        """Why it cannot be told how far this replica is behind. Empty for any other source.
+
+        Ask after the reads, since a subscription feeds only some tables.
+        """
+        return self._snapshot.hidden_lag() if self._snapshot else ""
+
+    def check_dropped(self, dataset: Dataset, earlier: Iterable[str]) -> None:
+        """Raise if one of the dataset's earlier columns may only seem to have been dropped."""
+        reader = self._reader(dataset)
+        known = {name.lower() for name in (*reader.names, *(c.name for c in reader.columns))}
+        if gone := [name for name in earlier if dataset.reads(name) and name.lower() not in known]:
+            self._call(lambda: reader.check_missing(gone))
 
     def schema(self, dataset: Dataset) -> pa.Schema:
         return pa.schema([(each.name, each.type) for each in self._reader(dataset).columns])
@@ -121,6 +137,7 @@ class Session:
         def describe() -> Reader:
             reader = self._declared(dataset)
             if measure:
+                reader.check_is_repeatable()
                 reader.columns = columns.measured(reader)
             if dataset.parent:
                 ancestors = map(parents.as_ancestor, dataset.ancestors(self._datasets))
@@ -136,8 +153,9 @@ class Session:
 
     def _new_reader(self, dataset: Dataset) -> Reader:
         assert self._snapshot
-        source = Source(self._url, self._zone, dataset, self._datasets, self._hash_key)
-        return self._snapshot.reader(source)
+        return self._snapshot.reader(
+            Source(self._url, self._zone, dataset, self._datasets, self._hash_key, self._filtered)
+        )
 
     def _declared(self, dataset: Dataset) -> Reader:
         assert self._snapshot
@@ -200,13 +218,14 @@ def connect(
     log: Callable[[str], None] = lambda text: None,
     datasets: Mapping[str, Dataset] | None = None,
     hash_key: Callable[[], bytes] = no_hash_key,
+    filtered: bool = False,
 ) -> Iterator[Session]:
     """The snapshot is taken now. `check` is called often, and may raise to stop the work.
 
     `log` is told what a read waits for, and each rule that changed a value. Parents are
     looked up in `datasets`.
     """
-    session = Session(url, zone, check, timeout, log, datasets or {}, hash_key)
+    session = Session(url, zone, check, timeout, log, datasets or {}, hash_key, filtered)
     try:
         session._call(session._open)
         yield session
@@ -218,7 +237,13 @@ def connect_to(
     source: Source, check: Callable[[], object] = lambda: None, timeout: timedelta = DEFAULT_TIMEOUT
 ) -> AbstractContextManager[Session]:
     return connect(
-        source.url, source.zone, check, timeout, datasets=source.datasets, hash_key=source.hash_key
+        source.url,
+        source.zone,
+        check,
+        timeout,
+        datasets=source.datasets,
+        hash_key=source.hash_key,
+        filtered=source.filtered,
     )
 
 

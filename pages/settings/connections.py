@@ -56,7 +56,7 @@ def _card(
             st.markdown(f"**{plain(name)}**")
             st.caption(
                 f"{plain(connection.url)} · times in {plain(connection.zone or 'UTC')} · "
-                f"{counted(datasets, 'dataset')}"
+                f"{counted(datasets, 'dataset')}{' · filtered' if connection.filtered else ''}"
             )
         buttons = st.container(horizontal=True, width="content")
         is_testing = buttons.button("Test", key=f"test_{name}")
@@ -124,6 +124,12 @@ def _form(form: Form[None], name: str, old: Connection | None) -> None:
         placeholder="auto",
         help="With no new row for this long, such as 36h, its sites are not ready. Or: never.",
     )
+    filtered = form.field(st.checkbox)(
+        "Filtered: take only what this user is shown",
+        bool(old and old.filtered),
+        help="Otherwise a read is refused if the server would hide rows from this user, as "
+        "row-level security does, or mask values. Rows that it hides are removed from the copy.",
+    )
     given = {"timeout": timeout.strip() or None, "stale_after": stale_after.strip() or None}
     with st.container(horizontal=True):
         is_tested = form.button("Test and save", type="primary")
@@ -134,7 +140,7 @@ def _form(form: Form[None], name: str, old: Connection | None) -> None:
                 viewer.caller(),
                 name,
                 old,
-                {"url": url, "zone": zone, **given},
+                {"url": url, "zone": zone, "filtered": filtered, **given},
                 password=password,
                 test=is_tested,
                 confirmed=form.confirmed,

@@ -43,6 +43,19 @@ def test_from_nothing_to_a_warehouse_past_a_table_that_fails(database, bynine, t
     ]
 
 
+@only("postgresql")
+def test_row_level_security_is_pointed_out_and_taken_only_on_request(database, bynine):
+    user = make_url(database.url).database
+    database.fill(30)
+    database.run(
+        f"CREATE USER {user}; GRANT SELECT ON t TO {user}",
+        "ALTER TABLE t ENABLE ROW LEVEL SECURITY; CREATE POLICY few ON t USING (id <= 10)",
+    )
+    url = database.url.replace("postgres@", f"{user}@")
+    assert "bynine mirror shop --filtered" in bynine("mirror", url, "--name", "shop", status=1)
+    assert bynine("mirror", "shop", "--filtered", "--json")["tables"][0]["rows"] == 10
+
+
 @only("sqlite")
 def test_again_adds_what_is_new_and_keeps_every_choice(database, mirror, admin, define):
     def create(*names):

@@ -9,6 +9,7 @@ from sqlalchemy import make_url
 
 from core import sources
 from core.services import doctor
+from core.sources import replicas
 from core.timing.windows import BEGINNING
 from tests.support.databases import Database, only
 from tests.support.poolers import on_port
@@ -37,6 +38,13 @@ def state(database, user=None):
     url = make_url(database.url)
     with sources.connect(url.set(username=user or url.username), "UTC") as session:
         return session.replica
+
+
+def hidden_lag(database, user=None, table="t"):
+    source = database.source(table=table)
+    with sources.connect(source.url.set(username=user or source.url.username), "UTC") as session:
+        session.schema(source.dataset)
+        return session.hidden_lag()
 
 
 def wait_for_rows(replica, count):
@@ -99,6 +107,23 @@ def test_a_postgresql_replica(postgres_pair, admin, define, clock):
     assert paused < state(replica, "reader").replayed_through < datetime.now(UTC)
 
 
+def test_a_cascading_standby_that_hears_nothing_is_not_taken_to_be_current(monkeypatch):
+    with running_postgres() as server:
+        primary = Database("postgresql", server.new_database())
+        with postgres_standby(server) as first, postgres_standby(first) as second:
+            middle, last = (
+                Database("postgresql", on_port(primary.url, each.port)) for each in (first, second)
+            )
+            primary.fill(100)
+            wait_for_rows(last, 100)
+            assert not hidden_lag(last)
+
+            middle.run("ALTER SYSTEM SET primary_conninfo = ''", "SELECT pg_reload_conf()")
+            monkeypatch.setattr(replicas, "QUIET_SECONDS", 0)
+            assert "has replayed no commit" in hidden_lag(last)
+            assert state(last).replayed_through is None  # it has all that it was sent
+
+
 def test_a_postgresql_subscriber(admin, define, clock):
     def load(read='table = "t"'):
         define(WORKSPACE.format(url).replace('table = "t"', read))
@@ -125,6 +150,8 @@ def test_a_postgresql_subscriber(admin, define, clock):
         replica.run("ALTER SUBSCRIPTION feed ENABLE")
         wait_for(lambda: state(replica, "reader").replayed_through is None, "the first copy")
         assert load().data_through == admin.workspace.now()
+        assert "not its backlog" in hidden_lag(replica, "reader", "v")
+        assert not hidden_lag(replica, "reader", "own")
         assert "not its backlog" in doctors_word(admin, "warning")
 
         with closing(psycopg.connect(replica.url)) as blocker:
@@ -168,7 +195,18 @@ def test_a_mariadb_replica(admin, define):
             "FLUSH PRIVILEGES",
             "GRANT SELECT ON t TO reader",
         )
-        assert "SLAVE MONITOR" in state(replica, "reader").unseen
+        assert "SLAVE MONITOR" in hidden_lag(replica, "reader") and not hidden_lag(replica)
+        primary.run(
+            "SET sql_log_bin = 0",
+            "DELETE FROM mysql.global_priv WHERE user = ''",
+            "FLUSH PRIVILEGES",
+            "GRANT SELECT ON t TO reader",
+        )
+        assert not hidden_lag(primary, "reader")
+
+        # As a replica upstream would pass on the write of a third server.
+        primary.run("SET server_id = 3", "UPDATE t SET slice_id = 9")
+        assert "a replica of another replica" in wait_for(lambda: hidden_lag(replica))
 
         define(WORKSPACE.format(replica.url.replace("root", "reader")))
         assert "cannot see" in doctors_word(admin, "warning")

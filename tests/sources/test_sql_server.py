@@ -5,6 +5,7 @@ Whether a server gives the right rows for that SQL is for test_sql_server_live.p
 
 import json
 import threading
+from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from itertools import cycle
@@ -26,6 +27,7 @@ from tests.support.tds import PASSWORD, self_signed, sql_server  # noqa: F401
 NOON = datetime(2025, 3, 1, 12, tzinfo=UTC)
 GUID = "A0EEBC99-9C0B-4EF8-BB6D-6BB9BD380A11"
 NINES = "9" * 28 + "." + "9" * 10
+TABLE_AND_QUERY = [{"table": "t"}, {"query": "SELECT * FROM t"}]
 KEYLESS = """
 connections.shop.url = "{}"
 datasets.t = {{ connection = "shop", table = "t" }}
@@ -76,7 +78,7 @@ def logged(server, **options):
     return lines
 
 
-@pytest.mark.parametrize("dataset", [{"table": "t"}, {"query": "SELECT * FROM t"}], ids=str)
+@pytest.mark.parametrize("dataset", TABLE_AND_QUERY, ids=str)
 def test_values_arrive_exactly(server, dataset):
     server.columns = {f"v{n}": case[0] for n, case in enumerate(VALUES)}
     server.rows = [[case[1] for case in VALUES], [None] * len(VALUES)]
@@ -228,6 +230,74 @@ def test_a_server_that_is_not_on_utc_needs_a_zone(server):
     server.zone = "(UTC+00:00) Dublin, Edinburgh, Lisbon, London"
     with pytest.raises(InputError, match="London"):
         source(server).read(zone=None)
+
+
+def test_a_server_that_does_not_name_its_zone_needs_one_even_at_utc(server):
+    server.columns, server.version = {"at": "datetime2"}, 14
+    with pytest.raises(InputError, match=r"does not name, now at UTC\+00:00"):
+        source(server).read(zone=None)
+
+
+@pytest.mark.parametrize("dataset", TABLE_AND_QUERY, ids=str)
+def test_period_columns_are_in_utc_whatever_the_zone(server, dataset):
+    server.columns, server.facts = {"at": "datetime2", "since": "datetime2"}, {"since": "period"}
+    server.rows = [("2025-03-01 21:00:00", "2025-03-01 12:00:00")]
+    window = Selection(None, NOON, NOON + timedelta(minutes=1))
+    found = source(server).read(window, zone="Asia/Tokyo", cursor="since", **dataset)
+    assert found.to_pylist() == [{"at": NOON, "since": NOON}]
+    assert "src.[since] >= CAST('2025-03-01T12:00:00'" in server.selects[0]
+
+
+def test_a_graph_tables_internal_columns_are_not_asked_for(server):
+    server.columns, server.facts = {"graph_id_1": "bigint", "id": "int"}, {"graph_id_1": "internal"}
+    server.rows = [(0, 7)]
+    assert source(server).read().to_pylist() == [{"id": 7}]
+
+
+def rows_if_filtered(server, **dataset):
+    with sources.read(replace(source(server).source(**dataset), filtered=True)) as stream:
+        return sum(map(len, stream))
+
+
+@pytest.mark.parametrize("dataset", TABLE_AND_QUERY, ids=str)
+def test_a_masked_column_is_refused_unless_it_is_not_read_or_filtered(server, dataset):
+    server.columns, server.rows = {"id": "int", "ssn": "varchar"}, [(1, "xxxx")]
+    server.facts = {"ssn": "masked"}
+    with pytest.raises(InputError, match=r"mask column 'ssn'.*UNMASK.*filtered = true"):
+        source(server).read(**dataset)
+    assert source(server).ids(exclude="ssn", **dataset) == [1]
+    assert rows_if_filtered(server, **dataset) == 1
+
+    server.facts["id"] = "computed"
+    with pytest.raises(InputError, match="mask column 'id'"):
+        source(server).read(exclude="ssn", **dataset)
+
+
+def test_a_column_of_a_query_that_cannot_be_traced_may_be_masked(server):
+    server.rows, server.untraced = [(1,)], ["id"]
+    assert source(server).ids(query="SELECT 1 AS id") == [1]
+    server.facts = {"ssn": "masked"}
+    with pytest.raises(InputError, match="may mask column 'id' of the query"):
+        source(server).read(query="SELECT LEN(ssn) AS id FROM t")
+
+
+@pytest.mark.parametrize("dataset", TABLE_AND_QUERY, ids=str)
+def test_a_security_policy_is_refused_unless_filtered(server, dataset):
+    server.rows, server.has_policy = [(1,)], True
+    with pytest.raises(InputError, match=r"security policy may hide rows.*filtered = true"):
+        source(server).read(**dataset)
+    assert rows_if_filtered(server, **dataset) == 1
+
+
+def test_with_no_row_versions_a_query_needs_a_key_a_lock_or_consent(server):
+    server.snapshot, server.rows, query = 0, [(1,)], "SELECT * FROM t"
+    with pytest.raises(InputError, match=r"miss or repeat.*`key`.*TABLOCK.*snapshot=no"):
+        source(server).read(query=query)
+    assert source(server).ids(query=query, key="id") == [1]
+    assert source(server).ids(query=f"{query} WITH (TABLOCK)") == [1]
+    assert source(server, "?snapshot=no").ids(query=query) == [1]
+    server.row_versions = 1
+    assert source(server).ids(query=query) == [1]
 
 
 def test_tables_and_keys_are_listed(server):

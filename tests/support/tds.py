@@ -37,7 +37,9 @@ class StandIn(ThreadingTCPServer):
         self.url = f"{self.plain_url}?TrustServerCertificate=yes"  # it is self-signed
         self.columns, self.rows = {"id": "int"}, []
         self.snapshot, self.row_versions, self.zone = 1, 0, "(UTC) Coordinated Universal Time"
-        self.has_tls, self.has_duplicates = True, False
+        self.has_tls, self.has_duplicates, self.version = True, False, 16
+        # Columns that are "masked", "computed", "period" or a graph's "internal"; and a policy.
+        self.facts, self.has_policy, self.untraced = {}, False, []
         # "hang", "deaf", "drop" or an error's number, by stage: login, catalog, start or middle.
         self.trouble, self.before_read = {}, lambda sql: None
         self.logins, self.statements, self.open_sessions, self.cancels = [], [], 0, 0
@@ -50,9 +52,21 @@ class StandIn(ThreadingTCPServer):
         """The types of the result's columns, and its rows."""
         described = [(name, *_declared(kind)) for name, kind in self.columns.items()]
         if "sys.databases" in sql:
-            facts = (self.snapshot, self.row_versions, 51, "READ_WRITE", 0, 16)
+            facts = (self.snapshot, self.row_versions, 51, "READ_WRITE", 0, self.version)
             return ["int", "int", "int", "nvarchar", "int", "int"], [facts]
+        if "is_masked" in sql:
+            facts = [(1, *each) for each in self.facts.items()]
+            return ["int", "nvarchar", "nvarchar"], facts + [(1, "p", "policy")] * self.has_policy
+        if "sys.security_predicates" in sql:
+            return ["int"], [(1,)]
+        if "dm_exec_describe" in sql:
+            return ["nvarchar", "bit", "nvarchar", "int"], [
+                (name, False, *((None, None) if name in self.untraced else (name, 1)))
+                for name in self.columns
+            ]
         if "sys.columns WHERE" in sql:
+            if "is_hidden = 0" in sql:
+                described = [each for each in described if self.facts.get(each[0]) != "internal"]
             return ["nvarchar", "nvarchar", "int", "int"], described
         if "sp_describe" in sql:
             rows = [(0, 0, n, 0, 0, f"{kind}(9)", 0, p, s) for n, kind, p, s in described]

@@ -29,6 +29,10 @@ def unproven_cursors(tables: Iterable[Mirrored]) -> list[str]:
     ]
 
 
+def filtered_tables(tables: Iterable[Mirrored]) -> list[str]:
+    return [each.table.name for each in tables if each.table.is_filtered]
+
+
 def without_tenant(tables: Iterable[Mirrored]) -> list[str]:
     return [each.table.name for each in tables if not each.dataset.slice_column]
 

@@ -8,6 +8,9 @@ from core.errors import unknown
 from core.sources.mssql.connection import Connection
 from core.sources.reader import TableName, spellings
 
+# A period column may be hidden and still be selected. A graph table's internal columns cannot.
+CAN_BE_SELECTED = "(is_hidden = 0 OR generated_always_type <> 0)"
+
 
 class Declared(NamedTuple):
     name: str
@@ -61,7 +64,7 @@ def columns_of_table(connection: Connection, table: Table) -> list[Declared]:
     kind = "TYPE_NAME(CASE WHEN user_type_id < 256 THEN user_type_id ELSE system_type_id END)"
     found = connection.ask(
         f"SELECT name, {kind}, [precision], scale FROM sys.columns "
-        f"WHERE object_id = {table.id} ORDER BY column_id"
+        f"WHERE object_id = {table.id} AND {CAN_BE_SELECTED} ORDER BY column_id"
     )
     return [Declared(name, kind or "", *size) for name, kind, *size in found]
 

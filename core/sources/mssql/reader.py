@@ -1,14 +1,16 @@
 """What a dataset's columns arrive as, and conditions that leave each column bare for its index."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from datetime import datetime
 
 import pyarrow as pa
 
-from core.sources.mssql import catalog, rereads
+from core.errors import InputError
+from core.sources.mssql import catalog, options, origins, rereads
 from core.sources.mssql.connection import Connection
-from core.sources.reader import Partition, Reader, one_of, subquery
+from core.sources.reader import FilteredError, Partition, Reader, one_of, subquery
 from core.sources.selection import GUID, Source
 from core.sources.times import CUT_DIGITS
 from core.sources.values import INSTANT, Column
@@ -42,6 +44,8 @@ _AS_TEXT = {
         "ELSE CONVERT(nvarchar(max), {0}, 126) END"
     ),
 }
+# With one of these hints, writers wait for the query.
+_HOLDS_LOCKS = re.compile(r"\b(TABLOCKX?|HOLDLOCK|SERIALIZABLE)\b", re.I)
 _BROKEN_TEXT = "each U+FFFD may stand for half of a character, which UTF-8 cannot hold"
 
 
@@ -59,8 +63,40 @@ class MssqlReader(Reader):
             self.relation = subquery(source.dataset)
         listed = catalog.columns_of_table(connection, self._table) if self._table else []
         declared = listed or catalog.columns_of_query(connection, f"SELECT * FROM {self.relation}")
+        names = [each.name for each in declared]
+        self._treatment = origins.treatment(connection, self._table, self.relation, names)
+        if not source.filtered:
+            self._check_is_unfiltered(self.taken(names))
         self.columns = [self._column(each) for each in declared]
         self._seven_digits = {each.name for each in declared if each.scale == 7}
+
+    def _check_is_unfiltered(self, names: Sequence[str]) -> None:
+        dataset = self.source.dataset
+        place = f"'{dataset.table}'" if dataset.table else "the query"
+        if names and self._treatment.is_filtered:
+            raise FilteredError(
+                f"A security policy may hide rows of {place} from the connection's user",
+                "bynine cannot tell whether the policy lets this user see them all",
+            )
+        for name in names:
+            if name in self._treatment.masked and dataset.mask.get(name) != "blank":
+                raise FilteredError(
+                    f"The server may mask column '{name}' of {place} for the connection's user",
+                    "Grant the user UNMASK, or exclude the column",
+                )
+
+    def check_is_repeatable(self) -> None:
+        """A key lets repeats be dropped, and a table that has none is scanned again."""
+        query, key = self.source.dataset.query, self.source.dataset.key
+        if not (self._takes_locks and query and not key) or _HOLDS_LOCKS.search(query):
+            return
+        if options.wants_snapshot(self.source.url):
+            raise InputError(
+                "The query has no key, and its database keeps no row versions, so a read could "
+                "miss or repeat a row that is being updated. Give the dataset a `key`, turn on "
+                "READ_COMMITTED_SNAPSHOT, or read its tables WITH (TABLOCK), for which writers "
+                "wait. To accept the risk, add snapshot=no to the connection's URL."
+            )
 
     def _column(self, declared: catalog.Declared) -> Column:
         name, native, precision, scale = declared
@@ -72,7 +108,8 @@ class MssqlReader(Reader):
             kind = pa.string()
         if native in _PADDED and name == self.source.dataset.slice_column:
             value = _PADDED[native].format(value)
-        is_naive = kind == INSTANT and native != "datetimeoffset"
+        is_utc = native == "datetimeoffset" or name in self._treatment.periods
+        is_naive = kind == INSTANT and not is_utc
         column = Column(name, kind or pa.string(), value, native, naive=is_naive)
         # Drivers that give Python values drop offsets, or cannot read them.
         is_lossy = kind == INSTANT and not self._connection.has_arrow

@@ -4,6 +4,7 @@ from contextlib import ExitStack
 
 from sqlalchemy import URL
 
+from core.sources.dialects import UNNAMED_ZONE
 from core.sources.mssql import options
 from core.sources.mssql.connection import Connection
 from core.sources.mssql.reader import MssqlReader
@@ -14,10 +15,12 @@ from core.sources.selection import Source
 _FACTS = """
     SELECT snapshot_isolation_state, is_read_committed_snapshot_on, @@SPID,
         CAST(DATABASEPROPERTYEX(name, 'Updateability') AS varchar(20)),
-        DATEPART(TZOFFSET, SYSDATETIMEOFFSET()), @@MICROSOFTVERSION / 16777216
+        DATEPART(TZOFFSET, SYSDATETIMEOFFSET()),
+        CASE WHEN CAST(SERVERPROPERTY('EngineEdition') AS int) IN (5, 8) THEN 15
+            ELSE @@MICROSOFTVERSION / 16777216 END
     FROM sys.databases WHERE name = DB_NAME()"""
 _ALLOWED = 1
-_NAMES_ITS_ZONE = 15  # SQL Server 2019
+_NAMES_ITS_ZONE = 15  # SQL Server 2019. Azure SQL does too, though it calls itself version 12
 
 
 class MssqlSnapshot(Snapshot):
@@ -35,7 +38,8 @@ class MssqlSnapshot(Snapshot):
             self._connection.set("SET DEADLOCK_PRIORITY LOW")
         if access == "READ_ONLY":
             self.replica = Replica(
-                unseen="It is read-only, so it may be a replica, whose lag bynine cannot see."
+                unseen="It is read-only, so it may be a replica, whose lag bynine cannot see.",
+                is_lag_hidden=True,
             )
 
     def reader(self, source: Source) -> Reader:
@@ -49,7 +53,7 @@ class MssqlSnapshot(Snapshot):
             name: str = self._connection.ask("SELECT CURRENT_TIMEZONE()")[0][0]
             return None if name.startswith("(UTC)") else name
         hours, minutes = divmod(abs(self._offset), 60)
-        return f"UTC{'+-'[self._offset < 0]}{hours:02}:{minutes:02}" if self._offset else None
+        return f"{UNNAMED_ZONE}{'+-'[self._offset < 0]}{hours:02}:{minutes:02}"
 
     def waiting_for(self) -> str:
         """A user without VIEW SERVER STATE is shown no other session, and so learns nothing."""

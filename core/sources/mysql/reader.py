@@ -20,6 +20,7 @@ from core.sources.dialects import MYSQL_SNAPSHOT, MYSQL_ZONE_UNLESS_UTC
 from core.sources.mysql import decoding, result
 from core.sources.mysql.session import connect, kill, processes
 from core.sources.reader import (
+    FilteredError,
     Partition,
     Reader,
     Snapshot,
@@ -34,6 +35,9 @@ from core.sql import quoted
 _BINARY_CHARSET = 63
 _ALIASES = ("CHAR", "INTERVAL")
 _TYPE_NAMES = {code: n for n, code in vars(FIELD_TYPE).items() if n.isupper() and n not in _ALIASES}
+# Warnings that a result is incomplete: by group_concat_max_len, max_allowed_packet, and MariaDB's
+# max_recursive_iterations or LIMIT ROWS EXAMINED.
+_CUT_SHORT = (1260, 1301, 1931)
 _VECTOR = 242  # which PyMySQL does not know
 
 
@@ -117,7 +121,19 @@ class MysqlReader(Reader):
             if readable and (is_doubtful or not hidden):
                 raise UnreadableColumnsError(dataset.table or "", readable, is_doubtful)
             self.names += hidden
+        named = [name for name in dataset.named_columns if name not in self.names]
+        if named:
+            self.check_missing(named)
         return ", ".join(map(self.quote, names))
+
+    def check_missing(self, names: Sequence[str]) -> None:
+        if self.source.dataset.table and self._is_restricted():
+            table, columns = self.source.dataset.table, ", ".join(names)
+            raise InputError(
+                f"The connection's user may read only some columns of '{table}', and is shown no "
+                f"column '{names[0]}'. Grant it SELECT ({columns}) on the table. If the column is "
+                "gone or is not wanted, take it out of the dataset's `columns`, or `exclude` it."
+            )
 
     def _is_restricted(self) -> bool:
         try:
@@ -182,5 +198,13 @@ class MysqlReader(Reader):
 
     def _partition(self, columns: Sequence[Column], where: str) -> Partition:
         fields = result.execute(self._connection, f"{self._tag} {self.select(columns, where)}")
-        for block in result.blocks(self._connection):
+        for block in result.blocks(self._connection, self._check_warnings):
             yield decoding.columns_of(block, fields, columns)
+
+    def _check_warnings(self) -> None:
+        """A limit that a view or query runs into ends it with only a warning."""
+        for _, code, text in self._ask("SHOW WARNINGS"):
+            if code in _CUT_SHORT and not self.source.filtered:
+                raise FilteredError(
+                    f"The server cut the result short ({text})", "Raise the server's limit"
+                )

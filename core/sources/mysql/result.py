@@ -1,11 +1,11 @@
 """A query's rows as the server sends them, in blocks. PyMySQL has no public way to get these."""
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from pymysql.constants import COMMAND
-from pymysql.protocol import FieldDescriptorPacket
+from pymysql.protocol import EOFPacketWrapper, FieldDescriptorPacket
 
 # Decoding passes over a block once for each column, so it should fit the processor's cache.
 _BLOCK_BYTES = 2 * 2**20
@@ -33,7 +33,7 @@ def execute(connection: Any, sql: str) -> list[Any]:
     return fields
 
 
-def blocks(connection: Any) -> Iterator[Block]:
+def blocks(connection: Any, on_warning: Callable[[], None] = lambda: None) -> Iterator[Block]:
     """Every row of the query that was started, or an error."""
     block = Block(bytearray(), [])
     while True:
@@ -48,6 +48,8 @@ def blocks(connection: Any) -> Iterator[Block]:
         if len(block.data) >= _BLOCK_BYTES:
             yield block
             block = Block(bytearray(), [])
+    if EOFPacketWrapper(packet).warning_count:
+        on_warning()
     if block.starts:
         yield block
 

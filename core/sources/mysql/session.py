@@ -7,12 +7,13 @@ from typing import Any
 import pymysql
 from sqlalchemy import URL
 
-from core.sources.dialects import with_pymysql_tls
+from core.sources.dialects import MYSQL_WHOLE_READ, with_pymysql_tls
 from core.sources.reader import CONNECT_SECONDS
 
 _SESSION = [
     # A server gives up on a reader that pauses for a minute, as ours does behind a slow writer.
-    "SET NAMES utf8mb4, time_zone = '+00:00', sql_select_limit = DEFAULT, net_write_timeout = 3600",
+    "SET NAMES utf8mb4, time_zone = '+00:00', net_write_timeout = 3600",
+    MYSQL_WHOLE_READ,
     "SET SESSION TRANSACTION READ ONLY",
 ]
 

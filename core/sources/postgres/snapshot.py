@@ -8,7 +8,7 @@ from psycopg.rows import dict_row
 from sqlalchemy import URL
 
 from core import libpq
-from core.sources import replicas
+from core.sources import dialects, replicas
 from core.sources.postgres.reader import PostgresReader
 from core.sources.reader import CONNECT_SECONDS, Reader, Snapshot
 from core.sources.selection import Source
@@ -26,15 +26,15 @@ class PostgresSnapshot(Snapshot):
         self._borrowed = libpq.Borrowed(self._address)
         closing.callback(self._borrowed.close)
         self._connection = self._borrowed.connection
-        self._behind: dict[int, datetime] = {}
+        self._subscribed: dict[int, datetime | None] = {}
         self._locked: set[int] = set()
         if self._borrowed.is_replica:
             self.replica = replicas.of_postgres(self._ask)
         elif self._borrowed.is_subscriber:
-            self.replica, self._behind = replicas.of_subscriber(self._ask)
+            self.replica, self._subscribed = replicas.of_subscriber(self._ask)
         # A pooler would pass a name that we gave on connecting to its next client.
         name = {} if "application_name" in url.query else {"application_name": "bynine"}
-        settings = libpq.settings(idle_in_transaction_session_timeout="0", **name)
+        settings = [*libpq.settings(**name), *dialects.POSTGRES_WHOLE_READ]
         began = [_BEGIN, *settings, "SELECT pg_backend_pid()"]
         [(self._pid,)] = libpq.last_rows(self._connection, began)
 
@@ -42,19 +42,27 @@ class PostgresSnapshot(Snapshot):
         return self._connection.cursor(row_factory=dict_row).execute(sql).fetchall()
 
     def reader(self, source: Source) -> Reader:
+        if source.filtered:
+            self._connection.execute(dialects.POSTGRES_FILTERED_READ)
         reader = PostgresReader(source, self._connection)
-        if self._behind:  # describing it has locked each table behind a view or query
+        if self._subscribed:  # describing it has locked each table behind a view or query
             self._locked = {row["relation"] for row in self._ask(_LOCKED)}
         return reader
 
     def replayed_through(self) -> datetime | None:
         """A subscription holds back only those who read its tables."""
-        if not self._behind:
+        if not self._subscribed:
             return super().replayed_through()
-        return min((self._behind[id] for id in self._locked & self._behind.keys()), default=None)
+        return min(filter(None, map(self._subscribed.get, self._locked)), default=None)
+
+    def hidden_lag(self) -> str:
+        if self._subscribed and self._locked.isdisjoint(self._subscribed):
+            return ""
+        return super().hidden_lag()
 
     def server_zone(self) -> str | None:
-        return next((row["zone"] for row in self._ask(libpq.ZONE_UNLESS_UTC)), None)
+        found = self._connection.execute("; ".join(dialects.POSTGRES_ZONE_UNLESS_UTC))
+        return next((zone for (zone,) in found.set_result(1)), None)
 
     def waiting_for(self) -> str:
         with closing(libpq.Borrowed(self._address)) as other:

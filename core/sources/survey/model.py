@@ -16,6 +16,7 @@ class Table:
     name: str  # as a dataset names it
     qualified: str = ""  # with its schema, which a dataset may also give
     is_view: bool = False  # or anything else whose rows are kept elsewhere
+    is_filtered: bool = False  # by row-level security, for this user
     columns: list[str] = field(default_factory=list)
     unreadable: list[str] = field(default_factory=list)  # by this user
     required: set[str] = field(default_factory=set)  # NOT NULL

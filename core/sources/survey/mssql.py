@@ -6,9 +6,10 @@ from core.sources.mssql import catalog
 from core.sources.mssql.connection import Connection
 from core.sources.survey.model import ForeignKey, Table, best_key
 
-_COLUMNS = """
+_COLUMNS = f"""
     SELECT c.object_id, c.name, c.is_nullable, TYPE_NAME(c.system_type_id) FROM sys.columns c
-    JOIN sys.objects o ON o.object_id = c.object_id WHERE o.is_ms_shipped = 0
+    JOIN sys.objects o ON o.object_id = c.object_id
+    WHERE o.is_ms_shipped = 0 AND {catalog.CAN_BE_SELECTED}
     ORDER BY c.object_id, c.column_id"""
 _FOREIGN_KEYS = """
     SELECT constraint_object_id, parent_object_id, referenced_object_id,

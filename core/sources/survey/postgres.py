@@ -14,7 +14,8 @@ from core.sources.survey.model import ForeignKey, Table, best_key
 from core.sql import quoted
 
 _TABLES = """
-    SELECT c.oid, nspname, relname, pg_table_is_visible(c.oid), relkind::text, reltuples
+    SELECT c.oid, nspname, relname, pg_table_is_visible(c.oid), relkind::text, reltuples,
+        row_security_active(c.oid)
     FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
     WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND relpersistence <> 't'
         AND nspname NOT IN ('pg_catalog', 'information_schema')
@@ -69,12 +70,13 @@ def tables(connection: Connection) -> list[Table]:
 
 def _named(rows: Sequence[Any]) -> tuple[dict[int, Table], dict[int, str], set[int]]:
     found, spelt, partitioned, taken = {}, {}, set(), set()
-    for oid, schema, name, is_visible, kind, count in rows:
+    for oid, schema, name, is_visible, kind, count, is_filtered in rows:
         qualified, sql = f"{schema}.{name}", TableName(schema, name).sql(quoted)
         table = Table(name if is_visible else qualified, qualified, is_view=kind in "vmf")
         if table.name in taken:  # a table with a dot in its name has this one's spelling
             table.name, table.qualified, table.own_rows = sql, "", f"SELECT * FROM {sql}"
         taken.add(table.name)
+        table.is_filtered = is_filtered
         table.rows = int(count) if count > 0 else None
         found[oid], spelt[oid] = table, sql
         if kind == "p":

@@ -34,6 +34,7 @@ def session(context: StepContext, connection_name: str) -> Iterator[sources.Sess
                 context.log,
                 context.definitions.datasets,
                 lambda: hash_key.get(context.workspace),
+                connection.filtered,
             ) as source,
             context.stop.interrupting(source.interrupt),
         ):

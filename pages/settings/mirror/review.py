@@ -31,10 +31,11 @@ def show(form: Form[Any], source: Source, standing: Standing, ticked: list[str])
     zone, url = _zone(form, source, options.tables), _warehouse(form)
     if zone == "":
         return
-    options = _columns(
-        form, mirror.propose(caller, source, options, zone=zone, warehouse_url=url), options
+    first = mirror.propose(caller, source, options, zone=zone, warehouse_url=url)
+    options, filtered = _columns(form, first, options), _filtered(form, source, first)
+    proposed = mirror.propose(
+        caller, source, options, zone=zone, warehouse_url=url, filtered=filtered
     )
-    proposed = mirror.propose(caller, source, options, zone=zone, warehouse_url=url)
     tables = proposed.draft.tables
     is_sliced = bool(proposed.earlier.slice_column)
     st.dataframe(
@@ -108,6 +109,18 @@ def _warehouse(form: Form[Any]) -> str | None:
     if not url.strip():
         raise InputError("Give the warehouse's URL to go on.")
     return url.strip()
+
+
+def _filtered(form: Form[Any], source: Source, proposed: Proposal) -> bool:
+    tables = findings.filtered_tables(proposed.draft.tables)
+    if source.connection.filtered or not tables:
+        return False
+    st.warning(
+        f"**Row-level security applies to this user:** {_named(tables)}. Their loads are refused, "
+        "since rows may be missing. Connect as a role that has BYPASSRLS, or tick the box below.",
+        icon=":material/visibility_off:",
+    )
+    return form.field(st.checkbox)("Filtered: take only what this user is shown")
 
 
 def _columns(form: Form[Any], proposed: Proposal, options: Options) -> Options:
