@@ -12,7 +12,6 @@ from core.sql import quoted
 from core.steps.context import DetailedError, Outcome, StepContext
 from core.text import counted, listed, shortened
 from core.warehouse.base import StatementError, Warehouse
-from core.warehouse.sql import table_name
 from core.warehouse.target import DELETED_AT
 
 SAMPLE_ROWS = 5
@@ -79,7 +78,9 @@ class Judge:
                 empty = f"SELECT * FROM {live} AS t WHERE {spelt_as} IS NULL"
                 yield self._any(name, empty, "row", f"with no {column}")
         for name, query in checks.sql.items():
-            query = re.sub(r";[\s;]*$", "", query).replace("{table}", table_name(self._table))
+            query = re.sub(r";[\s;]*$", "", query).replace(
+                "{table}", self._warehouse.name(self._table)
+            )
             yield self._any(name, query, "row", "found")
 
     def _of_size(self, rows: int | None) -> Iterator[CheckResult]:
@@ -141,7 +142,7 @@ class Judge:
 
     def _live(self) -> str:
         """The table, less the rows that its dataset has marked as deleted."""
-        definitions, name = self._context.definitions, table_name(self._table)
+        definitions, name = self._context.definitions, self._warehouse.name(self._table)
         dataset = definitions.datasets.get(definitions.loaded_tables.get(self._table, ""))
         if (
             dataset

@@ -37,10 +37,6 @@ from core.warehouse.damage import DamagedError, LostError, outside_version
 
 _CHECKED = "warehouse_checked"
 _WAIT_SECONDS = 1
-_TABLES = (
-    "SELECT lower(table_name) FROM information_schema.tables "
-    "WHERE table_schema = ANY (current_schemas(true))"
-)
 _SHARED_SECONDS = 1
 
 
@@ -64,8 +60,10 @@ def check(workspace: Workspace, lease: WriterLease) -> None:
         if file is None or file.exists():
             with warehouse.opened(workspace.warehouse_url, lease) as opened:
                 if opened.columns(FENCES):
-                    found = dict(opened.rows(f"SELECT table_name, fence FROM {FENCES}"))
-                absent = found.keys() - {name for (name,) in opened.rows(_TABLES)}
+                    found = dict(
+                        opened.rows(f"SELECT table_name, fence FROM {opened.name(FENCES)}")
+                    )
+                absent = found.keys() - opened.tables()
                 found |= dict.fromkeys(_dropped(workspace, absent), 0)
     except LostError:
         _record_lost(workspace, expected)

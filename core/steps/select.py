@@ -10,7 +10,6 @@ from core.steps.context import Outcome, StepContext
 from core.text import counted
 from core.warehouse import history
 from core.warehouse.base import Warehouse
-from core.warehouse.sql import table_name
 
 
 def run(context: StepContext, step: SelectStep) -> Outcome:
@@ -30,7 +29,7 @@ def _figure(warehouse: Warehouse, table: str, rows: int) -> float | None:
     """The table's one number: in its `value` column, or its only column."""
     if rows > 1:
         raise BynineError(f"An indicator is one figure, but its query gave {rows:,} rows.")
-    row = next(iter(warehouse.rows(f"SELECT * FROM {table_name(table)}")), (None,))
+    row = next(iter(warehouse.rows(f"SELECT * FROM {warehouse.name(table)}")), (None,))
     value = row[0]
     if len(row) > 1:
         names = [name.lower() for name in warehouse.columns(table)]

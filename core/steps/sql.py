@@ -12,12 +12,14 @@ def run(context: StepContext, step: SqlStep) -> Outcome:
     with context.workspace.store.read() as session:
         # Its time too, since a restored store gives out the same numbers again.
         run = f"{context.run_id} {runs.get(session, context.run_id).requested_at.timestamp()}"
-    mine, names = f"FROM {LAST_RUNS} WHERE step = ? AND job = ?", [context.name, context.job]
+    names = [context.name, context.job]
     with connect.warehouse(context) as warehouse, warehouse.transaction(context.name):
+        last_runs = warehouse.name(LAST_RUNS)
+        mine = f"FROM {last_runs} WHERE step = ? AND job = ?"
         if warehouse.value(f"SELECT run {mine}", names) == run:
             context.log("Its statements were committed before the run was interrupted.")
             return Outcome()
         warehouse.execute(f"DELETE {mine}", names)
-        warehouse.execute(f"INSERT INTO {LAST_RUNS} VALUES (?, ?, ?)", [*names, run])
+        warehouse.execute(f"INSERT INTO {last_runs} VALUES (?, ?, ?)", [*names, run])
         warehouse.allow_more_memory()
         return Outcome(rows=warehouse.execute(step.sql))

@@ -1,14 +1,14 @@
 """What both warehouses do in the same way, and the little that each does in its own."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from core.errors import BynineError
 from core.sql import quoted
-from core.warehouse.sql import literal, table_name
+from core.warehouse.sql import literal
 from core.warehouse.target import Target
 
 if TYPE_CHECKING:
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+TEMPORARY = "_bynine_temp_"  # how the name of every temporary table starts
 FENCES = "_bynine_fences"
 FILES = "_bynine_files"
 LAST_RUNS = "_bynine_last_runs"
@@ -78,10 +79,23 @@ class TextResult:
 class Warehouse(ABC):
     widest_decimal: ClassVar[int]
     longest_name: ClassVar[int]
+    # Whether a table keeps its rows when it is replaced, and takes only the differences.
+    updates_in_place: ClassVar[bool] = False
 
     def __init__(self, lease: WriterLease) -> None:
         self.lease = lease
         self._known_columns: dict[str, dict[str, str]] = {}
+
+    @abstractmethod
+    def name(self, table: str) -> str:
+        """The table's name in SQL. Every statement takes its names from here.
+
+        It is in lower case, because that is what PostgreSQL makes of a name in a user's query.
+        """
+
+    @abstractmethod
+    def tables(self) -> set[str]:
+        """The names of the tables and views in the warehouse's schema."""
 
     @contextmanager
     def transaction(self, table: str) -> Iterator[None]:
@@ -103,13 +117,13 @@ class Warehouse(ABC):
 
     def _pass_fence(self, table: str, fence: int) -> None:
         mine = f"table_name = {literal(table)}"
-        seen = self.value(f"SELECT max(fence) FROM {FENCES} WHERE {mine}")
+        seen = self.value(f"SELECT max(fence) FROM {self.name(FENCES)} WHERE {mine}")
         if seen is None:
-            self.execute(f"INSERT INTO {FENCES} VALUES ({literal(table)}, {fence})")
+            self.execute(f"INSERT INTO {self.name(FENCES)} VALUES ({literal(table)}, {fence})")
         elif seen > fence:
             raise FencedError(table)
         elif seen < fence:
-            self.execute(f"UPDATE {FENCES} SET fence = {fence} WHERE {mine}")
+            self.execute(f"UPDATE {self.name(FENCES)} SET fence = {fence} WHERE {mine}")
 
     def value(self, sql: str, parameters: Sequence[object] = ()) -> Any:
         """The first column of the first row, or None."""
@@ -167,7 +181,12 @@ class Warehouse(ABC):
         """Inside `altering`, cast a column, or replace it by other `values`."""
         name = quoted(column)
         cast = f"CAST({values or name} AS {kind})"
-        self.execute(f"ALTER TABLE {table_name(table)} ALTER {name} TYPE {kind} USING {cast}")
+        self.execute(f"ALTER TABLE {self.name(table)} ALTER {name} TYPE {kind} USING {cast}")
+
+    def retype_overwritten(self, table: str, types: Mapping[str, str]) -> None:
+        """Inside `altering`, give new types to columns whose values are about to be replaced."""
+        for column, kind in types.items():
+            self.retype(table, column, kind, "NULL")
 
     def same_row(self, target: Target, other: str) -> str:
         """That `t`, of the target's table, has the key and slice of `s`, of the other."""
@@ -178,12 +197,23 @@ class Warehouse(ABC):
         return False
 
     @abstractmethod
-    def delete_matching(self, target: Target, other: str) -> None:
-        """Delete the rows whose key and slice are in the other table."""
+    def upsert(self, target: Target, stage: str) -> None:
+        """Staged rows take the place of those with their key and slice, or are added."""
 
     @abstractmethod
-    def copy_rows(self, target: Target, other: str, names: Sequence[str]) -> None:
-        """Add these columns of the other table's rows."""
+    def match(self, target: Target, stage: str, scope: str = "TRUE") -> None:
+        """Make the rows of `table AS t` that meet `scope` equal to the staged ones."""
+
+    def is_referenced(self, table: str) -> bool:
+        """Whether a foreign key refers to rows that `remove` could update, and so spare."""
+        return False
+
+    def remove(self, target: Target, condition: str, stage: str | None = None) -> None:
+        """Delete the rows of `table AS t` that meet the condition.
+
+        A row that a foreign key refers to is updated instead, if `stage` has it in another slice.
+        """
+        self.execute(f"DELETE FROM {self.name(target.table)} AS t WHERE {condition}")
 
     @abstractmethod
     def fingerprint(self, expressions: Sequence[str]) -> str:
@@ -199,7 +229,7 @@ class Warehouse(ABC):
 
     @abstractmethod
     def scan(self, table: str, names: Sequence[str]) -> AbstractContextManager["Scan"]:
-        """These columns of every committed row."""
+        """These columns of every row. Not inside a transaction, or with temporary tables."""
 
     @abstractmethod
     def altering(self, table: str) -> AbstractContextManager[None]:

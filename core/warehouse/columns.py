@@ -9,7 +9,6 @@ from core.errors import BynineError
 from core.sql import quoted
 from core.warehouse.base import Warehouse
 from core.warehouse.column_types import arrow_type, common_type, sql_type, stored_type
-from core.warehouse.sql import table_name
 
 
 class ColumnError(BynineError):
@@ -36,12 +35,21 @@ def append(
 
 @contextmanager
 def reshaped(
-    warehouse: Warehouse, table: str, schema: pa.Schema, dropped: Collection[str] = ()
+    warehouse: Warehouse,
+    table: str,
+    schema: pa.Schema,
+    dropped: Collection[str] = (),
+    *,
+    overwritten: bool = False,
 ) -> Iterator[None]:
-    """Make or alter the table to have these columns. Fill it inside the block, under its views."""
-    existing, alter = warehouse.columns(table), f"ALTER TABLE {table_name(table)}"
+    """Make or alter the table to have these columns. Fill it inside the block, under its views.
+
+    If every row is about to be `overwritten`, a column may take a type that its values do not fit.
+    """
+    existing, alter = warehouse.columns(table), f"ALTER TABLE {warehouse.name(table)}"
     if not existing:
-        create(warehouse, table, schema)
+        declared = ", ".join(map(_declared, schema))
+        warehouse.execute(f"CREATE TABLE {warehouse.name(table)} ({declared})")
         yield
         return
     retyped = [f for f in schema if f.name in existing and arrow_type(existing[f.name]) != f.type]
@@ -50,9 +58,12 @@ def reshaped(
             if field.name not in existing:
                 warehouse.execute(f"{alter} ADD COLUMN {_declared(field)}")
                 warehouse.lease.log(f"Added the new column {field.name} to {table}.")
+        if retyped and overwritten:
+            warehouse.retype_overwritten(table, {f.name: sql_type(f.type) for f in retyped})
         for field in retyped:
             was, kind = existing[field.name].upper(), sql_type(field.type)
-            warehouse.retype(table, field.name, kind, _values(warehouse, field, existing))
+            if not overwritten:
+                warehouse.retype(table, field.name, kind, _values(warehouse, field, existing))
             warehouse.lease.log(f"Changed column {field.name} of {table} from {was} to {kind}.")
         for name in dropped:
             warehouse.execute(f"{alter} DROP COLUMN {quoted(name)}")
@@ -96,9 +107,16 @@ def _values(warehouse: Warehouse, field: pa.Field, existing: Mapping[str, str]) 
     return quoted(field.name) if has_values else "NULL"
 
 
-def create(warehouse: Warehouse, table: str, schema: pa.Schema, *, temporary: bool = False) -> None:
-    kind = "TEMP TABLE" if temporary else "TABLE"
-    warehouse.execute(f"CREATE {kind} {table_name(table)} ({', '.join(map(_declared, schema))})")
+def create_temporary(warehouse: Warehouse, table: str, schema: pa.Schema, like: str | None) -> None:
+    """A column that somebody has narrowed in the table `like` is as narrow here."""
+    existing = warehouse.columns(like) if like else {}
+    declared = [
+        f"{quoted(field.name)} {existing[field.name]}"
+        if arrow_type(existing.get(field.name, "")) == field.type
+        else _declared(field)
+        for field in schema
+    ]
+    warehouse.execute(f"CREATE TEMP TABLE {quoted(table)} ({', '.join(declared)})")
 
 
 def storable(warehouse: Warehouse, schema: pa.Schema) -> pa.Schema:
@@ -141,7 +159,7 @@ def _holding_both(warehouse: Warehouse, table: str, old: pa.Field, new: pa.DataT
     would_change = f"{column} IS NOT NULL"
     if _is_number_in_text(old.type, new):
         would_change = f"length(rtrim(split_part({column}, '.', 2), '0')) > {new.scale}"
-    if warehouse.rows(f"SELECT 1 FROM {table_name(table)} WHERE {would_change} LIMIT 1"):
+    if warehouse.rows(f"SELECT 1 FROM {warehouse.name(table)} WHERE {would_change} LIMIT 1"):
         raise ChangedTypeError(
             f"Column {old.name} is {warehouse.columns(table)[old.name].upper()} in {table}, "
             f"but now arrives as {sql_type(new)}. Nothing was changed."

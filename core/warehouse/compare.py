@@ -14,12 +14,12 @@ import pyarrow as pa
 from core.sql import quoted
 from core.timing.windows import Window
 from core.warehouse import columns
-from core.warehouse.base import Warehouse
+from core.warehouse.base import TEMPORARY, Warehouse
 from core.warehouse.merge import STAGE
 from core.warehouse.sql import literal
 from core.warehouse.target import DELETED_AT, Target
 
-_UNEQUAL, _SUSPECTS = "_bynine_unequal", "_bynine_suspects"
+_UNEQUAL, _SUSPECTS = f"{TEMPORARY}unequal", f"{TEMPORARY}suspects"
 
 
 @dataclass(frozen=True)
@@ -47,9 +47,8 @@ def compared(
             conditions.append(
                 f"{cursor} >= {literal(window.start)} AND {cursor} < {literal(window.end)}"
             )
-        table = (
-            f"(SELECT {', '.join(values)} FROM {target.name} WHERE {' AND '.join(conditions)}) AS t"
-        )
+        name = warehouse.name(target.table)
+        table = f"(SELECT {', '.join(values)} FROM {name} WHERE {' AND '.join(conditions)}) AS t"
         sides.append(f"{_versions(warehouse, target, schema)}, -1 FROM {table}")
     version = ", ".join(["slice", "day", "hashed", *_key_names(target)])
     both, bucket = f"({' UNION ALL '.join(sides)}) AS sides", "(hashed & 65535)"

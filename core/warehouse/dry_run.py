@@ -7,13 +7,12 @@ import pyarrow as pa
 
 from core.sql import quoted
 from core.warehouse import columns
-from core.warehouse.base import StatementError, Warehouse
+from core.warehouse.base import TEMPORARY, StatementError, Warehouse
 from core.warehouse.column_types import sql_type
-from core.warehouse.sql import table_name
 
 Columns = Mapping[str, str]  # each one's SQL type
 
-_RESULT = "_bynine_dry_run"
+_RESULT = f"{TEMPORARY}dry_run"
 _LAST_SEMICOLON = re.compile(r";(?:\s|--[^\n']*+)*+\Z")
 _NO_TABLE = re.compile(r'(?:Table with name|relation) "?(?:\w+\.)*(\w+)"? does not exist')
 
@@ -28,7 +27,7 @@ def result_columns(warehouse: Warehouse, query: str, tables: Mapping[str, Column
     try:
         for table, held in tables.items():
             declared = ", ".join(f"{quoted(name)} {type}" for name, type in held.items())
-            warehouse.execute(f"CREATE TEMP TABLE {table_name(table)} ({declared})")
+            warehouse.execute(f"CREATE TEMP TABLE {quoted(table.lower())} ({declared})")
         inner = _LAST_SEMICOLON.sub("", query)
         warehouse.execute(f"CREATE TEMP TABLE {_RESULT} AS SELECT * FROM (\n{inner}\n) q LIMIT 0")
         return warehouse.columns(_RESULT)

@@ -14,7 +14,7 @@ from core.model.sources import Dataset
 from core.warehouse import columns, removed
 from core.warehouse.base import MASKS, Warehouse
 from core.warehouse.spool import Spool, spool
-from core.warehouse.sql import literal, table_name
+from core.warehouse.sql import literal
 from core.warehouse.target import DELETED_AT
 
 Masks = Mapping[str, Callable[[pa.Array], pa.Array]]
@@ -27,7 +27,9 @@ class Erasure:
         self._table, self._dataset = table, dataset
         self._mine = f"table_name = {literal(table.lower())}"
         self._wanted = {name.lower(): mask for name, mask in dataset.mask.items()}
-        found = warehouse.rows(f"SELECT column_name, mask FROM {MASKS} WHERE {self._mine}")
+        found = warehouse.rows(
+            f"SELECT column_name, mask FROM {warehouse.name(MASKS)} WHERE {self._mine}"
+        )
         self._recorded: dict[str, str] = dict(found)
         unmasked = {name for name, mask in found if mask == "hash"} - self._wanted.keys()
         self.loses_hashed_key = bool(
@@ -93,10 +95,10 @@ class Erasure:
 
     def _record(self, warehouse: Warehouse, masks: Mapping[str, str]) -> None:
         if self.has_other_masks:
-            warehouse.execute(f"DELETE FROM {MASKS} WHERE {self._mine}")
+            warehouse.execute(f"DELETE FROM {warehouse.name(MASKS)} WHERE {self._mine}")
             for name, mask in masks.items():
                 row = [self._table.lower(), name, mask]
-                warehouse.execute(f"INSERT INTO {MASKS} VALUES (?, ?, ?)", row)
+                warehouse.execute(f"INSERT INTO {warehouse.name(MASKS)} VALUES (?, ?, ?)", row)
 
     def _is_excluded(self, name: str, read: Collection[str]) -> bool:
         dataset, name = self._dataset, name.lower()
@@ -137,7 +139,7 @@ def _masked_rows(
 
 def _rewrite(warehouse: Warehouse, table: str, dropped: list[str], rows: Spool | None) -> None:
     """Every row is written afresh, since dropping a column would only hide it in the old ones."""
-    warehouse.execute(f"DELETE FROM {table_name(table)}")
+    warehouse.execute(f"DELETE FROM {warehouse.name(table)}")
     if rows:
         with columns.reshaped(warehouse, table, rows.schema, dropped):
             warehouse.insert(table, rows.schema, rows)

@@ -12,7 +12,7 @@ from core.sql import quoted
 from core.warehouse import columns, removed
 from core.warehouse.base import FILES, Warehouse
 from core.warehouse.column_types import sql_type
-from core.warehouse.sql import literal, table_name
+from core.warehouse.sql import literal
 
 FILE_COLUMN = "_file"
 
@@ -30,7 +30,7 @@ class FileRecord:
 
 def records(warehouse: Warehouse, table: str) -> dict[str, FileRecord]:
     """What is known of each file. Dropping the table forgets what was loaded into it."""
-    mine = f"FROM {FILES} WHERE table_name = {literal(table.lower())}"
+    mine = f"FROM {warehouse.name(FILES)} WHERE table_name = {literal(table.lower())}"
     found = warehouse.rows(f"SELECT file, seen, problem, digest, file_time, loaded_at {mine}")
     known = {row[0]: FileRecord(*row) for row in found}
     if any(each.digest for each in known.values()) and not warehouse.columns(table):
@@ -43,9 +43,10 @@ def records(warehouse: Warehouse, table: str) -> dict[str, FileRecord]:
 def put(warehouse: Warehouse, table: str, record: FileRecord) -> None:
     """Inside a transaction."""
     key = (table.lower(), record.file)
-    warehouse.execute(f"DELETE FROM {FILES} WHERE table_name = ? AND file = ?", key)
+    warehouse.execute(f"DELETE FROM {warehouse.name(FILES)} WHERE table_name = ? AND file = ?", key)
     warehouse.execute(
-        f"INSERT INTO {FILES} VALUES (?, ?, ?, ?, ?, ?, ?)", (key[0], *astuple(record))
+        f"INSERT INTO {warehouse.name(FILES)} VALUES (?, ?, ?, ?, ?, ?, ?)",
+        (key[0], *astuple(record)),
     )
 
 
@@ -55,7 +56,7 @@ def stored_types(warehouse: Warehouse, table: str, file: str) -> dict[str, pa.Da
     others = "TRUE" if found.pop(FILE_COLUMN, None) is None else f"{FILE_COLUMN} <> {literal(file)}"
     if not (texts := [name for name, type in found.items() if type == pa.string()]):
         return found
-    rows = f"SELECT 1 FROM {table_name(table)} WHERE {others}"
+    rows = f"SELECT 1 FROM {warehouse.name(table)} WHERE {others}"
     tests = ", ".join(f"({rows} AND {quoted(name)} IS NOT NULL LIMIT 1)" for name in texts)
     for name, has_value in zip(texts, warehouse.rows(f"SELECT {tests}")[0], strict=True):
         if not has_value:
@@ -64,14 +65,14 @@ def stored_types(warehouse: Warehouse, table: str, file: str) -> dict[str, pa.Da
 
 
 def has_rows(warehouse: Warehouse, table: str, file: str) -> bool:
-    sql = f"SELECT 1 FROM {table_name(table)} WHERE {FILE_COLUMN} = ? LIMIT 1"
+    sql = f"SELECT 1 FROM {warehouse.name(table)} WHERE {FILE_COLUMN} = ? LIMIT 1"
     return bool(warehouse.rows(sql, [file]))
 
 
 def count(warehouse: Warehouse, table: str, file: str | None = None) -> int:
     """The rows of one file, or of all."""
     which = "TRUE" if file is None else f"{FILE_COLUMN} = {literal(file)}"
-    return int(warehouse.value(f"SELECT count(*) FROM {table_name(table)} WHERE {which}"))
+    return int(warehouse.value(f"SELECT count(*) FROM {warehouse.name(table)} WHERE {which}"))
 
 
 @contextmanager
@@ -79,7 +80,7 @@ def replacing(warehouse: Warehouse, table: str, file: str, now: datetime) -> Ite
     """Inside a transaction, delete a file's rows, and give how many. Add its new ones inside."""
     its_rows = f"{FILE_COLUMN} = {literal(file)}"
     with removed.keeping_unmatched(warehouse, table, its_rows, now):
-        yield warehouse.execute(f"DELETE FROM {table_name(table)} WHERE {its_rows}") or 0
+        yield warehouse.execute(f"DELETE FROM {warehouse.name(table)} WHERE {its_rows}") or 0
 
 
 def retype(

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from core.errors import BynineError
 from core.sql import quoted
 from core.warehouse.base import StatementError, Warehouse
-from core.warehouse.sql import literal, name_list, table_name
+from core.warehouse.sql import literal, name_list
 
 VALID_FROM, VALID_TO = "_valid_from", "_valid_to"
 
@@ -15,7 +15,7 @@ def record(
     warehouse: Warehouse, table: str, history: str, key: Sequence[str], now: datetime
 ) -> tuple[int, int]:
     """Inside the table's transaction. Returns how many versions began, and how many ended."""
-    columns, name = warehouse.columns(table), table_name(history)
+    columns, name = warehouse.columns(table), warehouse.name(history)
     spelt = _fit(warehouse, columns, history)
     by_lower = {column.lower(): column for column in columns}
     keys = [by_lower[column.lower()] for column in key]
@@ -28,7 +28,7 @@ def record(
     end = f"UPDATE {name} AS h SET {VALID_TO} = {at} WHERE h.{VALID_TO} IS NULL AND"
     ended = warehouse.execute(
         f"{end} NOT EXISTS "
-        f"(SELECT 1 FROM {table_name(table)} AS t WHERE {same_key} AND {old} = {new})"
+        f"(SELECT 1 FROM {warehouse.name(table)} AS t WHERE {same_key} AND {old} = {new})"
     )
     if len(warehouse.columns(history)) > len(columns) + 2:
         # Versions that only a lost column told apart give way to one.
@@ -38,7 +38,7 @@ def record(
         ended = (ended or 0) + (more or 0)
     began = warehouse.execute(
         f"INSERT INTO {name} ({name_list(spelt.values())}, {VALID_FROM}) "
-        f"SELECT {name_list(columns)}, {at} FROM {table_name(table)} AS t WHERE NOT EXISTS "
+        f"SELECT {name_list(columns)}, {at} FROM {warehouse.name(table)} AS t WHERE NOT EXISTS "
         f"(SELECT 1 FROM {name} AS h WHERE {same_key} AND h.{VALID_TO} IS NULL)"
     )
     warehouse.index(history, [quoted(spelt[column]) for column in keys])
@@ -49,7 +49,7 @@ def record(
 
 def _fit(warehouse: Warehouse, columns: Mapping[str, str], history: str) -> dict[str, str]:
     """Returns how the history spells each column. One that the table has lost stays in it."""
-    name, existing = table_name(history), warehouse.columns(history)
+    name, existing = warehouse.name(history), warehouse.columns(history)
     for column in {VALID_FROM, VALID_TO} & {each.lower() for each in columns}:
         raise BynineError(f"The query has a column {column}, which {history} needs. Rename it.")
     if not existing:
@@ -69,7 +69,7 @@ def _fit(warehouse: Warehouse, columns: Mapping[str, str], history: str) -> dict
 
 
 def _retype(warehouse: Warehouse, history: str, column: str, old: str, new: str) -> None:
-    name, cast = table_name(history), f"CAST({quoted(column)} AS {new})"
+    name, cast = warehouse.name(history), f"CAST({quoted(column)} AS {new})"
     refusal = BynineError(
         f"Column {column} is now {new.upper()}, which cannot hold its {old.upper()} values in "
         f"{history}. Nothing was changed. Cast it back in the query, or give it a new name."

@@ -10,14 +10,14 @@ import pyarrow as pa
 
 from core.sql import quoted
 from core.warehouse import columns, removed
-from core.warehouse.base import Warehouse
+from core.warehouse.base import TEMPORARY, Warehouse
 from core.warehouse.keys import DuplicateKeyError
 from core.warehouse.spool import Spool
 from core.warehouse.sql import literal, name_list
 from core.warehouse.target import DELETED_AT, Target
 
-STAGE = "_bynine_stage"
-_LEAVING = "_bynine_leaving"
+STAGE = f"{TEMPORARY}stage"
+_LEAVING = f"{TEMPORARY}leaving"
 
 
 @dataclass(frozen=True)
@@ -51,16 +51,24 @@ def replace(warehouse: Warehouse, target: Target, changes: Changes, now: datetim
     dropped = _keep_dropped(warehouse, old, rows.schema, now)
     keeping = removed.keeping_unmatched(warehouse, target.table, "TRUE", now, dropped)
     with keeping if existing and changes.deleted is None else nullcontext():
-        if existing:
-            warehouse.execute(f"DELETE FROM {target.name}")
         schema = columns.exact(warehouse, target.table, rows.schema)
         target = target.with_column_case(schema.names)
-        with columns.reshaped(warehouse, target.table, schema, dropped):
-            warehouse.insert(target.table, schema, columns.converted(rows, schema))
-            if changes.deleted is None:  # else the comparison has seen to it
-                _check_unique(warehouse, target, schema, target.name)
-            _add_mark_column(warehouse, target)
-            _finish(warehouse, target, now)
+        reshaped = columns.reshaped(warehouse, target.table, schema, dropped, overwritten=True)
+        if existing and warehouse.updates_in_place:
+            with staged(warehouse, schema, rows, like=target.table):
+                _check_unique(warehouse, target, schema, STAGE)
+                with reshaped:
+                    _add_mark_column(warehouse, target)
+                    warehouse.match(target, STAGE)
+        else:
+            if existing:
+                warehouse.remove(target, "TRUE")
+            with reshaped:
+                _add_mark_column(warehouse, target)
+                warehouse.insert(target.table, schema, columns.converted(rows, schema))
+                if changes.deleted is None:  # else the comparison has seen to it
+                    _check_unique(warehouse, target, schema, target.table)
+        _finish(warehouse, target, now)
 
 
 def merge(warehouse: Warehouse, target: Target, changes: Changes, now: datetime) -> Edits:
@@ -68,10 +76,14 @@ def merge(warehouse: Warehouse, target: Target, changes: Changes, now: datetime)
     rows, edits = changes.rows, Edits()
     old = target.with_column_case(warehouse.columns(target.table))
     deleted = changes.deleted if target.deletes == "remove" else None
-    for keys in filter(None, (changes.moved, deleted)):
+    leaving = [keys for keys in (changes.moved, deleted) if keys and keys.rows]
+    # A row that a foreign key refers to may be arriving in another slice, so it goes only later.
+    removes_later = bool(leaving and rows.rows) and warehouse.is_referenced(target.table)
+    for keys in leaving:
         for condition in _matching(warehouse, old, keys):
             removed.keep_rows(warehouse, target.table, condition, now)
-            warehouse.execute(f"DELETE FROM {target.name} AS t WHERE {condition}")
+            if not removes_later:
+                warehouse.remove(old, condition)
     dropped = _keep_dropped(warehouse, old, rows.schema, now) if changes.is_whole else []
     schema = columns.fitting(warehouse, target.table, rows.schema, rows.empty_columns)
     target = target.with_column_case(schema.names)
@@ -80,10 +92,15 @@ def merge(warehouse: Warehouse, target: Target, changes: Changes, now: datetime)
         # Before the upsert, so that no row that has just been read is left marked.
         if target.deletes == "mark" and changes.deleted:
             for condition in _matching(warehouse, target, changes.deleted):
-                mark = f"SET {DELETED_AT} = {literal(now)}"
-                warehouse.execute(f"UPDATE {target.name} AS t {mark} WHERE {condition}")
+                warehouse.execute(
+                    f"UPDATE {warehouse.name(target.table)} AS t "
+                    f"SET {DELETED_AT} = {literal(now)} WHERE {condition}"
+                )
         if rows.rows:
-            with staged(warehouse, schema, rows):
+            with staged(warehouse, schema, rows, like=target.table):
+                for keys in leaving if removes_later else ():
+                    for condition in _matching(warehouse, target, keys):
+                        warehouse.remove(target, condition, STAGE)
                 if changes.since:
                     edits = _edits(warehouse, target, schema, changes.since)
                 if edits.unchanged < rows.rows:
@@ -94,25 +111,32 @@ def merge(warehouse: Warehouse, target: Target, changes: Changes, now: datetime)
 
 @contextmanager
 def staged(
-    warehouse: Warehouse, schema: pa.Schema, batches: Iterable[pa.RecordBatch], name: str = STAGE
-) -> Iterator[None]:
-    """The rows as a temporary table. After an error, it goes when the connection does."""
-    columns.create(warehouse, name, schema, temporary=True)
-    warehouse.insert(name, schema, columns.converted(batches, schema))
+    warehouse: Warehouse,
+    schema: pa.Schema,
+    batches: Iterable[pa.RecordBatch],
+    name: str = STAGE,
+    *,
+    like: str | None = None,
+) -> Iterator[int]:
+    """The rows as a temporary table, and how many. After an error, it goes with the connection.
+
+    `like` is the table that they are bound for.
+    """
+    columns.create_temporary(warehouse, name, schema, like)
+    count = warehouse.insert(name, schema, columns.converted(batches, schema))
     warehouse.analyze(name)
-    yield
-    warehouse.execute(f"DROP TABLE {name}")
+    yield count
+    warehouse.execute(f"DROP TABLE {warehouse.name(name)}")
 
 
 def upsert_stage(warehouse: Warehouse, target: Target, schema: pa.Schema) -> None:
     """Staged rows take the place of those with their key and slice."""
     _check_unique(warehouse, target, schema, STAGE)
-    warehouse.delete_matching(target, STAGE)
-    warehouse.copy_rows(target, STAGE, schema.names)
+    warehouse.upsert(target, STAGE)
 
 
 def count(warehouse: Warehouse, target: Target) -> int:
-    return int(warehouse.value(f"SELECT count(*) FROM {target.name}"))
+    return int(warehouse.value(f"SELECT count(*) FROM {warehouse.name(target.table)}"))
 
 
 def _edits(warehouse: Warehouse, target: Target, schema: pa.Schema, since: datetime) -> Edits:
@@ -125,7 +149,8 @@ def _edits(warehouse: Warehouse, target: Target, schema: pa.Schema, since: datet
     edited = "FILTER (WHERE s._row <> t._row)"
     [found] = warehouse.rows(
         f"SELECT count(*) {edited}, min(s._at) {edited}, count(*) FILTER (WHERE s._row = t._row) "
-        f"FROM ({versions} {STAGE}) AS s JOIN ({versions} {target.name} WHERE {is_near}) AS t "
+        f"FROM ({versions} {STAGE}) AS s "
+        f"JOIN ({versions} {warehouse.name(target.table)} WHERE {is_near}) AS t "
         f"ON {warehouse.same_row(target, STAGE)} WHERE s._at IS NOT DISTINCT FROM t._at"
     )
     return Edits(*found)
@@ -163,7 +188,9 @@ def _keep_dropped(
 
 def _add_mark_column(warehouse: Warehouse, target: Target) -> None:
     if target.deletes == "mark" and DELETED_AT not in warehouse.columns(target.table):
-        warehouse.execute(f"ALTER TABLE {target.name} ADD COLUMN {DELETED_AT} TIMESTAMPTZ")
+        warehouse.execute(
+            f"ALTER TABLE {warehouse.name(target.table)} ADD COLUMN {DELETED_AT} TIMESTAMPTZ"
+        )
 
 
 def _finish(warehouse: Warehouse, target: Target, now: datetime) -> None:
@@ -182,6 +209,6 @@ def _check_unique(warehouse: Warehouse, target: Target, schema: pa.Schema, table
     # Numbers group twice as fast as their text, and have only one way of being empty.
     is_text = schema.field(names[-1]).type == pa.string()
     identity = ", ".join(target.identity()) if is_text else name_list(names)
-    query = f"SELECT {identity} FROM {table} GROUP BY {identity} HAVING count(*) > 1 LIMIT 1"
-    if twice := warehouse.rows(query):
+    groups = f"SELECT {identity} FROM {warehouse.name(table)} GROUP BY {identity}"
+    if twice := warehouse.rows(f"{groups} HAVING count(*) > 1 LIMIT 1"):
         raise DuplicateKeyError(target.key, names, twice[0])

@@ -7,14 +7,14 @@ from zlib import crc32
 
 from core.sql import quoted
 from core.text import counted
-from core.warehouse.base import Warehouse
-from core.warehouse.sql import literal, name_list, table_name
+from core.warehouse.base import TEMPORARY, Warehouse
+from core.warehouse.sql import literal, name_list
 
 KEPT = timedelta(days=30)
 _MAX_NAME = 63
 # The column is NULL for a row that was removed whole.
 _OWN_COLUMNS = {"_removed_at": "TIMESTAMPTZ", "_removed_column": "TEXT"}
-_BEFORE, _LOST = "_bynine_before", "_bynine_lost"
+_BEFORE, _LOST = f"{TEMPORARY}before", f"{TEMPORARY}lost"
 
 
 def table_for(table: str) -> str:
@@ -30,7 +30,7 @@ def kept_columns(warehouse: Warehouse, table: str) -> dict[str, str]:
 
 def keep_rows(warehouse: Warehouse, table: str, condition: str, now: datetime) -> None:
     """Copy the rows of `table AS t` that meet the condition."""
-    rows = f"{table_name(table)} AS t WHERE {condition}"
+    rows = f"{warehouse.name(table)} AS t WHERE {condition}"
     _copy(warehouse, table, warehouse.columns(table), rows, now, "NULL")
 
 
@@ -42,7 +42,7 @@ def keeping_unmatched(
 
     With no key, an edited row cannot be told from a deleted one, so both are kept.
     """
-    types, rows = warehouse.columns(table), f"{table_name(table)} WHERE {condition}"
+    types, rows = warehouse.columns(table), f"{warehouse.name(table)} WHERE {condition}"
     compared = {name: kind for name, kind in types.items() if name not in ignored}
     row = warehouse.fingerprint([*map(quoted, compared)] or ["1"])
     warehouse.execute(f"CREATE TEMP TABLE {_BEFORE} AS SELECT *, {row} AS _bynine_row FROM {rows}")
@@ -71,14 +71,14 @@ def keep_column(
     """Copy a column's values, with the columns that say whose they are."""
     types = warehouse.columns(table)
     copied = {name: types[name] for name in (*identity, column)}
-    rows = f"{table_name(table)} AS t WHERE t.{quoted(column)} IS NOT NULL"
+    rows = f"{warehouse.name(table)} AS t WHERE t.{quoted(column)} IS NOT NULL"
     _copy(warehouse, table, copied, rows, now, literal(column))
 
 
 def prune(warehouse: Warehouse, table: str, now: datetime) -> None:
     if warehouse.columns(aside := table_for(table)):
         expired = f"_removed_at < {literal(now - KEPT)}"
-        warehouse.execute(f"DELETE FROM {table_name(aside)} WHERE {expired}")
+        warehouse.execute(f"DELETE FROM {warehouse.name(aside)} WHERE {expired}")
 
 
 def _copy(
@@ -96,7 +96,7 @@ def _copy(
     values = [f"CAST(t.{quoted(name)} AS {kept[names[name].lower()][1]})" for name in types]
     spelt = (kept[name.lower()][0] for name in names.values())
     count = warehouse.execute(
-        f"INSERT INTO {table_name(aside)} ({name_list([*_OWN_COLUMNS, *spelt])}) "
+        f"INSERT INTO {warehouse.name(aside)} ({name_list([*_OWN_COLUMNS, *spelt])}) "
         f"SELECT {literal(now)}, {column}, {', '.join(values)} FROM {rows}"
     )
     warehouse.index(aside, ["_removed_at"])
@@ -107,7 +107,7 @@ def _make_room(
     warehouse: Warehouse, aside: str, types: Mapping[str, str]
 ) -> dict[str, tuple[str, str]]:
     """Returns each column's name and type, by lower-case name. One of two types becomes text."""
-    name, own = table_name(aside), ", ".join(f"{n} {kind}" for n, kind in _OWN_COLUMNS.items())
+    name, own = warehouse.name(aside), ", ".join(f"{n} {kind}" for n, kind in _OWN_COLUMNS.items())
     if not warehouse.columns(aside):
         warehouse.execute(f"CREATE TABLE {name} ({own})")
         warehouse.make_private(aside)  # the table itself may be closed to the usual readers

@@ -6,11 +6,6 @@ from datetime import datetime
 from core.sql import quoted
 
 
-def table_name(table: str) -> str:
-    """In lower case, because that is what PostgreSQL makes of a name in a user's query."""
-    return quoted(table.lower())
-
-
 def name_list(names: Iterable[str]) -> str:
     return ", ".join(map(quoted, names))
 

@@ -22,6 +22,11 @@ class Target:
     def of(cls, table: str, dataset: Dataset) -> "Target":
         return cls(table, dataset.key, dataset.slice_column, dataset.cursors, dataset.deletes)
 
+    @classmethod
+    def keyed(cls, table: str, key: Collection[str] = ()) -> "Target":
+        """A table that no dataset fills, such as a query's."""
+        return cls(table, tuple(key), None, (), "remove")
+
     def with_column_case(self, columns: Collection[str]) -> "Target":
         """With the letter case of these columns."""
         names = {name.lower(): name for name in columns}
@@ -34,10 +39,6 @@ class Target:
         """As SQL."""
         listed = ", ".join(map(quoted, self.cursors))
         return f"coalesce({listed})" if len(self.cursors) > 1 else listed
-
-    @property
-    def name(self) -> str:
-        return sql.table_name(self.table)
 
     @property
     def own_key(self) -> tuple[str, ...]:

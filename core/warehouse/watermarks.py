@@ -37,7 +37,7 @@ def _cursor(
     cursor = target.with_column_case(warehouse.columns(target.table)).cursor
     since = f" AND {cursor} >= {literal(start)}" if start else ""
     found: datetime | None = warehouse.value(
-        f"SELECT {aggregate.format(cursor)} FROM {target.name} "
+        f"SELECT {aggregate.format(cursor)} FROM {warehouse.name(target.table)} "
         f"WHERE {cursor} <= {literal(end)}{since}"
     )
     return found and found.astimezone(UTC)

@@ -22,7 +22,7 @@ from core.warehouse.base import (
 )
 from core.warehouse.duckdb import file as duck_file
 from core.warehouse.duckdb import memory
-from core.warehouse.sql import name_list, table_name
+from core.warehouse.sql import name_list
 from core.warehouse.target import Target
 
 if TYPE_CHECKING:
@@ -53,6 +53,15 @@ class DuckWarehouse(Warehouse):
         super().__init__(lease)
         self._file, self._connection = file, connection
         self._memory_mb = file.allow_memory(for_users_sql=False)
+
+    def name(self, table: str) -> str:
+        return quoted(table.lower())  # a file has no search path that could lead elsewhere
+
+    def tables(self) -> set[str]:
+        query = (
+            "SELECT lower(table_name) FROM information_schema.tables WHERE table_schema = 'main'"
+        )
+        return {name for (name,) in self.rows(query)}
 
     def allow_more_memory(self) -> None:
         self._memory_mb = self._file.allow_memory(for_users_sql=True)
@@ -97,7 +106,7 @@ class DuckWarehouse(Warehouse):
     def _columns(self, table: str) -> dict[str, str]:
         # Asking the catalog would list every table's columns first.
         with self._errors(), suppress(duckdb.CatalogException):
-            relation = self._connection.table(table_name(table))
+            relation = self._connection.table(self.name(table))
             return dict(zip(relation.columns, map(str, relation.types), strict=True))
         return {}
 
@@ -106,7 +115,7 @@ class DuckWarehouse(Warehouse):
         with self._errors():
             if len(self._connection.extract_statements(select)) > 1:
                 raise SeveralStatementsError
-        return self.execute(f"CREATE OR REPLACE TABLE {table_name(table)} AS\n{select}") or 0
+        return self.execute(f"CREATE OR REPLACE TABLE {self.name(table)} AS\n{select}") or 0
 
     def insert(
         self,
@@ -133,7 +142,7 @@ class DuckWarehouse(Warehouse):
         stream = pa.RecordBatchReader.from_batches(schema, pulled())
         with self._errors():
             self._connection.register(_STREAM, stream.__arrow_c_stream__())
-        target = f"{table_name(table)} ({name_list(schema.names)})"
+        target = f"{self.name(table)} ({name_list(schema.names)})"
         # In little memory, keeping the order leaves the work to one thread.
         self.execute(f"SET SESSION preserve_insertion_order = {in_order}")
         count = self.execute(f"INSERT INTO {target} SELECT * FROM {_STREAM}")
@@ -145,7 +154,7 @@ class DuckWarehouse(Warehouse):
     def retype(self, table: str, column: str, kind: str, values: str | None = None) -> None:
         # DuckDB also casts deleted rows, which may hold anything. So the others are tried first.
         cast = f"CAST({values or quoted(column)} AS {kind})"
-        self.rows(f"SELECT max(hash({cast})) FROM {table_name(table)}")
+        self.rows(f"SELECT max(hash({cast})) FROM {self.name(table)}")
         super().retype(table, column, kind, f"TRY_{cast}")
 
     def same_row(self, target: Target, other: str) -> str:
@@ -156,13 +165,18 @@ class DuckWarehouse(Warehouse):
         same = [f"t.{name} = s.{name}" for name in map(quoted, target.own_key)]
         return " AND ".join([*same, f"t.{quoted(column)} IS NOT DISTINCT FROM s.{quoted(column)}"])
 
-    def delete_matching(self, target: Target, other: str) -> None:
-        same = self.same_row(target, other)
-        self.execute(f"DELETE FROM {target.name} AS t USING {other} AS s WHERE {same}")
+    def upsert(self, target: Target, stage: str) -> None:
+        # A column store deletes and appends far faster than it updates, and nothing cascades.
+        table, same = self.name(target.table), self.same_row(target, stage)
+        self.execute(f"DELETE FROM {table} AS t USING {self.name(stage)} AS s WHERE {same}")
+        self._copy_rows(target.table, stage)
 
-    def copy_rows(self, target: Target, other: str, names: Sequence[str]) -> None:
-        listed = name_list(names)
-        self.execute(f"INSERT INTO {target.name} ({listed}) SELECT {listed} FROM {other}")
+    def match(self, target: Target, stage: str, scope: str = "TRUE") -> None:
+        self.remove(target, scope)
+        self._copy_rows(target.table, stage)
+
+    def _copy_rows(self, table: str, stage: str) -> None:
+        self.execute(f"INSERT INTO {self.name(table)} BY NAME SELECT * FROM {self.name(stage)}")
 
     def fingerprint(self, expressions: Sequence[str]) -> str:
         # By themselves, empty and NULL lists leave no trace in a hash.
@@ -177,7 +191,7 @@ class DuckWarehouse(Warehouse):
     @contextmanager
     def scan(self, table: str, names: Sequence[str]) -> Iterator["Scan"]:
         with self._errors():
-            result = self._connection.sql(f"SELECT {name_list(names)} FROM {table_name(table)}")
+            result = self._connection.sql(f"SELECT {name_list(names)} FROM {self.name(table)}")
             batches: pa.RecordBatchReader = result.to_arrow_reader(_SCAN_ROWS)
             yield batches.schema, batches
 

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 
 from core.sql import quoted
-from core.warehouse.base import Warehouse
-from core.warehouse.sql import literal, one_of, table_name
+from core.warehouse.base import StatementError, Warehouse
+from core.warehouse.sql import literal, one_of
 
 # The statements that make again what goes with the `again` columns, unless it needs a `gone` one.
 _ATTACHED = """
@@ -36,9 +36,23 @@ FROM col WHERE again
 """
 
 
+def retype_overwritten(warehouse: Warehouse, table: str, types: Mapping[str, str]) -> None:
+    """The rows stay if a foreign key refers to them, with their values wherever a cast allows."""
+    if not warehouse.is_referenced(table):
+        warehouse.execute(f"DELETE FROM {warehouse.name(table)}")
+    for column, kind in types.items():
+        warehouse.execute("SAVEPOINT bynine_cast")
+        try:
+            warehouse.retype(table, column, kind)
+        except StatementError:
+            warehouse.execute("ROLLBACK TO bynine_cast")
+            warehouse.retype(table, column, kind, "NULL")
+        warehouse.execute("RELEASE bynine_cast")
+
+
 def to_columns(warehouse: Warehouse, table: str, wanted: Mapping[str, str]) -> None:
     """A column can only be added last, so all from the first misplaced one are made again."""
-    existing, name = warehouse.columns(table), table_name(table)
+    existing, name = warehouse.columns(table), warehouse.name(table)
     remaining, kept = iter(existing.items()), []
     for column in wanted.items():
         if column not in remaining:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from core.warehouse.base import StatementError, Warehouse, WarehouseError
-from core.warehouse.sql import literal, table_name
+from core.warehouse.sql import literal
 
 # Each view on the table, however indirectly, after those that it reads. With it come the
 # statements that make it again: owner, grants, comments, defaults, indexes, triggers and rules.
@@ -65,7 +65,7 @@ FROM pg_class, aclexplode(relacl) WHERE oid = to_regclass({name}) AND grantee <>
 @contextmanager
 def set_aside(warehouse: Warehouse, table: str) -> Iterator[None]:
     """Inside a transaction, so nobody sees them gone. A view that cannot come back is named."""
-    views = warehouse.rows(_VIEWS.format(table=literal(table_name(table))))
+    views = warehouse.rows(_VIEWS.format(table=literal(warehouse.name(table))))
     for name, kind, *_ in reversed(views):
         with _naming(name, table):
             warehouse.execute(f"DROP {kind} {name}")

@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from itertools import islice
 from typing import TYPE_CHECKING, Any
@@ -18,6 +18,7 @@ from core.model.sources import Dataset
 from core.sql import quoted
 from core.warehouse.base import (
     OWN_TABLES,
+    TEMPORARY,
     FencedError,
     SeveralStatementsError,
     StatementError,
@@ -27,8 +28,8 @@ from core.warehouse.base import (
     WriterLease,
 )
 from core.warehouse.damage import LostError
-from core.warehouse.postgres import reshape, views
-from core.warehouse.sql import literal, name_list, table_name
+from core.warehouse.postgres import in_place, reshape, views
+from core.warehouse.sql import literal, name_list
 from core.warehouse.target import Target
 
 if TYPE_CHECKING:
@@ -38,7 +39,7 @@ if TYPE_CHECKING:
 
 _LOCK_CLASS = 0x62796E39
 _COPY_ROWS = 8192
-_NEW = "_bynine_new"
+_NEW = f"{TEMPORARY}new"
 _MARK_OR_QUOTED = re.compile(r"""\?|"[^"]*"|'[^']*'""")
 
 _SESSION = libpq.settings(
@@ -72,6 +73,7 @@ def opened(url: URL, lease: WriterLease) -> Iterator[Warehouse]:
 class PostgresWarehouse(Warehouse):
     widest_decimal = 76
     longest_name = 63
+    updates_in_place = True
 
     def __init__(self, lease: WriterLease, url: URL, borrowed: libpq.Borrowed) -> None:
         super().__init__(lease)
@@ -81,14 +83,29 @@ class PostgresWarehouse(Warehouse):
         """Set the session up, in one round trip, and make bynine's own tables for a writer."""
         fence = self.lease.fence
         name = "bynine" if fence is None else f"bynine {fence}"
-        found = ", ".join(f"to_regclass('{table}')" for table in OWN_TABLES)
+        found = ", ".join(
+            f"to_regclass(quote_ident(current_schema()) || '.{table}')" for table in OWN_TABLES
+        )
         sql = [*_SESSION, f"SET application_name = '{name}'", f"SELECT current_schema(), {found}"]
         with self._errors():
             [(self._schema, *tables)] = libpq.last_rows(self._connection, sql)
+        if self._schema is None:
+            raise WarehouseError("No schema on the warehouse role's search path exists.")
         for (name, columns), exists in zip(OWN_TABLES.items(), tables, strict=True):
             if fence is not None and not exists:
                 lock = f"SELECT pg_advisory_xact_lock({_LOCK_CLASS}, 0)"
-                self.execute(f"{lock}; CREATE TABLE IF NOT EXISTS {name} ({columns})")
+                self.execute(f"{lock}; CREATE TABLE IF NOT EXISTS {self.name(name)} ({columns})")
+
+    def name(self, table: str) -> str:
+        schema = "pg_temp" if table.startswith(TEMPORARY) else quoted(self._schema)
+        return f"{schema}.{quoted(table.lower())}"
+
+    def tables(self) -> set[str]:
+        found = self.rows(
+            "SELECT relname FROM pg_class JOIN pg_namespace AS n ON n.oid = relnamespace "
+            f"WHERE nspname = {literal(self._schema)} AND relkind IN ('r', 'p', 'v', 'm', 'f')"
+        )
+        return {name for (name,) in found}
 
     def _execute(self, sql: str, parameters: Sequence[object]) -> int | None:
         with self._errors():
@@ -99,7 +116,7 @@ class PostgresWarehouse(Warehouse):
 
     def rows(self, sql: str, parameters: Sequence[object] = ()) -> list[tuple[Any, ...]]:
         with self._errors():
-            return self._run(sql, parameters).fetchall()
+            return self._run(sql, parameters).set_result(-1).fetchall()
 
     def _run(self, sql: str, parameters: Sequence[object]) -> psycopg.Cursor[Any]:
         if parameters:
@@ -135,13 +152,13 @@ class PostgresWarehouse(Warehouse):
         return dict(
             self.rows(
                 "SELECT attname, format_type(atttypid, atttypmod) FROM pg_attribute "
-                f"WHERE attrelid = to_regclass({literal(table_name(table))}) "
+                f"WHERE attrelid = to_regclass({literal(self.name(table))}) "
                 "AND attnum > 0 AND NOT attisdropped ORDER BY attnum"
             )
         )
 
     def replace(self, table: str, select: str) -> int:
-        name, create = table_name(table), f"CREATE TEMP TABLE {_NEW} AS\n{select}"
+        name, create = self.name(table), f"CREATE TEMP TABLE {_NEW} AS\n{select}"
         with self._errors():
             try:  # asking for a binary result makes the server take one statement only
                 count = self._connection.execute(create, binary=True).rowcount
@@ -149,18 +166,19 @@ class PostgresWarehouse(Warehouse):
                 if error.diag.source_function == "exec_parse_message":
                     raise SeveralStatementsError from None
                 raise
-        # Emptying rather than dropping keeps views, grants and indexes.
-        old, new = self.columns(table), self._columns(_NEW)
+        # Altering rather than dropping keeps views, grants and indexes.
+        old, new = self.columns(table), self.columns(_NEW)
         if not old:
-            self.execute(f"CREATE TABLE {name} AS TABLE {_NEW}")
+            self.execute(f"CREATE TABLE {name} AS TABLE {self.name(_NEW)}")
         elif list(old.items()) == list(new.items()):  # this holds up no reader
-            self.execute(f"DELETE FROM {name}; INSERT INTO {name} TABLE {_NEW}")
+            self.analyze(_NEW)
+            self.match(Target.keyed(table), _NEW)
         else:
             with self.altering(table):
                 self.execute(f"DELETE FROM {name}")
                 reshape.to_columns(self, table, new)
                 self.execute(f"INSERT INTO {name} TABLE {_NEW}")
-        self.execute(f"DROP TABLE {_NEW}")
+        self.execute(f"DROP TABLE {self.name(_NEW)}")
         self.analyze(table)
         return count
 
@@ -175,7 +193,7 @@ class PostgresWarehouse(Warehouse):
         from core.warehouse.postgres.copy import HEADER, TRAILER, encoded
 
         types = list(map(self.columns(table).__getitem__, schema.names))
-        sql = f"COPY {table_name(table)} ({name_list(schema.names)}) FROM STDIN (FORMAT binary)"
+        sql = f"COPY {self.name(table)} ({name_list(schema.names)}) FROM STDIN (FORMAT binary)"
         with self._errors(), self._connection.cursor() as cursor:
             with cursor.copy(sql) as copy:
                 copy.write(HEADER)
@@ -188,28 +206,33 @@ class PostgresWarehouse(Warehouse):
             return cursor.rowcount
 
     def is_plainly_unique(self, table: str, column: str) -> bool:
-        return bool(self.value(f"SELECT count(*) = count(DISTINCT {quoted(column)}) FROM {table}"))
+        is_unique = f"count(*) = count(DISTINCT {quoted(column)})"
+        return bool(self.value(f"SELECT {is_unique} FROM {self.name(table)}"))
 
-    def delete_matching(self, target: Target, other: str) -> None:
-        # The planner overlooks that a scan turns every row's slice into text, and so picks one
-        # where the index is twice as fast.
-        self.execute(
-            "SET LOCAL cpu_tuple_cost = 0.05; "
-            f"DELETE FROM {target.name} AS t USING {other} AS s WHERE {target.same_row('t', 's')}"
-        )
+    def upsert(self, target: Target, stage: str) -> None:
+        in_place.upsert(self, target, stage)
 
-    def copy_rows(self, target: Target, other: str, names: Sequence[str]) -> None:
-        # Indexes take rows twice as fast in order.
-        listed, order = name_list(names), target.key and f"ORDER BY {name_list(target.key)}"
-        self.execute(
-            f"INSERT INTO {target.name} ({listed}) SELECT {listed} FROM {other} {order or ''}"
-        )
+    def match(self, target: Target, stage: str, scope: str = "TRUE") -> None:
+        in_place.match(self, target, stage, scope)
+
+    def is_referenced(self, table: str) -> bool:
+        return bool(in_place.referenced_key(self, table))
+
+    def remove(self, target: Target, condition: str, stage: str | None = None) -> None:
+        if stage:
+            referenced = in_place.referenced_key(self, target.table)
+            in_place.remove(self, target, condition, stage, referenced)
+        else:
+            super().remove(target, condition)
+
+    def retype_overwritten(self, table: str, types: Mapping[str, str]) -> None:
+        reshape.retype_overwritten(self, table, types)
 
     def fingerprint(self, expressions: Sequence[str]) -> str:
         return f"hashtextextended(CAST(ROW({', '.join(expressions)}) AS TEXT), 0)"
 
     def index(self, table: str, *indexes: Sequence[str]) -> None:
-        name = table_name(table)
+        name = self.name(table)
         existing = self.rows(
             "SELECT left(relname, 16) FROM pg_index JOIN pg_class ON oid = indexrelid "
             f"WHERE indrelid = to_regclass({literal(name)})"
@@ -228,7 +251,7 @@ class PostgresWarehouse(Warehouse):
     def analyze(self, table: str) -> None:
         # A small sample is enough to choose between an index and a scan.
         self.execute(
-            f"SET LOCAL default_statistics_target = 10; ANALYZE {table_name(table)}; "
+            f"SET LOCAL default_statistics_target = 10; ANALYZE {self.name(table)}; "
             "SET LOCAL default_statistics_target TO DEFAULT"
         )
 
@@ -236,7 +259,7 @@ class PostgresWarehouse(Warehouse):
     def scan(self, table: str, names: Sequence[str]) -> Iterator["Scan"]:
         from core import sources
 
-        dataset = Dataset(connection="warehouse", table=table.lower())
+        dataset = Dataset(connection="warehouse", table=f"{self._schema}.{table.lower()}")
         with (
             sources.connect(self._url, "UTC", self.lease.check) as session,
             session.read(dataset, sources.Selection(columns=names)) as stream,
@@ -247,7 +270,7 @@ class PostgresWarehouse(Warehouse):
         return views.set_aside(self, table)
 
     def make_private(self, table: str) -> None:
-        views.revoke_all(self, table_name(table))
+        views.revoke_all(self, self.name(table))
 
     def interrupt(self) -> None:
         with suppress(psycopg.Error):
