@@ -87,6 +87,10 @@ class Client:
         body = {name: at.isoformat() for name, at in instants.items() if at}
         return dict(self.call("POST", "runs", {**body, "job": job, "failed": failed}))
 
+    def remove_run(self, job: str, started: datetime) -> dict[str, Any]:
+        """Take back the reported run that has this start."""
+        return dict(self.call("POST", "runs/remove", {"job": job, "started": started.isoformat()}))
+
     def is_ready(self, site: str, statuses: Collection[str] = ("ready",)) -> bool:
         """Whether the site has all of yesterday. Add "partial" or "day_off" to accept those too."""
         (found,) = self.call("GET", "freshness", {"site": site})

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from core.cli.common import AsJson, print_json
+from core.errors import InputError
 from core.services import external_runs
 from core.services.access import local_admin
 from core.timing.dates import parse_instant
@@ -17,17 +18,26 @@ commands = typer.Typer(rich_markup_mode=None)
 def record(
     job: str,
     started: Annotated[str, typer.Option(metavar="INSTANT", help="With an offset or Z.")],
-    finished: Annotated[str, typer.Option(metavar="INSTANT")],
+    finished: Annotated[
+        str | None, typer.Option(metavar="INSTANT", help="Needed, except with --remove.")
+    ] = None,
     through: Annotated[
         str | None, typer.Option(metavar="INSTANT", help="Data-through. Default: the start.")
     ] = None,
     failed: Annotated[bool, typer.Option("--failed", help="The run failed.")] = False,
+    remove: Annotated[
+        bool, typer.Option("--remove", help="Take back the run that has this start.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Report a run that another scheduler made."""
-    began, ended = parse_instant(started), parse_instant(finished)
-    reached = None if through is None else parse_instant(through)
-    run = external_runs.record(local_admin(), job, began, ended, reached, failed)
+    """Report a run that another scheduler made, or take one back."""
+    began, reached = parse_instant(started), None if through is None else parse_instant(through)
+    if remove:
+        _print(external_runs.remove(local_admin(), job, began, reached), as_json, dry_run=False)
+        return
+    if finished is None:
+        raise InputError("Give --finished, or --remove to take back the run with that start.")
+    run = external_runs.record(local_admin(), job, began, parse_instant(finished), reached, failed)
     if as_json:
         print_json({"run": run.id, "status": run.status})
     else:
@@ -40,13 +50,21 @@ def import_runs(
     job: Annotated[str | None, typer.Option(help="For a file with no job column.")] = None,
     zone: Annotated[str | None, typer.Option(help="For times with no offset.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only check the file.")] = False,
+    remove: Annotated[
+        bool, typer.Option("--remove", help="Take back the file's runs. Give the same --zone.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Import another scheduler's past runs from CSV or XLSX, all or nothing."""
-    done = external_runs.import_file(
-        local_admin(), file.name, file, job=job, zone=zone, dry_run=dry_run
-    )
+    apply = external_runs.remove_file if remove else external_runs.import_file
+    done = apply(local_admin(), file.name, file, job=job, zone=zone, dry_run=dry_run)
+    _print(done, as_json, dry_run=dry_run)
+
+
+def _print(
+    done: external_runs.Imported | external_runs.Removed, as_json: bool, *, dry_run: bool
+) -> None:
     if as_json:
         print_json(done)
     else:
-        typer.echo(done.summary + (" Nothing was saved." if dry_run else ""))
+        typer.echo(done.summary + (" That was a dry run: nothing was saved." if dry_run else ""))

@@ -23,6 +23,8 @@ from core.store.workspace import Workspace
 from core.timing.windows import Window
 
 MAX_HISTORY = timedelta(days=3 * 366)
+# A longer gap is taken for runs that were not exported, and not for an outage.
+MAX_GAP_BETWEEN_FILES = timedelta(days=7)
 
 _RECORDED_UNTIL = "verdicts_settled"
 _DAY = timedelta(days=1)
@@ -36,9 +38,9 @@ def record_deadlines(workspace: Workspace) -> None:
     since = max(datetime.fromisoformat(mark), now - MAX_HISTORY) if mark else now
     passed = Window(min(since, now), now)
     # A run that ended just before the last look may have been committed just after it.
-    recorder = _Recorder(workspace, Window(passed.start - GRACE, now), now)
+    recorder = Recorder(workspace, Window(passed.start - GRACE, now), now)
     recorder.revise(None, replace=False)
-    for day in _days(passed):
+    for day in days_around(passed):
         recorder.add(day, passed, None)
     with workspace.store.write() as session:
         key_values.put(session, _RECORDED_UNTIL, now.isoformat())
@@ -60,24 +62,24 @@ def import_runs(workspace: Workspace, job: str, ends: Window, max_gap: timedelta
     ends = Window(max(ends.start, now - MAX_HISTORY), ends.end)
     if ends.end < ends.start:
         return
-    recorder = _Recorder(workspace, ends, now)
+    recorder = Recorder(workspace, ends, now)
     recorder.revise(job, replace=False)
     covered = Window(ends.start, min(ends.end + _DAY, now))
-    for day in _days(covered):
+    for day in days_around(covered):
         recorder.add(day, covered, job)
 
 
 def correct(workspace: Workspace, job: str, ends: Window) -> None:
     """Outside runs that ended in the window were reported wrongly, so results may worsen."""
-    _Recorder(workspace, ends, workspace.now()).revise(job, replace=True)
+    Recorder(workspace, ends, workspace.now()).revise(job, replace=True)
 
 
-def _days(window: Window) -> list[date]:
+def days_around(window: Window) -> list[date]:
     """Every date that some zone has in the window."""
     return dates((window.start - _DAY).date(), (window.end + _DAY).date())
 
 
-class _Recorder:
+class Recorder:
     """Judges the days around the runs that ended in a window. Each day is one short write."""
 
     def __init__(self, workspace: Workspace, ends: Window, now: datetime) -> None:
@@ -100,13 +102,13 @@ class _Recorder:
     def revise(self, only: str | None, *, replace: bool) -> None:
         """Judge again under each result's own promise. Unless `replace`, one can only improve."""
         reach = Window(self.ends.start - MAX_WAIT, min(self.ends.end + REACH, self.now))
-        for day in _days(reach):
+        for day in days_around(reach):
             with self.workspace.store.read() as session:
                 found = on_time.open_to(session, day, self.ends)
             changed = []
             for row in found:
                 promise, old = row.promise, row.by_job
-                new = {job: self._result(promise, job) for job in old if only in (None, job)}
+                new = {job: self.result(promise, job) for job in old if only in (None, job)}
                 new = old | (
                     new if replace else {j: merge_results(old[j], s) for j, s in new.items()}
                 )
@@ -126,7 +128,7 @@ class _Recorder:
             ):
                 continue
             by_job = {
-                j: self._result(promise, j) for j in serving_jobs(self.definitions, site, promise)
+                j: self.result(promise, j) for j in serving_jobs(self.definitions, site, promise)
             }
             if not by_job or (imported and not by_job.get(imported)):
                 continue
@@ -136,7 +138,7 @@ class _Recorder:
                 continue
             yield from (row | {"site": name, "day": day, "zone": site.zone} for name in names)
 
-    def _result(self, promise: Promise, job: str) -> DeadlineResult | None:
+    def result(self, promise: Promise, job: str) -> DeadlineResult | None:
         if job not in self._points:
             since = self.ends.start - MAX_WAIT - REACH
             until = min(self.ends.end + REACH + MAX_WAIT + 2 * _DAY, self.now)

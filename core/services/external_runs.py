@@ -1,4 +1,4 @@
-"""Runs that another scheduler made: reported one by one, or imported from a file."""
+"""Runs that another scheduler made: reported one by one or from a file, and taken back."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -7,21 +7,22 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import insert, update
+from sqlalchemy import delete, insert, update
 from sqlmodel import Session, col, select
 
+from core.errors import NotFoundError
 from core.geo.zone_names import zone_name
 from core.importers import external_runs
+from core.model.definitions import named
 from core.model.external_runs import ExternalRun
-from core.monitoring import on_time
+from core.monitoring import on_time, on_time_removal
 from core.services.access import Caller, for_admins
-from core.store.runs import Run, RunKind, Status
+from core.store.runs import Run, RunKind, Status, with_key
+from core.text import counted
 from core.timing.dates import show
 from core.timing.windows import Window
 
 _BATCH = 5000
-# A longer gap is taken for runs that were not exported, and not for an outage.
-_MAX_GAP_BETWEEN_FILES = timedelta(days=7)
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,32 @@ class Imported:
             said.append(f"Left out as unfinished or skipped: {self.unfinished:,}.")
         if self.ignored_columns:
             said.append(f"Columns not used: {', '.join(self.ignored_columns)}.")
+        return " ".join(said)
+
+
+@dataclass(frozen=True)
+class Removed:
+    removed: int
+    pruned: int  # no longer kept themselves, but on-time results still rested on them
+    changed: int  # left alone, because a later report corrected them
+    not_found: int
+
+    @property
+    def total(self) -> int:
+        return self.removed + self.pruned
+
+    @property
+    def summary(self) -> str:
+        said = [f"Removed {counted(self.removed, 'run')}."]
+        if self.pruned:
+            said.append(
+                f"Took {counted(self.pruned, 'older run')} out of the on-time history. Runs that "
+                "old are no longer kept, so import the right ones again to fill in their days."
+            )
+        if self.changed:
+            said.append(f"Left {counted(self.changed, 'run')} that a later report corrected.")
+        if self.not_found:
+            said.append(f"Not on record: {self.not_found:,}.")
         return " ".join(said)
 
 
@@ -94,7 +121,7 @@ def import_file(
     caller: Caller,
     name: str,
     data: Path | bytes,
-    reason: str = "Imported",
+    reason: str = "",
     *,
     job: str | None = None,
     zone: str | None = None,
@@ -102,20 +129,15 @@ def import_file(
 ) -> Imported:
     """All of a CSV or XLSX file's runs, or none. Importing it again changes nothing."""
     workspace = caller.workspace
-    definitions, now = workspace.definitions(), workspace.now()
-    if job:
-        ExternalRun(job, now, now).check(definitions, now)
-    found = external_runs.read(
-        data, lambda r: r.check(definitions, now), job, zone and zone_name(zone)
-    )
+    found = _read(caller, data, job, zone)
     with workspace.store.read() if dry_run else workspace.store.write() as session:
         differences = _differences(session, found.runs)
         added, corrected = len(differences.added), len(differences.corrected)
         if not dry_run and added + corrected:
-            _save(session, differences, caller.name, reason)
+            _save(session, differences, caller.name, reason or f"Imported from {name}")
             caller.audit(session, "import runs", name, added=added, corrected=corrected, zone=zone)
     if not dry_run:
-        _update_history(caller, found.runs, differences, _MAX_GAP_BETWEEN_FILES)
+        _update_history(caller, found.runs, differences, on_time.MAX_GAP_BETWEEN_FILES)
     return Imported(
         added=added,
         corrected=corrected,
@@ -126,6 +148,81 @@ def import_file(
         last_start=found.runs[-1].started if found.runs else None,
         ignored_columns=found.ignored_columns,
     )
+
+
+@for_admins
+def remove(caller: Caller, job: str, started: datetime, through: datetime | None = None) -> Removed:
+    """Take back one run. `through` is needed only for a run that gave one and has been pruned."""
+    workspace, run = caller.workspace, ExternalRun(job, started, started, through)
+    with workspace.store.read() as session:
+        stored = with_key(session, _key(run))
+    if stored and stored.finished_at:
+        failed = stored.status is Status.FAILED
+        run = ExternalRun(job, started, stored.finished_at, stored.data_through, failed)
+    else:
+        named("job", workspace.definitions().jobs, job)
+    done = _remove(caller, [run], job, dry_run=False)
+    if not done.total:
+        when = show(started, "UTC", seconds=True)
+        raise NotFoundError(
+            f"No reported run of '{job}' started at {when}. `bynine runs` lists the starts."
+        )
+    return done
+
+
+@for_admins
+def remove_file(
+    caller: Caller,
+    name: str,
+    data: Path | bytes,
+    *,
+    job: str | None = None,
+    zone: str | None = None,
+    dry_run: bool = False,
+) -> Removed:
+    """Take back what importing this file, with this job and zone, put on record."""
+    return _remove(caller, _read(caller, data, job, zone).runs, name, dry_run=dry_run)
+
+
+def _read(
+    caller: Caller, data: Path | bytes, job: str | None, zone: str | None
+) -> external_runs.RunImport:
+    definitions, now = caller.workspace.definitions(), caller.workspace.now()
+    if job:
+        ExternalRun(job, now, now).check(definitions, now)
+    return external_runs.read(
+        data, lambda run: run.check(definitions, now), job, zone and zone_name(zone)
+    )
+
+
+def _remove(caller: Caller, runs: Sequence[ExternalRun], subject: str, *, dry_run: bool) -> Removed:
+    workspace = caller.workspace
+    kept_since = workspace.now() - workspace.definitions().settings.keep_runs
+    with workspace.store.read() if dry_run else workspace.store.write() as session:
+        differences = _differences(session, runs)
+        left_alone = {*differences.added, *differences.corrected}
+        deleted = [run for run in runs if run not in left_alone]
+        too_old = [run for run in differences.added if run.started < kept_since]
+        pruned = on_time_removal.still_counted(session, too_old)
+        if not dry_run and (deleted or pruned):
+            _delete(session, deleted)
+            caller.audit(
+                session,
+                "remove runs",
+                subject,
+                runs=len(deleted) + len(pruned),
+                first_start=min(run.started for run in (*deleted, *pruned)),
+            )
+    if not dry_run:
+        on_time_removal.remove_runs(workspace, deleted, pruned)
+    not_found = len(differences.added) - len(pruned)
+    return Removed(len(deleted), len(pruned), len(differences.corrected), not_found)
+
+
+def _delete(session: Session, runs: Sequence[ExternalRun]) -> None:
+    for first in range(0, len(runs), _BATCH):
+        keys = [_key(run) for run in runs[first : first + _BATCH]]
+        session.exec(delete(Run).where(col(Run.idempotency_key).in_(keys)))
 
 
 def _key(run: ExternalRun) -> str:

@@ -52,6 +52,14 @@ def nearest_ends(
     )
 
 
+def neighbours(session: Session, job: str, at: datetime) -> tuple[Run | None, Run | None]:
+    """The job's last run to end by that instant, and its first to end after it."""
+    ended = {run.finished_at: run for run in runs_around(session, job, at) if run.finished_at}
+    before = max((end for end in ended if end <= at), default=None)
+    after = min((end for end in ended if end > at), default=None)
+    return ended[before] if before else None, ended[after] if after else None
+
+
 def history(session: Session, job: str, since: datetime, until: datetime) -> list[DataThroughPoint]:
     """The job's data-through as it stood at `since`, and after each run up to `until`."""
     before = [

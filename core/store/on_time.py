@@ -1,11 +1,12 @@
 """On-time history. A result holds its own copy of the promise, so nothing later rewrites it."""
 
+import json
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import date, datetime, timedelta
 from typing import Any
 
-from sqlalchemy import JSON, func, insert
+from sqlalchemy import JSON, Text, cast, func, insert
 from sqlmodel import Field, Session, SQLModel, col, or_, select
 
 from core.freshness.on_time import MAX_WAIT, DeadlineResult, site_result
@@ -47,10 +48,13 @@ class OnTimeResult(SQLModel, table=True):
 
     @property
     def by_job(self) -> dict[str, DeadlineResult | None]:
-        return {
-            job: pair and DeadlineResult(*(text and datetime.fromisoformat(text) for text in pair))
-            for job, pair in self.jobs.items()
-        }
+        return {job: _parsed(pair) for job, pair in self.jobs.items()}
+
+
+def _parsed(pair: list[str | None] | None) -> DeadlineResult | None:
+    if pair is None:
+        return None
+    return DeadlineResult(*(datetime.fromisoformat(text) if text else None for text in pair))
 
 
 def columns(
@@ -98,6 +102,17 @@ def between(
     if sites is not None:
         query = query.where(col(OnTimeResult.site).in_(sites))
     return session.exec(query.order_by(col(OnTimeResult.site), col(OnTimeResult.day))).all()
+
+
+def job_results_since(
+    session: Session, job: str, first: date
+) -> Iterator[tuple[date, DeadlineResult]]:
+    """One job's distinct results on each date. Sites that are alike have the same one."""
+    stored = cast(col(OnTimeResult.jobs), Text)
+    query = select(OnTimeResult.day, stored).where(OnTimeResult.day >= first).distinct()
+    for day, jobs in session.exec(query):
+        if result := _parsed(json.loads(jobs).get(job)):
+            yield day, result
 
 
 def status_counts(session: Session, first: date, last: date) -> dict[str, Counter[SiteStatus]]:

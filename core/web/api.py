@@ -150,6 +150,17 @@ def record_run(call: Call, given: OutsideRun) -> RunReport:
     return RunReport.of(external_runs.record(call.caller, **dict(given)))
 
 
+class OutsideStart(Frozen):
+    job: str
+    started: Instant
+    through: Instant | None = None
+
+
+def remove_run(call: Call, given: OutsideStart) -> external_runs.Removed:
+    """Take back a run that another scheduler reported."""
+    return external_runs.remove(call.caller, **dict(given))
+
+
 class Extract(ExtractRequest, Reasoned):
     at: Instant | None = None
 

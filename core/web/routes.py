@@ -16,6 +16,7 @@ API = [
     Operation("GET", "api/jobs/{job:path}", api.get_job),
     Operation("GET", "api/runs", api.list_runs),
     Operation("POST", "api/runs", api.record_run, 201),
+    Operation("POST", "api/runs/remove", api.remove_run),
     Operation("GET", "api/runs/{id:int}", api.get_run),
     Operation("GET", "api/runs/{id:int}/steps", api.list_run_steps),
     Operation("GET", "api/runs/{id:int}/log", api.get_log),

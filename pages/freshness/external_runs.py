@@ -1,4 +1,6 @@
-"""Importing another scheduler's past runs."""
+"""Importing another scheduler's past runs, and taking them back."""
+
+from functools import partial
 
 import streamlit as st
 
@@ -24,7 +26,8 @@ def show() -> None:
     st.markdown(
         "Import past runs to fill in runtimes and on-time history. The file needs the columns "
         "`job`, `started` and `finished`, and may have `through` and `status`. New runs report "
-        "themselves with `bynine record` or the API."
+        "themselves with `bynine record` or the API. To take an import back, give the same file "
+        "and zone again."
     )
     file = st.file_uploader("Past runs", type=["csv", "tsv", "txt", "xlsx"])
     with st.container(horizontal=True):
@@ -33,20 +36,27 @@ def show() -> None:
         zone = st.selectbox("Zone of times with no offset", zones, index=None, width=280)
     if file is None:
         return
-    said = st.empty()
     with errors_shown():
-        found = external_runs.import_file(
-            caller, file.name, file.getvalue(), job=job, zone=zone, dry_run=True
+        _file(file.name, file.getvalue(), job, zone)
+
+
+def _file(name: str, data: bytes, job: str | None, zone: str | None) -> None:
+    caller = viewer.caller()
+    add = partial(external_runs.import_file, caller, name, data, job=job, zone=zone)
+    remove = partial(external_runs.remove_file, caller, name, data, job=job, zone=zone)
+    found, on_record = add(dry_run=True), remove(dry_run=True).total
+    news = found.added + found.corrected
+    said, buttons = st.empty(), st.empty()
+    said.info(plain(found.summary), title="In this file" if news else "Nothing new in this file")
+    with buttons.container(horizontal=True):
+        is_import = news and st.button(f"Import {counted(news, 'run')}", type="primary")
+        is_removal = on_record and st.button(
+            f"Take back {counted(on_record, 'run')}",
+            icon=":material/undo:",
+            help="Removes this file's runs, and judges their days again without them.",
         )
-        news = found.added + found.corrected
-        said.info(
-            plain(found.summary), title="In this file" if news else "Nothing new in this file"
-        )
-        button = st.empty()
-        if news and button.button(f"Import {counted(news, 'run')}", type="primary"):
-            with st.spinner("Importing, and judging past days"):
-                done = external_runs.import_file(
-                    caller, file.name, file.getvalue(), job=job, zone=zone
-                )
-            said.success(plain(done.summary), title="Imported")
-            button.empty()
+    if is_import or is_removal:
+        with st.spinner("Saving, and judging past days"):
+            summary = add().summary if is_import else remove().summary
+        said.success(plain(summary), title="Imported" if is_import else "Taken back")
+        buttons.empty()

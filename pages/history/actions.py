@@ -2,10 +2,10 @@
 
 import streamlit as st
 
-from core.services import requests, runs
+from core.services import external_runs, requests, runs
 from core.services.runs import Run, RunDetail, RunKind, RunOptions, Status
 from core.text import listed
-from pages.widgets import address, clicks, navigation, viewer
+from pages.widgets import address, clicks, forms, navigation, viewer
 from pages.widgets.text import errors_shown, plain
 
 _RERUN = ":material/replay:"
@@ -19,7 +19,10 @@ def show(detail: RunDetail) -> None:
             if st.button("Cancel the run", icon=":material/stop_circle:", disabled=is_stopping):
                 runs.cancel(viewer.caller(), run.id)
                 st.rerun()
-        elif run.kind is not RunKind.OUTSIDE and (run.request or detail.has_job):
+        elif run.kind is RunKind.OUTSIDE:
+            if st.button("Take this run back", icon=":material/undo:"):
+                _take_back(run)
+        elif run.request or detail.has_job:
             new = _reruns(detail)
         if any(step.details.get("packages") for step in detail.steps):
             navigation.page_link(
@@ -30,6 +33,18 @@ def show(detail: RunDetail) -> None:
     if new:
         address.put("run", new.id)
         st.rerun()
+
+
+@forms.dialog("Take this run back", live=True)
+def _take_back(form: forms.Form[None], run: Run) -> None:
+    st.markdown(
+        f"Remove run {run.id} of **{plain(run.job)}**? "
+        "The days that it decided are judged again without it."
+    )
+    if form.button("Yes, remove", type="primary"):
+        with form.saving(f"Removed run {run.id}."):
+            external_runs.remove(viewer.caller(), run.job, run.due_at)
+            address.put("run", None)
 
 
 def _reruns(detail: RunDetail) -> Run | None:

@@ -46,6 +46,7 @@ EXPECTED = [
     ("GET", "api/freshness", None, (401, 200, 200)),
     ("GET", "api/runs", None, (401, 403, 200)),
     ("POST", "api/runs", RUN, (401, 403, 201)),
+    ("POST", "api/runs/remove", {"job": "outside", "started": RUN["started"]}, (401, 403, 200)),
     ("GET", "api/runs/1", None, (401, 403, 200)),
     ("POST", "api/jobs/global/runs", {}, (401, 403, 202)),
     ("GET", "api/openapi.json", None, (401, 200, 200)),

@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 from core.services import doctor, external_runs
 from core.timing.clock import system_clock
 from tests.support.browser import settled
+from tests.support.engine import all_runs
 from tests.support.inbox import Inbox
 from tests.support.receivers import hook  # noqa: F401
 from tests.support.timeline import OUTSIDE_JOB, PLAN
@@ -99,3 +100,21 @@ def test_an_admins_home_shows_what_needs_them_until_it_is_dealt_with(
     expect(panel).not_to_contain_text("The job 'legacy' failed")
     page.get_by_role("button", name="Accept the copy").click()
     expect(panel).to_contain_text("It is accepted")
+
+
+def test_an_admin_takes_back_a_run_and_then_its_file(visit, today, admin, workspace, tmp_path):
+    starts = [today - timedelta(days=12, hours=8 * n) for n in range(3)]
+    rows = [f"legacy,{start},{start + timedelta(minutes=5)}" for start in starts]
+    (tmp_path / "runs.csv").write_text("\n".join(["job,started,finished", *rows]), "utf-8")
+    external_runs.import_file(admin, "runs.csv", tmp_path / "runs.csv")
+    page = visit(f"history?run={all_runs(workspace)[0].id}")
+    page.get_by_role("button", name="Take this run back").click()
+    page.get_by_role("button", name="Yes, remove").click()
+    expect(page.get_by_role("button", name="Take this run back")).to_have_count(0)
+    assert len(all_runs(workspace)) == 2
+
+    page = visit("?view=Outside+runs")
+    page.locator("input[type=file]").set_input_files(tmp_path / "runs.csv")
+    page.get_by_role("button", name="Take back 2 runs").click()
+    expect(page.get_by_text("Taken back", exact=True)).to_be_visible()
+    assert all_runs(workspace) == []
