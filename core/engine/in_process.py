@@ -86,9 +86,12 @@ def _own(executor: Executor, session: Session, run: Run, now: datetime) -> None:
     peers = runs.unfinished(session, run.job) if run.kind is RunKind.JOB else [run]
     under_way = next((each for each in peers if each.stage is Stage.EXPANDED), None)
     if under_way is None:
-        run_state.own(session, run, executor.id)
-        if run.owner_worker == executor.id and run.due_at <= now:
-            run_state.expand(workspace, session, run)
+        # With no engine, nobody else would start an earlier run whose command was killed.
+        waiting = [] if engines else [each for each in peers if each.due_at <= now]
+        first = min(waiting, key=lambda each: (each.due_at, each.id), default=run)
+        run_state.own(session, first, executor.id)
+        if first.owner_worker == executor.id and first.due_at <= now:
+            run_state.expand(workspace, session, first)
     elif not engines:
         # What a killed process left behind, which this run would otherwise wait for in vain.
         run_state.own(session, under_way, executor.id)

@@ -83,7 +83,7 @@ def reap_dead_workers(workspace: Workspace, me: str, *, heartbeats_reliable: boo
 def remove(workspace: Workspace, session: Session, worker: str) -> None:
     for step in runs.running_on(session, worker):
         run_state.requeue_orphan(workspace, session, step)
-    run_state.disown(session, worker)
+    run_state.disown(workspace, session, worker)
     if row := session.get(Worker, worker):
         if row.is_engine:  # it may have taken steps from the queues, and not started them
             step_state.withdraw(session)

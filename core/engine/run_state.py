@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 
 from sqlalchemy import bindparam, exists
-from sqlmodel import Session, col, or_, select, update
+from sqlmodel import Session, col, or_, select
 
 from core.engine import run_steps, step_state
 from core.engine.attempt import Attempt
@@ -157,9 +157,16 @@ def own(session: Session, run: Run, worker: str) -> None:
         step_state.withdraw(session, run.id)
 
 
-def disown(session: Session, worker: str) -> None:
-    owned = update(Run).where(col(Run.status).in_(UNFINISHED), col(Run.owner_worker) == worker)
-    session.exec(owned.values(owner_worker=None))
+def disown(workspace: Workspace, session: Session, worker: str) -> None:
+    """Free a foreground command's runs. A request ends if no engine is there to take it over."""
+    now = workspace.now()
+    owned = select(Run).where(col(Run.status).in_(UNFINISHED), Run.owner_worker == worker)
+    for run in session.exec(owned).all():
+        run.owner_worker = None
+        if run.request and run.stage is Stage.EXPANDED and not workers.live_engines(session, now):
+            for step in runs.steps_of(session, run.id):
+                step_state.record_crash(session, step, now, can_resume=False)
+            advance(workspace, session, run)
 
 
 def advance(workspace: Workspace, session: Session, run: Run) -> int:

@@ -75,6 +75,36 @@ def test_a_killed_command_does_not_block_the_next(define, live, tmp_path):
     assert steps(live, first)["a"].attempts == 1
 
 
+def test_a_command_killed_while_queued_is_resumed_by_the_next(define, live, tmp_path):
+    define(TWO_STEPS)
+    (tmp_path / "a.go").touch()
+    with started("run", "j", log=tmp_path / "log") as running:
+        wait_for(lambda: pids(tmp_path, "b"))
+        with started("run", "j", log=tmp_path / "log"):
+            wait_for(lambda: len(all_runs(live)) == 2)
+        (tmp_path / "b.go").touch()
+        assert running.wait() == 0
+    assert all_runs(live)[1].status == "queued"
+    run_now(live, "j")
+    assert [run.status for run in all_runs(live)] == ["succeeded"] * 3
+    assert all(a.finished_at <= b.started_at for a, b in pairwise(all_runs(live)))
+
+
+def test_a_request_killed_while_it_waits_for_its_table_is_marked_crashed(define, live, tmp_path):
+    define('connections.c.url = "sqlite:///s.db"\ndatasets.d = { connection = "c", table = "t" }')
+    define(step("d", 'extract = "d"') + TWO_STEPS)
+    for name in ("a.go", "b.go"):
+        (tmp_path / name).touch()
+    with live.store.write() as session:
+        locks.acquire(session, ["d"])
+    with started("extract", "d", "--load", "--full", log=tmp_path / "log"):
+        wait_for(lambda: [run for run in all_runs(live) if run.owner_worker])
+    run_now(live, "j")
+    assert [run.status for run in all_runs(live)] == ["crashed", "succeeded"]
+    with live.store.read() as session:
+        assert locks.locked(session) == {"d"}
+
+
 @on_postgres
 def test_a_paused_worker_loses_its_step_and_cannot_commit(define, live, start_worker, postgres_url):
     slow = "insert into t values (1); select pg_advisory_xact_lock_shared(7)"
