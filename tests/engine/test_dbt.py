@@ -1,7 +1,6 @@
 """A real dbt, from an environment of its own."""
 
 import json
-import shutil
 
 import psycopg
 import pytest
@@ -10,7 +9,7 @@ from sqlalchemy import make_url
 from core import warehouse
 from core.services import runs
 from core.warehouse.base import WriterLease
-from tests.support.processes import ROOT
+from tests.support.servers import tool
 from tests.support.steps import run_now
 
 PASSWORD = "it's {{ secret }}"
@@ -44,9 +43,7 @@ targets = ["ods_orders", "models"]
 @pytest.fixture
 def build(admin, define, tmp_path):
     """Runs the job. Returns the run, and the status of each model and test."""
-    program = shutil.which("dbt", path=ROOT / ".venv-dbt/bin") or shutil.which("dbt")
-    if not program:
-        pytest.skip("dbt is not installed")
+    program = tool("dbt", ".venv-dbt")
     for name, text in PROJECT.items():
         (path := tmp_path / "analytics" / name).parent.mkdir(exist_ok=True)
         path.write_text(text)

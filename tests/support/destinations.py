@@ -1,7 +1,6 @@
 """A real OpenSSH server and an S3 server on loopback, which tests can stop and start."""
 
 import getpass
-import shutil
 import subprocess
 from pathlib import Path
 
@@ -10,8 +9,8 @@ import psutil
 import pytest
 from pyarrow import fs
 
-from tests.support.processes import ROOT, free_port, is_listening, kill_with_children, wait_for
-from tests.support.servers import IS_ROOT, program
+from tests.support.processes import free_port, is_listening, kill_with_children, wait_for
+from tests.support.servers import IS_ROOT, program, tool
 
 
 class _Server:
@@ -63,8 +62,7 @@ class S3(_Server):
 
     def __init__(self):
         super().__init__()
-        own = shutil.which("moto_server", path=ROOT / ".venv-s3" / "bin")  # as .ci/run makes it
-        self.command = [own or program("moto_server"), "-H", "127.0.0.1", "-p", str(self.port)]
+        self.command = [tool("moto_server", ".venv-s3"), "-H", "127.0.0.1", "-p", str(self.port)]
         self.endpoint = f"http://127.0.0.1:{self.port}"
 
     def start(self):

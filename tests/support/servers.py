@@ -11,7 +11,7 @@ from uuid import uuid4
 import psycopg
 import pytest
 
-from tests.support.processes import free_port, is_listening, wait_for
+from tests.support.processes import ROOT, free_port, is_listening, wait_for
 
 IS_ROOT = hasattr(os, "geteuid") and os.geteuid() == 0
 
@@ -21,6 +21,16 @@ def program(name):
     folders = [*sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True), "/usr/sbin"]
     found = shutil.which(name, path=os.pathsep.join([*map(str, folders), os.environ["PATH"]]))
     return found or pytest.skip(f"{name} is not installed")
+
+
+def tool(name, environment):
+    """The path of a Python program that `.ci/test-tools` installs. Otherwise the test is skipped.
+
+    One on the PATH is never used: it may lack the extras or adapters that the tests need.
+    """
+    folder = ROOT / environment / ("Scripts" if os.name == "nt" else "bin")
+    found = shutil.which(name, path=folder)
+    return found or pytest.skip(f"{name} is not in {environment}; run .ci/test-tools")
 
 
 class Postgres:
