@@ -96,6 +96,14 @@ class Client:
         (found,) = self.call("GET", "freshness", {"site": site})
         return found["status"] in statuses
 
+    def tables(self, name: str | None = None) -> list[dict[str, Any]]:
+        """Every table's state and lineage, worst first, or just the named one's."""
+        return list(self.call("GET", "tables", {} if name is None else {"name": name}))
+
+    def problems(self) -> list[dict[str, Any]]:
+        """What is wrong, by root cause. It is empty when all is well."""
+        return list(self.call("GET", "problems"))
+
     def call(
         self, method: str, route: str, given: dict[str, Any] | None = None, key: str | None = None
     ) -> Any:

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
+from typing import Literal
 
 logger = logging.getLogger("bynine")
 
@@ -14,6 +15,9 @@ _last_said: dict[str, str] = {}
 
 class BynineError(Exception):
     """The work could not be done."""
+
+    can_pass = False  # whether trying again later may work, with no person's help
+    culprit: tuple[str, str] | None = None  # see `blaming`
 
 
 class InputError(BynineError, ValueError):
@@ -30,6 +34,14 @@ class NotFoundError(InputError):
 
 class TransientError(BynineError):
     """The network, or a busy or restarting server, is to blame. A step retries it by default."""
+
+    can_pass = True
+
+
+class OverdueError(BynineError):
+    """What a step waited for has not come. It has waited already, so it does not retry at once."""
+
+    can_pass = True
 
 
 class StaleError(InputError):
@@ -62,6 +74,16 @@ def suggestion(name: str, known: Iterable[str]) -> str:
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> NotFoundError:
     return NotFoundError(f"There is no {kind} '{name}'.{suggestion(name, known)}")
+
+
+@contextmanager
+def blaming(kind: Literal["connection", "warehouse"], name: str) -> Iterator[None]:
+    """Put an error down to a server that many steps share, so that they make one problem."""
+    try:
+        yield
+    except BynineError as error:
+        error.culprit = error.culprit or (kind, name)
+        raise
 
 
 @contextmanager

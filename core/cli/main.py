@@ -45,6 +45,8 @@ COMMANDS = {
     "pause": ("jobs", "Stop a job's trigger from starting it."),
     "resume": ("jobs", "Let a paused job's trigger start it again."),
     "set-aside": ("set_aside", "List, dismiss or accept files that were not loaded."),
+    "tables": ("tables", "Show every table's state and lineage, worst first."),
+    "problems": ("tables", "Show what is wrong, by root cause. Exits with 1 if anything is."),
     "freshness": ("freshness", "Show what each site has, most in need first."),
     "record": ("external_runs", "Report a run that another scheduler made."),
     "import-runs": ("external_runs", "Import another scheduler's past runs from CSV or XLSX."),

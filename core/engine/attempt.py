@@ -14,7 +14,7 @@ from core.freshness.data_through import oldest
 from core.model.definitions import Definitions, named
 from core.steps import integrity
 from core.steps.context import Outcome, StepContext, Stop, StoppedError
-from core.store import job_state
+from core.store import table_state
 from core.store.runs import LogLine, Run, StepRun
 from core.store.workspace import Workspace
 
@@ -78,7 +78,7 @@ class Attempt:
             if self.follows_loss and self.inputs_through:  # they were read before that was known
                 with self.workspace.store.read() as session:
                     inputs = self.definitions.graph.inputs[context.name]
-                    current = job_state.tables_through(session, inputs)
+                    current = table_state.tables_through(session, inputs)
                 self.inputs_through[:] = map(oldest, zip(self.inputs_through, current, strict=True))
             return steps.run(context, work)
         except BaseException as error:  # a Rust driver's panic is not an Exception

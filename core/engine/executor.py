@@ -20,7 +20,7 @@ from core.engine.attempt import LOST, Attempt
 from core.engine.run_steps import JOB_QUEUES
 from core.errors import log_errors
 from core.steps.context import Outcome
-from core.store import job_state, runs
+from core.store import runs, table_state
 from core.store.runs import Run
 from core.store.workers import Worker
 from core.store.workspace import Workspace
@@ -126,7 +126,9 @@ class Executor:
         most = self.workspace.definitions(session).settings.parallel_steps
         free = step_state.startable(session, self.workspace.now(), most)
         step = next((each for each in free if each.queue == queue and not each.owner_worker), None)
-        return step if step and job_state.last_seconds(session, step.step) < TURN_SECONDS else None
+        return (
+            step if step and table_state.last_seconds(session, step.step) < TURN_SECONDS else None
+        )
 
     @contextmanager
     def _claiming(self) -> Iterator[tuple[Session, Start]]:

@@ -5,16 +5,17 @@ from datetime import datetime, timedelta
 from sqlalchemy import bindparam, exists
 from sqlmodel import Session, col, or_, select
 
-from core.engine import run_steps, step_state
+from core.engine import blocked_tables, run_steps, stale_sources, step_state
 from core.engine.attempt import Attempt
 from core.freshness.data_through import oldest
 from core.model.definitions import Definitions
+from core.model.problems import ProblemKind
 from core.model.steps import ExtractStep, Layer
 from core.planning.triggers import Due
 from core.steps.context import Outcome
-from core.store import job_state, runs, workers
-from core.store.job_state import TableState
+from core.store import job_problems, job_state, problems, runs, table_state, workers
 from core.store.runs import BROKEN, SCHEDULER, UNFINISHED, Run, RunKind, Stage, Status, StepRun
+from core.store.table_state import TableState
 from core.store.workspace import Workspace
 
 # How long before an indicator fell due the extract that it reuses may have begun.
@@ -72,8 +73,13 @@ def expand(workspace: Workspace, session: Session, run: Run) -> None:
         run.queue, steps = run_steps.of_run(session, definitions, run)
     except Exception as error:  # one bad run must not hold up the rest
         close(workspace, session, run, Status.FAILED, definitions.scrub(str(error)))
+        if run.kind is RunKind.JOB and run.job in definitions.jobs:
+            job_problems.report_failure(session, run, workspace.now())
         return
     run.stage = Stage.EXPANDED
+    if run.kind is RunKind.JOB:
+        unstartable = problems.find(session, ProblemKind.JOB_FAILED, run.job)
+        problems.close(session, unstartable, workspace.now())
     for step in steps:
         reuse_recent_extract(session, definitions, run, step)
     session.add_all(steps)
@@ -239,8 +245,14 @@ def share_extract(workspace: Workspace, session: Session, name: str) -> None:
 
 
 def _conclude(workspace: Workspace, session: Session, run: Run) -> None:
-    step_state.skip_queued(session, run.id)
+    definitions, now = workspace.definitions(session), workspace.now()
     steps = runs.steps_of(session, run.id)
+    left_out = [step.step for step in steps if step.status in (Status.QUEUED, Status.CANCELLED)]
+    step_state.skip_queued(session, run.id)
+    if left_out:
+        blocked_tables.mark(session, definitions, run, steps, left_out, now)
+        stale_sources.judge(session, definitions, run, now, left_out)
+    blocked_tables.release_mended(session, definitions, now)
     counts = [s.rows for s in steps if s.status is Status.SUCCEEDED and s.rows is not None]
     run.rows = sum(counts) if counts else None
     broken = sorted((s for s in steps if s.status in BROKEN), key=lambda step: step.step)
@@ -249,11 +261,12 @@ def _conclude(workspace: Workspace, session: Session, run: Run) -> None:
     elif broken:
         close(workspace, session, run, broken[0].status, _failure(run, broken))
     else:
-        definitions = workspace.definitions(session)
-        job = definitions.jobs.get(run.job)
-        through = {step.step: step.data_through for step in steps}
-        targets = definitions.targets_of(job) if job and run.kind is RunKind.JOB else through
-        run.data_through = oldest(through.get(target) for target in targets)
+        job = definitions.jobs.get(run.job) if run.kind is RunKind.JOB else None
+        if job:
+            reached = table_state.tables_through(session, definitions.targets_of(job))
+        else:
+            reached = [step.data_through for step in steps]
+        run.data_through = oldest(reached)
         close(workspace, session, run, Status.SUCCEEDED)
 
 

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterable, Mapping
 
-from sqlmodel import Session, col, select
+from sqlmodel import Session
 
 from core.engine import step_state
 from core.errors import BynineError, InputError, suggestion
 from core.model.definitions import Definitions, named
 from core.model.graph import matching
 from core.model.steps import Layer
-from core.store import runs
-from core.store.job_state import TableState
+from core.store import runs, table_state
 from core.store.runs import Run, Stage, Status, StepRun
+from core.store.table_state import TableState
 
 # Each has its own concurrency on every worker, so that none can crowd out another.
 JOB_QUEUES = ("job", "indicator")
@@ -63,8 +63,8 @@ def _skip_done(
                 done[old.step] = (old.reused_from or old.run_id, old)
         starts |= only - done.keys()
     else:
-        tables = session.exec(select(TableState).where(col(TableState.step).in_(steps)))
-        done = {table.step: (table.run_id, table) for table in tables}
+        tables = table_state.of_tables(session, steps)
+        done = {name: (table.run_id, table) for name, table in tables.items()}
         starts = starts or only
     for name in steps.keys() - (definitions.graph.downstream(starts, steps) & only):
         step_state.skip(steps[name], *done.get(name, (None, None)))

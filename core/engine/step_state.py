@@ -9,15 +9,15 @@ from typing import Any, NamedTuple
 from sqlalchemy import bindparam
 from sqlmodel import Session, col, select, update
 
+from core.engine import table_outcomes
 from core.engine.attempt import Attempt
 from core.errors import TransientError
 from core.freshness.data_through import oldest
 from core.steps.context import DetailedError, Outcome, RescheduleError
-from core.store import job_state, locks, pending_changes, runs, warehouse_tables
-from core.store.database import upsert
+from core.store import locks, pending_changes, runs, table_state, warehouse_tables
 from core.store.indicators import IndicatorValue
-from core.store.job_state import TableState
 from core.store.runs import LogLine, Run, Status, StepRun
+from core.store.table_state import TableState
 from core.store.workspace import Workspace
 from core.timing.durations import about
 from core.timing.windows import BEGINNING
@@ -27,7 +27,6 @@ TRANSIENT_RETRIES = 3
 MAX_BACK_OFF = timedelta(minutes=10)
 # A step that takes its worker down this often is likely to be the cause.
 MAX_CRASHES = 5
-MAX_WARNINGS = 100
 _FIRST_LOOK = 16
 
 
@@ -150,7 +149,7 @@ def claim(
     if attempt.definition:
         step.definition_hash = definitions.step_hash(step.step)
         inputs = definitions.graph.inputs[step.step]
-        attempt.inputs_through = job_state.tables_through(session, inputs)
+        attempt.inputs_through = table_state.tables_through(session, inputs)
         attempt.changed_since = pending_changes.take(session, definitions, step.step)
     step.status, step.worker, step.error = Status.RUNNING, worker, None
     step.started_at = step.started_at or attempt.started_at
@@ -177,6 +176,15 @@ def record(
     else:
         step.details = result.details if isinstance(result, DetailedError) else {}
         _fail(session, attempt, step, result, now)
+    if step.status in (Status.SUCCEEDED, Status.FAILED):
+        table_outcomes.record(session, attempt, step, result)
+    if step.status is Status.SUCCEEDED and attempt.definition and attempt.definition.is_indicator:
+        value, through = step.details["value"], step.data_through
+        session.add(
+            IndicatorValue(
+                step=step.step, at=now, value=value, data_through=through, run_id=step.run_id
+            )
+        )
 
 
 def record_crash(session: Session, step: StepRun, now: datetime, *, can_resume: bool) -> None:
@@ -191,6 +199,8 @@ def record_crash(session: Session, step: StepRun, now: datetime, *, can_resume: 
     else:
         why = "The command was killed, and no engine was running to take over."
         _give_up(session, step, now, why, Status.CRASHED)
+    if step.status is Status.CRASHED:
+        table_outcomes.record_failure(session, runs.get(session, step.run_id), step, now, None)
 
 
 def _update_queued(
@@ -239,12 +249,11 @@ def _fail(
 
 def _warn(session: Session, attempt: Attempt, outcome: Outcome) -> None:
     step = f"{attempt.step.step}: " if attempt.definition else ""
-    # What holds a step back names itself, and many steps may share it.
-    texts = [*(step + text for text in outcome.warnings), *filter(None, [outcome.held_back])]
+    texts = [step + text for text in outcome.warnings]
+    if outcome.held_back:  # it names itself, and many steps may share it
+        texts.append(outcome.held_back.text)
     if texts:
-        run = runs.get(session, attempt.run.id)
-        every = dict.fromkeys([*run.warnings, *map(attempt.fit_to_store, texts)])
-        run.warnings = list(every)[:MAX_WARNINGS]
+        runs.get(session, attempt.run.id).warn(map(attempt.fit_to_store, texts))
 
 
 def _succeed(
@@ -263,26 +272,8 @@ def _succeed(
         return
     if attempt.follows_loss and step.step.lower() not in attempt.committed:
         warehouse_tables.forget_if_lost(session, step.step.lower())
-    name, run_id, through = step.step, step.run_id, step.data_through
-    last_hash, last_end = job_state.last_success(session, name)
-    pending_changes.pass_on(session, attempt.definitions, name)
-    if defined.query and last_hash not in (None, step.definition_hash):
-        pending_changes.note(session, attempt.definitions, name, BEGINNING)
-    upsert(
-        session,
-        TableState,
-        step=name,
-        run_id=run_id,
-        started_at=attempt.started_at,
-        finished_at=now,
-        data_through=through,
-        # Inputs of unknown age may gain rows of any age, so the next window starts no later.
-        window_end=outcome.window_end if through else last_end,
-        definition_hash=step.definition_hash,
-        held_back=outcome.held_back,
-    )
-    if defined.is_indicator:
-        value = outcome.details["value"]
-        session.add(
-            IndicatorValue(step=name, at=now, value=value, data_through=through, run_id=run_id)
-        )
+    pending_changes.pass_on(session, attempt.definitions, step.step)
+    if defined.query:
+        last_hash = table_state.last_hash(session, step.step)
+        if last_hash not in (None, step.definition_hash):
+            pending_changes.note(session, attempt.definitions, step.step, BEGINNING)

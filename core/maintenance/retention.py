@@ -6,13 +6,16 @@ from sqlalchemy import ColumnElement, func
 from sqlmodel import Session, col, delete, select
 
 from core.maintenance import backups
-from core.store import indicators, key_values, rollups
+from core.model.problems import ProblemKind
+from core.store import indicators, key_values, problems, rollups
 from core.store.indicators import IndicatorValue
 from core.store.runs import UNFINISHED, Run, RunKind, Status
 from core.store.workspace import Workspace
 
 # Older values of an indicator are thinned to one an hour.
 KEEP_EVERY_VALUE = timedelta(days=2)
+# Nobody may ever repeat a request that failed, so its notice closes by itself.
+KEEP_FAILED_REQUEST = timedelta(days=2)
 
 _BATCH = 500  # each write is short, so that runs go on meanwhile
 _HOUR = timedelta(hours=1)
@@ -32,7 +35,17 @@ def prune(workspace: Workspace) -> None:
                 batch = select(Run).where(col(Run.id).in_(expired_ids[first : first + _BATCH]))
                 rollups.fold(session, session.exec(batch).all())
     _thin_values(workspace, now - KEEP_EVERY_VALUE, now - settings.keep_runs)
+    _prune_problems(workspace, now - settings.keep_runs)
     backups.clear_abandoned(workspace)
+
+
+def _prune_problems(workspace: Workspace, before: datetime) -> None:
+    with workspace.store.write() as session:
+        now = workspace.now()
+        for problem in problems.open_problems(session, ProblemKind.REQUEST_FAILED):
+            if problem.seen_at < now - KEEP_FAILED_REQUEST:
+                problems.close(session, problem, now)
+        problems.prune(session, before)
 
 
 def _expired(session: Session, job: str, before: datetime, most: int, count: int) -> list[int]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import islice
 
 from sqlmodel import Session
@@ -13,13 +13,14 @@ from core.freshness.promises import PlanHistory, serving_jobs
 from core.freshness.status import Freshness, judge
 from core.model.definitions import Definitions
 from core.model.jobs import Job, Trigger
+from core.monitoring.health import Health
 from core.planning.coverage import Promise
 from core.planning.critical_path import pipeline_time
 from core.planning.site_days import SiteCalendar
 from core.planning.triggers import anchor_of, trigger_starts
-from core.store import data_through, job_state, runs, runtimes
+from core.store import data_through, job_state, runs, runtimes, table_state
 from core.store.definitions import plan_history
-from core.store.job_state import JobState, TableState
+from core.store.job_state import JobState
 from core.store.runs import BROKEN, Run, RunKind, Status, StepRun
 from core.store.workspace import Workspace
 from core.timing.windows import Window
@@ -46,6 +47,7 @@ class FreshnessReader:
         self.definitions = workspace.definitions(session)
         self.plans = plans_of(workspace, self.definitions)
         self._is_past = self.now < workspace.now() - GRACE
+        self.health = Health(session, self.definitions)
         self._jobs: dict[str, JobProgress] = {}
 
     def sites(self, names: Iterable[str]) -> dict[str, Freshness]:
@@ -90,7 +92,7 @@ class FreshnessReader:
         through = delivered
         if delivered and not self._is_past:  # tables are known only as they stand now
             targets = self.definitions.targets_of(job)
-            through = oldest([delivered, *job_state.tables_through(self.session, targets)])
+            through = oldest([delivered, *table_state.tables_through(self.session, targets)])
         is_lost = False
         if success and state.lost_at and (success.started_at or now) <= state.lost_at <= now:
             if self._is_past and (success.finished_at or now) < state.lost_at:
@@ -110,18 +112,14 @@ class FreshnessReader:
             queued_for=min((due for due in queued if due <= now), default=None),
             old_targets_through=None if through == delivered else delivered,
             is_lost=is_lost,
-            held_back=self._held_back(job),
+            held_back=self._held_back(name),
         )
 
-    def _held_back(self, job: Job) -> tuple[str, ...]:
-        if self._is_past or not self._held_tables:
+    def _held_back(self, name: str) -> tuple[str, ...]:
+        """Why some of the job's tables are behind, in words that every viewer may read."""
+        if self._is_past:
             return ()
-        steps = set(self.definitions.steps_for(job.targets, with_inputs=True))
-        return tuple({str(t.held_back): None for t in self._held_tables if t.step in steps})
-
-    @cached_property
-    def _held_tables(self) -> Sequence[TableState]:
-        return job_state.held_back(self.session, self.definitions.steps)
+        return tuple(p.public_text for p in self.health.problems_of_job(name) if p.public_text)
 
     def _starts_of(
         self, job: Job, state: JobState, last: RunSummary | None, grace: timedelta, running: bool

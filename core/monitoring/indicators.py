@@ -1,22 +1,22 @@
 """Whether each indicator is up to date, and why not."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import lru_cache
 from itertools import islice
 from typing import Literal
 
-from sqlmodel import Session, select
+from sqlmodel import Session
 
 from core.freshness.jobs import GRACE
 from core.model.definitions import Definitions
 from core.model.jobs import Trigger
+from core.model.problems import ProblemKind, TableStatus
+from core.monitoring.health import Health
 from core.planning.indicator_jobs import own_jobs
 from core.planning.triggers import trigger_starts
-from core.store import job_state, run_search
-from core.store.job_state import TableState
-from core.store.runs import Run
+from core.store import job_state
+from core.store.table_state import TableState
 
 State = Literal["live", "late", "paused", "with_other_jobs", "no_value"]
 
@@ -41,20 +41,19 @@ class Indicator:
 
 
 def statuses(session: Session, definitions: Definitions, now: datetime) -> list[Indicator]:
-    tables = {each.step: each for each in session.exec(select(TableState))}
+    health = Health(session, definitions)
     paused = {name for name, state in job_state.of_jobs(session).items() if state.paused}
     jobs = {
         name: min(names, key=paused.__contains__, default=None)
         for name, names in _jobs_of(definitions).items()
     }
-    last = run_search.last_ended(session, set(filter(None, jobs.values())))
     own, found = own_jobs(definitions), []
     for name, job in jobs.items():
-        table, trigger = tables.get(name), definitions.jobs[job].trigger if job else None
+        table, trigger = health.states.get(name), definitions.jobs[job].trigger if job else None
         at, through = (table.finished_at, table.data_through) if table else (None, None)
-        cause = _failure(last.get(job or ""), table)
+        cause = _failure(health, name, job)
         if table and not cause:
-            cause = _old_inputs(definitions, tables, table) or _overdue(definitions, job, at, now)
+            cause = _old_inputs(health, table) or _overdue(definitions, job, at, now)
         state: State = "late" if cause else "no_value"
         if job in paused:
             state, cause = "paused", ""
@@ -76,26 +75,26 @@ def _jobs_of(definitions: Definitions) -> dict[str, list[str]]:
     return found
 
 
-def _failure(last: Run | None, table: TableState | None) -> str:
-    # A run may refresh the indicator, and then fail at another step.
-    if last is None or not last.status.is_broken or (table and table.run_id >= last.id):
+def _failure(health: Health, name: str, job: str | None) -> str:
+    if health.status(name) not in (TableStatus.FAILED, TableStatus.BLOCKED):
         return ""
-    return f"The job '{last.job}' failed."
+    causes = (each for each in health.problems_of([name]) if each.kind is not ProblemKind.LOST)
+    failed_in = next((each.job or job for each in causes if not each.public_text), None)
+    return f"The job '{failed_in}' failed." if failed_in else ""
 
 
-def _old_inputs(
-    definitions: Definitions, tables: Mapping[str, TableState], table: TableState
-) -> str:
+def _old_inputs(health: Health, table: TableState) -> str:
     if table.data_through is None:
         return "Some of its inputs are missing or lost."
     age = table.started_at - table.data_through
     if age <= GRACE:
         return ""
-    upstream = definitions.steps_for([table.step], with_inputs=True)
-    inputs = [tables[name] for name in upstream if name in tables]
+    if held := [each.public_text for each in health.problems_of([table.name]) if each.public_text]:
+        return held[0]
+    upstream = health.lineage.upstream([table.name]) & health.states.keys()
+    inputs = [health.states[name] for name in health.lineage.in_order if name in upstream]
     oldest = min(inputs, key=lambda each: each.data_through or table.finished_at)
-    too_old = f"Its input '{oldest.step}' is out of date." if age > _MAX_INPUT_AGE else ""
-    return oldest.held_back or too_old
+    return f"Its input '{oldest.name}' is out of date." if age > _MAX_INPUT_AGE else ""
 
 
 def _overdue(definitions: Definitions, job: str | None, at: datetime | None, now: datetime) -> str:

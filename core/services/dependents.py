@@ -15,7 +15,7 @@ from core.model.consistency import noun, references
 from core.model.definitions import Definitions, Place, named
 from core.model.fields import Frozen
 from core.services.access import Caller
-from core.store import acceptances, ledger, names, packages, runs
+from core.store import acceptances, job_problems, ledger, names, packages, runs
 from core.store import definitions as stored
 from core.store.accounts import Account
 from core.store.requests import State, StoredRequest
@@ -37,6 +37,7 @@ def follow(
             effects[place].append(sentence)
     for section in (names.HISTORY | names.STATE).keys() - {"accounts"}:
         names.vacate(session, section, getattr(new, section).keys() - getattr(old, section).keys())
+    job_problems.follow_definitions(session, new, caller.workspace.now())
     return effects
 
 

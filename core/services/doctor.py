@@ -4,18 +4,21 @@ import shutil
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Literal
 
 from sqlalchemy.exc import DatabaseError
+from sqlmodel import Session
 
 from core import warehouse
 from core.engine import recovery
 from core.errors import BynineError
 from core.model.alerts import Channel
+from core.model.definitions import Definitions
+from core.model.problems import ProblemKind
 from core.model.sources import Dataset
 from core.model.steps import ExtractStep, FilesStep
 from core.monitoring.alerts import send
@@ -67,11 +70,30 @@ def examine(caller: Caller) -> list[Finding]:
             is_warning = isinstance(error, _WarningError)
             findings.append(Finding(name, "warning" if is_warning else "failed", detail))
             if not isinstance(error, _WarningError | _ShownError):
-                failed[name] = f"The check '{name}' failed. {detail}"
+                failed[name] = detail
     # A store that failed its own check may take no write.
     with suppress(BynineError, DatabaseError), workspace.store.write() as session:
-        problems.replace_all(session, "doctor", failed, workspace.now())
+        _record(session, workspace.definitions(session), failed, workspace.now())
     return findings
+
+
+def _record(
+    session: Session, definitions: Definitions, failed: dict[str, str], now: datetime
+) -> None:
+    """Keep a notice open for each failed check, unless its cause is on the list already."""
+    unreadable = problems.open_problems(session, ProblemKind.CONNECTION)
+    known = {f"connection {each.subject}" for each in unreadable}
+    for name, dataset in definitions.datasets.items():
+        if f"connection {dataset.connection}" in failed:
+            known.add(f"dataset {name}")
+    if problems.open_problems(session, ProblemKind.WAREHOUSE):
+        known.add("warehouse")
+    causes = {name: detail for name, detail in failed.items() if name not in known}
+    for problem in problems.open_problems(session, ProblemKind.CHECK):
+        if problem.subject not in causes:
+            problems.close(session, problem, now)
+    for name, detail in causes.items():
+        problems.report(session, ProblemKind.CHECK, name, detail, now)
 
 
 def _checks(caller: Caller) -> Iterator[tuple[str, Callable[[], str]]]:

@@ -15,7 +15,7 @@ from core.planning.acceptance import Acceptance, accepted
 from core.planning.starts import FIRST_YEAR, LAST_YEAR
 from core.services.access import Caller, for_admins, for_users
 from core.steps import integrity
-from core.store import acceptances, job_state, ledger, proofs, runs
+from core.store import acceptances, ledger, proofs, runs, table_state
 from core.store.proofs import Proof
 from core.store.runs import BROKEN, Status
 from core.timing.zones import local
@@ -156,7 +156,7 @@ def _job_detail(caller: Caller, session: Session, whole: Freshness, job: JobFres
     defined = named("job", definitions.jobs, job.job)
     names = definitions.steps_for(defined.targets, with_inputs=True)
     steps = {name: definitions.steps[name] for name in names}
-    reached = dict(zip(steps, job_state.tables_through(session, steps), strict=True))
+    reached = dict(zip(steps, table_state.tables_through(session, steps), strict=True))
     latest = runs.steps_of(session, job.run) if job.run else []
     broken = {s.step: s.error for s in latest if s.status in BROKEN}
     running = {step.step for step in latest if step.status is Status.RUNNING}

@@ -1,14 +1,42 @@
-"""A job's tables over its recent runs: how many rows each had, and how its checks went."""
+"""Each table's state and lineage, and its rows and checks over its recent runs."""
 
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 
 from sqlmodel import col, select
 
+from core.errors import unknown
+from core.model.definitions import Definitions
+from core.model.problems import TableStatus
+from core.model.steps import FilesStep
+from core.monitoring import problem_text
+from core.monitoring.freshness import FreshnessReader
+from core.monitoring.health import Health
+from core.monitoring.waiting_sites import WaitingSites
 from core.services.access import Caller, for_admins
 from core.store.runs import Run, StepRun
 
 RECENT_RUNS = 30
+
+
+@dataclass(frozen=True)
+class TableReport:
+    """A table as pages, commands and the API give it."""
+
+    table: str
+    step: str
+    status: TableStatus
+    data_through: datetime | None
+    rows: int | None
+    inputs: list[str]  # the direct ones, as with `readers`
+    readers: list[str]
+    jobs: list[str]  # that build it
+    sites: list[str]  # that wait for it
+    built_at: datetime | None
+    run: int | None  # that last built it
+    evidence: str  # how its data-through is known
+    problems: list[str]  # the titles of those that hold it up
 
 
 @dataclass
@@ -16,6 +44,37 @@ class TableTrend:
     rows: list[int] = field(default_factory=list)  # after each run that filled it, oldest first
     checks: list[dict[str, Any]] = field(default_factory=list)  # when they were last judged
     run_id: int = 0  # that judged them
+
+
+@for_admins
+def listing(caller: Caller, name: str | None = None) -> list[TableReport]:
+    """Every table, worst first, or just the named one."""
+    with caller.workspace.store.read() as session:
+        reader = FreshnessReader(caller.workspace, session)
+        health, sites = reader.health, WaitingSites(reader)
+        lineage, titles = health.lineage, _problem_titles(health)
+        names = list(lineage.step_of) if name is None else [_spelt(name, lineage.step_of)]
+        found = [
+            TableReport(
+                table=table,
+                step=lineage.step_of[table],
+                status=health.status(table),
+                data_through=state.data_through if state else None,
+                rows=state.rows if state else None,
+                inputs=sorted(lineage.inputs[table]),
+                readers=sorted(lineage.readers[table]),
+                jobs=lineage.jobs_of_table[table],
+                sites=sites.for_tables([table]),
+                built_at=state.finished_at if state else None,
+                run=state.run_id if state else None,
+                evidence=_evidence(reader.definitions, health, table),
+                problems=titles.get(table, []),
+            )
+            for table in names
+            for state in [health.states.get(table)]
+        ]
+    rank = {status: place for place, status in enumerate(TableStatus)}
+    return sorted(found, key=lambda each: (rank[each.status], each.table.lower()))
 
 
 @for_admins
@@ -39,3 +98,34 @@ def trends(caller: Caller, job: str, until_run: int | None = None) -> dict[str, 
                 trend = found.setdefault(step, TableTrend())
                 trend.checks, trend.run_id = checks, run_id
     return found
+
+
+def _spelt(name: str, known: dict[str, str]) -> str:
+    """The warehouse ignores letter case, so a name may be given in any."""
+    for each in known:
+        if each.lower() == name.lower():
+            return each
+    raise unknown("table", name, known)
+
+
+def _problem_titles(health: Health) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for problem in health.problems:
+        for table in health.held_up_by(problem):
+            found.setdefault(table, []).append(problem_text.title(problem))
+    return found
+
+
+def _evidence(definitions: Definitions, health: Health, table: str) -> str:
+    if (state := health.states.get(table)) is None:
+        return "It has never been built."
+    if state.evidence:
+        return f"{state.evidence.rstrip('.')}."
+    step, inputs = definitions.steps[health.lineage.step_of[table]], health.lineage.inputs[table]
+    if isinstance(step, FilesStep):
+        return "It is as new as the newest file that was loaded."
+    if step.reports_data_through:
+        return "Its last read took new rows, and did not compare the rest with the source."
+    if inputs:
+        return "It is as new as the oldest of its inputs was when it was built."
+    return "It has no input that bynine can see, so it counts as new when its step began."

@@ -10,7 +10,7 @@ from core.freshness.data_through import oldest
 from core.model.steps import CommandStep
 from core.steps import connect, program
 from core.steps.context import Outcome, StepContext
-from core.store.job_state import TableState
+from core.store.table_state import TableState
 from core.timing.dates import parse_instant
 from core.timing.windows import BEGINNING
 

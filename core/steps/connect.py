@@ -1,8 +1,9 @@
 """The warehouse, as a step reaches it."""
 
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 
+from core.errors import blaming
 from core.steps.context import StepContext
 from core.warehouse import embedded_file, opened
 from core.warehouse.base import Warehouse, WriterLease
@@ -11,11 +12,12 @@ from core.warehouse.base import Warehouse, WriterLease
 @contextmanager
 def warehouse(context: StepContext) -> Iterator[Warehouse]:
     """A connection that stops when the step must, and commits only while it has its hold."""
-    with (
-        opened(context.workspace.warehouse_of(context.definitions), lease(context)) as connection,
-        context.stop.interrupting(connection.interrupt),
-    ):
-        yield connection
+    with ExitStack() as stack:
+        with blaming("warehouse", "warehouse"):
+            url = context.workspace.warehouse_of(context.definitions)
+            connection = stack.enter_context(opened(url, lease(context)))
+        with context.stop.interrupting(connection.interrupt):
+            yield connection
 
 
 def released(context: StepContext) -> AbstractContextManager[Callable[[], None]]:

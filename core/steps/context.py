@@ -1,7 +1,7 @@
 """What the engine gives a step, and what the step gives back."""
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -11,6 +11,7 @@ from sqlmodel import Session
 
 from core.errors import BynineError
 from core.model.definitions import Definitions
+from core.model.problems import Hold
 from core.store import pending_changes
 from core.store.workspace import Workspace
 
@@ -27,12 +28,27 @@ class RescheduleError(BynineError):
         self.pause = pause
 
 
-class DetailedError(BynineError):
-    """A failure that keeps `details`, as an Outcome does."""
+@dataclass(frozen=True)
+class TableOutcome:
+    """What became of one table of a step that builds several."""
 
-    def __init__(self, message: str, details: dict[str, Any]) -> None:
+    data_through: datetime | None = None
+    rows: int | None = None
+    error: str | None = None  # why it failed
+    blocked_by: str | None = None  # the failed table for which it was left out
+
+
+class DetailedError(BynineError):
+    """A failure that keeps `details` and `tables`, as an Outcome does."""
+
+    def __init__(
+        self,
+        message: str,
+        details: dict[str, Any],
+        tables: Mapping[str, TableOutcome] | None = None,
+    ) -> None:
         super().__init__(message)
-        self.details = details
+        self.details, self.tables = details, tables or {}
 
 
 class Stop:
@@ -109,6 +125,8 @@ class Outcome:
     data_through: datetime | None = None
     details: dict[str, Any] = field(default_factory=dict)  # JSON values only
     warnings: tuple[str, ...] = ()  # for admins
-    # Why `data_through` is earlier than the read. It is a warning too, and every site's viewers
-    # read it, so it quotes no values.
-    held_back: str | None = None
+    held_back: Hold | None = None  # why `data_through` is earlier than the read
+    # For each dataset read from a replica whose lag cannot be seen: why not, and the remedy.
+    hidden_lag: Mapping[str, str] = field(default_factory=dict)
+    # The tables that the step builds besides the one of its own name.
+    tables: Mapping[str, TableOutcome] = field(default_factory=dict)

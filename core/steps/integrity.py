@@ -8,7 +8,6 @@ was built from it.
 import re
 import threading
 import time
-from collections import defaultdict
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
@@ -16,19 +15,29 @@ from functools import lru_cache
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from sqlmodel import Session, col, func, select, update
+from sqlmodel import Session, func, select
 
 from core import warehouse
-from core.errors import BynineError
+from core.errors import BynineError, blaming
 from core.model.definitions import Definitions
-from core.model.graph import reachable
+from core.model.lineage import lineage_of
+from core.model.problems import ProblemKind
 from core.model.requests import ExtractRequest, Request
 from core.model.steps import CommandStep, ExtractStep, SelectStep, SqlStep, Step
 from core.steps import connect
 from core.steps.context import Outcome, StepContext
-from core.store import job_state, key_values, ledger, locks, problems, proofs, warehouse_tables
-from core.store.job_state import TableState
+from core.store import (
+    job_state,
+    key_values,
+    ledger,
+    locks,
+    problems,
+    proofs,
+    table_state,
+    warehouse_tables,
+)
 from core.store.runs import Run
+from core.store.table_state import TableState
 from core.store.warehouse_tables import WarehouseTable
 from core.store.workspace import Workspace
 from core.text import counted, listed
@@ -135,13 +144,15 @@ def _check_and_make_way(context: StepContext) -> bool:
         newest_run = session.exec(select(func.max(Run.id))).one() or 0
     now = workspace.now()
     try:
-        check(workspace, connect.lease(context))
+        with blaming("warehouse", "warehouse"):
+            check(workspace, connect.lease(context))
     except DamagedError as error:
         if kept := error.set_aside(f"damaged-{now:%Y%m%d-%H%M%S}-{context.run_id}"):
             text = f"The warehouse file was damaged, and is made anew. It is kept as {kept}."
             context.log(text)
             with workspace.store.write() as session:
-                problems.report(session, "damaged warehouse", text, now, context.run_id)
+                kind = ProblemKind.DATA_LOST
+                problems.report(session, kind, "warehouse", text, now, context.run_id)
     with workspace.store.read() as session:
         found_loss = bool(warehouse_tables.lost(session))
     _last_checks[workspace] = _Check(began, newest_run, found_loss)
@@ -194,8 +205,8 @@ def with_lost_files(
         context.confirm_lock(session)
         warehouse_tables.set_loaded_files(session, step, (before | loaded).difference(lost))
         if lost:
-            key = f"lost files {step} {context.run_id}"
-            problems.report(session, key, f"{step}: {text}", workspace.now(), context.run_id)
+            kind, run = ProblemKind.DATA_LOST, context.run_id
+            problems.report(session, kind, step, text, workspace.now(), run, variant=str(run))
     return replace(outcome, warnings=(*outcome.warnings, text)) if lost else outcome
 
 
@@ -219,14 +230,13 @@ def _record_lost(workspace: Workspace, fences: dict[str, int]) -> None:
                 f"The warehouse has lost {listed(with_past)}. No run brings back a history, or "
                 "rows that the source has deleted. If you need those, restore a backup."
             )
-            problems.report(session, f"lost past {with_past[0]}", text, workspace.now())
-        readers = defaultdict(list)
-        for name, inputs in definitions.graph.inputs.items():
-            for each in inputs:
-                readers[each].append(name)
-        spoilt = reachable(lost, readers)
-        tables = update(TableState).where(col(TableState.step).in_(spoilt))
-        session.exec(tables.values(data_through=None))
+            problems.report(session, ProblemKind.DATA_LOST, with_past[0], text, workspace.now())
+        if lost:
+            text = lost_message(definitions, lost_steps(session, definitions))
+            kind, now = ProblemKind.LOST, workspace.now()
+            problems.report(session, kind, "warehouse", text, now, can_pass=True, tables=lost)
+        spoilt = lineage_of(definitions).downstream(lost)
+        table_state.hold_back(session, spoilt, None)
         for name, job in definitions.jobs.items():
             if not spoilt.isdisjoint(definitions.targets_of(job)):
                 state = job_state.of_job(session, name)

@@ -87,8 +87,3 @@ def latest(session: Session, count: int) -> list[AlertNotification]:
 
 def prune(session: Session, before: datetime) -> None:
     session.exec(delete(Alert).where(col(Alert.raised_at) < before))
-
-
-def failing_channels(session: Session) -> Sequence[str]:
-    unsent = select(Notification.channel).where(col(Notification.sent_at).is_(None))
-    return session.exec(unsent.where(col(Notification.error).is_not(None)).distinct()).all()

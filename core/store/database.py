@@ -32,6 +32,8 @@ Row = TypeVar("Row", bound=SQLModel)
 class StoreUnavailableError(BynineError):
     """The store is down, full or locked. Trying again later may work."""
 
+    can_pass = True
+
 
 class Store:
     """Writers take turns on both databases, so a check and the write after it cannot race."""

@@ -14,7 +14,7 @@ from core.store.acceptances import AcceptanceRow
 from core.store.alerts import Alert, Notification
 from core.store.definitions import Entry
 from core.store.indicators import IndicatorValue
-from core.store.job_state import JobState, TableState
+from core.store.job_state import JobState
 from core.store.ledger import LedgerEntry, catch_up_destination, step_destination, table_destination
 from core.store.on_time import OnTimeResult
 from core.store.packages import Package
@@ -26,6 +26,7 @@ from core.store.runs import Run, RunKind
 from core.store.series import SeriesHead
 from core.store.set_aside import SetAsideFile
 from core.store.source_activity import SourceActivity
+from core.store.table_state import TableState
 
 _ABOUT_SITE = col(Alert.kind).in_([AlertKind.LATE, AlertKind.AT_RISK, AlertKind.RECOVERED])
 _PAST_JOB_RUN = col(Run.kind).in_([RunKind.JOB, RunKind.OUTSIDE]) & col(Run.finished_at).is_not(

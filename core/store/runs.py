@@ -1,5 +1,6 @@
 """Runs, their steps and their logs."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from enum import StrEnum
 from typing import Any
@@ -13,6 +14,7 @@ from core.model.requests import ExtractRequest, Request, VerifyRequest
 from core.store.database import by_id
 
 SCHEDULER = "scheduler"
+MAX_WARNINGS = 100
 
 
 class Status(StrEnum):
@@ -123,6 +125,9 @@ class Run(SQLModel, table=True):
     stage: Stage = Field(default=Stage.PENDING, sa_type=stored_as_text(Stage))
     queue: str | None = None  # that its steps go to
     owner_worker: str | None = None  # the foreground command that runs it, in place of the engine
+
+    def warn(self, texts: Iterable[str]) -> None:
+        self.warnings = list(dict.fromkeys([*self.warnings, *texts]))[:MAX_WARNINGS]
 
     @property
     def parsed_options(self) -> RunOptions:

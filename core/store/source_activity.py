@@ -1,10 +1,13 @@
 """When each dataset's rows last changed, as its extracts have seen."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping
 from datetime import datetime
+from hashlib import sha256
 
 from sqlalchemy import JSON, bindparam
-from sqlmodel import Field, Session, SQLModel, col, select
+from sqlmodel import Field, Session, SQLModel, col, select, update
+
+from core.model.definitions import Definitions
 
 
 class SourceActivity(SQLModel, table=True):
@@ -12,20 +15,49 @@ class SourceActivity(SQLModel, table=True):
 
     dataset: str = Field(primary_key=True)
     origin: str  # a digest of which rows these were
-    read_at: datetime
-    newest: datetime | None
+    first_read_at: datetime
+    newest: datetime | None = None  # its newest cursor, or else when a change was last seen
     hours: list[int] = Field(sa_type=JSON)  # since 1970, in which a row changed; in order
+    has_cursor: bool = False  # whether `newest` is a time that the source gave
+    hidden_lag: str | None = None  # why its server is a replica whose lag cannot be seen
 
 
-_AMONG = col(SourceActivity.dataset).in_(bindparam("datasets", expanding=True))
-_OF_DATASETS = select(SourceActivity).where(_AMONG)
-_CHANGED = select(SourceActivity.dataset).where(col(SourceActivity.newest) >= bindparam("since"))
+_CLEAR_HIDDEN_LAG = (
+    update(SourceActivity)
+    .where(col(SourceActivity.dataset) == bindparam("name"))
+    .where(col(SourceActivity.hidden_lag).is_not(None))
+    .values(hidden_lag=None)
+)
 
 
-def of_datasets(session: Session, datasets: Collection[str]) -> Sequence[SourceActivity]:
-    return session.exec(_OF_DATASETS, params={"datasets": list(datasets)}).all()
+def of_datasets(
+    session: Session, definitions: Definitions, datasets: Collection[str], now: datetime
+) -> list[SourceActivity]:
+    """A row for each dataset, added to the session. It is blank if its source is a new one."""
+    query = select(SourceActivity).where(col(SourceActivity.dataset).in_(datasets))
+    query = query.execution_options(populate_existing=True)
+    stored, found = {each.dataset: each for each in session.exec(query)}, []
+    for name in datasets:
+        origin = sha256(repr(definitions.origin_of(name)).encode()).hexdigest()[:16]
+        row = stored.get(name)
+        if row is None or row.origin != origin:
+            blank = SourceActivity(dataset=name, origin=origin, first_read_at=now, hours=[])
+            row = row.sqlmodel_update(blank.model_dump()) if row else blank
+            session.add(row)
+        found.append(row)
+    return found
 
 
-def has_changed(session: Session, datasets: Collection[str], since: datetime) -> bool:
-    with session.connection().execute(_CHANGED, {"since": since}) as changed:
-        return not set(datasets).isdisjoint(changed.scalars())
+def set_hidden_lag(
+    session: Session,
+    definitions: Definitions,
+    datasets: Collection[str],
+    reasons: Mapping[str, str],
+    now: datetime,
+) -> None:
+    """Store the reason of each of these datasets that has one, and clear those of the others."""
+    if seen := [{"name": name} for name in datasets if name not in reasons]:
+        session.connection().execute(_CLEAR_HIDDEN_LAG, seen)
+    if hidden := [name for name in datasets if name in reasons]:
+        for row in of_datasets(session, definitions, hidden, now):
+            row.hidden_lag = reasons[row.dataset]

@@ -13,9 +13,11 @@ from core.services import (
     freshness,
     jobs,
     packages,
+    problems,
     request_progress,
     requests,
     runs,
+    tables,
 )
 from core.services.runs import RunOptions, RunReport, Status
 from core.web import reports
@@ -33,6 +35,26 @@ class FreshnessQuery(Frozen):
 def list_sites(call: Call, given: FreshnessQuery) -> list[freshness.Report]:
     """What each site has, now or at a past instant."""
     return [freshness.Report.of(each) for each in freshness.sites(call.caller, **dict(given))]
+
+
+class TablesQuery(Frozen):
+    name: str | None = Field(default=None, description="Just this table.")
+
+
+def list_tables(call: Call, given: TablesQuery) -> list[tables.TableReport]:
+    """Every table's state and lineage, worst first."""
+    return tables.listing(call.caller, given.name)
+
+
+def list_problems(call: Call) -> list[problems.ProblemReport]:
+    """What is wrong, by root cause, most urgent first."""
+    return problems.listing(call.caller)
+
+
+def dismiss_problem(call: Call) -> list[problems.ProblemReport]:
+    """Close a notice, and list what is still open."""
+    problems.dismiss(call.caller, call.path["id"])
+    return problems.listing(call.caller)
 
 
 def list_jobs(call: Call) -> list[reports.Job]:

@@ -8,6 +8,9 @@ from core.web.openapi import Operation
 
 API = [
     Operation("GET", "api/freshness", api.list_sites),
+    Operation("GET", "api/tables", api.list_tables),
+    Operation("GET", "api/problems", api.list_problems),
+    Operation("POST", "api/problems/{id:int}/dismiss", api.dismiss_problem),
     Operation("GET", "api/jobs", api.list_jobs),
     Operation("GET", "api/jobs/{job:path}/steps", api.list_job_steps),
     Operation("POST", "api/jobs/{job:path}/runs", api.start_job, 202),

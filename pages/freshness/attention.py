@@ -2,9 +2,10 @@
 
 import streamlit as st
 
-from core.services import attention, set_aside
-from core.services.attention import Item
-from core.text import counted
+from core.model.problems import ProblemKind
+from core.services import problems, request_progress, set_aside
+from core.services.problems import ProblemReport
+from core.text import counted, shortened
 from core.timing.durations import about
 from pages.freshness.site_filter import REFRESH_SECONDS
 from pages.widgets import set_aside as set_aside_files
@@ -13,42 +14,51 @@ from pages.widgets.navigation import page_link, run_link
 from pages.widgets.text import plain
 
 _MAX_SHOWN, _MAX_FOLDED = 4, 50
+_MAX_TEXT = 400
 
 
 @st.fragment(run_every=REFRESH_SECONDS)
 def show() -> None:
-    needed = attention.needed(viewer.caller())
-    if not (needed.items or needed.waiting_requests or set_aside.waiting(viewer.caller())):
+    caller = viewer.caller()
+    found, files = problems.listing(caller), set_aside.waiting(caller)
+    requests = request_progress.tally(caller).get("awaiting_approval", 0)
+    if not (found or files or requests):
         return
+    # Each file is shown below, with its buttons.
+    steps = {file.step for file in files}
+    found = [p for p in found if not (p.kind is ProblemKind.SET_ASIDE and p.subject in steps)]
     with st.container(border=True, gap="xsmall", key="attention"):
         st.subheader(":red[:material/notifications_active:] Needs you", anchor=False)
-        for item in needed.items[:_MAX_SHOWN]:
-            _item(item)
-        if more := needed.items[_MAX_SHOWN:]:
+        for problem in found[:_MAX_SHOWN]:
+            _problem(problem)
+        if more := found[_MAX_SHOWN:]:
             with st.expander(f"{len(more):,} more", type="compact", key="more-attention"):
-                for item in more[:_MAX_FOLDED]:
-                    _item(item)
+                for problem in more[:_MAX_FOLDED]:
+                    _problem(problem)
+                if len(more) > _MAX_FOLDED:
+                    st.caption("`bynine problems` lists them all.")
         set_aside_files.show()
-        if count := needed.waiting_requests:
-            label = f"{counted(count, 'request')} awaiting your approval"
+        if requests:
+            label = f"{counted(requests, 'request')} awaiting your approval"
             page_link("extracts", label, ":material/approval:")
 
 
-def _item(item: Item) -> None:
+def _problem(problem: ProblemReport) -> None:
     with st.container(horizontal=True, wrap=False, vertical_alignment="center", gap="xsmall"):
-        ago = f"{about(viewer.caller().workspace.now() - item.at)} ago" if item.at else ""
+        ago = about(viewer.caller().workspace.now() - problem.since)
+        lines = [shortened(problem.text.partition("\n")[0], _MAX_TEXT), problem.holding_up]
         st.markdown(
-            f"**{plain(item.title)}** &nbsp; :gray[:small[{ago or ' '}]]  \n"
-            f":small[{plain(item.detail) or ' '}]",
+            f"**{plain(problem.title)}** &nbsp; :gray[:small[{ago} ago]]"
+            + "".join(f"  \n:small[{plain(line)}]" for line in lines if line),
             width="stretch",
         )
-        if item.run:
-            run_link(item.run)
-        if item.key:
+        if problem.run:
+            run_link(problem.run)
+        if problem.is_notice:
             st.button(
                 "Dismiss",
-                key=f"dismiss {item.key}",
+                key=f"dismiss {problem.id}",
                 type="tertiary",
                 icon=":material/close:",
-                on_click=lambda: attention.dismiss(viewer.caller(), str(item.key)),
+                on_click=lambda: problems.dismiss(viewer.caller(), problem.id),
             )

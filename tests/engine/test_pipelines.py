@@ -6,9 +6,9 @@ import pytest
 from core.engine import in_process, run_state, step_state, submit
 from core.errors import InputError
 from core.services import warehouse
-from core.store import indicators, job_state, locks
-from core.store.job_state import TableState
+from core.store import indicators, job_state, locks, table_state
 from core.store.runs import SCHEDULER, Run, StepRun
+from core.store.table_state import TableState
 from tests.support.clock import at
 from tests.support.engine import all_runs, cancel, job, log, python, step, steps
 from tests.support.servers import on_both_stores
@@ -117,7 +117,7 @@ def test_data_through_is_the_oldest_inputs(define, workspace, clock, tmp_path):
     assert (run.status, run.data_through) == ("succeeded", last_file)
     with workspace.store.read() as session:
         assert job_state.of_job(session, "both").data_through == last_file
-        assert job_state.tables_through(session, ["fresh", "mart"]) == [clock.now, last_file]
+        assert table_state.tables_through(session, ["fresh", "mart"]) == [clock.now, last_file]
 
 
 def test_a_feed_that_never_came_leaves_data_through_unknown(define, workspace):
@@ -213,6 +213,8 @@ def test_a_shared_extract_drops_the_times_of_its_own_lost_attempt(define, worksp
     run = Run(job="j", queue="indicator", requested_by=SCHEDULER, due_at=clock.now)
     lost = StepRun(step="t", attempts=1, started_at=clock.now)
     with workspace.store.write() as session:
-        session.add(TableState(step="t", run_id=7, started_at=clock.now, finished_at=clock.now))
+        session.add(
+            TableState(name="t", step="t", run_id=7, started_at=clock.now, finished_at=clock.now)
+        )
         assert run_state.reuse_recent_extract(session, defined, run, lost)
     assert (lost.status, lost.reused_from, lost.started_at) == ("skipped", 7, None)

@@ -16,7 +16,7 @@ from core.engine.queues import launched
 from core.model.requests import ExtractRequest, VerifyRequest
 from core.store import runs
 from core.store.database import StoreUnavailableError
-from core.store.job_state import TableState
+from core.store.table_state import TableState
 from tests.support.engine import (
     all_runs,
     cancel,

@@ -6,7 +6,7 @@ import psycopg
 import pytest
 
 from core.monitoring import on_time as recorder
-from core.services import attention, doctor, freshness, on_time
+from core.services import doctor, freshness, on_time, problems
 from core.steps import integrity
 from core.warehouse import opened
 from core.warehouse.base import WriterLease
@@ -77,14 +77,14 @@ def test_a_lost_file_is_not_ready_until_the_next_run(
     assert (london.status, london.freshness.data_through) == ("at_risk", None)
     assert "the warehouse has lost its tables" in london.cause
     assert list(failed_checks(admin)) == ["warehouse"]
-    assert "run nightly" in attention.needed(admin).items[0].detail
+    assert "run nightly" in problems.listing(admin)[0].text
 
     clock.advance(minutes=1)
     assert run_now(workspace, "nightly").status == "succeeded"
     assert (loaded.loaded(), loaded.warehouse("SELECT n FROM total")) == ([0, 1], [(2,)])
     assert (site(admin, "London").status, failed_checks(admin)) == ("ready", {})
     kept = list(workspace.home.glob("warehouse.duckdb.damaged-*"))
-    assert len(kept) == (mishap in ("emptied", "cut short")) == len(attention.needed(admin).items)
+    assert len(kept) == (mishap in ("emptied", "cut short")) == len(problems.listing(admin))
 
 
 @on_duckdb
@@ -162,8 +162,8 @@ def test_lost_history_and_kept_rows_are_still_told_after_the_run(admin, workspac
     closed_file(workspace).unlink()
 
     assert run_now(workspace, "build").status == "succeeded"
-    [item] = attention.needed(admin).items
-    assert item.title == "The warehouse has lost dim and ods_tickets" and "backup" in item.detail
+    [item] = problems.listing(admin)
+    assert "The warehouse has lost dim and ods_tickets" in item.text and "backup" in item.text
 
 
 def test_rows_of_files_that_are_gone_are_reported_lost(admin, define, workspace, tmp_path):
@@ -179,8 +179,8 @@ def test_rows_of_files_that_are_gone_are_reported_lost(admin, define, workspace,
     assert "The rows of 1 file are lost: monday.csv" in warning
     assert inbox.column("id") == [2]
     assert inbox.run().warnings == []
-    [item] = attention.needed(admin).items
-    assert "monday.csv" in item.title
+    [item] = problems.listing(admin)
+    assert "monday.csv" in item.text
 
 
 @on_duckdb
@@ -227,6 +227,6 @@ def test_a_worker_notices_a_loss_and_the_command_prints_the_warning(
     start_worker()
     file.unlink()
     (live.home / "warehouse.duckdb").unlink()
-    assert wait_for(lambda: attention.needed(admin).items)[0].title == "Tables are lost"
+    assert wait_for(lambda: problems.listing(admin))[0].title == "Tables are lost"
     assert "Warning: ledger: The rows of 1 file are lost" in bynine("run", "load")
     assert "monday.csv" in bynine("runs", "--json")[0]["warnings"][0]

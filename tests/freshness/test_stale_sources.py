@@ -7,8 +7,8 @@ from datetime import timedelta
 import pytest
 
 from core.errors import InputError
-from core.services import attention
-from core.store import job_state
+from core.services import problems
+from core.store import table_state
 from tests.support.clock import at
 from tests.support.steps import run_now
 from tests.support.timeline import PLAN, site
@@ -75,15 +75,15 @@ def test_a_daily_source_that_went_silent_is_not_ready(admin, workspace, shop, cl
     assert "source 'shop' has had no new row since Mon 10 Feb 2025 12:00" in london.cause
     assert "stale_after" in london.cause and "stale_after" in run.warnings[-1]
     assert site(admin, "Tokyo", "2025-03-12T15:30Z").status == "at_risk"
-    assert len(attention.needed(admin).items) == 1
+    assert len(problems.listing(admin)) == 1
 
     with workspace.store.read() as session:
-        assert job_state.tables_through(session, ["countries"]) == [run.data_through]
+        assert table_state.tables_through(session, ["countries"]) == [run.data_through]
 
     clock.advance(minutes=1)
     shop.add([0])
     assert run_now(workspace, "global").warnings == []
-    assert (site(admin, "London").status, attention.needed(admin).items) == ("ready", [])
+    assert (site(admin, "London").status, problems.listing(admin)) == ("ready", [])
 
 
 WEEKDAYS = [n for n in range(3, 60) if (n - 3) % 7 < 5]
@@ -95,8 +95,10 @@ WEEKDAYS = [n for n in range(3, 60) if (n - 3) % 7 < 5]
         (WEEKDAYS, False),  # a weekend's silence
         ([n + 2.9 for n in WEEKDAYS], False),
         ([n + 3.1 for n in WEEKDAYS], True),  # over twice that
-        ([1.9 + n / 4 for n in range(120)], False),
-        ([2.1 + n / 4 for n in range(120)], True),
+        ([0.45 + n / 4 for n in range(120)], False),  # every six hours, for a month
+        ([0.55 + n / 4 for n in range(120)], True),
+        ([1.9 + n / 4 for n in range(50)], False),  # for under two weeks
+        ([2.1 + n / 4 for n in range(50)], True),
         ([50, 80, 110], False),  # monthly
         ([60, 90, 120], True),
     ],

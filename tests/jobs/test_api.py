@@ -8,8 +8,10 @@ import pytest
 
 from core import client
 from core.client import ApiError, Client, RunFailedError
+from core.model.problems import ProblemKind
 from core.model.roles import Grants, Role
 from core.services import accounts
+from core.store import problems
 from core.timing.clock import system_clock
 from core.web import routes
 from tests.support.company import two_tenants
@@ -73,13 +75,20 @@ def tried(api, run):
     return [each["step"] for each in api.call("GET", f"runs/{run}/steps") if each["attempts"]]
 
 
-def test_the_api_covers_the_work(api, tmp_path):
+def test_the_api_covers_the_work(api, admin, tmp_path):
     first = api.start("night / ly", key="täsk")["run"]
     with pytest.raises(RunFailedError, match=f"Run {first} of night / ly is marked failed. b: "):
         api.wait(first, poll=0.1)
     assert api.start("night / ly", key="täsk")["run"] == first
     assert api.call("GET", f"runs/{first}/log", {"step": "b"})[0]["text"] == "Hello"
     assert api.call("GET", JOB)["is_failing"]
+    assert [(each["kind"], each["subject"]) for each in api.problems()] == [
+        ("failed", "b"),
+        ("stale", "helpdesk"),
+    ]
+    assert [(each["status"], each["inputs"]) for each in api.tables("b")] == [("failed", ["a"])]
+    with pytest.raises(ApiError, match="stays open until it is mended"):
+        api.call("POST", f"problems/{api.problems()[0]['id']}/dismiss")
     assert [each["needs"] for each in api.call("GET", f"{JOB}/steps")] == [[], ["a"]]
 
     (tmp_path / "fixed").touch()
@@ -104,6 +113,14 @@ def test_the_api_covers_the_work(api, tmp_path):
 
     now = system_clock()
     assert api.record("outside", now - timedelta(hours=1), now, failed=True)["status"] == "failed"
+    with admin.workspace.store.write() as session:
+        notice = problems.report(session, ProblemKind.CHECK, "disk", "It is full.", now)
+    left = api.call("POST", f"problems/{notice.id}/dismiss")
+    assert [each["kind"] for each in left] == ["job_failed", "stale"]
+    api.call(
+        "POST", "runs/remove", {"job": "outside", "started": (now - timedelta(hours=1)).isoformat()}
+    )
+    assert [each["kind"] for each in api.problems()] == ["stale"]
     [london] = api.call("GET", "freshness", {"site": "London"})
     assert api.is_ready("London", [london["status"]]) and not api.is_ready("London", [])
 

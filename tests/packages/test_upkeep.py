@@ -10,7 +10,7 @@ from core.errors import InputError
 from core.maintenance import package_retention
 from core.model.steps import ExtractStep
 from core.monitoring.alerts import evaluate, send
-from core.services import attention, definitions, doctor, packages
+from core.services import definitions, doctor, packages, problems
 from core.store import definitions as stored
 from core.store import key_values
 from tests.support.packages import manifest_of
@@ -52,7 +52,7 @@ def test_a_delivery_that_is_behind_is_told_once_and_so_is_its_end(
     assert told(minutes=0) == (1, [])
     assert told(minutes=30) == (1, ["bynine: delivery to slice 7 is behind"])
     assert told(hours=3) == (1, [])
-    assert "A delivery is behind" in [each.title for each in attention.needed(admin).items]
+    assert [each.title for each in problems.listing(admin)] == ["The delivery to slice 7 is behind"]
     assert "waiting for slice 7" in finding(admin, "deliveries").detail
 
     (tmp_path / "out/7").unlink()

@@ -21,6 +21,12 @@ def since_59013a8(tables):
 
 def since_6a647a6(tables):
     """The same, for migrations from 0012 on."""
+    # 0012: test_states.py follows the problems and the reasons for holding a table back.
+    tables.pop("problem", None)
+    rename(tables.get("source_activity", []), read_at="first_read_at")
+    for state in tables["table_state"]:
+        state.pop("held_back", None)
+        state["name"] = state["step"]
     return tables
 
 

@@ -149,7 +149,10 @@ def test_a_postgresql_subscriber(admin, define, clock):
 
         replica.run("ALTER SUBSCRIPTION feed ENABLE")
         wait_for(lambda: state(replica, "reader").replayed_through is None, "the first copy")
-        assert load().data_through == admin.workspace.now()
+        assert load().data_through is None  # no cursor shows how far it has got
+        newest = "select id, timestamptz '2025-03-01 10:00Z' as at from t"
+        run = load(f'query = "{newest}", cursor = "at"')
+        assert run.data_through == datetime(2025, 3, 1, 10, tzinfo=UTC)
         assert "not its backlog" in hidden_lag(replica, "reader", "v")
         assert not hidden_lag(replica, "reader", "own")
         assert "not its backlog" in doctors_word(admin, "warning")
@@ -161,7 +164,8 @@ def test_a_postgresql_subscriber(admin, define, clock):
             blocked = datetime.now(UTC)
             replica.run("ALTER SYSTEM SET wal_receiver_timeout = 1000", "SELECT pg_reload_conf()")
             wait_for(lambda: state(replica).replayed_through, "the worker to seem stuck")
-            assert load().data_through < blocked
+            assert state(replica).replayed_through < blocked
+            assert "has replayed only through" in load().warnings[0]
 
         replica.run("ALTER SUBSCRIPTION feed DISABLE")
         wait_for(lambda: state(replica).replayed_through == BEGINNING, "the worker to stop")

@@ -158,7 +158,9 @@ def test_a_job_started_from_cron_is_proved_and_verified_with_no_engine(helpdesk,
     assert "2 rows, equal to the source at" in said and "1 row differed" in said
     assert helpdesk.loaded("subject") == ["new", "quiet"]
     with workspace.store.read() as session:
-        assert [each.key for each in problems.newest_first(session)] == ["verify ods_tickets"]
+        assert [(p.kind, p.subject) for p in problems.open_problems(session)] == [
+            ("drift", "tickets")
+        ]
     helpdesk.run("DELETE FROM tickets")
     assert "--allow-drop" in bynine("extract", "tickets", "--load", status=1)
     emptied = bynine("extract", "tickets", "--load", "--allow-drop", "--json")

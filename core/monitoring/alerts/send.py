@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
 from core.errors import BynineError, InputError
+from core.model.problems import ProblemKind
 from core.model.secrets import MASK, Secret
 from core.monitoring.alerts.message import Message, digest
-from core.store import alerts
+from core.store import alerts, problems
 from core.store.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -88,3 +89,7 @@ def _send_waiting(workspace: Workspace, name: str) -> None:
             notification.claimed_until, notification.error = None, error
             notification.sent_at = None if error else now
             session.add(notification)
+        if error:
+            problems.report(session, ProblemKind.CHANNEL, name, error, now, can_pass=True)
+        else:
+            problems.close(session, problems.find(session, ProblemKind.CHANNEL, name), now)

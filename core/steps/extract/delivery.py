@@ -23,7 +23,7 @@ from core.model.destinations import SLICE, Address, Destination, Server
 from core.packages import folders
 from core.steps.context import StepContext
 from core.steps.extract import staging
-from core.store import packages, series, workers
+from core.store import packages, series, series_state, workers
 from core.store.packages import Package
 from core.store.workspace import Workspace
 from core.text import listed
@@ -183,6 +183,7 @@ def _send_one(
         if row := session.get(Package, package.id):
             row.waiting_since = row.retry_at = row.failures = row.error = None
             row.sent_at, row.sent_to = workspace.now(), str(address)
+            series_state.follow_queues(session, row.step, workspace.now(), row.slice)
 
 
 def _fail(workspace: Workspace, package: Package, why: str) -> None:
@@ -195,6 +196,7 @@ def _fail(workspace: Workspace, package: Package, why: str) -> None:
                 workspace.now() + pause,
                 why,
             )
+            series_state.follow_queues(session, row.step, workspace.now(), row.slice)
 
 
 def _give_up(workspace: Workspace, package: Package, why: str) -> None:
@@ -202,3 +204,4 @@ def _give_up(workspace: Workspace, package: Package, why: str) -> None:
         if (row := session.get(Package, package.id)) and row.waiting_since:
             row.waiting_since, row.retry_at, row.failures, row.error = None, None, None, why
             series.start_again(session, str(row.series), [row.slice])
+            series_state.follow_queues(session, row.step, workspace.now(), row.slice)

@@ -9,6 +9,8 @@ from datetime import datetime
 import pyarrow as pa
 
 from core import sources
+from core.errors import blaming
+from core.model.problems import Hold, ProblemKind
 from core.model.sources import Dataset
 from core.sources import Selection
 from core.steps.context import Outcome, StepContext
@@ -23,22 +25,22 @@ from core.warehouse.spool import Spool, spool
 def session(context: StepContext, connection_name: str) -> Iterator[sources.Session]:
     """One snapshot of a source, which stops when the step must."""
     connection = context.definitions.connections[connection_name]
-    url = context.workspace.source_url(connection)
     try:
-        with (
-            sources.connect(
-                url,
-                connection.zone,
-                context.stop.check,
-                connection.timeout,
-                context.log,
-                context.definitions.datasets,
-                lambda: hash_key.get(context.workspace),
-                connection.filtered,
-            ) as source,
-            context.stop.interrupting(source.interrupt),
-        ):
-            yield source
+        with ExitStack() as stack:
+            with blaming("connection", connection_name):
+                opening = sources.connect(
+                    context.workspace.source_url(connection),
+                    connection.zone,
+                    context.stop.check,
+                    connection.timeout,
+                    context.log,
+                    context.definitions.datasets,
+                    lambda: hash_key.get(context.workspace),
+                    connection.filtered,
+                )
+                source = stack.enter_context(opening)
+            with context.stop.interrupting(source.interrupt):
+                yield source
     except sources.ReadInterruptedError:
         context.stop.check()
         raise
@@ -76,10 +78,13 @@ class Caveats:
     def __init__(self) -> None:
         self._warnings: list[str] = []
         self._replayed: list[tuple[datetime, str]] = []
+        self._hidden_lag: dict[str, str] = {}
 
     def note(self, source: sources.Session, name: str, dataset: Dataset, wanted: Selection) -> None:
         if replayed := source.replayed_through():
             self._replayed.append((replayed, dataset.connection))
+        if why := source.hidden_lag():
+            self._hidden_lag[name] = why
         if wanted.end is None or wanted.undated or not dataset.cursors:
             return
         columns = list(filter(None, [*dataset.cursors, dataset.slice_column]))
@@ -95,7 +100,8 @@ class Caveats:
 
     def added_to(self, outcome: Outcome) -> Outcome:
         """A replica that is behind is complete only as far as it has replayed."""
-        outcome = replace(outcome, warnings=(*outcome.warnings, *self._warnings))
+        warnings = (*outcome.warnings, *self._warnings)
+        outcome = replace(outcome, warnings=warnings, hidden_lag=self._hidden_lag)
         through = outcome.data_through
         if not (self._replayed and through and min(self._replayed)[0] < through):
             return outcome
@@ -103,7 +109,8 @@ class Caveats:
         is_known = replayed > BEGINNING
         state = f"has replayed only through {show(replayed, 'UTC')}" if is_known else "has stopped"
         said = f"The source '{connection}' is a replica that {state}."
-        return replace(outcome, data_through=replayed if is_known else None, held_back=said)
+        hold = Hold(ProblemKind.REPLICA, connection, said)
+        return replace(outcome, data_through=replayed if is_known else None, held_back=hold)
 
 
 @contextmanager

@@ -119,4 +119,5 @@ def _together(loads: Sequence[tuple[str, Outcome]]) -> Outcome:
         },
         warnings=tuple(warning for each in outcomes for warning in each.warnings),
         held_back=next((each.held_back for each in outcomes if each.held_back), None),
+        hidden_lag={name: why for each in outcomes for name, why in each.hidden_lag.items()},
     )

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from sqlmodel import Session
 
-from core.errors import BynineError, InputError
+from core.errors import BynineError, InputError, blaming
 from core.model.definitions import Definitions
 from core.steps.context import StepContext
 from core.store import ledger
@@ -53,5 +53,6 @@ def _confirm_definition(context: StepContext, session: Session, dataset: str) ->
 
 
 def _address(workspace: Workspace, definitions: Definitions, dataset: str) -> str:
-    connection = definitions.connections[definitions.datasets[dataset].connection]
-    return workspace.source_address(connection)
+    name = definitions.datasets[dataset].connection
+    with blaming("connection", name):
+        return workspace.source_address(definitions.connections[name])

@@ -3,7 +3,6 @@
 from core.model.requests import ExtractKind, ExtractRequest
 from core.model.steps import ExtractStep
 from core.steps.context import Outcome, StepContext
-from core.steps.extract import staleness
 from core.store import ledger
 
 
@@ -15,10 +14,8 @@ def run(context: StepContext, step: ExtractStep) -> Outcome:
 
         request = request.model_copy(update={"format": step.format})
         series = ledger.step_destination(context.name)
-        outcome = to_packages.run(context, request, series, repeated=True)
-    else:
-        from core.steps.extract.to_warehouse import Load
+        return to_packages.run(context, request, series, repeated=True)
+    from core.steps.extract.to_warehouse import Load
 
-        request = request.model_copy(update={"load": True})
-        outcome = Load(context, step.extract[0], context.name, request).run(repeated=True)
-    return staleness.judged(context, step.extract, outcome)
+    request = request.model_copy(update={"load": True})
+    return Load(context, step.extract[0], context.name, request).run(repeated=True)

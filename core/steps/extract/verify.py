@@ -15,7 +15,7 @@ from core.steps.extract import read, source_identity
 from core.steps.extract.request import tables_of
 from core.steps.extract.to_warehouse import Load
 from core.steps.extract.windows import ExtractWindows
-from core.store import key_values, problems
+from core.store import key_values
 from core.text import counted
 from core.timing.windows import BEGINNING, Window
 from core.warehouse import columns, compare, merge, watermarks
@@ -74,22 +74,19 @@ def _daily(context: StepContext, request: VerifyRequest) -> Outcome:
             )
         with context.workspace.store.write() as session:
             key_values.put(session, f"verifying {table}", position)
-    warnings = tuple(filter(None, (_report(context, *each) for each in found.items())))
+    warnings = tuple(filter(None, (_report(*each) for each in found.items())))
     return Outcome(rows, None, now, details=_details(found), warnings=warnings)
 
 
-def _report(context: StepContext, table: str, mended: Sequence[Difference]) -> str | None:
+def _report(table: str, mended: Sequence[Difference]) -> str | None:
     """It stays on the admins' home page until they dismiss it."""
     if not (count := _totals(mended)["changed"]):
         return None
-    text = (
+    return (
         f"{table}: {counted(count, 'row')} differed from the source with no change of cursor, "
         "which catch-ups cannot see. The daily verification has reloaded them. If it recurs, "
         "choose a cursor that every update sets, or none."
     )
-    with context.workspace.store.write() as session:
-        problems.report(session, f"verify {table}", text, context.workspace.now(), context.run_id)
-    return text
 
 
 def _share(

@@ -10,7 +10,8 @@ from datetime import datetime
 from pathlib import Path, PurePosixPath
 from zlib import crc32
 
-from core.errors import BynineError, InputError
+from core.errors import BynineError, InputError, OverdueError
+from core.model.problems import Hold, ProblemKind
 from core.model.steps import READING_KEYS, FilesStep
 from core.planning.advice import FILE_DELAY
 from core.steps import checks, connect, integrity
@@ -61,7 +62,7 @@ def run(context: StepContext, step: FilesStep) -> Outcome:
         warnings=tuple(
             f"{row.file} is set aside. {row.reason}" for row in waiting[-_MAX_REPORTED:]
         ),
-        held_back=_held_back(context.name, len(waiting)),
+        held_back=_held_back(context.name, waiting),
         details={
             "loaded": look.loaded,
             "set_aside": look.set_aside[:_MAX_REPORTED],
@@ -252,10 +253,13 @@ def _report(context: StepContext, look: _Look, waiting: list[SetAsideFile]) -> N
         context.log(f"No new file was loaded from {step.files}.")
 
 
-def _held_back(step: str, count: int) -> str | None:
-    if not count:
+def _held_back(step: str, waiting: list[SetAsideFile]) -> Hold | None:
+    if not waiting:
         return None
-    return f"{step} could not load {counted(count, 'file')}, which an admin must mend or dismiss."
+    files = counted(len(waiting), "file")
+    text = f"{step} could not load {files}, which an admin must mend or dismiss."
+    newest = max(waiting, key=lambda row: (row.found_at, row.file_time))
+    return Hold(ProblemKind.SET_ASIDE, step, text, f"{newest.file}: {newest.reason}")
 
 
 def _not_found(context: StepContext, look: _Look, waiting: list[SetAsideFile]) -> BynineError:
@@ -271,4 +275,4 @@ def _not_found(context: StepContext, look: _Look, waiting: list[SetAsideFile]) -
         message += f" {look.unfinished[0]} may still be being written."
     if waiting:
         message += f" {waiting[-1].file} is set aside. {waiting[-1].reason}"
-    return BynineError(message)
+    return OverdueError(message)

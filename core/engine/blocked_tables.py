@@ -1,0 +1,87 @@
+"""Tables that a run left out because of a failure. They stay blocked until they are built."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime
+
+from sqlmodel import Session, col, select
+
+from core.model.definitions import Definitions
+from core.model.lineage import lineage_of
+from core.model.problems import STEP_FAILURES, ProblemKind
+from core.store import problems, table_state
+from core.store.problems import Problem
+from core.store.runs import UNFINISHED, Run, StepRun
+from core.text import listed
+
+
+def mark(
+    session: Session,
+    definitions: Definitions,
+    run: Run,
+    steps: Sequence[StepRun],
+    left_out: Sequence[str],
+    now: datetime,
+) -> None:
+    """For a run that is ending: put the steps that never ran under the failures before them."""
+    failures = [step for step in steps if step.status.is_broken]
+    left = definitions.steps.keys() & left_out
+    if not (failures and left):
+        return
+    # Another job may have built some of them meanwhile.
+    failed_at = max(step.finished_at or now for step in failures)
+    built = table_state.of_tables(session, left)
+    left -= {name for name, state in built.items() if state.started_at > failed_at}
+
+    by_cause = defaultdict(list)
+    for step in failures:
+        known = problems.of_table(session, step.step)
+        if cause := next((id for id, kind in known.items() if kind in STEP_FAILURES), None):
+            by_cause[cause].append(step.step)
+        elif blocked := definitions.graph.blocked_by([step.step], left) & left:
+            _not_rebuilt(session, definitions, step.step, sorted(blocked), run.id, now)
+    for cause, failed in by_cause.items():
+        blocked = definitions.graph.blocked_by(failed, left) & left
+        problems.attach(session, cause, blocked, is_skipped=True)
+
+
+def release_mended(session: Session, definitions: Definitions, now: datetime) -> None:
+    """Close each failure that is mended, though the tables that it blocked have not been built.
+
+    Those get a problem of their own, unless a run is about to build them.
+    """
+    links = problems.links(session)
+    still_failing = {link.problem_id for link in links if not link.is_skipped}
+    skipped = defaultdict(list)
+    for link in links:
+        if link.problem_id not in still_failing:
+            skipped[link.problem_id].append(link.name)
+    if not skipped:
+        return
+    coming = set(session.exec(select(StepRun.step).where(col(StepRun.status).in_(UNFINISHED))))
+    step_of = lineage_of(definitions).step_of
+    for id, tables in skipped.items():
+        problem = session.get_one(Problem, id)
+        if problem.kind in STEP_FAILURES and not {step_of.get(t) for t in tables} <= coming:
+            problems.close(session, problem, now)
+            _not_rebuilt(session, definitions, problem.subject, tables, problem.run_id, now)
+
+
+def _not_rebuilt(
+    session: Session,
+    definitions: Definitions,
+    subject: str,
+    tables: Sequence[str],
+    run_id: int | None,
+    now: datetime,
+) -> None:
+    jobs_of = lineage_of(definitions).jobs_of_table
+    jobs = sorted({job for table in tables for job in jobs_of.get(table, [])[:1]})
+    text = (
+        f"The failure of {subject} is over, but not all that it blocked has been built since. "
+        f"Run {listed(jobs)}."
+    )
+    problem = problems.report(
+        session, ProblemKind.NOT_REBUILT, subject, text, now, run_id, can_pass=True
+    )
+    problems.attach(session, problem.id, tables, is_skipped=True)

@@ -1,0 +1,222 @@
+"""What the end of a step means for its tables: their states, and the problems that block them."""
+
+import errno
+import re
+from collections.abc import Collection, Mapping
+from datetime import datetime
+from typing import Any
+
+from sqlmodel import Session
+
+from core.engine import stale_sources
+from core.engine.attempt import Attempt
+from core.errors import BynineError
+from core.freshness.data_through import oldest
+from core.model.definitions import Definitions
+from core.model.problems import STEP_FAILURES, Hold, ProblemKind
+from core.steps.context import DetailedError, Outcome, StoppedError, TableOutcome
+from core.store import problems, runs, series_state, table_state
+from core.store.database import upsert
+from core.store.problems import Problem
+from core.store.runs import SCHEDULER, Run, RunKind, StepRun
+from core.store.table_state import TableState
+
+# A table's own success says nothing about these. They end when the source or the queue does.
+_JUDGED_APART = (*stale_sources.VERDICTS, ProblemKind.WAITING)
+_VALUES = re.compile(r"'[^']*'|\"[^\"]*\"|[\d,.]*\d")
+
+
+def record(
+    session: Session, attempt: Attempt, step: StepRun, result: Outcome | BaseException
+) -> None:
+    """Write the state of every table of a step that has succeeded, or has failed for good."""
+    definitions, now = attempt.definitions, attempt.workspace.now()
+    run = runs.get(session, step.run_id)
+    if not run.request and step.step not in attempt.workspace.definitions(session).steps:
+        return  # it was removed while it ran
+    if not isinstance(result, Outcome):
+        if isinstance(result, DetailedError) and result.tables:
+            _record_parts(session, attempt, step, result.tables)
+        else:
+            record_failure(session, run, step, now, result)
+        stale_sources.judge(session, definitions, run, now, [step.step])
+        return
+
+    if run.request:
+        built = _finish_request(session, attempt, step, result)
+    else:
+        built = {step.step: step.data_through}
+        _record_parts(session, attempt, step, result.tables)
+    for name, through in built.items():
+        facts = _facts(session, name, step, result)
+        _built(session, attempt, name, name, through, facts, result.held_back)
+    _report_column_changes(session, run, result, now)
+    if "packages" in result.details and not run.request:
+        series_state.follow_queues(session, step.step, now)
+    for held in stale_sources.judge(session, definitions, run, now, built, result.hidden_lag):
+        if step.step in held.tables:
+            step.data_through = oldest([step.data_through, held.through])
+
+
+def record_failure(
+    session: Session, run: Run, step: StepRun, now: datetime, cause: BaseException | None
+) -> None:
+    """Put the failure under its root cause. With no `cause`, the step's worker died."""
+    text, can_pass = step.error or "", _can_pass(cause)
+    if run.request:
+        kind = ProblemKind.REQUEST_FAILED
+        problems.report(session, kind, run.job, text, now, run.id, job=run.job, can_pass=can_pass)
+    elif isinstance(cause, BynineError) and cause.culprit and not isinstance(cause, StoppedError):
+        kind, subject = ProblemKind(cause.culprit[0]), cause.culprit[1]
+        problem = problems.report(
+            session, kind, subject, text, now, run.id, job=run.job, can_pass=can_pass
+        )
+        _blame(session, step.step, problem, now)
+    else:
+        _failed(session, run, step.step, text, now, can_pass=can_pass)
+
+
+def _failed(
+    session: Session, run: Run, table: str, error: str, now: datetime, *, can_pass: bool = False
+) -> Problem:
+    # An error that differs by more than its counts and values is another problem.
+    variant = _VALUES.sub("", error.partition("\n")[0])[:200]
+    problem = problems.report(
+        session,
+        ProblemKind.FAILED,
+        table,
+        error,
+        now,
+        run.id,
+        variant=variant,
+        job=run.job,
+        can_pass=can_pass,
+    )
+    _blame(session, table, problem, now)
+    return problem
+
+
+def _blame(session: Session, table: str, problem: Problem, now: datetime) -> None:
+    """Make this the reason why the table was not built, in place of any earlier one."""
+    problems.attach(session, problem.id, [table])
+    replaced = (*STEP_FAILURES, ProblemKind.NOT_REBUILT)
+    earlier = [id for id, kind in problems.of_table(session, table).items() if kind in replaced]
+    problems.detach(session, table, set(earlier) - {problem.id}, now)
+
+
+def _can_pass(cause: BaseException | None) -> bool:
+    if isinstance(cause, BynineError):
+        return cause.can_pass
+    return cause is None or (isinstance(cause, OSError) and cause.errno == errno.ENOSPC)
+
+
+def _built(
+    session: Session,
+    attempt: Attempt,
+    name: str,
+    step: str,
+    through: datetime | None,
+    facts: Mapping[str, Any],
+    hold: Hold | None = None,
+) -> None:
+    now, run = attempt.workspace.now(), attempt.run
+    upsert(
+        session,
+        TableState,
+        name=name,
+        step=step,
+        run_id=run.id,
+        started_at=attempt.started_at,
+        finished_at=now,
+        data_through=through,
+        definition_hash=attempt.step.definition_hash or attempt.definitions.step_hash(step),
+        quiet_since=None,
+        **facts,
+    )
+    known = problems.of_table(session, name)
+    mended = {id for id, kind in known.items() if kind not in _JUDGED_APART}
+    if hold:
+        mended.discard(problems.report_hold(session, hold, [name], now, run.id, run.job).id)
+    problems.detach(session, name, mended, now)
+
+
+def _facts(session: Session, name: str, step: StepRun, outcome: Outcome) -> dict[str, Any]:
+    """What the outcome says of the table. A column that is left out keeps its value."""
+    is_own, details = name == step.step, outcome.details
+    proofs = details.get("proofs", {})
+    said = [f"{of}: {text}" for of, text in proofs.items()] if is_own else []
+    facts: dict[str, Any] = {"evidence": proofs.get(name) or ". ".join(said) or None}
+    if details.get("table_rows") is not None and is_own:
+        facts["rows"] = details["table_rows"]
+    # Inputs of unknown age may gain rows of any age, so the next window starts no later.
+    if step.data_through and is_own:
+        facts["window_end"] = outcome.window_end
+    columns = {
+        of: pairs for of, pairs in details.get("columns", {}).items() if is_own or of == name
+    }
+    if columns:
+        before = table_state.of_tables(session, [name]).get(name)
+        facts["columns"] = ((before and before.columns) or {}) | columns
+    return facts
+
+
+def _record_parts(
+    session: Session, attempt: Attempt, step: StepRun, parts: Mapping[str, TableOutcome]
+) -> None:
+    """Record a step's several tables, of which some may be built while others fail."""
+    now, failures = attempt.workspace.now(), {}
+    for name, part in parts.items():
+        if part.error:
+            error = attempt.fit_to_store(part.error)
+            failures[name] = _failed(session, attempt.run, name, error, now)
+        elif not part.blocked_by:
+            _built(session, attempt, name, step.step, part.data_through, {"rows": part.rows})
+    for name, part in parts.items():
+        causes = problems.of_table(session, part.blocked_by) if part.blocked_by else {}
+        for id, kind in causes.items():
+            if kind in STEP_FAILURES:
+                problems.attach(session, id, [name], is_skipped=True)
+    for problem in failures.values():
+        problems.attach(session, problem.id, [step.step], is_skipped=True)
+    if step.error and not failures:
+        _failed(session, attempt.run, step.step, step.error, now)
+
+
+def _finish_request(
+    session: Session, attempt: Attempt, step: StepRun, outcome: Outcome
+) -> dict[str, datetime | None]:
+    """Returns the tables that the request left equal to their sources, with their data-through."""
+    run, now, definitions = attempt.run, attempt.workspace.now(), attempt.definitions
+    problems.close(session, problems.find(session, ProblemKind.REQUEST_FAILED, run.job), now)
+    if run.kind is RunKind.VERIFY and run.requested_by == SCHEDULER and outcome.warnings:
+        dataset, text = (run.request or {})["dataset"], " ".join(outcome.warnings)
+        text = attempt.fit_to_store(text)
+        problems.report(session, ProblemKind.DRIFT, dataset, text, now, run.id, variant=str(run.id))
+    if outcome.data_through is None:
+        return {}
+    return {
+        table: _with_inputs(session, definitions, table, outcome.data_through)
+        for table in _loaded(definitions, step.tables, outcome.details.get("proofs", {}))
+    }
+
+
+def _loaded(
+    definitions: Definitions, locked: Collection[str], proven: Collection[str]
+) -> list[str]:
+    return [name for name in proven if name in definitions.loaded_tables and name.lower() in locked]
+
+
+def _with_inputs(
+    session: Session, definitions: Definitions, table: str, through: datetime
+) -> datetime | None:
+    return oldest([through, *table_state.tables_through(session, definitions.graph.inputs[table])])
+
+
+def _report_column_changes(session: Session, run: Run, outcome: Outcome, now: datetime) -> None:
+    for name, changes in outcome.details.get("column_changes", {}).items():
+        if changes:
+            said = " ".join(f"{each.rstrip('.')}." for each in changes)
+            text = f"The source's columns have changed for {name}. {said}"
+            problems.report(
+                session, ProblemKind.COLUMNS, name, text, now, run.id, variant=str(run.id)
+            )

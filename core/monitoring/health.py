@@ -1,0 +1,113 @@
+"""Every table's and job's status, derived from the tables' states and the open problems."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cached_property
+
+from sqlmodel import Session
+
+from core.model.definitions import Definitions
+from core.model.lineage import lineage_of
+from core.model.problems import STEP_FAILURES, ProblemKind, TableStatus, worst
+from core.store import problems, table_state
+from core.store.problems import Problem
+from core.store.table_state import TableState
+
+_STATUS_OF_KIND = {
+    ProblemKind.LOST: TableStatus.LOST,
+    **dict.fromkeys(STEP_FAILURES, TableStatus.FAILED),
+    ProblemKind.STALE: TableStatus.STALE,
+    ProblemKind.REPLICA: TableStatus.STALE,
+    ProblemKind.HIDDEN_LAG: TableStatus.STALE,
+    ProblemKind.SET_ASIDE: TableStatus.STALE,
+    ProblemKind.WAITING: TableStatus.WAITING,
+}
+
+
+class Health:
+    """The workspace as the session sees it. Each part is read once, and only if it is needed."""
+
+    def __init__(self, session: Session, definitions: Definitions) -> None:
+        self._session, self._definitions = session, definitions
+        self.lineage = lineage_of(definitions)
+
+    @cached_property
+    def states(self) -> dict[str, TableState]:
+        return table_state.of_tables(self._session)
+
+    @cached_property
+    def problems(self) -> list[Problem]:
+        """The open ones, most urgent first."""
+        return problems.open_problems(self._session)
+
+    def status(self, table: str) -> TableStatus:
+        if table in self._troubled:
+            return self._troubled[table]
+        if table not in self.states:
+            return TableStatus.NEVER
+        return TableStatus.OK if self.states[table].data_through else TableStatus.STALE
+
+    def job_status(self, job: str) -> TableStatus:
+        """The worst of its tables' statuses."""
+        if self._own_failure(job):
+            return TableStatus.FAILED
+        return worst(map(self.status, self.lineage.tables_of_job[job]))
+
+    def is_broken(self, job: str) -> bool:
+        """Whether the job has failed, or has a table that is failed, blocked or lost."""
+        statuses = (self._troubled.get(table) for table in self.lineage.tables_of_job[job])
+        return bool(self._own_failure(job)) or any(each and each.is_broken for each in statuses)
+
+    def problems_of(self, tables: Iterable[str]) -> list[Problem]:
+        """The problems that hold these tables up, their inputs' included."""
+        names = set(tables)
+        return [each for each in self.problems if not names.isdisjoint(self.held_up_by(each))]
+
+    def problems_of_job(self, job: str) -> list[Problem]:
+        return [*self._own_failure(job), *self.problems_of(self.lineage.tables_of_job[job])]
+
+    def tables_hit_by(self, problem: Problem) -> list[str]:
+        """The tables that met the problem themselves."""
+        links = self._links.get(problem.id, {})
+        return sorted(name for name, is_skipped in links.items() if not is_skipped)
+
+    def held_up_by(self, problem: Problem) -> set[str]:
+        """The tables that met the problem or were skipped for it, and all that build on them."""
+        return self._held_up[problem.id]
+
+    def _own_failure(self, job: str) -> list[Problem]:
+        return [p for p in self.problems if p.kind is ProblemKind.JOB_FAILED and p.subject == job]
+
+    @cached_property
+    def _links(self) -> dict[int, dict[str, bool]]:
+        """For each problem: its tables, each with whether it was skipped."""
+        found: dict[int, dict[str, bool]] = defaultdict(dict)
+        for link in problems.links(self._session) if self.problems else ():
+            if link.name in self.lineage.step_of:
+                found[link.problem_id][link.name] = link.is_skipped
+        return found
+
+    @cached_property
+    def _held_up(self) -> dict[int, set[str]]:
+        found = {}
+        for problem in self.problems:
+            own = self._links.get(problem.id, {})
+            # Nothing in the warehouse is built from a tenant's copy.
+            spreads = problem.kind is not ProblemKind.WAITING
+            found[problem.id] = self.lineage.downstream(own) if spreads else set(own)
+        return found
+
+    @cached_property
+    def _troubled(self) -> dict[str, TableStatus]:
+        """The status of each table that some problem holds up."""
+        found: dict[str, list[TableStatus]] = defaultdict(list)
+        for problem in self.problems:
+            own = _STATUS_OF_KIND.get(problem.kind, TableStatus.BLOCKED)
+            inherited = TableStatus.BLOCKED if own.is_broken else own
+            hit = set(self.tables_hit_by(problem))
+            for table in self.held_up_by(problem):
+                if table in hit:
+                    found[table].append(own)
+                elif inherited.is_broken or table in self.states:
+                    found[table].append(inherited)
+        return {table: worst(statuses) for table, statuses in found.items()}

@@ -1,0 +1,47 @@
+"""What each tenant has been sent of a package step's series, and what is still waiting."""
+
+from datetime import datetime
+
+from sqlmodel import Session, col, select
+
+from core.model.problems import ProblemKind
+from core.store import ledger, problems
+from core.store.packages import Package
+
+
+def follow_queues(session: Session, step: str, now: datetime, slice_id: str | None = None) -> None:
+    """Keep a problem open for each slice of the step, or this one, whose packages are waiting."""
+    queued = select(Package).where(
+        Package.series == ledger.step_destination(step), col(Package.waiting_since).is_not(None)
+    )
+    if slice_id is None:
+        found = problems.open_problems(session, ProblemKind.WAITING)
+    else:
+        queued = queued.where(Package.slice == slice_id).limit(1)
+        found = list(filter(None, [problems.find(session, ProblemKind.WAITING, slice_id, step)]))
+    heads: dict[str, Package] = {}
+    for package in session.exec(queued.order_by(col(Package.id))):
+        heads.setdefault(package.slice, package)
+    for problem in found:
+        if problem.variant == step and problem.subject not in heads:
+            problems.close(session, problem, now)
+    for head in heads.values():
+        # A sender that has just sent one package goes straight on to the next.
+        if head.error or slice_id is None or found:
+            _report(session, head, now)
+
+
+def _report(session: Session, head: Package, now: datetime) -> None:
+    text = f"Packages of {head.step} are waiting for slice {head.slice}. {head.error or ''}"
+    problem = problems.report(
+        session,
+        ProblemKind.WAITING,
+        head.slice,
+        text.strip(),
+        now,
+        head.run_id,
+        variant=head.step,
+        can_pass=True,
+        tables=[head.step],
+    )
+    problem.opened_at = min(problem.opened_at, head.waiting_since or now)
