@@ -128,6 +128,16 @@ class Dataset(Frozen):
         return list(dict.fromkeys(filter(None, [*self.key, self.slice_column])))
 
     @property
+    def own_key(self) -> list[str]:
+        """The key within a slice."""
+        return [name for name in self.key if name != self.slice_column]
+
+    @property
+    def lookup_column(self) -> str:
+        """The key column by which the source is asked for rows."""
+        return (self.own_key or self.key)[0]
+
+    @property
     def compared_columns(self) -> list[str]:
         return list(dict.fromkeys([*self.identity_columns, *self.cursors]))
 

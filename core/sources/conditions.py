@@ -22,7 +22,11 @@ def where(reader: Reader, selection: Selection) -> str:
     if selection.slices is not None:
         conditions.append(_in_slices(reader, selection.slices))
     if selection.keys is not None:
-        conditions.append(_in_keys(reader, reader.column(dataset.key[0]), selection.keys))
+        conditions.append(_in_keys(reader, reader.column(dataset.lookup_column), selection.keys))
+    if selection.buckets and reader.versions:
+        conditions.append(reader.versions.in_buckets(selection.buckets))
+    if selection.versions is not None and reader.versions:
+        conditions.append(reader.versions.among(selection.versions))
     return _all(conditions)
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta
 from decimal import Decimal
+from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
@@ -17,6 +18,7 @@ from core.model.sources import Dataset
 from core.sources.replicas import Replica
 from core.sources.selection import Source
 from core.sources.values import INSTANT, Column
+from core.sources.versions import RowVersions
 from core.sql import quoted
 from core.timing.zones import offset_at
 
@@ -104,6 +106,7 @@ class Reader(ABC):
     margin = timedelta()  # by which SQL widens a window
     bytes_literal = ""  # with {} for the hexadecimal digits
     text_sql = "CAST({} AS TEXT)"  # any value, as the server prints it
+    integer_sql = "CAST({} AS BIGINT)"
     max_keys = 100_000  # past which a list of them costs more than a scan
 
     def __init__(self, source: Source) -> None:
@@ -119,6 +122,14 @@ class Reader(ABC):
     @abstractmethod
     def estimate(self) -> int | None:
         """Roughly how many rows the whole dataset has, where that is cheap to learn."""
+
+    @cached_property
+    def versions(self) -> RowVersions | None:
+        """None unless the server can tell which rows have changed. Ask once the columns are set."""
+        return self._row_versions()
+
+    def _row_versions(self) -> RowVersions | None:
+        return None
 
     def check_is_repeatable(self) -> None:  # noqa: B027
         """Raise if a read could miss or repeat a row, with no way to find that out."""

@@ -14,6 +14,7 @@ from sqlalchemy import URL
 from core.errors import BynineError
 from core.model.sources import ALL, Dataset
 from core.sources.values import INSTANT
+from core.sources.versions import BucketChoice
 from core.timing.zones import clock_changes
 
 GUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.I)
@@ -39,6 +40,7 @@ class Selection:
 
     `undated` adds the rows with no cursor to a window; with no window they always come.
     A start with no end is a catch-up. A counter tells no time, so a start leaves out no row of it.
+    The last three fields are only for a dataset whose server has row versions.
     """
 
     slices: Collection[str] | None = None
@@ -47,8 +49,11 @@ class Selection:
     undated: bool = False
     starts: Mapping[str, datetime | None] = field(default_factory=dict)  # in place of `start`
     from_counter: int | Decimal | bytes | None = None  # rows below it may be left out
-    keys: pa.Array | Collection[object] | None = None  # values of the first key column
+    keys: pa.Array | Collection[object] | None = None  # values of `Dataset.lookup_column`
     columns: Collection[str] | None = None  # with those that the fields above rely on
+    with_versions: bool = False  # adds the VERSION column
+    buckets: BucketChoice | None = None
+    versions: pa.Array | None = None
 
 
 def either_case(ids: Collection[str]) -> dict[str, str]:
@@ -110,7 +115,7 @@ def _masks(batch: pa.RecordBatch, dataset: Dataset, selection: Selection) -> Ite
         yield pc.is_in(slice_ids(batch, dataset), _texts(either_case(selection.slices)))
     if selection.keys is not None:
         keys: pa.Array = selection.keys
-        yield pc.is_in(batch.column(dataset.key[0]).cast(keys.type), keys)
+        yield pc.is_in(batch.column(dataset.lookup_column).cast(keys.type), keys)
 
 
 def _texts(values: Iterable[object]) -> pa.Array:

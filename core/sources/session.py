@@ -1,7 +1,7 @@
 """One connection to a source, whose reads all see the same snapshot."""
 
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, wait
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from datetime import datetime, timedelta
@@ -18,6 +18,7 @@ from core.sources.registry import open_snapshot, translate_errors
 from core.sources.replicas import Replica
 from core.sources.selection import Selection, Source, no_hash_key
 from core.sources.stream import Stream
+from core.sources.version_sums import version_sums
 from core.sources.waiting import ReadInterruptedError, Watchdog
 
 T = TypeVar("T")
@@ -84,6 +85,19 @@ class Session:
 
     def schema(self, dataset: Dataset) -> pa.Schema:
         return pa.schema([(each.name, each.type) for each in self._reader(dataset).columns])
+
+    def version_basis(self, dataset: Dataset) -> str | None:
+        """As `RowVersions.basis`. None if the server has no row versions for the dataset."""
+        reader = self._reader(dataset)
+        versions = self._call(lambda: reader.versions)
+        return versions and versions.basis
+
+    def version_sums(
+        self, dataset: Dataset, selection: Selection, buckets: int
+    ) -> list[Sequence[pa.Array]]:
+        """Batches of bucket numbers, and the sums of those buckets' digests."""
+        reader = self._reader(dataset)
+        return self._call(lambda: version_sums(reader, selection, buckets))
 
     def column_names(self, dataset: Dataset) -> list[str]:
         """All that its table or query has. A reader that takes none of them looks at no value."""

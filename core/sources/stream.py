@@ -29,9 +29,11 @@ class Stream:
 
     def __init__(self, reader: Reader, selection: Selection, watchdog: Watchdog) -> None:
         self._reader, self._source = reader, reader.source
-        self._selection = _fitted(selection, reader)
+        self._selection = fitted(selection, reader)
         names = selection.columns
         self.columns = [each for each in reader.columns if names is None or each.name in names]
+        if selection.with_versions and reader.versions:
+            self.columns.append(reader.versions.column)
         self._where = where(reader, self._selection)
         self._ready: queue.Queue[_Item] = queue.Queue(maxsize=1)
         self._watchdog, self._stopped = watchdog, watchdog.stopped
@@ -105,12 +107,12 @@ class Stream:
         self.rules.add((column, rule))
 
 
-def _fitted(selection: Selection, reader: Reader) -> Selection:
+def fitted(selection: Selection, reader: Reader) -> Selection:
     """Without a slice column every slice gets the same rows, and without a cursor all of them."""
     dataset = reader.source.dataset
     if (keys := selection.keys) is not None:
         keys = keys if isinstance(keys, pa.Array) else pa.array(list(keys))
-        kind = keys.type if keys.type == pa.string() else reader.column(dataset.key[0]).type
+        kind = keys.type if keys.type == pa.string() else reader.column(dataset.lookup_column).type
         selection = replace(selection, keys=keys.cast(kind))
     if dataset.slice_column is None:
         start = selection.starts.get(ALL, selection.start)

@@ -17,7 +17,7 @@ from sqlalchemy import URL
 from core.errors import InputError, unknown
 from core.sources import replicas
 from core.sources.dialects import MYSQL_SNAPSHOT, MYSQL_ZONE_UNLESS_UTC
-from core.sources.mysql import decoding, result
+from core.sources.mysql import decoding, result, versions
 from core.sources.mysql.session import connect, kill, processes
 from core.sources.reader import (
     FilteredError,
@@ -30,6 +30,7 @@ from core.sources.reader import (
 )
 from core.sources.selection import Source
 from core.sources.values import INSTANT, Column, decimal_or_text
+from core.sources.versions import RowVersions
 from core.sql import quoted
 
 _BINARY_CHARSET = 63
@@ -73,11 +74,13 @@ class MysqlSnapshot(Snapshot):
 class MysqlReader(Reader):
     bytes_literal = "x'{}'"
     text_sql = "CONVERT({} USING utf8mb4)"
+    integer_sql = "CAST({} AS SIGNED)"
 
     def __init__(self, source: Source, connection: Any, tag: str) -> None:
         super().__init__(source)
         self._connection, self._tag = connection, tag
         self._rows: int | None = None
+        self._table: tuple[str | None, str] | None = None  # its schema and name
         table = source.dataset.table
         self.relation, names = self._find(table) if table else (subquery(source.dataset), {})
         listed = self._listed(names) if names else "*"
@@ -104,7 +107,7 @@ class MysqlReader(Reader):
         for table in spellings(name):
             schema = table.schema or self.source.url.database
             if found := self._ask(rows, schema, table.name):
-                self._rows = found[0][0]
+                self._rows, self._table = found[0][0], (schema, table.name)
                 return f"{table.sql(self.quote)} src", dict(self._ask(names, schema, table.name))
         raise unknown("table", name, [each for (each,) in self._ask("SHOW TABLES")])
 
@@ -189,6 +192,10 @@ class MysqlReader(Reader):
         if column.type == pa.string() and not all(map(str.isascii, texts)):
             column = replace(column, sql=f"CONVERT({column.sql} USING utf8mb4)")
         return super().holds_one_of(column, texts)
+
+    def _row_versions(self) -> RowVersions | None:
+        declared = self._ask(versions.BASIS, *self._table, *self._table) if self._table else []
+        return versions.row_versions(self, repr(declared)) if declared else None
 
     def estimate(self) -> int | None:
         return self._rows or None

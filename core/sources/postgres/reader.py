@@ -8,7 +8,7 @@ import psycopg
 import pyarrow as pa
 
 from core.errors import TransientError, unknown
-from core.sources.postgres import copy
+from core.sources.postgres import copy, versions
 from core.sources.reader import (
     Partition,
     Reader,
@@ -19,6 +19,7 @@ from core.sources.reader import (
 )
 from core.sources.selection import GUID, Source
 from core.sources.values import INSTANT, Column, decimal_or_text
+from core.sources.versions import RowVersions
 
 # These are decoded from their binary form. The rest are cast to text.
 _NATIVE = {
@@ -53,6 +54,7 @@ class PostgresReader(Reader):
         self._connection, self._rows = connection, 0
         table = source.dataset.table
         found, listed = self._find(table) if table else (None, "*")
+        self._table = found
         self.relation = f"{found} src" if found else subquery(source.dataset)
         # The binary protocol takes one statement only, so a query cannot end our transaction.
         described = connection.execute(f"SELECT {listed} FROM {self.relation} LIMIT 0", binary=True)
@@ -114,6 +116,9 @@ class PostgresReader(Reader):
             valid = [self.literal(each) for each in texts if GUID.fullmatch(each)]
             return one_of(self.reference(column.name), valid)
         return super().holds_one_of(column, texts)
+
+    def _row_versions(self) -> RowVersions | None:
+        return versions.row_versions(self, self._connection, self._table) if self._table else None
 
     def estimate(self) -> int | None:
         return self._rows if self._rows > 0 else None
