@@ -14,7 +14,9 @@ commands = typer.Typer(rich_markup_mode=None)
 
 @commands.command()
 def replay(
-    folder: Annotated[Path, typer.Argument(help="One slice's packages.")],
+    place: Annotated[
+        str, typer.Argument(metavar="FOLDER|URL|env:NAME", help="One slice's packages.")
+    ],
     into: Annotated[Path, typer.Option(metavar="FILE", help="A .duckdb or .sqlite file.")],
     series: Annotated[
         str | None, typer.Option(metavar="NAME", help="Which, if the folder has several.")
@@ -22,7 +24,7 @@ def replay(
     as_json: AsJson = False,
 ) -> None:
     """Apply a series of packages to a database file. Safe to repeat."""
-    done = packages.replay(folder, into, series)
+    done = packages.replay(place, into, series)
     if as_json:
         print_json(done)
     else:

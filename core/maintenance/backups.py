@@ -8,9 +8,8 @@ from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
-from core import filesystem, warehouse
+from core import filesystem, scratch, warehouse
 from core.errors import InputError
-from core.maintenance import scratch
 from core.sql import quoted
 from core.steps.extract import staging
 from core.store import copying, key_values, packages
@@ -42,7 +41,7 @@ def write(workspace: Workspace, path: Path, *, with_packages: bool) -> Contents:
     staging.recover(workspace)
     with workspace.store.write() as session:
         key_values.put(session, _LAST_FOLDER, str(path.parent))
-    with scratch.folder_in(path.parent) as folder:
+    with scratch.folder_in(path.parent, "backup") as folder:
         partial = folder / "backup.zip"
         copying.snapshot(workspace.store, folder / STORE_FILE)
         has_warehouse = _copy_warehouse(workspace, folder / _WAREHOUSE)
@@ -63,7 +62,7 @@ def clear_abandoned(workspace: Workspace) -> None:
     """Remove what the last backup left behind, if it was killed."""
     with workspace.store.read() as session:
         if folder := key_values.get(session, _LAST_FOLDER):
-            scratch.clear_abandoned(Path(folder))
+            scratch.clear_abandoned(Path(folder), "backup")
 
 
 def restore(
@@ -81,7 +80,7 @@ def restore(
                 f"{existing} exists already. Restore into an empty folder, with --home."
             )
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with scratch.folder_in(home) as folder:
+    with scratch.folder_in(home, "backup") as folder:
         _unpack(path, folder)
         saved = Workspace(folder)
         try:

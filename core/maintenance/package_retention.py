@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from sqlmodel import col, delete, select
 
+from core import scratch
 from core.packages import folders
 from core.steps.extract import staging
 from core.store import ledger, packages, requests
@@ -20,6 +21,7 @@ from core.timing.windows import BEGINNING
 
 def prune(workspace: Workspace) -> None:
     staging.recover(workspace)
+    scratch.clear_published_copies(workspace.home)
     _prune_keys(workspace)
     keep = workspace.definitions().settings.keep_packages
     oldest = workspace.now() - keep if keep else BEGINNING

@@ -1,6 +1,7 @@
 """manifest.json: what a package holds, and the checksums that prove it whole."""
 
 import hashlib
+import json
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -104,6 +105,12 @@ def seal(folder: Path, manifest: Manifest) -> int:
     size = (folder / FILE).write_bytes(to_json(document, indent=2, ensure_ascii=True) + b"\n")
     flush(folder / FILE)
     return size + sum(each.bytes for each in files)
+
+
+def file_names(folder: Path) -> list[str]:
+    """A package's files, with the manifest last."""
+    listed = json.loads((folder / FILE).read_bytes())["files"]
+    return [*(each["path"] for each in listed), FILE]
 
 
 def _with_iso_times(values: Mapping[str, object]) -> dict[str, object]:

@@ -10,8 +10,9 @@ from pydantic import BaseModel, ValidationError
 
 from core.errors import BynineError, InputError, unknown
 from core.model.sources import Format
-from core.packages import manifest, readers, replay_target
+from core.packages import manifest, readers, replay_source, replay_target
 from core.packages.manifest import DELETED_AT, Contents, File
+from core.packages.replay_source import Folder
 from core.packages.replay_target import Position, Target
 from core.text import listed
 
@@ -41,8 +42,16 @@ class _Manifest(BaseModel):
     files: list[File]
 
 
-def replay(folder: Path, into: Path, series: str | None = None) -> Replayed:
-    """Apply what `into` lacks. Each package is one transaction, so this is safe to repeat."""
+def replay(place: str | Path, into: Path, series: str | None = None) -> Replayed:
+    """Apply what `into` lacks. Each package is one transaction, so this is safe to repeat.
+
+    `place` is a folder, or any destination's URL.
+    """
+    with replay_source.opened(place, into.absolute().parent) as folder:
+        return _replay(folder, into, series)
+
+
+def _replay(folder: Folder, into: Path, series: str | None) -> Replayed:
     links = _one_series(folder, series)
     with replay_target.opened(into) as target:
         held = target.positions()
@@ -58,7 +67,7 @@ def replay(folder: Path, into: Path, series: str | None = None) -> Replayed:
         chain = _chain(links, at.id if at else None)
         first = links[chain[0]]
         follows = at is not None and first.previous_id == at.id
-        plan = _plan(chain, held if follows else (), first, at)
+        plan = _plan(folder, chain, held if follows else (), first, at)
         if not at:
             names = {name for datasets in plan.values() for name in datasets}
             if taken := sorted(name for name in names if target.has(name)):
@@ -69,19 +78,14 @@ def replay(folder: Path, into: Path, series: str | None = None) -> Replayed:
         for number, (package, datasets) in enumerate(plan.items()):
             link = links[package]
             position = Position(str(link.series), link.slice, link.sequence, link.id)
-            with target.transaction(start_again=number == 0 and not follows):
-                _apply(target, package, datasets, position)
+            starts_again = number == 0 and not follows
+            with folder.with_files(package), target.transaction(start_again=starts_again):
+                _apply(target, folder, package, datasets, position)
         return Replayed(len(plan), newest.sequence)
 
 
-def _one_series(folder: Path, series: str | None) -> dict[Path, _Link]:
-    if not folder.is_dir():
-        raise InputError(f"There is no folder {folder}.")
-    found = {
-        path.parent: _parsed(_Link, path.parent)
-        for path in sorted(folder.rglob(manifest.FILE))
-        if not any(part.startswith(".") for part in path.relative_to(folder).parts)
-    }
+def _one_series(folder: Folder, series: str | None) -> dict[Path, _Link]:
+    found = {package: _parsed(_Link, folder, package) for package in folder.packages()}
     names = sorted({each.series for each in found.values() if each.series})
     if not names:
         what = "Its packages are one-off extracts." if found else "Unpack any zip files first."
@@ -110,12 +114,12 @@ def _chain(links: Mapping[Path, _Link], applied: int | None) -> list[Path]:
 
 
 def _plan(
-    chain: Sequence[Path], held: Collection[str], first: _Link, at: Position | None
+    folder: Folder, chain: Sequence[Path], held: Collection[str], first: _Link, at: Position | None
 ) -> dict[Path, list[str]]:
     """The datasets to take from each package. A missing one matters until they are next full."""
     whole, lacking, plan = set(held), set[str](), {}
     for package in chain:
-        datasets = _parsed(_Manifest, package).datasets
+        datasets = _parsed(_Manifest, folder, package).datasets
         whole |= {name for name, each in datasets.items() if each.full}
         lacking |= datasets.keys()
         if taken := [name for name in datasets if name in whole]:
@@ -134,9 +138,11 @@ def _plan(
     )
 
 
-def _apply(target: Target, package: Path, names: Sequence[str], position: Position) -> None:
-    found = _parsed(_Manifest, package)
-    _check(package, found.files, position.sequence)
+def _apply(
+    target: Target, folder: Folder, package: Path, names: Sequence[str], position: Position
+) -> None:
+    found = _parsed(_Manifest, folder, package)
+    _check(folder, package, found.files, position.sequence)
     order = [(name, False) for name in found.datasets]
     order += [(name, True) for name, each in found.datasets.items() if each.deleted]
 
@@ -159,7 +165,7 @@ def _apply(target: Target, package: Path, names: Sequence[str], position: Positi
         target.advance(name, position)
 
 
-def _check(package: Path, files: Sequence[File], sequence: int) -> None:
+def _check(folder: Folder, package: Path, files: Sequence[File], sequence: int) -> None:
     for each in files:
         path = package / each.path
         if not (path.resolve().is_relative_to(package.resolve()) and path.is_file()):
@@ -169,15 +175,17 @@ def _check(package: Path, files: Sequence[File], sequence: int) -> None:
         else:
             continue
         raise BynineError(
-            f"Package {sequence} is damaged: {path} {problem}. Ask the sender to resend it."
+            f"Package {sequence} is damaged: {folder.shown(package)}/{each.path} {problem}. "
+            "Ask the sender to resend it."
         )
 
 
-def _parsed(model: type[Model], package: Path) -> Model:
+def _parsed(model: type[Model], folder: Folder, package: Path) -> Model:
     path = package / manifest.FILE
     try:
         return model.model_validate_json(path.read_text("utf-8-sig", errors="replace"))
     except ValidationError:
         raise BynineError(
-            f"{path} is damaged, or is not a manifest that this version of bynine reads."
+            f"{folder.shown(path)} is damaged, or is not a manifest that this version of "
+            "bynine reads."
         ) from None

@@ -10,6 +10,7 @@ from core.model.steps import ExtractStep
 from core.packages import manifest
 from core.services.access import Caller, for_admins
 from core.steps.extract import delivery
+from core.steps.extract.receipts import give_up, why_stranded
 from core.store import ledger, packages, series
 from core.store.database import by_id
 from core.store.packages import Package as Package
@@ -73,20 +74,37 @@ def history(
 
 
 @for_admins
-def resend(caller: Caller, package_id: int) -> None:
-    """Put a package back in its queue. One that is waiting already is tried again at once."""
+def resend(caller: Caller, package_id: int) -> str:
+    """Put a package back in its queue. One that is waiting already is tried again at once.
+
+    Returns what will happen, in a sentence.
+    """
     workspace = caller.workspace
     with workspace.store.write() as session:
         if (package := by_id(session, Package, package_id)) is None:
             raise NotFoundError(f"There is no package {package_id}.")
-        to = workspace.definitions(session).destination_of(package.step, package.slice)
+        definitions = workspace.definitions(session)
+        to = definitions.destination_of(package.step, package.slice)
         if not to or package.series != ledger.step_destination(package.step):
             raise InputError(f"Package {package_id} has no destination to be sent to.")
         if not (workspace.home / package.folder / manifest.FILE).exists():
             raise InputError("That package's files were moved or deleted. Start again from full.")
-        package.waiting_since, package.retry_at = package.waiting_since or workspace.now(), None
+        address = delivery.addresses(definitions, package.step).get(package.slice)
         details = {"slice": package.slice, "sequence": package.sequence, "to": to}
+        if isinstance(address, Address) and (
+            why := why_stranded(workspace, session, package, address)
+        ):
+            if not package.waiting_since:
+                raise InputError(
+                    f"That package holds only changes, and {address} lacks the packages before "
+                    "it. Resend in order from the last full one, or start again from full."
+                )
+            give_up(workspace, session, package, why)
+            caller.audit(session, "start again", package.series, **details)
+            return why
+        package.waiting_since, package.retry_at = package.waiting_since or workspace.now(), None
         caller.audit(session, "resend", f"package {package_id}", **details)
+    return "The package is in the queue."
 
 
 @for_admins

@@ -1,11 +1,10 @@
 """A step that writes tables as Delta or Parquet, for tools that cannot wait for the warehouse."""
 
 from contextlib import ExitStack
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import pyarrow as pa
 
+from core import scratch
 from core.errors import BynineError
 from core.model.steps import PublishStep
 from core.packages import lake
@@ -19,6 +18,8 @@ from core.warehouse.spool import spool
 
 def run(context: StepContext, step: PublishStep) -> Outcome:
     address, published = step.to.address(), {}
+    home = context.workspace.home
+    scratch.clear_published_copies(home)
     for table in context.definitions.graph.published[context.name]:
         with ExitStack() as stack:
             # The rows wait on disk, so that a slow upload does not hold the warehouse.
@@ -30,14 +31,15 @@ def run(context: StepContext, step: PublishStep) -> Outcome:
                 warehouse.allow_more_memory()
                 with warehouse.scan(table, names) as (given, batches):
                     schema = pa.schema(_portable(table, field) for field in given)
-                    rows = stack.enter_context(spool(context.workspace.home, schema))
+                    rows = stack.enter_context(spool(home, schema))
                     for batch in columns.converted(batches, schema):
                         context.stop.check()
                         rows.add(batch)
             with context.workspace.store.read() as session:
                 context.confirm_lock(session)
-            scratch = Path(stack.enter_context(TemporaryDirectory(dir=context.workspace.home)))
-            lake.replace(step.format, address, table.lower(), schema, rows, scratch)
+            lake.replace(
+                step.format, address, table.lower(), schema, rows, home, context.stop.check
+            )
         published[table] = rows.rows
         context.log(f"Published {table} to {address}/{table.lower()}: {counted(rows.rows, 'row')}.")
         context.progress(sum(published.values()), None)

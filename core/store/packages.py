@@ -88,6 +88,12 @@ def waiting(session: Session, series: str, slice_id: str) -> Package | None:
     return session.exec(query.order_by(col(Package.id)).limit(1)).first()
 
 
+def waiting_from(session: Session, series: str, slice_id: str, first: int) -> list[Package]:
+    """This slice's queue, from the package with that id on."""
+    query = select(Package).where(Package.series == series, Package.slice == slice_id, _IS_WAITING)
+    return list(session.exec(query.where(Package.id >= first).order_by(col(Package.id))))
+
+
 def queues(session: Session) -> list[tuple[Package, int]]:
     """The first package of every queue, and how many are waiting in it."""
     heads = (

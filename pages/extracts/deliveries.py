@@ -163,8 +163,9 @@ def _resend(form: forms.Form[None], found: list[Package]) -> None:
     id = form.field(st.selectbox)("Package", names, first, format_func=names.__getitem__)
     st.caption("A running engine sends it within seconds. With none, the job's next run does.")
     if form.button("Resend", type="primary"):
-        with form.saving("The package is in the queue."):
-            deliveries.resend(viewer.caller(), id)
+        with form.saving():
+            said = deliveries.resend(viewer.caller(), id)
+            form.say_when_done(plain(said))
 
 
 @forms.dialog("Start again from full")

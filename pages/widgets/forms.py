@@ -104,7 +104,7 @@ class Form(Generic[T]):
             with st.spinner(doing):
                 yield
                 self.is_saved = True  # at once, as a second click interrupts whatever is drawn next
-                self.keep["form_done"] = done
+                self.keep.setdefault("form_done", done)
         except UnconfirmedError as error:
             self._asked = error.problems
             _show_effects(error.problems, "Nothing is saved yet. This change has other effects:")
@@ -115,6 +115,10 @@ class Form(Generic[T]):
             show_error(error)
         else:
             self.close()
+
+    def say_when_done(self, done: str) -> None:
+        """Inside `saving`, for a message that depends on the service's answer."""
+        self.keep["form_done"] = done
 
     def close(self) -> NoReturn:
         self.is_saved = True

@@ -2,13 +2,17 @@
 
 import shutil
 import socket
+import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from core.errors import InputError
 from core.maintenance import package_retention
-from core.packages import upload
+from core.packages.transfer import Transfers, clouds, progress, senders
+from core.packages.transfer.bucket import Bucket
 from core.services import definitions, deliveries, packages
 from core.steps.extract import delivery
 from core.store.runs import Status
@@ -108,8 +112,8 @@ def test_a_dead_server_keeps_only_its_own_packages_waiting(
     clock.advance(days=2)
     package_retention.prune(workspace)
     sftp.start()
-    order, put = [], upload.Uploader.put
-    monkeypatch.setattr(upload.Uploader, "put", lambda *a: put(*a) or order.append(a[1]))
+    order, put = [], Transfers.put_folder
+    monkeypatch.setattr(Transfers, "put_folder", lambda *a: put(*a) or order.append(a[1]))
     retry()
     assert [manifest_of(each)["sequence"] for each in order] == [1, 2, 3]
     assert ids(sftp.folder / "out") == [1, 2, 3] and receipt(admin, "7").waiting == 0
@@ -122,7 +126,7 @@ def test_a_server_that_never_answers_does_not_hold_up_another_slice(
         with silent.accept()[0]:
             wait_for(lambda: sequences(tmp_path / "out/8") == [1])
 
-    monkeypatch.setattr(upload, "CONNECT_SECONDS", 200)
+    monkeypatch.setattr(progress, "CONNECT_SECONDS", 200)
     sftp.kill()
     with socket.create_server(("127.0.0.1", sftp.port)) as silent, ThreadPoolExecutor() as pool:
         listening = pool.submit(hang_up_once_the_other_has_arrived)
@@ -133,16 +137,73 @@ def test_a_server_that_never_answers_does_not_hold_up_another_slice(
 
 def interrupt_uploads(monkeypatch, interrupt):
     """Calls `interrupt` once, when part of a package's second file has been written."""
-    copy, calls = shutil.copyfileobj, []
+    blocks, calls = progress.Progress.blocks, []
 
-    def copy_in_parts(given, sent, size):
-        calls.append(given)
-        sent.write(given.read(100))
-        if len(calls) == 2:
-            interrupt()
-        copy(given, sent, size)
+    def in_small_blocks(self, file, size):
+        calls.append(file)
+        for number, block in enumerate(blocks(self, file, 100)):
+            if (len(calls), number) == (2, 1):
+                interrupt()
+            yield block
 
-    monkeypatch.setattr(upload.shutil, "copyfileobj", copy_in_parts)
+    monkeypatch.setattr(progress.Progress, "blocks", in_small_blocks)
+
+
+def test_a_frozen_upload_times_out_and_holds_up_no_tenant_of_the_same_server(
+    deliver, admin, sftp, retry, monkeypatch
+):
+    blocks, frozen, out = progress.Progress.blocks, [], sftp.folder / "out"
+
+    def freezing_the_first(self, file, size):
+        if not frozen and sftp.freeze_writer_of(out / "7"):
+            frozen.append(file)
+            wait_for(lambda: sequences(out / "8") == [1] or self.made())
+            monkeypatch.setattr(progress, "SILENCE_SECONDS", 0.5)
+        return blocks(self, file, size)
+
+    monkeypatch.setattr(senders, "_BRISK_PER_SERVER", 1)
+    monkeypatch.setattr(senders, "SLOW_SECONDS", 0.2)
+    monkeypatch.setattr(progress.Progress, "blocks", freezing_the_first)
+    deliver(sftp.url())()
+    assert "timed out" in receipt(admin, "7").error and sequences(out / "7") == []
+
+    monkeypatch.setattr(progress, "SILENCE_SECONDS", 60)
+    retry()
+    assert len(list((out / "7").iterdir())) == 1 and ids(out / "7") == [1, 2, 3]
+
+
+def test_with_an_engine_a_run_does_not_wait_long_for_a_slow_tenant(
+    deliver, workspace, tmp_path, monkeypatch
+):
+    put, may_go_on = Transfers.put_folder, threading.Event()
+    monkeypatch.setattr(Transfers, "put_folder", lambda *a: may_go_on.wait() and put(*a))
+    monkeypatch.setattr(delivery, "WAIT_SECONDS_WITH_AN_ENGINE", 0)
+    monkeypatch.setattr(delivery, "workers", SimpleNamespace(live_engines=lambda *_: ["one"]))
+    deliver("out")
+    done = run_now(workspace, "deliver")
+    may_go_on.set()
+    assert any("still being sent to slice 7 and 8" in each for each in done.warnings)
+    wait_for(lambda: sequences(tmp_path / "out/7") == sequences(tmp_path / "out/8") == [1])
+    wait_for(lambda: not delivery._taken_on)
+
+
+def test_tenants_whose_folders_are_refused_hold_up_no_other(
+    deliver, define, admin, sftp, monkeypatch
+):
+    define("slices = { 1 = {}, 2 = {}, 3 = {}, 4 = {}, 9 = {} }")
+    (out := sftp.folder / "out").mkdir()
+    for name in "123478":
+        (out / name).touch()
+    monkeypatch.setattr(senders, "_BRISK_PER_SERVER", 1)
+    deliver(sftp.url())()
+    assert sequences(out / "9") == [1] and "refused" in receipt(admin, "7").error
+
+
+def test_every_tenant_of_a_dead_server_is_told_why_it_waits(deliver, define, admin, sftp):
+    define("".join(f"slices.{n} = {{}}\n" for n in range(10, 30)))
+    sftp.kill()
+    deliver(sftp.url())()
+    assert all("cannot be reached" in each.error for each in deliveries.receipts(admin))
 
 
 def test_an_sftp_server_killed_in_mid_upload_shows_no_package(deliver, sftp, retry, monkeypatch):
@@ -160,7 +221,17 @@ def test_an_s3_server_killed_in_mid_upload_had_no_manifest_yet(
     deliver, admin, s3, retry, tmp_path, monkeypatch
 ):
     run = deliver("env:NOWHERE", s7=s3.url())
-    interrupt_uploads(monkeypatch, lambda: s3.download(tmp_path / "before") and s3.kill())
+    put, calls = Bucket.put_file, []
+
+    def killed_at_the_second(*given):
+        calls.append(given)
+        if len(calls) == 2:
+            s3.download(tmp_path / "before")
+            s3.kill()
+        put(*given)
+
+    monkeypatch.setattr(Bucket, "put_file", killed_at_the_second)
+    monkeypatch.setattr(clouds, "RETRIES", 0)
     run()
     assert [each.name for each in (tmp_path / "before").rglob("*.*")] == ["part-00001.parquet"]
     assert receipt(admin, "7").waiting == 1 and s3.SECRET not in receipt(admin, "7").error
@@ -201,11 +272,88 @@ def test_a_backlog_stops_going_to_a_destination_once_that_is_changed(
     run()
     run()
     (tmp_path / "wrong").unlink()
-    put = upload.Uploader.put
-    monkeypatch.setattr(upload.Uploader, "put", lambda *a: put(*a) or deliver("out", s7="right"))
+    put = Transfers.put_folder
+    monkeypatch.setattr(Transfers, "put_folder", lambda *a: put(*a) or deliver("out", s7="right"))
     retry()
     retry()
-    assert (sequences(tmp_path / "wrong"), sequences(tmp_path / "right")) == ([1], [2])
+    assert (sequences(tmp_path / "wrong"), sequences(tmp_path / "right")) == ([1], [])
+    monkeypatch.setattr(Transfers, "put_folder", put)
+    run()
+    assert sequences(tmp_path / "right") == [3] and ids(tmp_path / "right") == [1, 2, 3]
+
+
+@pytest.mark.parametrize("how", ["resend", "retry", "next run"])
+def test_waiting_changes_are_not_sent_to_a_new_destination(deliver, admin, retry, tmp_path, how):
+    run = deliver("out", s7="old")
+    run()
+    shutil.rmtree(tmp_path / "old")
+    (tmp_path / "old").touch()
+    run()
+    run()
+    deliver("out", s7="new")
+    third, second, _ = deliveries.history(admin, SERIES, "7")
+    if how == "resend":
+        assert "starts with a full package" in deliveries.resend(admin, second.id)
+    if how != "next run":
+        retry()
+        assert not (tmp_path / "new").exists() and receipt(admin, "7").waiting == 0
+    run()
+    assert sequences(tmp_path / "new") == [4] and ids(tmp_path / "new") == [1, 2, 3]
+    with pytest.raises(InputError, match="Resend in order from the last full one"):
+        deliveries.resend(admin, third.id)
+    run()
+    assert not manifest_of(packages.folders(admin, 5)[0][1])["datasets"]["tickets"]["full"]
+
+
+def test_a_destination_that_moves_behind_a_variable_starts_with_a_full_package(
+    deliver, workspace, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("ACME", str(tmp_path / "old"))
+    run = deliver("out", s7="env:ACME")
+    run()
+    monkeypatch.setenv("ACME", str(tmp_path / "new"))
+    warnings = run_now(workspace, "deliver").warnings
+    assert any("Slice 7 did not get this package" in each for each in warnings)
+    run()
+    assert sequences(tmp_path / "new") == [3] and ids(tmp_path / "new") == [1, 2, 3]
+
+
+def test_mending_a_destination_s_credentials_sends_what_is_waiting(deliver, sftp, retry):
+    deliver("out", s7=sftp.url())()
+    sftp.kill()
+    deliver("out", s7=sftp.url())()
+    sftp.start()
+    deliver("out", s7=sftp.url(trust=f"host_key={sftp.rsa_host_key.get_fingerprint()}"))
+    retry()
+    assert sequences(sftp.folder / "out") == [1, 2]
+
+
+@pytest.mark.parametrize("server", ["sftp", "s3"])
+def test_replay_reads_from_a_destination(deliver, helpdesk, request, tmp_path, monkeypatch, server):
+    url, into = request.getfixturevalue(server).url("out"), tmp_path / "copy" / "copy.sqlite"
+    into.parent.mkdir()
+    run = deliver("out", s7=url)
+    run()
+    assert [row["id"] for row in replayed(url, into)["tickets"]] == [1, 2, 3]
+
+    helpdesk("update tickets set tenant = 8 where id = 1")
+    run()
+    download, fetched = Transfers.download, []
+    monkeypatch.setattr(Transfers, "download", lambda *a: fetched.append(a[1]) or download(*a))
+    monkeypatch.setenv("PACKAGES", url)
+    assert [row["id"] for row in replayed("env:PACKAGES", into)["tickets"]] == [2, 3]
+    assert [Path(each).name for each in fetched if "-run1-" in each] == ["manifest.json"]
+    assert list(into.parent.iterdir()) == [into]
+
+
+def test_replay_never_prints_a_url_s_secret(bynine, s3):
+    for url, status, said in [
+        (s3.url("nothing"), 2, "s3://bucket/nothing has no package"),
+        (s3.url(bucket="absent"), 1, "s3://absent/out cannot be read"),
+        (f"ftp://me:{s3.SECRET}@127.0.0.1/out", 2, "sftp://"),
+    ]:
+        output = bynine("replay", url, "--into", "copy.sqlite", status=status)
+        assert said in output and s3.SECRET not in output
 
 
 def test_removing_a_slice_tells_of_its_waiting_packages(deliver, admin, workspace, tmp_path):

@@ -2,6 +2,8 @@
 
 import getpass
 import subprocess
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import asyncssh
@@ -11,6 +13,11 @@ from pyarrow import fs
 
 from tests.support.processes import free_port, is_listening, kill_with_children, wait_for
 from tests.support.servers import IS_ROOT, program, tool
+
+
+@cache
+def _rsa_key():
+    return asyncssh.generate_private_key("ssh-rsa")
 
 
 class _Server:
@@ -37,7 +44,8 @@ class Sftp(_Server):
         self.folder, self.key_file = home / "served", home / "client"
         self.folder.mkdir()
         self.host_key, client = (asyncssh.generate_private_key("ssh-ed25519") for _ in range(2))
-        for key, name in ((self.host_key, "host"), (client, "client")):
+        self.rsa_host_key = _rsa_key()
+        for key, name in ((self.host_key, "host"), (self.rsa_host_key, "rsa"), (client, "client")):
             (home / name).touch(mode=0o600)
             key.write_private_key(home / name)
         client.write_public_key(home / "authorized")
@@ -45,11 +53,26 @@ class Sftp(_Server):
             f"ListenAddress 127.0.0.1:{self.port}\nHostKey {home / 'host'}\nPidFile none\n"
             f"AuthorizedKeysFile {home / 'authorized'}\nStrictModes no\nUsePAM no\n"
             "PasswordAuthentication no\nKbdInteractiveAuthentication no\nDisableForwarding yes\n"
-            f"Subsystem sftp internal-sftp\nForceCommand internal-sftp -d {self.folder}\n"
+            f"HostKey {home / 'rsa'}\nSubsystem sftp internal-sftp\n"
         )
         if IS_ROOT:  # where it drops its privileges
             Path("/run/sshd").mkdir(exist_ok=True)
-        self.command = [program("sshd"), "-D", "-e", "-f", home / "config"]
+        self._sshd = [program("sshd"), "-D", "-e", "-f", home / "config"]
+
+    def start(self, denied=None):
+        """`denied` names the requests that it refuses, such as posix-rename."""
+        serve = f"internal-sftp -d {self.folder}" + (f" -P {denied}" if denied else "")
+        self.command = [*self._sshd, "-o", f"ForceCommand={serve}"]
+        super().start()
+
+    def freeze_writer_of(self, folder):
+        """Stops the process that has a file open in the folder. sshd itself goes on answering."""
+        for child in self._process.children(recursive=True):
+            with suppress(psutil.NoSuchProcess):
+                if any(Path(each.path).is_relative_to(folder) for each in child.open_files()):
+                    child.suspend()
+                    return True
+        return False
 
     def url(self, path="out", trust=None):
         trust = f"host_key={self.host_key.get_fingerprint()}" if trust is None else trust

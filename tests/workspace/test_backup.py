@@ -4,9 +4,10 @@ import threading
 
 import pytest
 
+from core import scratch
 from core.engine import recovery
 from core.errors import InputError
-from core.maintenance import backups, retention, scratch
+from core.maintenance import backups, retention
 from core.model.roles import Role
 from core.services import audit, definitions, jobs, maintenance, packages, runs, warehouse
 from core.services.access import Caller
@@ -175,6 +176,6 @@ def test_a_killed_backup_is_cleared(admin, workspace, tmp_path, by):
 
 
 def test_a_backup_under_way_is_left_alone(tmp_path):
-    with scratch.folder_in(tmp_path) as folder:
-        scratch.clear_abandoned(tmp_path)
+    with scratch.folder_in(tmp_path, "backup") as folder:
+        scratch.clear_abandoned(tmp_path, "backup")
         assert folder.exists()

@@ -1,42 +1,47 @@
 """Sending published packages to a step's or a slice's `to`: in order, and until they arrive.
 
-Each slice of a series has a queue. The queues of one server are shared between a few senders,
-each a thread that holds a lock file, so a server that is slow or dead keeps only its own waiting.
+Each slice of a series has a queue, which one sender at a time works on, under a lock file. A
+destination that is slow or dead keeps only its own packages waiting.
 """
 
 import hashlib
 import threading
-import zlib
-from collections import Counter, defaultdict, deque
-from collections.abc import Iterable
-from contextlib import ExitStack, suppress
-from dataclasses import replace
-from datetime import timedelta
-from pathlib import PurePosixPath
-from typing import TYPE_CHECKING
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path, PurePosixPath
 
 from filelock import FileLock, Timeout
 
-from core.errors import BynineError, InputError, log_errors
+from core.errors import InputError, TransientError, log_errors
 from core.model.definitions import Definitions
 from core.model.destinations import SLICE, Address, Destination, Server
-from core.packages import folders
+from core.packages import folders, manifest, transfer
+from core.packages.transfer.senders import Backlog, work_off
 from core.steps.context import StepContext
-from core.steps.extract import staging
-from core.store import packages, series, series_state, workers
+from core.steps.extract import receipts, staging
+from core.store import packages, workers
 from core.store.packages import Package
 from core.store.workspace import Workspace
 from core.text import listed
 
-if TYPE_CHECKING:
-    from core.packages.upload import Uploader
-
-FIRST_RETRY, MAX_RETRY = timedelta(seconds=15), timedelta(minutes=10)
-_SENDERS_PER_SERVER = 4
-_MAX_THREADS = 32
+# An engine goes on sending after a run, so one slow tenant need not delay everyone's next package.
+WAIT_SECONDS_WITH_AN_ENGINE = 30
 _FAILURES_IN_A_ROW = 3  # then the server is taken to be down, until the next try
 
-Queue = tuple[Package, Address]
+# The lock files of the queues that this process has taken on, and has not finished with.
+_taken_on: dict[Path, "_Queue"] = {}
+
+
+@dataclass(frozen=True, eq=False)
+class _Queue:
+    head: Package  # as it was when the queue's turn came
+    to: Destination | None
+    address: Address
+    lock_file: Path
 
 
 def send_due(workspace: Workspace) -> list[threading.Thread]:
@@ -48,25 +53,18 @@ def send_due(workspace: Workspace) -> list[threading.Thread]:
 
 
 def send_now(context: StepContext, name: str) -> tuple[str, ...]:
-    """Send a series' packages, and wait. Returns a warning for those that could not be sent."""
-    workspace = context.workspace
+    """Send a series' packages, and wait. Returns a warning for those that have not been sent."""
+    workspace, deadline = context.workspace, float("inf")
     with workspace.store.read() as session:
         heads = [head for head, _ in packages.queues(session) if head.series == name]
         if workers.live_engines(session, workspace.now()):  # which retries, and delays no run
             heads = [each for each in heads if not each.failures]
+            deadline = time.monotonic() + WAIT_SECONDS_WITH_AN_ENGINE
     for thread in _start(workspace, heads):
-        while thread.is_alive():
+        while thread.is_alive() and time.monotonic() < deadline:
             thread.join(0.2)
             context.stop.check()
-    with workspace.store.read() as session:
-        failed = [(p, n) for p, n in packages.queues(session) if p.series == name and p.error]
-    slices = defaultdict(list)
-    for head, _ in failed:
-        slices[head.error].append(head.slice)
-    return tuple(
-        f"Packages are waiting for slice {listed(ids)}, and will be tried again. {error}"
-        for error, ids in list(slices.items())[:10]
-    )
+    return _warnings(context, name, is_cut_short=time.monotonic() >= deadline)
 
 
 def addresses(definitions: Definitions, step: str) -> dict[str, Address | str]:
@@ -91,9 +89,28 @@ def addresses(definitions: Definitions, step: str) -> dict[str, Address | str]:
     return found
 
 
+def _warnings(context: StepContext, name: str, *, is_cut_short: bool) -> tuple[str, ...]:
+    with context.workspace.store.read() as session:
+        heads = [head for head, _ in packages.queues(session) if head.series == name]
+        made = packages.of_run(session, context.run_id, context.name)
+    slices = defaultdict(list)
+    for head in heads:
+        if head.error:
+            said = "Packages are waiting for slice {}, and will be tried again."
+            slices[said, head.error].append(head.slice)
+        elif is_cut_short:
+            slices["Packages are still being sent to slice {}.", ""].append(head.slice)
+    for package in made:
+        if package.error and not package.waiting_since:
+            slices["Slice {} did not get this package.", package.error].append(package.slice)
+    return tuple(
+        f"{said.format(listed(ids))} {why}".strip()
+        for (said, why), ids in list(slices.items())[:10]
+    )
+
+
 def _start(workspace: Workspace, heads: Iterable[Package]) -> list[threading.Thread]:
-    definitions, known = workspace.definitions(), {}
-    senders: dict[tuple[str | None, Server, int], list[Queue]] = defaultdict(list)
+    definitions, known, queues = workspace.definitions(), {}, []
     for head in sorted(heads, key=lambda each: each.failures or 0):
         if head.step not in known:
             known[head.step] = addresses(definitions, head.step)
@@ -101,107 +118,120 @@ def _start(workspace: Workspace, heads: Iterable[Package]) -> list[threading.Thr
         if address is None:
             _give_up(workspace, head, "It was not sent, because its destination was removed.")
         elif isinstance(address, str):
-            _fail(workspace, head, address)
+            receipts.failed(workspace, head, address)
         else:
-            number = zlib.crc32(head.slice.encode()) % _SENDERS_PER_SERVER
-            senders[head.series, address.server, number].append((head, address))
-    todo = deque(senders.items())
-
-    def work() -> None:
-        with suppress(IndexError):
-            while True:
-                (name, server, number), queues = todo.popleft()
-                lock = f"{name} {server} {server.options} {number}"
-                with log_errors("Sending packages"), suppress(Timeout), _lock(workspace, lock):
-                    _send(workspace, definitions, server, queues)
-
-    count = min(len(todo), _MAX_THREADS)
-    threads = [
-        threading.Thread(target=work, name="bynine: sender", daemon=True) for _ in range(count)
-    ]
-    for thread in threads:
-        thread.start()
-    return threads
+            to = definitions.destination_of(head.step, head.slice)
+            queues.append(_Queue(head, to, address, _lock_file(workspace, head)))
+    backlogs: dict[Server, Backlog[_Queue]] = defaultdict(Backlog)
+    for queue in queues:
+        if _taken_on.setdefault(queue.lock_file, queue) is queue:
+            backlogs[queue.address.server].items.append(queue)
+    if not backlogs:
+        return []
+    work = partial(work_off, list(backlogs.values()), partial(_send, workspace))
+    thread = threading.Thread(target=work, name="bynine: senders", daemon=True)
+    thread.start()
+    return [thread]
 
 
-def _lock(workspace: Workspace, sender: str) -> FileLock:
-    """The system frees it when its process dies, so no send waits out a lease."""
-    folder = workspace.package_folder / folders.SERIES
-    folder.mkdir(parents=True, exist_ok=True)
-    return FileLock(folder / f"{hashlib.sha256(sender.encode()).hexdigest()[:16]}.lock", timeout=0)
+def _lock_file(workspace: Workspace, head: Package) -> Path:
+    """The system frees such a lock when its process dies, so no send waits out a lease."""
+    name = hashlib.sha256(f"{head.series}\0{head.slice}".encode()).hexdigest()[:16]
+    return workspace.package_folder / folders.SERIES / f"{name}.lock"
 
 
-def _send(
-    workspace: Workspace, definitions: Definitions, server: Server, queues: list[Queue]
-) -> None:
-    from core.packages import upload
-
-    failures, uploader = 0, None
-    with ExitStack() as connection:
-        for seen, address in queues:
-            to = definitions.destination_of(seen.step, seen.slice)
-            while failures < _FAILURES_IN_A_ROW and (package := _next(workspace, seen, to)):
-                try:
-                    uploader = uploader or connection.enter_context(upload.connected(server))
-                    _send_one(workspace, uploader, package, address)
-                    failures = 0
-                except Exception as error:  # each library has kinds of its own
-                    why = str(error) or type(error).__name__
-                    _fail(
-                        workspace,
-                        package,
-                        why if isinstance(error, BynineError) else f"{address}: {why}",
-                    )
-                    connection.close()
-                    failures, uploader = failures + 1, None
-                    break
+def _send(workspace: Workspace, backlog: Backlog[_Queue], queues: Iterator[_Queue]) -> None:
+    with closing(_Sender(workspace, backlog)) as sender:
+        for queue in queues:
+            is_handed_back = False
+            with log_errors("Sending packages"), suppress(Timeout):
+                queue.lock_file.parent.mkdir(parents=True, exist_ok=True)
+                with FileLock(queue.lock_file, timeout=0):
+                    is_handed_back = not sender.send(queue)
+            if is_handed_back:
+                backlog.items.appendleft(queue)
+                return
+            del _taken_on[queue.lock_file]
 
 
-def _next(workspace: Workspace, seen: Package, to: Destination | None) -> Package | None:
+class _Sender:
+    """One connection to a server, kept from queue to queue."""
+
+    def __init__(self, workspace: Workspace, backlog: Backlog[_Queue]) -> None:
+        self._workspace, self._backlog = workspace, backlog
+        self._connection = ExitStack()
+        self._transfers: transfer.Transfers | None = None
+
+    def send(self, queue: _Queue) -> bool:
+        """Until the queue is empty or a package fails. False leaves it to another sender."""
+        workspace, backlog, address = self._workspace, self._backlog, queue.address
+        while package := _next(workspace, queue):
+            if address.server.scheme and backlog.failures_in_a_row >= _FAILURES_IN_A_ROW:
+                receipts.failed(workspace, package, f"{address}: {backlog.last_failure}")
+                break
+            try:
+                self._send_one(package, address)
+            except (OSError, ValueError, KeyError) as error:
+                receipts.failed(workspace, package, f"The package cannot be read: {error}")
+                break
+            except transfer.TransferError as error:
+                was_connected = self._transfers is not None
+                self.close()
+                if not was_connected and backlog.connected:
+                    backlog.is_full = True
+                    return False
+                # A folder that one tenant has locked or filled says nothing about the others.
+                if not was_connected or isinstance(error, TransientError):
+                    backlog.failures_in_a_row += 1
+                    backlog.last_failure = str(error)
+                receipts.failed(workspace, package, f"{address}: {error}")
+                break
+        return True
+
+    def close(self) -> None:
+        self._backlog.connected.discard(threading.current_thread())
+        self._transfers = None
+        self._connection.close()
+
+    def _send_one(self, package: Package, address: Address) -> None:
+        workspace = self._workspace
+        folder = workspace.home / package.folder
+        if not folder.exists():
+            staging.recover(workspace)
+        if staging.is_gone(workspace, package.id, package.folder):
+            why = "It was deleted before it was sent, so the next one is full."
+            _give_up(workspace, package, why)
+            return
+        with workspace.store.read() as session:
+            stranded = receipts.why_stranded(workspace, session, package, address)
+        if stranded:
+            _give_up(workspace, package, stranded)
+            return
+        names = manifest.file_names(folder)
+        self._connected(address.server).put_folder(folder, names, f"{address.path}/{folder.name}")
+        self._backlog.failures_in_a_row = 0
+        receipts.sent(workspace, package, address)
+
+    def _connected(self, server: Server) -> transfer.Transfers:
+        if self._transfers is None:
+            self._transfers = self._connection.enter_context(transfer.connected(server))
+            self._backlog.connected.add(threading.current_thread())
+        return self._transfers
+
+
+def _next(workspace: Workspace, queue: _Queue) -> Package | None:
+    seen = queue.head
     with workspace.store.read() as session:
         # A backlog takes long, and its destination may have been changed for being wrong.
-        if workspace.definitions(session).destination_of(seen.step, seen.slice) != to:
+        if workspace.definitions(session).destination_of(seen.step, seen.slice) != queue.to:
             return None
         package = packages.waiting(session, str(seen.series), seen.slice)
-    # Another sender may have tried it since it was seen.
-    return (
-        None if package and package.id == seen.id and package.retry_at != seen.retry_at else package
-    )
-
-
-def _send_one(
-    workspace: Workspace, uploader: "Uploader", package: Package, address: Address
-) -> None:
-    folder = workspace.home / package.folder
-    if not folder.exists():
-        staging.recover(workspace)
-    if staging.is_gone(workspace, package.id, package.folder):
-        _give_up(workspace, package, "It was deleted before it was sent, so the next one is full.")
-        return
-    uploader.put(folder, address.path)
-    with workspace.store.write() as session:
-        if row := session.get(Package, package.id):
-            row.waiting_since = row.retry_at = row.failures = row.error = None
-            row.sent_at, row.sent_to = workspace.now(), str(address)
-            series_state.follow_queues(session, row.step, workspace.now(), row.slice)
-
-
-def _fail(workspace: Workspace, package: Package, why: str) -> None:
-    why = " ".join(workspace.definitions().scrub(why).replace("\0", "").split())[:500]
-    with workspace.store.write() as session:
-        if (row := session.get(Package, package.id)) and row.waiting_since:
-            pause = min(FIRST_RETRY * 2 ** min(row.failures or 0, 10), MAX_RETRY)
-            row.failures, row.retry_at, row.error = (
-                (row.failures or 0) + 1,
-                workspace.now() + pause,
-                why,
-            )
-            series_state.follow_queues(session, row.step, workspace.now(), row.slice)
+    # Another process may have tried it since it was seen.
+    if package and package.id == seen.id and package.retry_at != seen.retry_at:
+        return None
+    return package
 
 
 def _give_up(workspace: Workspace, package: Package, why: str) -> None:
     with workspace.store.write() as session:
-        if (row := session.get(Package, package.id)) and row.waiting_since:
-            row.waiting_since, row.retry_at, row.failures, row.error = None, None, None, why
-            series.start_again(session, str(row.series), [row.slice])
-            series_state.follow_queues(session, row.step, workspace.now(), row.slice)
+        receipts.give_up(workspace, session, package, why)

@@ -1,0 +1,203 @@
+"""Each cloud's settings and errors. Files and Delta logs go through the same Rust client."""
+
+import configparser
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+from obstore.store import AzureStore, GCSStore, S3Store
+
+from core.model.destinations import Server
+from core.packages.transfer import progress
+from core.text import listed
+
+PART_BYTES = 5 * 2**20  # the least that S3 takes
+RETRIES = 4  # of each request, after a lost connection or an answer such as 503
+FIRST_RETRY_SECONDS = 0.25
+_RETRY_SECONDS = 30  # no request is tried again once it is this old
+
+_RIGHTS = {
+    "s3": {
+        "write": "s3:PutObject",
+        "read": "s3:GetObject",
+        "list": "s3:ListBucket",
+        "delete": "s3:DeleteObject",
+    },
+    "az": {"write": "write (w)", "read": "read (r)", "list": "list (l)", "delete": "delete (d)"},
+    "gs": {
+        "write": "storage.objects.create",
+        "read": "storage.objects.get",
+        "list": "storage.objects.list",
+        "delete": "storage.objects.delete",
+    },
+}
+_STATUS = re.compile(r"status code\W+((?P<number>\d{3})[A-Za-z ]*)")
+
+
+def store(server: Server) -> S3Store | AzureStore | GCSStore:
+    given: dict[str, Any] = settings(server)
+    pause = timedelta(seconds=FIRST_RETRY_SECONDS)
+    common: dict[str, Any] = {
+        "client_options": client_settings(server),
+        "retry_config": {
+            "max_retries": RETRIES,
+            "retry_timeout": timedelta(seconds=_RETRY_SECONDS),
+            "backoff": {"init_backoff": pause},
+        },
+    }
+    # As settings, the URL's credentials would be mixed with any that the environment has.
+    if credential := _credential(server):
+        common["credential_provider"] = lambda: credential | {"expires_at": None}
+    if server.scheme == "s3":
+        return S3Store(server.host, config=given, **common)  # type: ignore[arg-type]
+    if server.scheme == "az":
+        return AzureStore(server.host, config=given, **common)  # type: ignore[arg-type]
+    return GCSStore(server.host, config=given, **common)  # type: ignore[arg-type]
+
+
+def settings(server: Server) -> dict[str, str]:
+    """Where the bucket is."""
+    endpoint = _endpoint(server)
+    if server.scheme == "s3":
+        found = {"aws_region": _s3_region(server), "aws_endpoint_url": endpoint}
+    elif server.scheme == "az":
+        found = {
+            "azure_storage_account_name": server.user,
+            "azure_storage_endpoint": endpoint and f"{endpoint}/{server.user}",
+        }
+    else:
+        found = {"google_base_url": endpoint}
+    return {name: value for name, value in found.items() if value}
+
+
+def client_settings(server: Server) -> dict[str, str]:
+    is_plain = (_endpoint(server) or "").startswith("http://")
+    return {
+        "allow_http": "true" if is_plain else "false",
+        "connect_timeout": f"{progress.CONNECT_SECONDS}s",
+        "timeout": f"{progress.seconds_for(PART_BYTES):.0f}s",
+    }
+
+
+def credential_settings(server: Server) -> dict[str, str]:
+    """The URL's credentials, for a library that takes them only as settings."""
+    options = dict(server.options)
+    if server.scheme == "s3":
+        found = {
+            "aws_access_key_id": server.user,
+            "aws_secret_access_key": server.password,
+            "aws_session_token": options.get("session_token"),
+        }
+    elif server.scheme == "az":
+        found = {
+            "azure_storage_account_key": server.password,
+            "azure_storage_sas_token": options.get("sas_token"),
+        }
+    else:
+        found = {"google_bearer_token": options.get("access_token")}
+    return {name: value for name, value in found.items() if value}
+
+
+@contextmanager
+def errors_of(server: Server, *rights: str) -> Iterator[None]:
+    """Turn the client's errors into OSErrors. `rights` are those that the block needs."""
+    try:
+        yield
+    except progress.AbandonedError:
+        raise
+    except Exception as error:
+        raise _explained(server, rights, str(error)) from error
+
+
+def _explained(server: Server, rights: Sequence[str], text: str) -> OSError:
+    """The client's text has timings, request ids and addresses, which may end with a SAS token."""
+    text = re.split(r"\n\s*(?:Debug source:|0: )", text)[0]  # the same again, or a backtrace
+    text = " ".join(re.sub(r"(https?://[^\s?]*)\?[^\s)]*|\x1b\[[\d;]*m", r"\1", text).split())
+    if found := _STATUS.search(text):
+        status = int(found["number"])
+        reasons = re.findall(r"<(?:Code|Message)>(.*?)(?:<| RequestId:)", text)
+        said = f"The server answered {': '.join([found[1].strip(), *reasons]).rstrip('.')}."
+        if status in (401, 403):
+            needed = listed([_RIGHTS[server.scheme][each] for each in rights])
+            return PermissionError(
+                f"{said} Check the credentials, and that they have the right to {needed}."
+            )
+        return ConnectionError(said) if status >= 500 or status in (408, 429) else OSError(said)
+    if "HTTP error" in text:
+        host = re.search(r"https?://([^/\s]+)", text)
+        cause = re.split(r"[:↳] ", text)[-1]
+        return ConnectionError(f"{host[1] if host else 'The server'} did not answer: {cause}.")
+    return OSError(text)
+
+
+def _credential(server: Server) -> dict[str, Any] | None:
+    """None leaves it to the client, which tries the environment and the machine's own identity."""
+    options = dict(server.options)
+    if server.scheme == "s3":
+        if not server.user:
+            return _aws_profile_keys()
+        keys = {"access_key_id": server.user, "secret_access_key": server.password or ""}
+        return keys | {"token": options.get("session_token")}
+    if token := options.get("sas_token"):
+        return {"sas_token": token.removeprefix("?")}
+    if token := options.get("access_token"):
+        return {"token": token}
+    return {"access_key": server.password} if server.password else None
+
+
+def _aws_profile_keys() -> dict[str, Any] | None:
+    """Those that `aws configure` has stored, which the client does not read."""
+    if os.environ.get("AWS_ACCESS_KEY_ID"):
+        return None
+    name, profile = os.environ.get("AWS_PROFILE", "default"), dict[str, str]()
+    for variable, file, section in (
+        ("AWS_CONFIG_FILE", "config", name if name == "default" else f"profile {name}"),
+        ("AWS_SHARED_CREDENTIALS_FILE", "credentials", name),
+    ):
+        parser = configparser.ConfigParser(interpolation=None, strict=False)
+        path = Path(os.environ.get(variable) or f"~/.aws/{file}").expanduser()
+        try:
+            parser.read(path, "utf-8")
+        except configparser.Error:  # its text would quote the line, which may hold a secret
+            raise OSError(f"{path} is not a valid AWS profile file.") from None
+        if section in parser:
+            profile.update(parser[section])
+    if profile.keys() & {"role_arn", "sso_session", "sso_start_url", "credential_process"}:
+        raise PermissionError(
+            f"The AWS profile '{name}' signs in by a role, SSO or a program, which bynine cannot "
+            "do. Put keys in the URL, or in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
+        )
+    if "aws_access_key_id" not in profile:
+        return None
+    return {
+        "access_key_id": profile["aws_access_key_id"],
+        "secret_access_key": profile.get("aws_secret_access_key", ""),
+        "token": profile.get("aws_session_token"),
+    }
+
+
+def _endpoint(server: Server) -> str | None:
+    endpoint = dict(server.options).get("endpoint")
+    if server.scheme == "s3":
+        variables = ("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL")
+        endpoint = next(filter(None, [endpoint, *map(os.environ.get, variables)]), None)
+    if not endpoint:
+        return None
+    return (endpoint if "://" in endpoint else f"https://{endpoint}").rstrip("/")
+
+
+def _s3_region(server: Server) -> str:
+    if region := dict(server.options).get("region"):
+        return region
+    if _endpoint(server):
+        return os.environ.get("AWS_REGION") or "us-east-1"
+    from pyarrow import fs
+
+    try:
+        return str(fs.resolve_s3_region(server.host))
+    except OSError as error:
+        raise ConnectionError(f"The region of {server.host} is not known: {error}") from error

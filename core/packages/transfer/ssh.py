@@ -1,0 +1,88 @@
+"""Signing in to an SSH server, once its host key has been verified."""
+
+from typing import Any
+
+import asyncssh
+from asyncssh.public_key import get_default_public_key_algs
+
+from core.model.destinations import Server
+from core.packages.transfer import progress
+
+# By fingerprint, the algorithms that make a server show that key, to spare later searches.
+_ALGORITHMS_OF: dict[str, list[str]] = {}
+
+
+async def connect(server: Server) -> asyncssh.SSHClientConnection:
+    """A server has keys of several types, and shows one to each connection.
+
+    A fingerprint does not tell its key's type, so each type is asked for in turn.
+    """
+    wanted = dict(server.options).get("host_key", "")
+    every = [each.decode() for each in get_default_public_key_algs()]
+    algorithms = list(dict.fromkeys([*_ALGORITHMS_OF.get(wanted, []), *every]))
+    shown: list[asyncssh.SSHKey] = []
+
+    class Client(asyncssh.SSHClient):
+        def validate_host_public_key(
+            self, host: str, addr: str, port: int, key: asyncssh.SSHKey
+        ) -> bool:
+            """Asked about any key that the known hosts lack."""
+            shown.append(key)
+            return key.get_fingerprint() == wanted
+
+    while algorithms:
+        count = len(shown)
+        try:
+            connection = await _signed_in(server, Client, algorithms if wanted else ())
+        except asyncssh.HostKeyNotVerifiable:
+            if not wanted or len(shown) == count:
+                break
+            algorithms = [each for each in algorithms if each not in _algorithms_of(shown[-1])]
+        except (asyncssh.KeyExchangeFailed, asyncssh.ConnectionLost, ConnectionResetError):
+            if not shown or len(shown) > count:
+                raise
+            break  # it has no key of the remaining types, which some servers say by hanging up
+        else:
+            if wanted:
+                _ALGORITHMS_OF[wanted] = _algorithms_of(shown[-1])
+            return connection
+    fingerprint = f", {shown[0].get_fingerprint()}," if shown else ""
+    raise PermissionError(
+        f"The host key of {server.host}{fingerprint} is not trusted. Check it with the "
+        "server's owner. Then add ?host_key=SHA256:... to the URL, or the key to known_hosts."
+    )
+
+
+def _algorithms_of(key: asyncssh.SSHKey) -> list[str]:
+    return [each.decode() for each in key.sig_algorithms]
+
+
+async def _signed_in(
+    server: Server, client: type[asyncssh.SSHClient], algorithms: Any
+) -> asyncssh.SSHClientConnection:
+    options = dict(server.options)
+    # An empty tuple is the user's own known_hosts, where None would accept any key.
+    known_hosts: Any = ([], [], []) if "host_key" in options else options.get("known_hosts") or ()
+    credentials: dict[str, Any] = {}
+    if "key_file" in options or server.password:  # then the user's other keys are not offered
+        keys = [options["key_file"]] if "key_file" in options else None
+        credentials = {"client_keys": keys, "agent_path": None, "password": server.password}
+    try:
+        return await asyncssh.connect(
+            server.host,
+            port=server.port or (),
+            username=server.user,
+            passphrase=options.get("passphrase"),
+            known_hosts=known_hosts,
+            server_host_key_algs=algorithms,
+            client_factory=client,
+            connect_timeout=progress.CONNECT_SECONDS,
+            **credentials,
+        )
+    except TimeoutError:
+        seconds = progress.CONNECT_SECONDS
+        raise TimeoutError(f"{server.host} did not answer in {seconds} seconds.") from None
+    except OSError as error:
+        if error.filename or isinstance(error, ConnectionResetError):  # a key file, or a hang-up
+            raise
+        raise ConnectionError(f"{server.host} cannot be reached: {error}") from error
