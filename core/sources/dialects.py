@@ -36,6 +36,7 @@ class SqlDialect:
     naive_time: str = "{}"
     zoned_time: str = "{}"
     zoned_type: str = r"(?!)"  # matches the name or driver's code of a type that holds instants
+    padded_type: str = r"(?!)"  # matches the driver's code of char(n)
     float_value: str = "{}"
     unsized_number: str = "{}"
     floats_are_decimal: bool = False
@@ -119,6 +120,7 @@ DIALECTS = {
         as_text="CAST({} AS TEXT)",
         naive_time="CAST({} AS TEXT)",
         zoned_time="CAST({} AS TEXT)",
+        padded_type="1042",
         float_value="CAST({} AS DOUBLE PRECISION)",
     ),
     "mysql": _MYSQL,
@@ -155,6 +157,7 @@ DIALECTS = {
         naive_time="TO_CHAR(CAST({} AS TIMESTAMP(9)), 'SYYYY-MM-DD HH24:MI:SS.FF9')",
         zoned_time="TO_CHAR(SYS_EXTRACT_UTC({}), 'SYYYY-MM-DD HH24:MI:SS.FF9')",
         zoned_type=".*_L?TZ.*",
+        padded_type=".*DB_TYPE_N?CHAR.*",
     ),
 }
 

@@ -12,6 +12,7 @@ import pyarrow as pa
 from sqlalchemy import URL, Connection, CursorResult, Dialect, inspect, types
 
 from core.sources import dialects, rows
+from core.sources.kept_types import warehouse_type
 from core.sources.reader import WIDEST_OFFSET, Partition, Reader, Snapshot, subquery
 from core.sources.selection import Source
 from core.sources.values import INSTANT, Column, decimal_or_text
@@ -116,6 +117,8 @@ class GenericReader(Reader):
         is_number = "DB_TYPE_NUMBER" in str(code) and (type(value) is not int or scale)
         if is_number or isinstance(value, Decimal) or (type(value) is int and scale):
             return types.Numeric(precision, scale)
+        if re.fullmatch(self._sql.padded_type, str(code)):
+            return types.CHAR()
         return _SAMPLED.get(type(value), types.NullType())
 
     def _column(self, name: str, kind: SqlType) -> Column:
@@ -141,8 +144,14 @@ class GenericReader(Reader):
         if native in _PADDED and name == self.source.dataset.slice_column:
             return Column(name, pa.string(), f"RTRIM({value})", native)
         if arrives_as is not None:
-            return Column(name, arrives_as, value, native)
-        return Column(name, pa.string(), dialect.as_text.format(value), native)
+            return Column(name, arrives_as, value, native, is_padded=native in _PADDED)
+        text = f"abbrev({value})" if native == "INET" else dialect.as_text.format(value)
+        return Column(name, pa.string(), text, native, warehouse_type=self._warehouse_type(kind))
+
+    def _warehouse_type(self, kind: SqlType) -> str:
+        """Reflection does not tell an array's dimensions, so arrays stay text."""
+        is_known = self._dialect.name in ("postgresql", "mysql", "mariadb")
+        return warehouse_type(type(kind).__name__.lower()) if is_known else ""
 
     def quote(self, name: str) -> str:
         return dialects.quoted_for(self._dialect, name)

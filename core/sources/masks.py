@@ -21,7 +21,8 @@ def masked(reader: Reader, column: Column) -> Column:
     if mask == "blank":  # the source is not even asked for it
         kind = pa.decimal128(38, 0) if column.is_unsized else column.type
         clear = Column(column.name, pa.string(), reader.literal(""))
-        return replace(clear, type=kind, stored=clear, clear=clear, mask=partial(_blank, kind))
+        blank = replace(clear, type=kind, warehouse_type=column.warehouse_type)
+        return replace(blank, stored=clear, clear=clear, mask=partial(_blank, kind))
     if mask == "hash":
         hashes = partial(_hashed, reader.source.hash_key(), column.native.lower())
         stored = column.stored or column
@@ -52,6 +53,8 @@ def _text_of(kind: pa.DataType, native: str) -> Callable[[Any], str]:
         return lambda text: _without_zeros(text) if re.fullmatch(r"-?[\d.]+", text) else text
     if native in _PADDED:
         return lambda text: text.rstrip(" ")
+    if native == "inet":  # with its prefix length, which a single address does not print
+        return lambda text: text if "/" in text else f"{text}/{128 if ':' in text else 32}"
     return str.lower if native == "uniqueidentifier" else str
 
 

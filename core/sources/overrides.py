@@ -22,6 +22,7 @@ _TIMES = (INSTANT, pa.date32())
 
 
 def overridden(reader: Reader, column: Column, wanted: str) -> Column:
+    column = replace(column, warehouse_type="", is_padded=False)
     name, arguments = parse_type(wanted)
     kind = pa.decimal128(*map(int, arguments)) if name == "decimal" else _TYPES[name]
     if name == "text" and arguments:

@@ -84,7 +84,7 @@ class Session:
             self._call(lambda: reader.check_missing(gone))
 
     def schema(self, dataset: Dataset) -> pa.Schema:
-        return pa.schema([(each.name, each.type) for each in self._reader(dataset).columns])
+        return pa.schema(each.field for each in self._reader(dataset).columns)
 
     def version_basis(self, dataset: Dataset) -> str | None:
         """As `RowVersions.basis`. None if the server has no row versions for the dataset."""

@@ -41,7 +41,7 @@ class Stream:
         self.rules = reader.rules
         self.is_finished = False
         self.threads: list[threading.Thread] = []
-        self.schema = pa.schema([(each.name, each.type) for each in self.columns])
+        self.schema = pa.schema(each.field for each in self.columns)
         self.expected_rows: int | None = None if self._where else reader.estimate()
 
     def __iter__(self) -> Iterator[pa.RecordBatch]:

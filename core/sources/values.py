@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from core.errors import BynineError
+from core.model import typed_text
 from core.model.column_types import types_entry
 from core.sources import times
 from core.sources.times import INSTANT, MICROS, ZERO_DATE, Note
@@ -33,6 +34,12 @@ class Column:
     is_date: bool = False  # though it arrives as its midnight, being the cursor
     clear: "Column | None" = None  # how it arrives before its mask
     mask: Callable[[pa.Array], pa.Array] | None = None
+    is_padded: bool = False  # a char(n), which arrives without its trailing spaces
+    warehouse_type: str = ""  # of text that is JSON, a UUID or an array, as PostgreSQL names it
+
+    @property
+    def field(self) -> pa.Field:
+        return pa.field(self.name, self.type, metadata=typed_text.metadata(self.warehouse_type))
 
     @property
     def is_unsized(self) -> bool:
@@ -125,7 +132,7 @@ def _converted(raw: pa.Array, column: Column, zone: str, note: Note) -> pa.Array
     values = raw.cast(column.type)
     if column.type == pa.string() or pa.types.is_time(column.type):
         values.validate(full=True)
-    return values
+    return pc.ascii_rtrim(values, " ") if column.is_padded else values
 
 
 def _booleans(raw: pa.Array) -> pa.Array:

@@ -29,7 +29,7 @@ def run(context: StepContext, step: PublishStep) -> Outcome:
                         raise BynineError(f"The warehouse has no table {table} to publish.")
                     continue  # a pattern also matches steps that make none
                 warehouse.allow_more_memory()
-                with warehouse.scan(table, names) as (given, batches):
+                with warehouse.scan(table, names, keep_lists=True) as (given, batches):
                     schema = pa.schema(_portable(table, field) for field in given)
                     rows = stack.enter_context(spool(home, schema))
                     for batch in columns.converted(batches, schema):

@@ -10,6 +10,7 @@ from core.errors import BynineError
 from core.sql import quoted
 from core.warehouse.sql import literal
 from core.warehouse.target import Target
+from core.warehouse.text_forms import TextForms
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -79,6 +80,7 @@ class TextResult:
 class Warehouse(ABC):
     widest_decimal: ClassVar[int]
     longest_name: ClassVar[int]
+    text_forms: TextForms
     # Whether a table keeps its rows when it is replaced, and takes only the differences.
     updates_in_place: ClassVar[bool] = False
 
@@ -228,8 +230,14 @@ class Warehouse(ABC):
         """Let the query planner know a newly filled table, where it needs telling."""
 
     @abstractmethod
-    def scan(self, table: str, names: Sequence[str]) -> AbstractContextManager["Scan"]:
-        """These columns of every row. Not inside a transaction, or with temporary tables."""
+    def scan(
+        self, table: str, names: Sequence[str], *, keep_lists: bool = False
+    ) -> AbstractContextManager["Scan"]:
+        """These columns of every row. Not inside a transaction, or with temporary tables.
+
+        JSON, UUIDs and arrays come as strings: see `typed_text`. With `keep_lists`, DuckDB's
+        arrays come as Arrow lists.
+        """
 
     @abstractmethod
     def altering(self, table: str) -> AbstractContextManager[None]:

@@ -5,6 +5,8 @@ import re
 import pyarrow as pa
 from pyarrow import types
 
+from core.model import typed_text
+
 # The first spelling is one that both databases accept. The others are what they answer with.
 _SPELLINGS = {
     pa.bool_(): ("BOOLEAN",),
@@ -72,6 +74,25 @@ def arrow_type(name: str) -> pa.DataType:
     if found := re.fullmatch(r"(?:NUMERIC|DECIMAL)\((\d+), ?(\d+)\)", name.upper()):
         return _decimal(int(found[1]), int(found[2])) if int(found[1]) <= 76 else pa.null()
     return _BY_SPELLING.get(name.upper(), pa.null())
+
+
+def declared_type(field: pa.Field) -> str:
+    """The SQL type of a field that the warehouse can store."""
+    return typed_text.type_of(field) or sql_type(field.type)
+
+
+def field_of(name: str, declared: str) -> pa.Field:
+    """The field for a column of this SQL type. JSON, UUIDs and arrays travel as text."""
+    if typed_text.is_typed_text(declared):
+        return pa.field(name, pa.string(), metadata=typed_text.metadata(declared))
+    return pa.field(name, arrow_type(declared))
+
+
+def is_declared_as(field: pa.Field, declared: str) -> bool:
+    """Whether a column of that SQL type takes the field as it is."""
+    if wanted := typed_text.type_of(field):
+        return wanted.upper() == declared.upper()
+    return bool(arrow_type(declared) == field.type)
 
 
 def common_type(old: pa.DataType, new: pa.DataType, widest_decimal: int) -> pa.DataType | None:

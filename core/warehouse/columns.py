@@ -6,9 +6,19 @@ from contextlib import contextmanager, nullcontext
 import pyarrow as pa
 
 from core.errors import BynineError
+from core.model import typed_text
 from core.sql import quoted
+from core.text import listed
 from core.warehouse.base import Warehouse
-from core.warehouse.column_types import arrow_type, common_type, sql_type, stored_type
+from core.warehouse.column_types import (
+    arrow_type,
+    common_type,
+    declared_type,
+    field_of,
+    is_declared_as,
+    sql_type,
+    stored_type,
+)
 
 
 class ColumnError(BynineError):
@@ -21,14 +31,19 @@ class ChangedTypeError(ColumnError):
 
 def schema_of(warehouse: Warehouse, table: str) -> pa.Schema | None:
     columns = warehouse.columns(table)
-    return pa.schema({n: arrow_type(kind) for n, kind in columns.items()}) if columns else None
+    return pa.schema(field_of(name, kind) for name, kind in columns.items()) if columns else None
+
+
+def schema_with_lists(warehouse: Warehouse, table: str) -> pa.Schema:
+    """For a table of files, whose arrays arrive as lists. Empty if there is no such table."""
+    return pa.schema({name: arrow_type(kind) for name, kind in warehouse.columns(table).items()})
 
 
 def append(
     warehouse: Warehouse, table: str, schema: pa.Schema, batches: Iterable[pa.RecordBatch]
 ) -> int:
     """Inside a transaction, add rows by column name, making or widening the table as need be."""
-    fitted = fitting(warehouse, table, schema)
+    fitted = _fitting(warehouse, table, schema_with_lists(warehouse, table), schema, ())
     with reshaped(warehouse, table, fitted):
         return warehouse.insert(table, fitted, converted(batches, fitted), in_order=True)
 
@@ -52,16 +67,16 @@ def reshaped(
         warehouse.execute(f"CREATE TABLE {warehouse.name(table)} ({declared})")
         yield
         return
-    retyped = [f for f in schema if f.name in existing and arrow_type(existing[f.name]) != f.type]
+    retyped = [f for f in schema if f.name in existing and not is_declared_as(f, existing[f.name])]
     with warehouse.altering(table) if retyped or dropped else nullcontext():
         for field in schema:
             if field.name not in existing:
                 warehouse.execute(f"{alter} ADD COLUMN {_declared(field)}")
                 warehouse.lease.log(f"Added the new column {field.name} to {table}.")
         if retyped and overwritten:
-            warehouse.retype_overwritten(table, {f.name: sql_type(f.type) for f in retyped})
+            warehouse.retype_overwritten(table, {f.name: declared_type(f) for f in retyped})
         for field in retyped:
-            was, kind = existing[field.name].upper(), sql_type(field.type)
+            was, kind = existing[field.name].upper(), declared_type(field)
             if not overwritten:
                 warehouse.retype(table, field.name, kind, _values(warehouse, field, existing))
             warehouse.lease.log(f"Changed column {field.name} of {table} from {was} to {kind}.")
@@ -72,9 +87,15 @@ def reshaped(
 
 def exact(warehouse: Warehouse, table: str, arriving: pa.Schema) -> pa.Schema:
     """The columns as the table spells them, with the types that they arrive in."""
-    spelt = {name.lower(): name for name in warehouse.columns(table)}
-    fields = storable(warehouse, arriving)
-    return pa.schema(f.with_name(spelt.get(f.name.lower(), f.name)) for f in fields)
+    by_name = {field.name.lower(): field for field in schema_of(warehouse, table) or ()}
+    fields = []
+    for field in storable(warehouse, arriving):
+        old = by_name.get(field.name.lower(), field)
+        is_text = old.type == field.type == pa.string()
+        fields.append(
+            _text_field(warehouse, table, old, field) if is_text else field.with_name(old.name)
+        )
+    return pa.schema(fields)
 
 
 def fitting(
@@ -84,24 +105,65 @@ def fitting(
 
     Columns named in `empty` bring no values, so their types do not matter.
     """
-    by_name = {field.name.lower(): field for field in schema_of(warehouse, table) or ()}
+    return _fitting(warehouse, table, schema_of(warehouse, table) or (), arriving, empty)
+
+
+def _fitting(
+    warehouse: Warehouse,
+    table: str,
+    existing: Iterable[pa.Field],
+    arriving: pa.Schema,
+    empty: Collection[str],
+) -> pa.Schema:
+    by_name = {field.name.lower(): field for field in existing}
     fields = []
     for field in storable(warehouse, arriving):
         old = by_name.get(field.name.lower(), field)
-        if old.type == field.type or (field.name in empty and old.type != pa.null()):
+        if old.type == field.type == pa.string():
+            fields.append(_text_field(warehouse, table, old, field))
+        elif old.type == field.type or (field.name in empty and old.type != pa.null()):
             fields.append(old)
         else:
-            fields.append(old.with_type(_holding_both(warehouse, table, old, field.type)))
+            kind = _holding_both(warehouse, table, old, field.type)
+            fields.append(field.with_name(old.name).with_type(kind))
     return pa.schema(fields)
+
+
+def _text_field(warehouse: Warehouse, table: str, old: pa.Field, new: pa.Field) -> pa.Field:
+    """Of two fields that both travel as text, the new one, if the column can take its type.
+
+    Otherwise it is plain text, which holds the values of both.
+    """
+    was, wanted, forms = typed_text.type_of(old), typed_text.type_of(new), warehouse.text_forms
+    if wanted and wanted.upper() != was.upper():
+        stays = f"Column {old.name} of {table} is text and not {wanted.upper()}"
+        if not was and (dependents := forms.dependents(table, old.name)):
+            warehouse.lease.log(f"{stays}, for the sake of {listed(dependents)}.")
+            return old
+        if not forms.all_parse(table, _as_text(warehouse, old), wanted):
+            warehouse.lease.log(f"{stays}, which cannot hold all of its values.")
+            return pa.field(old.name, pa.string())
+    return new.with_name(old.name)
+
+
+def _as_text(warehouse: Warehouse, field: pa.Field) -> str:
+    kind, value = typed_text.type_of(field), quoted(field.name)
+    return warehouse.text_forms.printed(value, kind) if kind else value
 
 
 def read_as(warehouse: Warehouse, field: pa.Field, existing: Mapping[str, str]) -> str:
     """An expression for the table's values in a column that `fitting` gave."""
-    return f"CAST({_values(warehouse, field, existing)} AS {sql_type(field.type)})"
+    return f"CAST({_values(warehouse, field, existing)} AS {declared_type(field)})"
 
 
 def _values(warehouse: Warehouse, field: pa.Field, existing: Mapping[str, str]) -> str:
-    old = arrow_type(existing[field.name]) if field.name in existing else pa.null()
+    declared = existing.get(field.name, "")
+    if is_declared_as(field, declared):
+        return quoted(field.name)
+    if (held := field_of(field.name, declared)).type == field.type == pa.string():
+        text, kind = _as_text(warehouse, held), typed_text.type_of(field)
+        return warehouse.text_forms.parsed(text, kind) if kind else text
+    old = arrow_type(declared)
     common = common_type(old, field.type, warehouse.widest_decimal)
     has_values = common is not None or _is_number_in_text(old, field.type)
     return quoted(field.name) if has_values else "NULL"
@@ -112,7 +174,7 @@ def create_temporary(warehouse: Warehouse, table: str, schema: pa.Schema, like: 
     existing = warehouse.columns(like) if like else {}
     declared = [
         f"{quoted(field.name)} {existing[field.name]}"
-        if arrow_type(existing.get(field.name, "")) == field.type
+        if is_declared_as(field, existing.get(field.name, ""))
         else _declared(field)
         for field in schema
     ]
@@ -131,7 +193,8 @@ def storable(warehouse: Warehouse, schema: pa.Schema) -> pa.Schema:
             )
         if name.lower() in fields:
             raise ColumnError(f"Two columns are named {name}, letter case aside. Rename one.")
-        fields[name.lower()] = pa.field(name, kind)
+        own_type = warehouse.text_forms.own_type(typed_text.type_of(field))
+        fields[name.lower()] = pa.field(name, kind, metadata=typed_text.metadata(own_type))
     return pa.schema(fields.values())
 
 
@@ -155,7 +218,7 @@ def _exactly(column: pa.Array, field: pa.Field) -> pa.Array:
 def _holding_both(warehouse: Warehouse, table: str, old: pa.Field, new: pa.DataType) -> pa.DataType:
     if (kind := common_type(old.type, new, warehouse.widest_decimal)) is not None:
         return kind
-    column = quoted(old.name)
+    column = _as_text(warehouse, old)
     would_change = f"{column} IS NOT NULL"
     if _is_number_in_text(old.type, new):
         would_change = f"length(rtrim(split_part({column}, '.', 2), '0')) > {new.scale}"
@@ -172,4 +235,4 @@ def _is_number_in_text(old: pa.DataType, new: pa.DataType) -> bool:
 
 
 def _declared(field: pa.Field) -> str:
-    return f"{quoted(field.name)} {sql_type(field.type)}"
+    return f"{quoted(field.name)} {declared_type(field)}"

@@ -8,7 +8,7 @@ import pyarrow as pa
 from core.sql import quoted
 from core.warehouse import columns
 from core.warehouse.base import TEMPORARY, StatementError, Warehouse
-from core.warehouse.column_types import sql_type
+from core.warehouse.column_types import declared_type
 
 Columns = Mapping[str, str]  # each one's SQL type
 
@@ -18,7 +18,7 @@ _NO_TABLE = re.compile(r'(?:Table with name|relation) "?(?:\w+\.)*(\w+)"? does n
 
 
 def columns_for(warehouse: Warehouse, schema: pa.Schema) -> Columns:
-    return {field.name: sql_type(field.type) for field in columns.storable(warehouse, schema)}
+    return {field.name: declared_type(field) for field in columns.storable(warehouse, schema)}
 
 
 def result_columns(warehouse: Warehouse, query: str, tables: Mapping[str, Columns]) -> Columns:

@@ -79,7 +79,8 @@ class Erasure:
                 dropped = [each for each, name in names.items() if self._is_excluded(name, read)]
                 clear = {c: masks[n.lower()] for c, n in names.items() if self._is_in_clear(n)}
                 if dropped or clear:
-                    rows = _masked_rows(warehouse, table, dropped, clear, files, folder)
+                    hashed = [c for c in clear if self._wanted[names[c].lower()] == "hash"]
+                    rows = _masked_rows(warehouse, table, dropped, clear, hashed, files, folder)
                     rewrites.append((table, dropped, rows))
                     erased |= {names[each] for each in (*dropped, *clear)}
             if rewrites:
@@ -117,6 +118,7 @@ def _masked_rows(
     table: str,
     dropped: Collection[str],
     masks: Masks,
+    hashed: Collection[str],
     files: ExitStack,
     folder: Path,
 ) -> Spool | None:
@@ -128,7 +130,12 @@ def _masked_rows(
     def masked(name: str, values: pa.Array) -> pa.Array:
         return masks[name](values) if name in masks else values
 
-    schema = pa.schema((f.name, masked(f.name, pa.array([], f.type)).type) for f in kept)
+    def masked_field(field: pa.Field) -> pa.Field:
+        kind = masked(field.name, pa.array([], field.type)).type
+        is_same = kind == field.type and field.name not in hashed
+        return field if is_same else pa.field(field.name, kind)
+
+    schema = pa.schema(map(masked_field, kept))
     rows = files.enter_context(spool(folder, columns.storable(warehouse, schema)))
     warehouse.allow_more_memory()
     with warehouse.scan(table, schema.names) as (_, batches):

@@ -52,7 +52,7 @@ def put(warehouse: Warehouse, table: str, record: FileRecord) -> None:
 
 def stored_types(warehouse: Warehouse, table: str, file: str) -> dict[str, pa.DataType]:
     """The columns' types, but for text columns that no other file has put a value in."""
-    found = {field.name: field.type for field in columns.schema_of(warehouse, table) or ()}
+    found = {field.name: field.type for field in columns.schema_with_lists(warehouse, table)}
     others = "TRUE" if found.pop(FILE_COLUMN, None) is None else f"{FILE_COLUMN} <> {literal(file)}"
     if not (texts := [name for name, type in found.items() if type == pa.string()]):
         return found

@@ -4,11 +4,13 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 
 from core.errors import BynineError
+from core.model.typed_text import is_typed_text
 from core.sql import quoted
 from core.warehouse.base import StatementError, Warehouse
 from core.warehouse.sql import literal, name_list
 
 VALID_FROM, VALID_TO = "_valid_from", "_valid_to"
+_TEXT = ("TEXT", "VARCHAR")
 
 
 def record(
@@ -19,9 +21,10 @@ def record(
     spelt = _fit(warehouse, columns, history)
     by_lower = {column.lower(): column for column in columns}
     keys = [by_lower[column.lower()] for column in key]
-    same_key = " AND ".join(f"t.{quoted(c)} = h.{quoted(spelt[c])}" for c in keys)
+    values = _values(warehouse, columns, history, spelt)
+    same_key = " AND ".join(f"{values[c]} = h.{quoted(spelt[c])}" for c in keys)
     old = warehouse.fingerprint([f"h.{quoted(spelt[c])}" for c in columns])
-    new = warehouse.fingerprint([f"t.{quoted(c)}" for c in columns])
+    new = warehouse.fingerprint(list(values.values()))
     # Versions must follow each other even if the clock has been set back.
     last = warehouse.value(f"SELECT max(coalesce({VALID_TO}, {VALID_FROM})) FROM {name}")
     at = literal(max(now, last + timedelta(microseconds=1)) if last else now)
@@ -38,13 +41,26 @@ def record(
         ended = (ended or 0) + (more or 0)
     began = warehouse.execute(
         f"INSERT INTO {name} ({name_list(spelt.values())}, {VALID_FROM}) "
-        f"SELECT {name_list(columns)}, {at} FROM {warehouse.name(table)} AS t WHERE NOT EXISTS "
-        f"(SELECT 1 FROM {name} AS h WHERE {same_key} AND h.{VALID_TO} IS NULL)"
+        f"SELECT {', '.join(values.values())}, {at} FROM {warehouse.name(table)} AS t "
+        f"WHERE NOT EXISTS (SELECT 1 FROM {name} AS h WHERE {same_key} AND h.{VALID_TO} IS NULL)"
     )
     warehouse.index(history, [quoted(spelt[column]) for column in keys])
     if began:
         warehouse.analyze(history)
     return began or 0, ended or 0
+
+
+def _values(
+    warehouse: Warehouse, columns: Mapping[str, str], history: str, spelt: Mapping[str, str]
+) -> dict[str, str]:
+    """Each column of the table `t`, in the type that the history has for it."""
+    held = warehouse.columns(history)
+    return {
+        column: warehouse.text_forms.printed(f"t.{quoted(column)}", kind)
+        if is_typed_text(kind) and held[spelt[column]].upper() in _TEXT
+        else f"t.{quoted(column)}"
+        for column, kind in columns.items()
+    }
 
 
 def _fit(warehouse: Warehouse, columns: Mapping[str, str], history: str) -> dict[str, str]:
@@ -63,9 +79,22 @@ def _fit(warehouse: Warehouse, columns: Mapping[str, str], history: str) -> dict
     for column, kind in columns.items():
         if (old := by_lower.get(column.lower())) is None:
             warehouse.execute(f"ALTER TABLE {name} ADD COLUMN {quoted(column)} {kind}")
+        elif existing[old].upper() in _TEXT and is_typed_text(kind):
+            _from_text(warehouse, history, old, kind)
+        elif is_typed_text(existing[old]) and kind.upper() in _TEXT:
+            with warehouse.altering(history):
+                text = warehouse.text_forms.printed(quoted(old), existing[old])
+                warehouse.retype(history, old, kind, text)
         elif existing[old] != kind:
             _retype(warehouse, history, old, existing[old], kind)
     return {column: by_lower.get(column.lower(), column) for column in columns}
+
+
+def _from_text(warehouse: Warehouse, history: str, column: str, kind: str) -> None:
+    """It stays text if a view reads it, or if an old version does not fit the type."""
+    forms, text = warehouse.text_forms, quoted(column)
+    if not forms.dependents(history, column) and forms.all_parse(history, text, kind):
+        warehouse.retype(history, column, kind, forms.parsed(text, kind))
 
 
 def _retype(warehouse: Warehouse, history: str, column: str, old: str, new: str) -> None:

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from datetime import datetime, timedelta
 from zlib import crc32
 
+from core.model.typed_text import is_typed_text
 from core.sql import quoted
 from core.text import counted
 from core.warehouse.base import TEMPORARY, Warehouse
@@ -93,7 +94,10 @@ def _copy(
     # A source's own column of such a name is kept under another.
     names = {name: f"{name}_" if name.lower() in _OWN_COLUMNS else name for name in types}
     kept = _make_room(warehouse, aside, {names[name]: kind for name, kind in types.items()})
-    values = [f"CAST(t.{quoted(name)} AS {kept[names[name].lower()][1]})" for name in types]
+    values = [
+        _cast(warehouse, f"t.{quoted(name)}", kind, kept[names[name].lower()][1])
+        for name, kind in types.items()
+    ]
     spelt = (kept[name.lower()][0] for name in names.values())
     count = warehouse.execute(
         f"INSERT INTO {warehouse.name(aside)} ({name_list([*_OWN_COLUMNS, *spelt])}) "
@@ -101,6 +105,12 @@ def _copy(
     )
     warehouse.index(aside, ["_removed_at"])
     return count or 0
+
+
+def _cast(warehouse: Warehouse, value: str, kind: str, wanted: str) -> str:
+    if is_typed_text(kind) and not is_typed_text(wanted):
+        return warehouse.text_forms.printed(value, kind)
+    return f"CAST({value} AS {wanted})"
 
 
 def _make_room(
@@ -117,6 +127,7 @@ def _make_room(
             warehouse.execute(f"ALTER TABLE {name} ADD COLUMN {quoted(column)} {kind}")
             kept[column.lower()] = (column, kind)
         elif (was := kept[column.lower()])[1].upper() not in (kind.upper(), "TEXT", "VARCHAR"):
-            warehouse.execute(f"ALTER TABLE {name} ALTER {quoted(was[0])} TYPE TEXT")
+            text = _cast(warehouse, quoted(was[0]), was[1], "TEXT")
+            warehouse.execute(f"ALTER TABLE {name} ALTER {quoted(was[0])} TYPE TEXT USING {text}")
             kept[column.lower()] = (was[0], "TEXT")
     return kept

@@ -115,10 +115,11 @@ class Mirror:
         }
         self._define(f"{self._section}\n{tomli_w.dumps(entries)}")
 
-    def assert_same(self, found):
+    def assert_same(self, found, as_stored=lambda batch: batch):
         """`found` has both rows, as the warehouse or the format's own reader gives them."""
         empty, full = sorted(found, key=lambda row: int(row["id"]))
         read = self.database.read(zone=ZONE, types=self.types).sort_by("id")
+        read = pa.Table.from_batches(map(as_stored, read.to_batches()))
         wrong = [
             (case, value, full[name])
             for case, (name, value) in zip(
@@ -176,7 +177,8 @@ def test_every_type_reaches_the_warehouse(database, workspace, define, warehouse
     with warehouse.opened(workspace.warehouse_url, WriterLease()) as opened:
         names = list(opened.columns("ods_t"))
         with opened.scan("ods_t", names) as (_, batches):
-            mirror.assert_same([row for batch in batches for row in batch.to_pylist()])
+            rows = [row for batch in batches for row in batch.to_pylist()]
+        mirror.assert_same(rows, opened.text_forms.as_scanned)
     found = verify.run(step_context(workspace), VerifyRequest(dataset="t")).details
     assert found["differences"] == []
 

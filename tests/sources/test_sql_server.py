@@ -50,7 +50,7 @@ VALUES = [
     ("datetime2", "2025-03-01 21:00:00.9999999", NOON.replace(microsecond=999_999)),
     ("datetime2", "9999-12-31 23:59:59.9999999", datetime.max.replace(tzinfo=UTC)),
     ("datetimeoffset", ("2025-03-01 12:00:00.0000019", -210), NOON.replace(microsecond=1)),
-    ("char", "ab      ", "ab      "),
+    ("char", " a      ", " a"),
     ("varchar", "café €", "café €"),
     ("nvarchar", "日本語 😀 a\0b", "日本語 😀 a\0b"),
     ("nvarchar", "", ""),

@@ -91,11 +91,15 @@ def test_what_cannot_be_exact_is_refused_naming_the_column(url):
 
 
 @on_postgres
-def test_what_postgresql_would_cut_or_refuse_names_the_column(url):
+def test_what_postgresql_would_cut_names_the_column(url):
     with pytest.raises(BynineError, match="1 to 63 bytes"):
         append(url, **{"é" * 32: [1]})
-    with pytest.raises(BynineError, match="Column note "):
-        append(url, id=[1], note=["a\0b"])
+
+
+@on_postgres
+def test_a_nul_that_postgresql_cannot_hold_is_replaced(url):
+    found = append(url, note=["a\0b", None], notes=[["\0", None], None])
+    assert sorted(found, key=str) == [("a\ufffdb", ["\ufffd", None]), (None, None)]
 
 
 def test_a_query_gives_values_exactly_and_instants_in_utc(url, admin):

@@ -111,6 +111,7 @@ class MssqlReader(Reader):
         is_utc = native == "datetimeoffset" or name in self._treatment.periods
         is_naive = kind == INSTANT and not is_utc
         column = Column(name, kind or pa.string(), value, native, naive=is_naive)
+        column = replace(column, is_padded=native in _PADDED)
         # Drivers that give Python values drop offsets, or cannot read them.
         is_lossy = kind == INSTANT and not self._connection.has_arrow
         return replace(column, sql=self.as_text(column)) if kind is None or is_lossy else column

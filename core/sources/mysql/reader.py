@@ -1,7 +1,7 @@
 """What a dataset's columns are, and the one statement that reads them."""
 
 from collections.abc import Collection, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from datetime import datetime
 from difflib import get_close_matches
@@ -81,6 +81,7 @@ class MysqlReader(Reader):
         self._connection, self._tag = connection, tag
         self._rows: int | None = None
         self._table: tuple[str | None, str] | None = None  # its schema and name
+        self._warehouse_types: dict[str, str] = {}
         table = source.dataset.table
         self.relation, names = self._find(table) if table else (subquery(source.dataset), {})
         listed = self._listed(names) if names else "*"
@@ -100,16 +101,29 @@ class MysqlReader(Reader):
             raise InputError("The URL names no database. End it with /NAME.")
         where = "WHERE table_schema = %s AND table_name = %s"
         rows = f"SELECT table_rows FROM information_schema.tables {where}"
-        names = (
-            "SELECT column_name, privileges FROM information_schema.columns "
+        described = (
+            "SELECT column_name, privileges, data_type FROM information_schema.columns "
             f"{where} ORDER BY ordinal_position"
         )
         for table in spellings(name):
             schema = table.schema or self.source.url.database
             if found := self._ask(rows, schema, table.name):
                 self._rows, self._table = found[0][0], (schema, table.name)
-                return f"{table.sql(self.quote)} src", dict(self._ask(names, schema, table.name))
+                relation, columns = table.sql(self.quote), self._ask(described, schema, table.name)
+                self._warehouse_types = self._mariadb_types(relation, columns)
+                return f"{relation} src", {name: rights for name, rights, _ in columns}
         raise unknown("table", name, [each for (each,) in self._ask("SHOW TABLES")])
+
+    def _mariadb_types(self, table: str, columns: Sequence[Any]) -> dict[str, str]:
+        """MariaDB sends a UUID as plain text, and its JSON is a LONGTEXT with a check."""
+        found = {name: "uuid" for name, _, kind in columns if kind == "uuid"}
+        if texts := [name for name, _, kind in columns if kind == "longtext"]:
+            # Unlike the catalogue's list of checks, this needs no right but SELECT on the table.
+            with suppress(OperationalError):
+                definition = self._ask(f"SHOW CREATE TABLE {table}")[0][1].replace('"', "`")
+                checked = [n for n in texts if f"CHECK (json_valid({self.quote(n)}))" in definition]
+                found |= dict.fromkeys(checked, "json")
+        return found
 
     def _listed(self, rights: dict[str, str]) -> str:
         """The server does not tell a column that we have no right to from one that is not there."""
@@ -173,7 +187,8 @@ class MysqlReader(Reader):
         if field.charsetnr == _BINARY_CHARSET and native not in ("TIME", "JSON", "NULL"):
             return Column(name, pa.binary(), f"CONVERT({value} USING binary)")
         is_text = native in ("STRING", "VAR_STRING") or native.endswith("BLOB")
-        return Column(name, pa.string(), value if is_text else text, native)
+        kept = "json" if native == "JSON" else self._warehouse_types.get(name, "")
+        return Column(name, pa.string(), value if is_text else text, native, warehouse_type=kept)
 
     def quote(self, name: str) -> str:
         return quoted(name, "`")

@@ -8,6 +8,7 @@ import psycopg
 import pyarrow as pa
 
 from core.errors import TransientError, unknown
+from core.sources.kept_types import warehouse_type
 from core.sources.postgres import copy, versions
 from core.sources.reader import (
     Partition,
@@ -45,6 +46,13 @@ _REWRITTEN = """
         oid IS NULL OR relkind IN ('r', 'm') AND relfilenode <> pg_relation_filenode(oid)
     )"""
 
+# The name of each column's type, unless it is declared as an array of several dimensions.
+_DECLARED = """
+    SELECT CASE WHEN attndims > 1 THEN '' ELSE format_type(type, modifier) END
+    FROM unnest(%s::oid[], %s::int[], %s::oid[], %s::int[])
+        WITH ORDINALITY AS described (type, modifier, relation, number, place)
+    LEFT JOIN pg_attribute ON attrelid = relation AND attnum = number ORDER BY place"""
+
 
 class PostgresReader(Reader):
     bytes_literal = r"'\x{}'"
@@ -58,7 +66,7 @@ class PostgresReader(Reader):
         self.relation = f"{found} src" if found else subquery(source.dataset)
         # The binary protocol takes one statement only, so a query cannot end our transaction.
         described = connection.execute(f"SELECT {listed} FROM {self.relation} LIMIT 0", binary=True)
-        self.columns = [self._column(each) for each in described.description or ()]
+        self.columns = self._columns(described)
         if rewritten := connection.execute(_REWRITTEN).fetchone():
             raise _replaced(rewritten[0])
 
@@ -93,6 +101,20 @@ class PostgresReader(Reader):
         )
         raise unknown("table", name, [each for (each,) in known])
 
+    def _columns(self, described: psycopg.Cursor[Any]) -> list[Column]:
+        columns = [self._column(each) for each in described.description or ()]
+        declared = [each.native for each in columns]
+        if not all(declared):  # psycopg knows neither arrays nor the database's own types by name
+            result, places = described.pgresult, range(len(columns))
+            assert result
+            facts = (result.ftype, result.fmod, result.ftable, result.ftablecol)
+            found = self._connection.execute(_DECLARED, [list(map(f, places)) for f in facts])
+            declared = [name for (name,) in found]
+        return [
+            replace(column, warehouse_type=warehouse_type(name))
+            for column, name in zip(columns, declared, strict=True)
+        ]
+
     def _column(self, described: psycopg.Column) -> Column:
         name, value = described.name, self.reference(described.name)
         known = psycopg.postgres.types.get(described.type_code)
@@ -104,6 +126,10 @@ class PostgresReader(Reader):
             return Column(name, pa.decimal128(23, 4), f"{value}::numeric::text", native)
         # The padding of a char(n) is no part of a slice's id.
         is_padded_id = native == "bpchar" and name == self.source.dataset.slice_column
+        if native == "bpchar" and not is_padded_id:
+            return Column(name, pa.string(), value, native, is_padded=True)
+        if native == "inet":  # a cast would add /32 to a single address
+            return Column(name, pa.string(), f"abbrev({value})", native)
         if native in _NATIVE and not is_padded_id:
             return Column(name, _NATIVE[native], value, native, naive=native == "timestamp")
         return Column(name, pa.string(), f"{value}::text", native)

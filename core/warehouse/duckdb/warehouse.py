@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 import duckdb
 from duckdb import StatementType
 
+from core.model.column_types import types_entry
+from core.model.typed_text import is_typed_text
 from core.sql import quoted
 from core.warehouse.base import (
     FencedError,
@@ -22,7 +24,8 @@ from core.warehouse.base import (
 )
 from core.warehouse.duckdb import file as duck_file
 from core.warehouse.duckdb import memory
-from core.warehouse.sql import name_list
+from core.warehouse.duckdb.text_forms import DuckTextForms
+from core.warehouse.sql import literal, name_list
 from core.warehouse.target import Target
 
 if TYPE_CHECKING:
@@ -46,12 +49,14 @@ def opened(path: Path, options: Mapping[str, object], lease: WriterLease) -> Ite
 class DuckWarehouse(Warehouse):
     widest_decimal = 38
     longest_name = 1000
+    text_forms: DuckTextForms
 
     def __init__(
         self, lease: WriterLease, file: duck_file.SharedFile, connection: duckdb.DuckDBPyConnection
     ) -> None:
         super().__init__(lease)
         self._file, self._connection = file, connection
+        self.text_forms = DuckTextForms(self, connection)
         self._memory_mb = file.allow_memory(for_users_sql=False)
 
     def name(self, table: str) -> str:
@@ -128,6 +133,14 @@ class DuckWarehouse(Warehouse):
         import pyarrow as pa
 
         failures: list[BaseException] = []
+        types = {name.lower(): kind for name, kind in self.columns(table).items()}
+        values = [
+            self._from_text(field.name, kind)
+            if is_typed_text(kind := types.get(field.name.lower(), ""))
+            and field.type == pa.string()
+            else quoted(field.name)
+            for field in schema
+        ]
 
         def pulled() -> Iterator[pa.RecordBatch]:
             """DuckDB would pass on only the text of an error."""
@@ -145,11 +158,21 @@ class DuckWarehouse(Warehouse):
         target = f"{self.name(table)} ({name_list(schema.names)})"
         # In little memory, keeping the order leaves the work to one thread.
         self.execute(f"SET SESSION preserve_insertion_order = {in_order}")
-        count = self.execute(f"INSERT INTO {target} SELECT * FROM {_STREAM}")
+        count = self.execute(f"INSERT INTO {target} SELECT {', '.join(values)} FROM {_STREAM}")
         if failures:
             raise failures[0]
         self._connection.unregister(_STREAM)
         return count or 0
+
+    def _from_text(self, column: str, kind: str) -> str:
+        problem = (
+            f"Column {column} has a value that DuckDB's {kind} cannot hold exactly"
+            f"{', such as an array of two dimensions' if kind.endswith('[]') else ''}. "
+            f"Give its dataset {types_entry(column, 'text')}."
+        )
+        forms, value = self.text_forms, quoted(column)
+        refusal = f"WHEN {forms.is_lost(value, kind)} THEN error({literal(problem)})"
+        return f"CASE {refusal} ELSE {forms.parsed(value, kind)} END"
 
     def retype(self, table: str, column: str, kind: str, values: str | None = None) -> None:
         # DuckDB also casts deleted rows, which may hold anything. So the others are tried first.
@@ -189,9 +212,18 @@ class DuckWarehouse(Warehouse):
         """Statistics are kept as rows go in."""
 
     @contextmanager
-    def scan(self, table: str, names: Sequence[str]) -> Iterator["Scan"]:
+    def scan(
+        self, table: str, names: Sequence[str], *, keep_lists: bool = False
+    ) -> Iterator["Scan"]:
+        types = {name.lower(): kind for name, kind in self.columns(table).items()}
+        values = [
+            f"{self.text_forms.printed(quoted(name), kind)} AS {quoted(name)}"
+            if is_typed_text(kind := types.get(name.lower(), "")) and not keep_lists
+            else quoted(name)
+            for name in names
+        ]
         with self._errors():
-            result = self._connection.sql(f"SELECT {name_list(names)} FROM {self.name(table)}")
+            result = self._connection.sql(f"SELECT {', '.join(values)} FROM {self.name(table)}")
             batches: pa.RecordBatchReader = result.to_arrow_reader(_SCAN_ROWS)
             yield batches.schema, batches
 

@@ -3,7 +3,7 @@
 PostgreSQL's manual has the format, under COPY. A field is its size, -1 for a null, and its bytes.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from core.model.column_types import types_entry
 from core.warehouse.columns import ColumnError
 
 HEADER, TRAILER = b"PGCOPY\n\xff\r\n\0" + bytes(8), b"\xff\xff"
@@ -21,31 +20,47 @@ _NULL = b"\xff" * 4
 _DAYS_TO_2000 = 10_957
 _NARROWED = {"integer": pa.int32(), "smallint": pa.int16()}  # by somebody else
 _NEGATIVE = 0x4000
+_JSONB_VERSION = b"\x01"
+_UUID_CHARACTERS = 36
 
 
-def encoded(batch: pa.RecordBatch, sql_types: Sequence[str]) -> pa.Buffer:
+def encoded(
+    batch: pa.RecordBatch, sql_types: Sequence[str], note_nul: Callable[[str], None]
+) -> pa.Buffer:
+    """`note_nul` is told the name of each column in which a NUL was replaced."""
     pieces = [pa.scalar(batch.num_columns.to_bytes(2))]
     for name, column, sql_type in zip(batch.schema.names, batch, sql_types, strict=True):
+        if (storable := without_nul(column)) is not column:
+            note_nul(name)
         try:
-            pieces += _pieces(column, sql_type, name)
-        except pa.ArrowInvalid as error:
+            pieces += _pieces(storable, sql_type)
+        except ValueError as error:
             raise ColumnError(f"Column {name} cannot be stored exactly: {error}") from error
     return _bytes(_joined(pieces))
 
 
-def _pieces(column: pa.Array, sql_type: str, name: str) -> list[pa.Array]:
+def without_nul(column: pa.Array) -> pa.Array:
+    """PostgreSQL's text cannot hold a NUL. A column that has none is returned itself."""
+    if column.type == pa.list_(pa.string()):
+        if (elements := without_nul(given := column.flatten())) is given:
+            return column
+        return _lists_like(column, elements)
+    if column.type != pa.string() or not len(column) or b"\0" not in bytes(_bytes(column)):
+        return column
+    replaced = pc.replace_substring(column, "\0", "\ufffd")
+    return column if replaced.equals(column) else replaced  # a null's bytes may be anything
+
+
+def _pieces(column: pa.Array, sql_type: str) -> list[pa.Array]:
     """Joined row by row, these are the column's fields."""
     kind = column.type
     if pa.types.is_list(kind):
-        column = _arrays(column, sql_type.removesuffix("[]"), name)
-    elif kind == pa.string():
-        # The server would refuse it too, but without saying where.
-        if b"\0" in bytes(_bytes(column)) and pc.match_substring(column, "\0").true_count:
-            raise ColumnError(
-                f"Column {name} has text with a NUL character, which PostgreSQL cannot hold. "
-                f"Give its dataset {types_entry(name, 'binary')}."
-            )
-    elif kind != pa.binary():
+        column = _arrays(column, sql_type.removesuffix("[]"))
+    elif sql_type == "uuid":
+        column = _uuids(column)
+    elif sql_type == "jsonb":
+        column = _joined([pa.scalar(_JSONB_VERSION), column.view(pa.binary())])
+    elif kind not in (pa.string(), pa.binary()):
         parts = _fixed_parts(column.cast(_NARROWED.get(sql_type, kind)))
         size = sum(part.nbytes for part in parts) // len(column)
         fields = _records([np.full(len(column), size, np.int32), *parts])
@@ -85,7 +100,7 @@ def _numerics(column: pa.Array) -> list[NDArray[Any]]:
     return [heads, np.asarray(groups)]
 
 
-def _arrays(column: pa.Array, element_type: str, name: str) -> pa.Array:
+def _arrays(column: pa.Array, element_type: str) -> pa.Array:
     """One dimension, no flags, the elements' type, their count, the first index, and each."""
     oid = psycopg.postgres.types[element_type.partition("(")[0]].oid
     counts = pc.list_value_length(column).fill_null(0).to_numpy()
@@ -93,10 +108,26 @@ def _arrays(column: pa.Array, element_type: str, name: str) -> pa.Array:
     heads[:, 3] = counts
     elements, fields = column.flatten(), pa.array([], pa.binary())
     if len(elements):
-        fields = _joined(_pieces(elements, element_type, name))
+        fields = _joined(_pieces(elements, element_type))
+    return _joined([_records([heads]), pc.binary_join(_lists_like(column, fields), b"")])
+
+
+def _lists_like(lists: pa.Array, elements: pa.Array) -> pa.Array:
+    """Lists of the same lengths, with other elements."""
+    counts = pc.list_value_length(lists).fill_null(0).to_numpy()
     edges = pa.array([0, *counts.cumsum()], pa.int32())
-    lists = pa.ListArray.from_arrays(edges, fields, mask=column.is_null())
-    return _joined([_records([heads]), pc.binary_join(lists, b"")])
+    return pa.ListArray.from_arrays(edges, elements, mask=lists.is_null())
+
+
+def _uuids(column: pa.Array) -> pa.Array:
+    """The sixteen bytes of each."""
+    texts = column.fill_null("0" * 32 + "-" * 4)
+    digits = bytes.fromhex(bytes(_bytes(texts)).replace(b"-", b"").decode())
+    has_other_length = pc.not_equal(pc.binary_length(texts), _UUID_CHARACTERS).true_count
+    if has_other_length or len(digits) != 16 * len(column):
+        raise ValueError("a value is not a UUID")
+    values = pa.Array.from_buffers(pa.binary(16), len(column), [None, pa.py_buffer(digits)])
+    return pc.if_else(column.is_valid(), values.cast(pa.binary()), None)
 
 
 def _records(parts: Sequence[NDArray[Any]]) -> pa.Array:

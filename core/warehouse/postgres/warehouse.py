@@ -29,6 +29,7 @@ from core.warehouse.base import (
 )
 from core.warehouse.damage import LostError
 from core.warehouse.postgres import in_place, reshape, views
+from core.warehouse.postgres.text_forms import PostgresTextForms
 from core.warehouse.sql import literal, name_list
 from core.warehouse.target import Target
 
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
 _LOCK_CLASS = 0x62796E39
 _COPY_ROWS = 8192
 _NEW = f"{TEMPORARY}new"
+_AS_TEXT = f"{TEMPORARY}as_text"
 _MARK_OR_QUOTED = re.compile(r"""\?|"[^"]*"|'[^']*'""")
 
 _SESSION = libpq.settings(
@@ -78,6 +80,8 @@ class PostgresWarehouse(Warehouse):
     def __init__(self, lease: WriterLease, url: URL, borrowed: libpq.Borrowed) -> None:
         super().__init__(lease)
         self._url, self._borrowed, self._connection = url, borrowed, borrowed.connection
+        self.text_forms = PostgresTextForms(self)
+        self._with_nul: set[str] = set()
 
     def prepare(self) -> None:
         """Set the session up, in one round trip, and make bynine's own tables for a writer."""
@@ -190,6 +194,24 @@ class PostgresWarehouse(Warehouse):
         *,
         in_order: bool = False,
     ) -> int:
+        import pyarrow as pa
+
+        types = {name: self.columns(table)[name] for name in schema.names}
+        arrays = [f.name for f in schema if f.type == pa.string() and types[f.name].endswith("[]")]
+        if not arrays:
+            return self._copy(table, schema, batches)
+        # A binary COPY cannot take an array's text, so the server reads that in a second step.
+        declared = (f"{quoted(n)} {'text' if n in arrays else kind}" for n, kind in types.items())
+        self.execute(f"CREATE TEMP TABLE {_AS_TEXT} ({', '.join(declared)})")
+        count = self._copy(_AS_TEXT, schema, batches)
+        values = (self.text_forms.parsed(quoted(name), kind) for name, kind in types.items())
+        self.execute(
+            f"INSERT INTO {self.name(table)} ({name_list(types)}) SELECT {', '.join(values)} "
+            f"FROM {self.name(_AS_TEXT)}; DROP TABLE {self.name(_AS_TEXT)}"
+        )
+        return count
+
+    def _copy(self, table: str, schema: "pa.Schema", batches: Iterable["pa.RecordBatch"]) -> int:
         from core.warehouse.postgres.copy import HEADER, TRAILER, encoded
 
         types = list(map(self.columns(table).__getitem__, schema.names))
@@ -201,9 +223,30 @@ class PostgresWarehouse(Warehouse):
                     self.lease.check()
                     # In small pieces, so that the server takes one while we encode the next.
                     for first in range(0, batch.num_rows, _COPY_ROWS):
-                        copy.write(memoryview(encoded(batch.slice(first, _COPY_ROWS), types)))
+                        copy.write(
+                            memoryview(
+                                encoded(batch.slice(first, _COPY_ROWS), types, self._note_nul)
+                            )
+                        )
                 copy.write(TRAILER)
             return cursor.rowcount
+
+    def _note_nul(self, column: str) -> None:
+        if column not in self._with_nul:
+            self._with_nul.add(column)
+            self.lease.log(f"In column '{column}', a NUL is U+FFFD, as PostgreSQL cannot hold it.")
+
+    def retype(self, table: str, column: str, kind: str, values: str | None = None) -> None:
+        # Our indexes may not suit the new type. The load makes them again.
+        for (index,) in self.rows(
+            "SELECT DISTINCT objid::regclass::text FROM pg_depend "
+            "JOIN pg_class ON classid = 'pg_class'::regclass AND pg_class.oid = objid "
+            "JOIN pg_attribute ON attrelid = refobjid AND attnum = refobjsubid "
+            f"WHERE refobjid = to_regclass({literal(self.name(table))}) "
+            f"AND attname = {literal(column)} AND relkind = 'i' AND left(relname, 8) = '_bynine_'"
+        ):
+            self.execute(f"DROP INDEX {index}")
+        super().retype(table, column, kind, values)
 
     def is_plainly_unique(self, table: str, column: str) -> bool:
         is_unique = f"count(*) = count(DISTINCT {quoted(column)})"
@@ -256,12 +299,14 @@ class PostgresWarehouse(Warehouse):
         )
 
     @contextmanager
-    def scan(self, table: str, names: Sequence[str]) -> Iterator["Scan"]:
+    def scan(
+        self, table: str, names: Sequence[str], *, keep_lists: bool = False
+    ) -> Iterator["Scan"]:
         from core import sources
 
         dataset = Dataset(connection="warehouse", table=f"{self._schema}.{table.lower()}")
         with (
-            sources.connect(self._url, "UTC", self.lease.check) as session,
+            sources.connect(self._url, "UTC", self.lease.check, filtered=True) as session,
             session.read(dataset, sources.Selection(columns=names)) as stream,
         ):
             yield stream.schema, stream
