@@ -12,9 +12,9 @@ from core.timing.durations import about
 from core.timing.zones import day_start
 from pages.charts import bars
 from pages.history import run as run_view
-from pages.widgets import clicks, navigation, pager, run_table, status, viewer
+from pages.widgets import cells, lists, navigation, pager, status, viewer
 from pages.widgets.address import bound, given
-from pages.widgets.run_text import count_words, took, when
+from pages.widgets.run_text import took, when
 
 _DATES = (date(2000, 1, 1), date(2199, 1, 1))
 _KINDS = {
@@ -122,21 +122,19 @@ def _pruned(job: str) -> None:
     if not (days := runs.pruned_days(viewer.caller(), job)):
         return
     with st.expander("Earlier runs, kept as daily totals"):
-        run_table.show(
+        lists.show(
             [
                 {
                     "GMT day": day.day.isoformat(),
-                    "Status": status.label(day.status),
-                    "Runs": count_words(day.runs),
+                    "Status": cells.status(day.status),
+                    "Runs": day.runs,
                     "Mean": about(timedelta(seconds=day.seconds / day.runs)),
                     "Longest": about(timedelta(seconds=day.longest_seconds)),
-                    "Rows": count_words(day.rows),
+                    "Rows": day.rows,
                 }
                 for day in days
             ],
-            [day.status for day in days],
-            column_config={},
-            most_rows=10,
+            page_size=10,
             alt="Daily totals of the runs that are no longer kept one by one",
         )
 
@@ -159,30 +157,28 @@ def _timeline(found: list[Run]) -> None:
 
 def _table(found: list[Run]) -> None:
     now, reruns = viewer.caller().workspace.now(), runs.latest_reruns(viewer.caller(), found)
-    run_table.show(
+    lists.show(
         [
             {
-                "Run": f"{run.id} ›",
+                "Run": cells.choice(run.id, run=run.id),
                 "Job": run.job,
-                "Status": status.label(run.status) + (f" × {run.skips:,}" * (run.skips > 1)),
+                "Status": _status(run),
                 "Started": when(run.started_at) or f"Due {when(run.due_at)}",
                 "Took": took(run, now),
-                "Rows": count_words(run.rows),
+                "Rows": run.rows,
                 "Requested by": run.requested_by,
                 "Note": _note(run, reruns.get(run.id)),
             }
             for run in found
         ],
-        [run.status for run in found],
-        column_config={
-            "Run": clicks.opening_column(
-                "Run", "opened", lambda label: run_view.open_run(label.split()[0]), 70
-            ),
-            "Rows": st.column_config.TextColumn(alignment="right"),
-            "Note": st.column_config.TextColumn(width=180),
-        },
         alt="Runs, newest first",
+        lesser=["Note", "Requested by"],
     )
+
+
+def _status(run: Run) -> cells.Cell:
+    times = f" × {run.skips:,}" if run.skips > 1 else ""
+    return cells.status(run.status, status.word(run.status) + times)
 
 
 def _note(run: Run, rerun: int | None) -> str:

@@ -9,7 +9,7 @@ from core.services.jobs import JobStatus, Timing
 from core.text import counted
 from core.timing.durations import about
 from pages.jobs import job as job_view
-from pages.widgets import address, clicks, run_table, status, viewer
+from pages.widgets import cells, lists, viewer
 from pages.widgets.run_text import trigger_words, when
 from pages.widgets.text import plain
 
@@ -59,14 +59,11 @@ def _overview() -> None:
         key=lambda each: (not each.is_failing, not _flag(timings.get(each.name)), each.is_indicator)
     )
     st.markdown(_sentence(found, now))
-    run_table.show(
+    lists.show(
         [_row(each, timings.get(each.name)) for each in found],
-        [each.latest_status for each in found],
-        column_config={
-            "Job": clicks.opening_column("Job", "chosen", lambda name: address.put("job", name))
-        },
-        most_rows=8,
         alt="Every job, with those that need attention first",
+        lesser=["Trigger", "Slow day", "Typical"],
+        page_size=10,
     )
 
 
@@ -87,11 +84,11 @@ def _sentence(found: list[JobStatus], now: datetime) -> str:
     return " ".join(told)
 
 
-def _row(each: JobStatus, timing: Timing | None) -> dict[str, str]:
+def _row(each: JobStatus, timing: Timing | None) -> lists.Row:
     trigger = trigger_words(each.job.trigger)
     return {
-        "Job": each.name,
-        "Status": status.label(each.latest_status),
+        "Job": cells.choice(each.name, job=each.name),
+        "Status": cells.status(each.latest_status),
         "Next start": "Paused"
         if each.paused
         else when(
@@ -105,7 +102,7 @@ def _row(each: JobStatus, timing: Timing | None) -> dict[str, str]:
     }
 
 
-def _flag(timing: Timing | None) -> str:
+def _flag(timing: Timing | None) -> cells.Cell | None:
     if timing and timing.pressure:
-        return f"{status.RISKY.mark} {timing.pressure.capitalize()} the budget"
-    return f"{status.RISKY.mark} Rate too tight" if timing and timing.rate else ""
+        return cells.status("at_risk", f"{timing.pressure.capitalize()} the budget")
+    return cells.status("at_risk", "Rate too tight") if timing and timing.rate else None

@@ -11,8 +11,12 @@ def run_link(run_id: int, label: str | None = None) -> None:
     page_link("history", label or f"Run {run_id}", ":material/history:", run=str(run_id))
 
 
+def open_page(name: str, /, **query: str) -> None:
+    st.switch_page(_page(name), query_params=query)
+
+
 def open_run(run_id: int) -> None:
-    st.switch_page(_page("history"), query_params={"run": str(run_id)})
+    open_page("history", run=str(run_id))
 
 
 def go_to_section(label: str, section: str, **choices: str) -> None:

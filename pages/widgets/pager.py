@@ -1,7 +1,8 @@
-"""Paging newest first by the last row's id, which costs the same on any page."""
+"""Paging through a list, with the same two buttons under every one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from math import ceil
 from typing import Any, TypeVar
 
 import streamlit as st
@@ -13,49 +14,70 @@ T = TypeVar("T", bound=Any)
 
 @dataclass
 class _Place:
-    wanted: object
-    befores: list[int] = field(default_factory=list)  # one for each page turned
-    next_before: int | None = None
+    filters: object
+    starts: list[int] = field(default_factory=list)  # where each page after the first began
+    next_start: int | None = None
+    pages: int | None = None  # how many there are, if that is known
+
+
+def cut(key: str, filters: object, rows: Sequence[T], size: int) -> Sequence[T]:
+    """This page of rows that are all at hand. A change of `filters` goes to the first page."""
+    place = _place(key, filters)
+    place.pages = max(ceil(len(rows) / size), 1)
+    del place.starts[place.pages - 1 :]  # the list may have shrunk
+    start = place.starts[-1] if place.starts else 0
+    place.next_start = start + size if start + size < len(rows) else None
+    return rows[start : start + size]
 
 
 def page(
-    key: str, wanted: object, fetch: Callable[[int | None, int], list[T]], size: int = SIZE
+    key: str, filters: object, fetch: Callable[[int | None, int], list[T]], size: int = SIZE
 ) -> list[T]:
-    """This page's rows, from `fetch(before, limit)`. A change of `wanted` goes to the newest."""
-    place = st.session_state.get(f"{key}_place")
-    if place is None or place.wanted != wanted:
-        place = st.session_state[f"{key}_place"] = _Place(wanted)
-    rows = fetch(place.befores[-1] if place.befores else None, size + 1)
-    place.next_before = rows[size - 1].id if len(rows) > size else None
+    """This page of a list that is too long to read whole, from `fetch(before, limit)`.
+
+    The rows come newest first, and `before` is the id of the last row shown, so that every page
+    costs the same.
+    """
+    place = _place(key, filters)
+    rows = fetch(place.starts[-1] if place.starts else None, size + 1)
+    place.next_start = rows[size - 1].id if len(rows) > size else None
     return rows[:size]
 
 
 def buttons(key: str) -> None:
     place: _Place = st.session_state[f"{key}_place"]
-    if not place.befores and place.next_before is None:
+    if not place.starts and place.next_start is None:
         return
 
-    def newer() -> None:
-        del place.befores[-1:]
+    def back() -> None:
+        del place.starts[-1:]
 
-    def older() -> None:
-        if place.next_before is not None:
-            place.befores.append(place.next_before)
+    def forward() -> None:
+        if place.next_start is not None and place.next_start not in place.starts:
+            place.starts.append(place.next_start)
 
     with st.container(horizontal=True, vertical_alignment="center"):
         st.button(
-            "Newer",
-            key=f"{key}_newer",
+            "Previous",
+            key=f"{key}_previous",
             icon=":material/chevron_left:",
-            disabled=not place.befores,
-            on_click=newer,
+            disabled=not place.starts,
+            on_click=back,
         )
         st.button(
-            "Older",
-            key=f"{key}_older",
+            "Next",
+            key=f"{key}_next",
             icon=":material/chevron_right:",
             icon_position="right",
-            disabled=place.next_before is None,
-            on_click=older,
+            disabled=place.next_start is None,
+            on_click=forward,
         )
-        st.caption(f"Page {len(place.befores) + 1:,}")
+        of_all = f" of {place.pages:,}" if place.pages else ""
+        st.caption(f"Page {len(place.starts) + 1:,}{of_all}")
+
+
+def _place(key: str, filters: object) -> _Place:
+    place: _Place | None = st.session_state.get(f"{key}_place")
+    if place is None or place.filters != filters:
+        place = st.session_state[f"{key}_place"] = _Place(filters)
+    return place

@@ -35,12 +35,15 @@ _LOOKS = {
         ),
         GOOD,
     ),
-    **dict.fromkeys(("partial", "awaiting_approval", "warning", "waiting", "retrying"), SHORT),
-    **dict.fromkeys(("late", "failed", "crashed", "missing", "dead"), BAD),
+    **dict.fromkeys(
+        ("partial", "awaiting_approval", "warning", "waiting", "retrying", "stale"), SHORT
+    ),
+    **dict.fromkeys(("late", "failed", "crashed", "missing", "dead", "lost", "blocked"), BAD),
     **dict.fromkeys(("pending", "running", "queued", "repeating"), BUSY),
     "at_risk": RISKY,
     "accepted": StatusStyle("#56B4E9", "blue", "◐"),
 }
+_WORDS = {"ok": "OK", "never": "Never built"}
 
 
 def look(status: str) -> StatusStyle:
@@ -48,7 +51,7 @@ def look(status: str) -> StatusStyle:
 
 
 def word(status: str) -> str:
-    return "OK" if status == "ok" else status.replace("_", " ").capitalize()
+    return _WORDS.get(status) or status.replace("_", " ").capitalize()
 
 
 def label(status: str) -> str:

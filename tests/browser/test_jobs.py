@@ -1,6 +1,7 @@
 from playwright.sync_api import expect
 
-from tests.support.browser import click_cell, settled
+from tests.support import lists
+from tests.support.browser import settled
 from tests.support.helpdesk import Helpdesk
 from tests.support.steps import run_now
 
@@ -21,7 +22,8 @@ targets = ["open_tickets"]
 
 
 def open_row(page, row, until):
-    click_cell(page.get_by_test_id("stDataFrame").first, 25, row, until=until)
+    lists.table(page).locator("tbody").nth(row).locator("td").first.click()
+    expect(until).to_be_visible()
 
 
 def test_a_job_is_run_followed_and_found_in_the_history(visit, define):

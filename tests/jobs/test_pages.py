@@ -10,6 +10,7 @@ from core.services import jobs, runs
 from core.store import rollups
 from core.store.runs import Status
 from pages.charts import graph
+from tests.support import lists
 from tests.support.classic import CLASSIC
 from tests.support.past_runs import FINANCE, add_finance_run, add_run
 from tests.support.steps import run_now
@@ -58,10 +59,10 @@ def test_paging_and_filtering_the_history(open_page, workspace, clock):
         add_run(workspace, "a", clock(), status=Status.SUCCEEDED if number else Status.FAILED)
     app = open_page("history")
     assert "1 of 52 runs failed" in app.markdown[0].value
-    click(app, "Older")
-    assert [text for (text,) in app.dataframe[0].value["Status"]] == ["✓ Succeeded", "✕ Failed"]
+    click(app, "Next")
+    assert lists.column(app, "Status") == ["✓ Succeeded", "✕ Failed"]
     app.selectbox(key="status").select("Failed").run()
-    assert [text for (text,) in app.dataframe[0].value["Status"]] == ["✕ Failed"]
+    assert lists.column(app, "Status") == ["✕ Failed"]
 
 
 def test_a_failed_run_shows_why_and_can_be_rerun_then_cancelled(
@@ -110,7 +111,7 @@ def test_a_removed_job_is_not_mistaken_for_another(open_page, define, workspace,
     assert [each.label for each in app.button] == ["All runs"] and not app.get("page_link")
     app = open_page("jobs", job="gone")
     assert "There is no job **gone**" in app.warning[0].value and not app.button
-    assert open_page("history", job="gone").dataframe[0].value["Job"].tolist() == ["gone"]
+    assert lists.column(open_page("history", job="gone"), "Job") == ["gone"]
 
 
 def test_a_run_shows_its_proofs(open_page, define, workspace, clock):
@@ -138,16 +139,14 @@ def test_each_way_to_rerun(open_page, admin, define, workspace, clock):
     ]
     labels = [each.label for each in open_page("history", run=str(run.id)).button]
     assert sum(label.startswith("It was rerun as run") for label in labels) == 3
-    assert open_page("history").dataframe[0].value["Note"].tolist()[-1] == "Rerun as run 4."
+    assert lists.column(open_page("history"), "Note")[-1] == "Rerun as run 4."
 
 
 def test_running_part_of_a_job_whose_cron_line_is_in_words(open_page, admin, define):
     define(CLASSIC + FINANCE)
     jobs.set_trigger(admin, "finance", {"cron": "5 20 * * 1-5", "zone": "Europe/London"})
     app = open_page("jobs")
-    assert app.dataframe[0].value["Trigger"].tolist() == [
-        "At 20:05 on Monday through Friday, London time"
-    ]
+    assert lists.column(app, "Trigger") == ["At 20:05 on Monday through Friday, London time"]
     app.multiselect(key="part_steps_finance").select("accounts")
     click(app.checkbox(key="part_onward_finance").uncheck().run(), "Run these steps")
     assert runs.history(admin)[0].options == {"only": ["accounts"]}
@@ -176,8 +175,8 @@ def test_pruned_runs_show_as_daily_totals(open_page, define, workspace, clock):
     *old, _ = [add_run(workspace, "finance", clock(), minutes) for minutes in (10, 20, 1)]
     with workspace.store.write() as session:
         rollups.fold(session, old)
-    totals = open_page("history", job="finance").dataframe[1].value
-    assert totals.iloc[0].tolist()[:5] == ["2025-03-12", "✓ Succeeded", "2", "15 min", "20 min"]
+    [totals] = lists.rows(open_page("history", job="finance"), "Daily totals")
+    assert [*totals.values()][:5] == ["2025-03-12", "✓ Succeeded", "2", "15 min", "20 min"]
 
 
 @pytest.mark.parametrize("given", ["abc", "7", "9" * 30])
