@@ -1,6 +1,7 @@
 """A warehouse that something else has changed: noticing that, and moving a damaged file away."""
 
 import re
+import struct
 from contextlib import suppress
 from pathlib import Path
 from uuid import uuid4
@@ -8,10 +9,16 @@ from uuid import uuid4
 from core import filesystem
 from core.warehouse.base import WarehouseError
 
-SIGNS = re.compile(
-    "Could not read enough bytes|not a valid DuckDB database|Corrupt database file"
-    "|WAL checkpoint iteration does not match"
-)
+# A DuckDB file starts with a page that names the format, and then two headers, of which the one
+# with the higher checkpoint number is in force. Its blocks of data follow.
+_PAGE_BYTES = 4096
+HEADER_BYTES = 3 * _PAGE_BYTES
+_FORMAT_NAME = slice(8, 12)
+_HEADER = struct.Struct("<8x Q 16x Q Q")  # the checkpoint's number, the blocks, and a block's bytes
+_DEFAULT_BLOCK_BYTES = 262_144  # older files do not say
+
+# DuckDB has no error class for these. They are its own words, which no system changes.
+_FAILED_CHECK = re.compile("Corrupt database file|WAL checkpoint iteration does not match")
 
 
 class LostError(WarehouseError):
@@ -35,6 +42,27 @@ class DamagedError(LostError):
             filesystem.rename(log, Path(f"{kept}.wal"))
         filesystem.rename(self.path, kept)
         return kept
+
+
+def failed_own_check(error: Exception) -> bool:
+    """Whether DuckDB found a wrong checksum, or a log that belongs to another file."""
+    return bool(_FAILED_CHECK.search(str(error)))
+
+
+def is_incomplete(path: Path) -> bool:
+    """Whether the file lacks DuckDB's headers, or is shorter than they say.
+
+    Ask only after it has failed to open: a sound file may lack unused blocks at its end.
+    """
+    try:
+        with path.open("rb") as file:
+            start, size = file.read(HEADER_BYTES), path.stat().st_size
+    except OSError:
+        return False
+    if len(start) < HEADER_BYTES or start[_FORMAT_NAME] != b"DUCK":
+        return True
+    _, blocks, block_bytes = max(_HEADER.unpack_from(start, page * _PAGE_BYTES) for page in (1, 2))
+    return bool(size < HEADER_BYTES + blocks * (block_bytes or _DEFAULT_BLOCK_BYTES))
 
 
 def file_id(path: Path) -> int | None:

@@ -4,7 +4,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 
 import psutil
 import pytest
@@ -15,11 +15,12 @@ from core.warehouse.base import WriterLease
 from core.warehouse.duckdb import file as duck_file
 from core.warehouse.duckdb import lock
 from tests.support.helpdesk import on_duckdb
-from tests.support.processes import environment, wait_for
+from tests.support.processes import environment, started, wait_for
 
 pytestmark = on_duckdb
 
 OPEN = "import duckdb, sys; db = duckdb.connect(sys.argv[1]); print(flush=True); sys.stdin.read()"
+READ = OPEN.replace("sys.argv[1]", "sys.argv[1], read_only=True")
 WRITE = """
 import sys
 from sqlalchemy import URL
@@ -80,14 +81,27 @@ def test_the_file_is_held_only_while_working(url):
     assert wait_for(lambda: opens(url))
 
 
-def test_a_file_in_use_is_waited_for(url):
+@pytest.mark.parametrize("program", [OPEN, READ], ids=["writer", "reader"])
+def test_a_file_in_use_is_waited_for(url, program):
+    assert opens(url)
     with ThreadPoolExecutor() as threads:
-        with held_by_another_program(url):
+        with held_by_another_program(url, program):
             checks = []
             answer = threads.submit(ask, url, WriterLease(check=lambda: checks.append(1)))
-            wait_for(lambda: len(checks) > 3)
+            wait_for(lambda: len(checks) > 20 or answer.done())
             assert not answer.done()
         assert answer.result() == 1
+
+
+def test_a_waiter_that_is_paused_holds_nobody_up(url, tmp_path):
+    queue = embedded_file(url).with_name("warehouse.duckdb.queue")
+    with ExitStack() as running:
+        with opened(url, WriterLease()):
+            waiter = running.enter_context(started("sql", "SELECT 1", log=tmp_path / "log"))
+            wait_for(lambda: list(queue.glob(f"*-{waiter.pid}-*.ticket")))
+            waiter.suspend()
+        wait_for(lambda: opens(url))
+        assert ask(url) == 1
 
 
 def test_a_paused_program_is_named_rather_than_waited_for(url, monkeypatch):

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import duckdb
 
+from core import filesystem
 from core.errors import unknown
 from core.sql import quoted
 from core.store.workers import SILENCE
@@ -21,7 +22,8 @@ from core.warehouse.duckdb.lock import PauseWatch, Queue, Ticket
 # Opening and closing cost some 30 ms, which steps that follow each other need not pay.
 _LINGER_SECONDS = 0.5
 _POLL_SECONDS = 0.02
-_HEAD_START_SECONDS = 3  # and the two for which any ticket outlives its renewal
+# How long a command has to open the file, besides the two seconds that any ticket lasts.
+_HEAD_START_SECONDS = 3
 _QUIET_WAIT_SECONDS = 5
 MAX_WAIT_SECONDS = 2 * 3600
 MAX_PAUSE_SECONDS = SILENCE.total_seconds() + 5  # by then, a worker has been declared dead
@@ -33,8 +35,8 @@ _SETTINGS = {
     "write_buffer_row_group_memory_limit": "64MB",
 }
 _URL_OPTIONS = ("threads", "memory_limit")
-_HEADER_BYTES = 3 * 4096
-_IN_USE = re.compile(r"Could not set lock|being used by another process|already open in")
+# A process may let go of the file just after it has kept us out, so one failure proves nothing.
+_TRIES_AT_A_FREE_FILE = 5
 
 
 class SharedFile:
@@ -42,16 +44,18 @@ class SharedFile:
         self.path = path
         self.writers: dict[str, tuple[int, Callable[[], None]]] = {}  # fence and interrupt by table
         self.changed = threading.Condition()
-        self.is_spoilt = False  # by a fault, such as a full disk, that only reopening clears
+        self.needs_reopening = False  # after a fault such as a full disk
         self.memory_mb = 0  # the limit in force, unless the URL sets one
         self._limits: dict[str, str] = {}
         self._queue, self._paused = Queue(path), PauseWatch()
         self._database: duckdb.DuckDBPyConnection | None = None
         self._users: set[Ticket] = set()
-        self._elders: set[Ticket] | None = None  # those inside when someone else began to wait
+        # The users that had the file when another process began to wait for it.
+        self._earlier_users: set[Ticket] | None = None
         self._last_used = self._retry_at = 0.0
         self._refusal = self._outside_version = ""
         self._file_id: int | None = None
+        self._failures = 0  # to open the file in a row, with no other process seen to have it
         atexit.register(self._close_if_unused)
 
     def set_limits(self, options: Mapping[str, object]) -> None:
@@ -126,25 +130,26 @@ class SharedFile:
                 if waited > _QUIET_WAIT_SECONDS and not told:
                     lease.log("Waiting for the warehouse file, which is in use.")
                     told = True
-                self._deal_with_occupant(lease, waited)
+                self._check_holder(lease, waited)
         except BaseException:
             self._queue.leave(ticket)
             raise
 
     def _enter(self, ticket: Ticket) -> bool:
         if self._database and damage.file_id(self.path) != self._file_id:
-            self.is_spoilt = True  # deleted or replaced: what is written now would go nowhere
-        if self.is_spoilt:
+            self.needs_reopening = True  # deleted or replaced: what is written now would go nowhere
+        if self.needs_reopening:
             self._close_if_unused()
             return False
         if not self._queue.is_ahead(ticket):
-            self._elders = None
+            self._earlier_users = None
             if not self._open():
                 return False
         else:
             # While the waiter is held up by earlier work anyway, later work need not wait too.
-            self._elders = set(self._users) if self._elders is None else self._elders
-            if not self._elders & self._users:
+            if self._earlier_users is None:
+                self._earlier_users = set(self._users)
+            if not self._earlier_users & self._users:
                 self._close_if_unused()
                 return False
         self._users.add(ticket)
@@ -174,19 +179,30 @@ class SharedFile:
         try:
             database = _connect(self.path, limits | self._limits)
         except duckdb.Error as error:
-            if damage.SIGNS.search(str(error)):
-                raise damage.DamagedError(self.path, file_id, error) from error
-            if not _IN_USE.search(str(error)):
-                raise WarehouseError(f"The warehouse cannot be opened: {error}") from error
+            self._raise_unless_in_use(error, file_id)
             self._refusal, self._retry_at = str(error), time.monotonic() + 2 * _POLL_SECONDS
             return False
         self._database, self._refusal, self._last_used = database, "", time.monotonic()
-        self._file_id = damage.file_id(self.path)
+        self._file_id, self._failures = damage.file_id(self.path), 0
         if "memory_limit" not in self._limits:
             self._set_memory(memory.limit_mb(self.path, 1))
         self._queue.note_opening()
         threading.Thread(target=self._watch, args=[database], daemon=True).start()
         return True
+
+    def _raise_unless_in_use(self, error: duckdb.Error, file_id: int | None) -> None:
+        """Goes by the file's own state, as the error's words vary with system and language."""
+        if damage.failed_own_check(error):
+            raise damage.DamagedError(self.path, file_id, error) from error
+        if isinstance(error, duckdb.IOException):
+            is_in_use = any(map(filesystem.is_locked, (self.path, Path(f"{self.path}.wal"))))
+            self._failures = 0 if is_in_use else self._failures + 1
+            if self._failures < _TRIES_AT_A_FREE_FILE:
+                return
+            self._failures = 0
+            if damage.is_incomplete(self.path):
+                raise damage.DamagedError(self.path, file_id, error) from error
+        raise WarehouseError(f"The warehouse cannot be opened: {error}") from error
 
     def _watch(self, database: duckdb.DuckDBPyConnection) -> None:
         while self._database is database:
@@ -199,15 +215,19 @@ class SharedFile:
     def _close_if_unused(self) -> None:
         with self.changed:
             if self._database and not self._users:
-                database, self._database, self._elders = self._database, None, None
-                self.is_spoilt = False
+                database, self._database, self._earlier_users = self._database, None, None
+                self.needs_reopening = False
                 with suppress(duckdb.Error):  # what a last checkpoint leaves is in the log file
                     database.close()
                 if damage.file_id(self.path) == self._file_id:
                     damage.note_closing(self.path, self._outside_version)
 
-    def _deal_with_occupant(self, lease: WriterLease, waited: float) -> None:
-        """Only its end frees the file from a paused process, and we end none but our own dead."""
+    def _check_holder(self, lease: WriterLease, waited: float) -> None:
+        """Fail if the process that has the file is paused, or has had it too long.
+
+        A paused bynine is ended instead, by a step that still holds its table's lock.
+        """
+        # DuckDB names the holder where the system tells it. Without that, the wait is the same.
         found = re.search(r"PID (\d+)", self._refusal)
         who = f"process {found[1]}" if found else "another process"
         if waited > MAX_WAIT_SECONDS:
@@ -232,7 +252,7 @@ def _connect(path: Path, limits: Mapping[str, str]) -> duckdb.DuckDBPyConnection
         database.execute("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'")
         # A file that is cut short may still open. Only reading it proves that rows are missing.
         blocks = database.sql("SELECT max(total_blocks * block_size) FROM pragma_database_size()")
-        if path.stat().st_size < blocks.fetchall()[0][0] + _HEADER_BYTES:
+        if path.stat().st_size < blocks.fetchall()[0][0] + damage.HEADER_BYTES:
             tables = database.sql("SELECT schema_name, table_name FROM duckdb_tables()").fetchall()
             for table in tables:
                 database.execute(

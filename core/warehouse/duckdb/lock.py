@@ -2,7 +2,11 @@
 
 Each waiter keeps a ticket in a folder beside the file. A ticket lapses unless it is renewed, so one
 that a dead or paused process left holds nobody up. The queue only makes turns fair: what keeps two
-processes out of the file is DuckDB's own lock.
+processes out of the file is DuckDB's own lock. So an error with a ticket is ignored, such as the
+one that Windows gives for a file that another process is deleting or looking at.
+
+A lock file cannot do this job. A waiter that is paused, as by Ctrl-Z, would keep its lock and stop
+every load.
 """
 
 import os
@@ -51,12 +55,13 @@ class Queue:
     def stay(self, ticket: Ticket, seconds: float = 0) -> None:
         """Join the queue or keep a place in it, until a little after `seconds` from now."""
         path, lapses = self._folder / ticket.file_name, time.time() + seconds
-        with suppress(FileNotFoundError):  # swept away just now; the next renewal brings it back
+        with suppress(OSError):  # the next renewal brings it back
             path.touch()
             os.utime(path, (lapses, lapses))
 
     def leave(self, ticket: Ticket) -> None:
-        (self._folder / ticket.file_name).unlink(missing_ok=True)
+        with suppress(OSError):  # it will lapse
+            (self._folder / ticket.file_name).unlink()
 
     def is_ahead(self, mine: Ticket) -> bool:
         """Whether someone who cannot share the file with this ticket's owner asked for it first."""
@@ -76,7 +81,7 @@ class Queue:
     def _tickets(self) -> list[Ticket]:
         live = []
         for path in self._folder.glob("*.ticket"):
-            with suppress(FileNotFoundError):
+            with suppress(OSError):
                 overdue = time.time() - path.stat().st_mtime
                 if overdue < _LIFE_SECONDS:
                     issued, pid, for_command, token = path.stem.split("-")

@@ -268,13 +268,13 @@ class DuckWarehouse(Warehouse):
             yield
         except duckdb.Error as error:
             if isinstance(error, duckdb.FatalException | duckdb.InternalException):
-                self._file.is_spoilt = True
+                self._file.needs_reopening = True
             self.lease.check()
             if memory.EXHAUSTED.search(cause := str(error).partition("\n")[0]):
                 if self._file.raise_memory_limit(self._memory_mb):
                     raise MoreMemoryError(cause) from error
                 raise WarehouseError(f"{cause} {_MORE_MEMORY}") from error
-            outside = self._file.is_spoilt or isinstance(error, duckdb.IOException)
+            outside = self._file.needs_reopening or isinstance(error, duckdb.IOException)
             raise (WarehouseError if outside else StatementError)(str(error).strip()) from error
 
 

@@ -1,0 +1,61 @@
+"""A DuckDB file that will not open is damaged only if the file itself shows that."""
+
+import duckdb
+import pytest
+from sqlalchemy import URL
+
+from core.warehouse import opened
+from core.warehouse.base import WarehouseError, WriterLease
+from core.warehouse.damage import DamagedError
+from core.warehouse.duckdb import file as duck_file
+
+DAMAGE = {
+    "empty": lambda data: b"",
+    "cut in its headers": lambda data: data[:9000],
+    "cut in half": lambda data: data[: len(data) // 2],
+    "cut by a few bytes": lambda data: data[:-1000],
+    "another kind of file": lambda data: b"not a database " * 2000,
+    "overwritten in part": lambda data: data[:12_300] + b"x" * 100 + data[12_400:],
+}
+
+
+@pytest.fixture
+def file(tmp_path):
+    with duckdb.connect(path := tmp_path / "w.duckdb") as database:
+        database.execute("CREATE TABLE t AS SELECT md5(range::text) AS text FROM range(50000)")
+    return path
+
+
+def count_rows(path):
+    with opened(URL.create("duckdb", database=str(path)), WriterLease()) as warehouse:
+        return warehouse.value("SELECT count(text) FROM t")
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_damaged_file_is_recognised_and_can_be_moved_away(file, damage):
+    file.write_bytes(DAMAGE[damage](file.read_bytes()))
+    with pytest.raises(DamagedError) as raised:
+        count_rows(file)
+    assert raised.value.set_aside("damaged").exists()
+    assert not file.exists()
+
+
+def test_a_sound_file_that_cannot_be_read_is_not_taken_for_damaged(file, monkeypatch):
+    def fail(*_):
+        raise duckdb.IOException("Could not read enough bytes: the network name is gone")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(duck_file, "_connect", fail)
+        with pytest.raises(WarehouseError, match="cannot be opened") as raised:
+            count_rows(file)
+    assert not isinstance(raised.value, DamagedError)
+    assert count_rows(file) == 50_000
+
+
+def test_a_file_whose_holder_has_just_let_go_is_tried_again(file, monkeypatch):
+    def refuse_once(*_):
+        monkeypatch.undo()
+        raise duckdb.IOException("Der Prozess kann nicht auf die Datei zugreifen.")
+
+    monkeypatch.setattr(duck_file, "_connect", refuse_once)
+    assert count_rows(file) == 50_000
