@@ -5,12 +5,15 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from decimal import Decimal
+from itertools import chain
 from typing import Any, BinaryIO
 from unicodedata import normalize
 
 from core.errors import InputError
 from core.files.encoding import lines
 from core.files.header import MAX_COLUMNS, Row, named_columns
+
+MAX_DEPTH = 100
 
 _START = re.compile(r'(\[\s*)?\{\s*("|\}|$)|\[$')
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
@@ -54,15 +57,34 @@ def _records(
             record = decoder.decode(line)
             if not isinstance(record, dict):
                 raise ValueError("it is a list, or a single value")
-            if _SURROGATE.search(line) or line.count("[") + line.count("{") > 100:
-                _json(record).encode()  # fails for half a character, and for deep nesting
-        except (ValueError, RecursionError) as error:
-            cause = {RecursionError: "it is nested too deeply", UnicodeEncodeError: "a bad \\u"}
+            if line.count("[") + line.count("{") > MAX_DEPTH and _depth(record) > MAX_DEPTH:
+                raise RecursionError  # as the decoder does, at a depth that varies with Python
+            if _SURROGATE.search(line):
+                _json(record).encode()  # fails for half a character
+        except RecursionError:
+            raise InputError(
+                f"Line {number} is nested too deeply. The limit is {MAX_DEPTH} levels."
+            ) from None
+        except ValueError as error:
+            cause = getattr(error, "msg", str(error)[:80])
+            if isinstance(error, UnicodeEncodeError):
+                cause = "a bad \\u"
             raise InputError(
                 f"Line {number} is not one JSON object, as each line of JSON Lines must be: "
-                f"{cause.get(type(error)) or getattr(error, 'msg', str(error)[:80])}."
+                f"{cause}."
             ) from None
         yield number, record
+
+
+def _depth(record: dict[str, Any]) -> int:
+    """How many objects and lists are inside one another, the record included."""
+    depth = 0
+    level: list[Any] = [record]
+    while level:
+        depth += 1
+        values = (each.values() if isinstance(each, dict) else each for each in level)
+        level = [value for value in chain.from_iterable(values) if isinstance(value, dict | list)]
+    return depth
 
 
 def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -93,11 +93,12 @@ def test_json_values_arrive_exactly(read):
         ('{"a": 1, "a": 2}', "the key 'a' twice"),
         ('{"a": 1}\n{"A": 2}', "2 columns 'a'"),
         ('{"a": "\\ud800"}', "a bad"),
-        ('{"a": ' + "[" * 700 + "]" * 700 + "}", "nested too deeply"),
+        ('{"a": ' + "[" * 100 + "]" * 100 + "}", "nested too deeply. The limit is 100"),
+        ('{"a": ' * 50_000 + "1" + "}" * 50_000, "nested too deeply. The limit is 100"),
         ("".join(f'{{"k{n}": 1}}\n' for n in range(1001)), "over 1,000 keys"),
         ("a,b\n1," + "x" * 16_000_000, "A line is over the limit"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_broken_lines_are_refused_with_the_cause(read, content, said):
     with pytest.raises(InputError, match=said):
