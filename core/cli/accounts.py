@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from core.cli.common import AsJson, Yes, confirming, print_json, print_table
+from core.errors import InputError
 from core.model.roles import Grants
 from core.model.validation import validated
 from core.services import accounts
@@ -115,5 +116,8 @@ def revoke_token(id: int) -> None:
 
 def _password(from_stdin: bool) -> str:
     if from_stdin:
-        return sys.stdin.readline().rstrip("\r\n")
+        try:
+            return sys.stdin.readline().rstrip("\r\n")
+        except UnicodeDecodeError:
+            raise InputError("The password on standard input is not UTF-8 text.") from None
     return str(typer.prompt("Password", hide_input=True, confirmation_prompt=True))

@@ -132,7 +132,8 @@ def _run() -> None:
     startup.tune(rest[0] if rest else "")
     if known.home:
         os.environ["BYNINE_HOME"] = known.home
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows cannot spell every name
+    startup.use_utf8_in_pipes()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # not every terminal can spell every name
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(rest, prog_name="bynine")

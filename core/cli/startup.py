@@ -1,7 +1,8 @@
-"""Start-up tuning, which spares a short command the work that it has no use for."""
+"""Setting the process up: its streams, and sparing a short command work that it has no use for."""
 
 import atexit
 import gc
+import io
 import os
 import sys
 
@@ -12,6 +13,17 @@ class _NoPandas:
     def find_spec(self, name: str, *_: object) -> None:
         if name == "pandas":
             raise ModuleNotFoundError("This command does without pandas.", name=name)
+
+
+def use_utf8_in_pipes() -> None:
+    """Windows would use a code page that cannot spell every name. A console needs no help."""
+    if os.environ.get("PYTHONIOENCODING"):
+        return
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper) and not stream.isatty():
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    if isinstance(sys.stdin, io.TextIOWrapper) and not sys.stdin.isatty():
+        sys.stdin.reconfigure(encoding="utf-8-sig")  # PowerShell may send a byte order mark
 
 
 def tune(command: str) -> None:

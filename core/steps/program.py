@@ -15,6 +15,7 @@ from typing import IO
 
 from core import processes
 from core.errors import BynineError
+from core.steps import batch_files
 from core.steps.context import StepContext
 
 _MAX_READ = 65_536
@@ -76,9 +77,10 @@ def _spawn(
             f"There is no program '{name}' that can be run. Give its path, or put it on the PATH."
             + (' Give each argument separately: ["python", "refresh.py"].' if " " in name else "")
         )
+    command = [program, *arguments[1:]]
     try:
         return subprocess.Popen(
-            [program, *arguments[1:]],
+            batch_files.command_line(command) if batch_files.is_batch_file(program) else command,
             cwd=folder,
             env={"PYTHONUNBUFFERED": "1", "PYTHONIOENCODING": "utf-8", **os.environ, **variables},
             stdin=subprocess.DEVNULL,

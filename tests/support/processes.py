@@ -19,7 +19,7 @@ COMMAND = [sys.executable, "-m", "core.cli"]
 
 
 def environment(**extra):
-    return os.environ | {"PYTHONPATH": str(ROOT), "PYTHONUTF8": "1", "BYNINE_DEBUG": "1"} | extra
+    return os.environ | {"PYTHONPATH": str(ROOT), "BYNINE_DEBUG": "1"} | extra
 
 
 def _own_ports():
