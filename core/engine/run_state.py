@@ -1,25 +1,20 @@
 """Every change to a run's state: expand it into steps, release those in order, and close it."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from sqlalchemy import bindparam, exists
 from sqlmodel import Session, col, or_, select
 
-from core.engine import blocked_tables, run_steps, stale_sources, step_state
+from core.engine import blocked_tables, run_steps, shared_steps, stale_sources, step_state
 from core.engine.attempt import Attempt
 from core.freshness.data_through import oldest
-from core.model.definitions import Definitions
 from core.model.problems import ProblemKind
-from core.model.steps import ExtractStep, Layer
+from core.model.steps import Layer
 from core.planning.triggers import Due
 from core.steps.context import Outcome
 from core.store import job_problems, job_state, problems, runs, table_state, workers
 from core.store.runs import BROKEN, SCHEDULER, UNFINISHED, Run, RunKind, Stage, Status, StepRun
-from core.store.table_state import TableState
 from core.store.workspace import Workspace
-
-# How long before an indicator fell due the extract that it reuses may have begun.
-_PART_OF_INTERVAL, _MAX_AGE = 0.1, timedelta(seconds=5)
 
 _OF_RUN, _IS_UNMET = col(StepRun.run_id) == bindparam("run"), col(StepRun.ready_at).is_(None)
 _LEFT = select(StepRun.step, StepRun.layer, StepRun.status, _IS_UNMET).where(
@@ -36,12 +31,6 @@ _BUSY_LAYER = (
 _IS_ALL_RELEASED = select(
     _BUSY_LAYER.is_not(None)
     & ~exists().where(_OF_RUN, _IS_UNMET, col(StepRun.layer) == _BUSY_LAYER)
-)
-_INDICATORS_WAITING = (
-    select(Run, StepRun)
-    .join(StepRun)
-    .where(StepRun.status == Status.QUEUED, StepRun.step == bindparam("name"))
-    .where(col(Run.queue) == "indicator")
 )
 
 
@@ -80,8 +69,6 @@ def expand(workspace: Workspace, session: Session, run: Run) -> None:
     if run.kind is RunKind.JOB:
         unstartable = problems.find(session, ProblemKind.JOB_FAILED, run.job)
         problems.close(session, unstartable, workspace.now())
-    for step in steps:
-        reuse_recent_extract(session, definitions, run, step)
     session.add_all(steps)
     advance(workspace, session, run)
 
@@ -112,8 +99,8 @@ def end_step(session: Session, attempt: Attempt, result: Outcome | BaseException
     run = runs.get(session, step.run_id)
     step_state.record(session, attempt, step, result)
     released = advance(attempt.workspace, session, run)
-    if step.status is Status.SUCCEEDED and isinstance(attempt.definition, ExtractStep):
-        share_extract(attempt.workspace, session, step.step)
+    if step.status is Status.SUCCEEDED and attempt.definition:
+        released += _share(attempt.workspace, session, step.step)
     return released
 
 
@@ -177,12 +164,23 @@ def disown(workspace: Workspace, session: Session, worker: str) -> None:
 
 def advance(workspace: Workspace, session: Session, run: Run) -> int:
     """Release and count the steps whose inputs are done, or close the run if none can start."""
+    count = 0
+    while released := _release(workspace, session, run):
+        definitions = workspace.definitions(session)
+        reused = shared_steps.reuse(session, definitions, run, released, workspace.now())
+        count += len(released) - len(reused)
+        if not reused:
+            break
+    return count
+
+
+def _release(workspace: Workspace, session: Session, run: Run) -> list[str]:
     now, of_run = workspace.now(), {"run": run.id}
     if run.cancelled_by:
         step_state.cancel_queued(session, run.id, now)
     session.flush()
     if session.connection().scalar(_IS_ALL_RELEASED, of_run):
-        return 0  # which spares a wide run a look at every step after each
+        return []  # which spares a wide run a look at every step after each
     left = session.connection().execute(_LEFT, of_run).all()
     graph = workspace.definitions(session).graph
     failed = (step for step, _, status, _ in left if status in BROKEN)
@@ -200,7 +198,7 @@ def advance(workspace: Workspace, session: Session, run: Run) -> int:
         step_state.mark_ready(session, run.id, released, now)
     elif not any(status in UNFINISHED and not unmet for _, _, status, unmet in left):
         _conclude(workspace, session, run)
-    return len(released)
+    return released
 
 
 def close(
@@ -220,28 +218,15 @@ def close(
     session.add(state)
 
 
-def reuse_recent_extract(
-    session: Session, definitions: Definitions, run: Run, step: StepRun
-) -> bool:
-    """Indicators that fall due together share one extract, where each would have repeated it."""
-    job, defined = definitions.jobs.get(run.job), definitions.steps.get(step.step)
-    interval = job.trigger.interval if job else None
-    if not interval or run.queue != "indicator" or run.requested_by != SCHEDULER:
-        return False
-    if not isinstance(defined, ExtractStep) or defined.needs:
-        return False
-    last = session.get(TableState, step.step)
-    if last is None or last.started_at < run.due_at - min(interval * _PART_OF_INTERVAL, _MAX_AGE):
-        return False
-    step_state.skip(step, last.run_id, last)
-    return True
-
-
-def share_extract(workspace: Workspace, session: Session, name: str) -> None:
+def _share(workspace: Workspace, session: Session, name: str) -> int:
     """Offer a step that has just succeeded to the runs that wait to do it."""
-    for run, step in session.exec(_INDICATORS_WAITING, params={"name": name}).all():
-        if reuse_recent_extract(session, workspace.definitions(session), run, step):
-            advance(workspace, session, run)
+    released = 0
+    for run in shared_steps.runs_waiting_for(session, name):
+        if shared_steps.reuse(
+            session, workspace.definitions(session), run, [name], workspace.now()
+        ):
+            released += advance(workspace, session, run)
+    return released
 
 
 def _conclude(workspace: Workspace, session: Session, run: Run) -> None:

@@ -22,12 +22,15 @@ from core.model.steps import ExtractStep
 from core.store import problems, source_activity, table_state
 from core.store.runs import UNFINISHED, Run, StepRun
 from core.store.source_activity import SourceActivity
+from core.store.table_state import TableState
 from core.timing.dates import show
 
 VERDICTS = (ProblemKind.STALE, ProblemKind.HIDDEN_LAG)
 
 # A replica with hidden lag is always a little behind. It is a problem only beyond this.
 _USUAL_LAG = timedelta(hours=1)
+# A table that has not been read for longer can no longer speak for its source.
+_LONGEST_UNREAD = timedelta(days=2)
 
 _UNFINISHED = select(StepRun.step).where(
     StepRun.run_id == bindparam("run"), col(StepRun.status).in_(UNFINISHED)
@@ -87,13 +90,14 @@ def _judge_connection(
 ) -> list[Held]:
     readers = _connections(definitions)[name]
     states = table_state.of_tables(session, readers)
-    read = {dataset for table in states for dataset in readers[table]}
-    seen = source_activity.of_datasets(session, definitions, sorted(read), now)
+    in_order = sorted(states.values(), key=lambda state: state.started_at)
+    read_at = {dataset: state.started_at for state in in_order for dataset in readers[state.name]}
+    seen = source_activity.of_datasets(session, definitions, read_at, now)
     # Tables that earlier runs read keep the verdict of those runs.
-    tables = [table for table, state in states.items() if state.run_id == run.id]
+    tables = [name for name, state in states.items() if _is_of_run(state, run)]
     if not tables:
         return []
-    found = list(_stale(session, definitions, name, seen, tables, now))
+    found = list(_stale(session, definitions, name, seen, read_at, tables, now))
     # A subscription feeds only some of a database's tables.
     replicated = {row.dataset: row for row in seen if row.hidden_lag}
     if behind := [table for table in tables if replicated.keys() & readers[table]]:
@@ -102,11 +106,16 @@ def _judge_connection(
     return found
 
 
+def _is_of_run(state: TableState, run: Run) -> bool:
+    return state.run_id == run.id or state.started_at >= run.due_at
+
+
 def _stale(
     session: Session,
     definitions: Definitions,
     connection: str,
     seen: Sequence[SourceActivity],
+    read_at: Mapping[str, datetime],
     tables: Sequence[str],
     now: datetime,
 ) -> Iterator[Held]:
@@ -122,15 +131,27 @@ def _stale(
             continue
         activity = [row for row in seen if dataset in (None, row.dataset)]
         newest, limits = _silence(activity, defined.stale_after)
-        if newest and now - newest > limits.stale:
+        if newest is None:
+            continue
+        silent_for = _watched_until(activity, read_at, now) - newest
+        if silent_for > limits.stale:
             noun, subject = ("dataset", dataset) if dataset else ("source", connection)
             text = (
                 f"The {noun} '{subject}' has had no new row since {show(newest, 'UTC')}. If that "
                 "is normal, an admin can raise its stale_after."
             )
             yield Held(judged, newest, Hold(ProblemKind.STALE, subject, text))
-        elif newest and now - newest > limits.usual:
+        elif silent_for > limits.usual:
             table_state.mark_quiet(session, judged, newest)
+
+
+def _watched_until(
+    activity: Sequence[SourceActivity], read_at: Mapping[str, datetime], now: datetime
+) -> datetime:
+    """A busy table that another job reads less often may have changed since its last read."""
+    first = silence.first_hour([row.hours for row in activity])
+    reads = (read_at[row.dataset] for row in activity if row.hours and row.hours[-1] > first)
+    return min((at for at in reads if now - at <= _LONGEST_UNREAD), default=now)
 
 
 def _release(session: Session, tables: Sequence[str], found: Sequence[Held], now: datetime) -> None:

@@ -27,17 +27,21 @@ def recent(hours: Iterable[int]) -> list[int]:
     return given[max(len(given) - len(kept) - 1, 0) :]
 
 
+def first_hour(hours_by_dataset: Sequence[Sequence[int]]) -> int:
+    """Where the four weeks up to a source's last change begin."""
+    return max((hours[-1] for hours in hours_by_dataset if hours), default=0) - HISTORY_HOURS
+
+
 def limits(hours_by_dataset: Sequence[Sequence[int]]) -> Limits:
     """From the hours, counted since 1970, in which each of the source's datasets changed.
 
     A dataset that has not changed in the four weeks, such as a look-up table, shows no habit.
     """
-    last = max((hours[-1] for hours in hours_by_dataset if hours), default=0)
-    first = last - HISTORY_HOURS
+    first = first_hour(hours_by_dataset)
     active = [hours for hours in hours_by_dataset if hours and hours[-1] > first]
     changes = sorted({max(hour, first) for hours in active for hour in hours})
     longest = max((later - earlier for earlier, later in pairwise(changes)), default=0) * HOUR
-    has_history = bool(changes) and last - changes[0] >= _ENOUGH_HOURS
+    has_history = bool(changes) and changes[-1] - changes[0] >= _ENOUGH_HOURS
     stale = max(2 * longest, _LEAST_WITH_HISTORY if has_history else _LEAST_WITHOUT)
     # Hours are whole, so a silence may be up to one hour longer than it looks.
     return Limits(stale / 2 + HOUR, stale)

@@ -141,7 +141,7 @@ class Definitions:
     def step_hash(self, name: str) -> str:
         """Changes with whatever may change what the step makes."""
         step = self.steps[name]
-        own = step.written() | {"needs": sorted(self.graph.inputs[name])}
+        own = step.written() | {"needs": sorted(self.graph.traced[name])}
         parts = [{key: own[key] for key in own.keys() - {"layer", "timeout", "retries"}}]
         if isinstance(step, ExtractStep):
             datasets = [self.datasets[each] for each in step.extract]

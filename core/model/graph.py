@@ -7,7 +7,7 @@ from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 
 from core.model.sql_tables import TablesRead, tables_read
-from core.model.steps import CommandStep, PublishStep, SelectStep, Step
+from core.model.steps import CommandStep, DbtStep, PublishStep, SelectStep, SqlStep, Step
 
 _NOTHING = TablesRead((), True)
 
@@ -51,6 +51,19 @@ def _made_by_sql(
     return behind, fillers
 
 
+def _is_untraced(table: str, made: Iterable[Collection[str]]) -> bool:
+    """Whether no step is seen to make it, and it is neither a file nor a system's own table."""
+    is_foreign = table.startswith(("_bynine_", "pg_")) or "." in table
+    return not is_foreign and not any(table in names for names in made)
+
+
+def _hides_its_output(step: Step, read: TablesRead) -> bool:
+    """A program, or SQL that is beyond the parser or only calls a function, may fill any table."""
+    if isinstance(step, SqlStep):
+        return not (read.is_exact and (read.filled or read.views or read.names))
+    return isinstance(step, CommandStep | DbtStep)
+
+
 class StepGraph:
     """`needs` are what a job runs with a step. `inputs` add the other tables that its SQL reads."""
 
@@ -72,7 +85,8 @@ class StepGraph:
         matches = {given: matching(given, steps) for given in {s.needs for s in steps.values()}}
         listed = {name: self._listed(name, matches[step.needs]) for name, step in steps.items()}
         self.inputs: dict[str, tuple[str, ...]] = {}
-        self._all_inputs_known = set()
+        self.all_inputs_known: set[str] = set()
+        untraced = []
         reads = {
             name: parsed.get(step.query) or tables_read(step.query) if step.query else _NOTHING
             for name, step in steps.items()
@@ -87,12 +101,20 @@ class StepGraph:
             self.inputs[name] = tuple(dict.fromkeys([*listed[name], *built]))
             # A table that no step bears the name of may be a view of one, or any step's output.
             if step.shows_its_inputs and read.is_exact and tables.keys() >= set(read.names):
-                self._all_inputs_known.add(name)
+                self.all_inputs_known.add(name)
+            made = (tables, behind, fillers)
+            if not read.is_exact or any(_is_untraced(table, made) for table in names):
+                untraced.append(name)
         self.cycle = self._break_cycles(listed)
         self.needs = {
             name: listed[name] if step.needs else self._not_later(self.inputs[name], name)
             for name, step in steps.items()
         }
+        # The inputs that bynine can see, without those that it can only presume.
+        self.traced = dict(self.inputs)
+        opaque = [name for name, step in steps.items() if _hides_its_output(step, reads[name])]
+        if not self.cycle:
+            self._presume_inputs(untraced, opaque, listed)
 
     @cached_property
     def steps(self) -> dict[str, Step]:
@@ -112,7 +134,7 @@ class StepGraph:
 
     def downstream(self, names: Iterable[str], among: Collection[str]) -> set[str]:
         """These, and the steps that build on them. A step with no inputs may build on any layer."""
-        return self._affected(names, among, lambda name: not self.inputs[name])
+        return self._affected(names, among, lambda name: not self.traced[name])
 
     def blocked_by(self, failed: Iterable[str], among: Collection[str]) -> set[str]:
         """These, and the steps that read them or cannot be shown not to."""
@@ -127,7 +149,7 @@ class StepGraph:
         first = min(self._rank.get(name, 0) for name in found)
         for name in self._order:
             if name in among:
-                is_opaque = name not in self._all_inputs_known and is_suspect(name)
+                is_opaque = name not in self.all_inputs_known and is_suspect(name)
                 if (is_opaque and self._rank[name] > first) or found.intersection(
                     self._not_later(self.inputs[name], name)
                 ):
@@ -137,6 +159,24 @@ class StepGraph:
     @cached_property
     def _order(self) -> list[str]:
         return list(TopologicalSorter(self.inputs).static_order())
+
+    def _presume_inputs(
+        self, readers: Iterable[str], opaque: list[str], listed: Mapping[str, tuple[str, ...]]
+    ) -> None:
+        """A table that cannot be traced may be filled by any step whose output is not known.
+
+        Those steps count towards its reader's data-through, but a job does not run them for it.
+        """
+        upstream = {name: reachable([name], self.inputs) for name in opaque}
+        for reader in readers:
+            if not upstream.keys().isdisjoint(listed[reader]):
+                continue  # its `needs` say which
+            candidates = self._not_later(opaque, reader)
+            presumed = [name for name in candidates if reader not in upstream[name]]
+            self.inputs[reader] = tuple(dict.fromkeys([*self.inputs[reader], *presumed]))
+            for built_from in upstream.values():
+                if reader in built_from:
+                    built_from.update(*(upstream[name] for name in presumed))
 
     def _listed(self, name: str, matches: Iterable[str]) -> tuple[str, ...]:
         """A pattern leaves out the step itself and later layers."""

@@ -16,6 +16,7 @@ from core.monitoring.health import Health
 from core.monitoring.waiting_sites import WaitingSites
 from core.services.access import Caller, for_admins
 from core.store.runs import Run, StepRun
+from core.text import listed
 
 RECENT_RUNS = 30
 
@@ -116,6 +117,20 @@ def _problem_titles(health: Health) -> dict[str, list[str]]:
     return found
 
 
+def _from_inputs(definitions: Definitions, health: Health, table: str) -> str:
+    said = ["It is as new as the oldest of its inputs was when it was built."]
+    graph, states = definitions.graph, health.states
+    if presumed := [n for n in graph.inputs.get(table, ()) if n not in graph.traced[table]]:
+        said.append(
+            f"Its SQL reads a table that bynine cannot trace, so {listed(presumed)} may have "
+            "filled it. Give it `needs` to say which step does."
+        )
+    inputs = health.lineage.inputs[table]
+    if ageless := [name for name in inputs if not (name in states and states[name].data_through)]:
+        said.append(f"The age of {listed(ageless)} is not known.")
+    return " ".join(said)
+
+
 def _evidence(definitions: Definitions, health: Health, table: str) -> str:
     if (state := health.states.get(table)) is None:
         return "It has never been built."
@@ -127,5 +142,5 @@ def _evidence(definitions: Definitions, health: Health, table: str) -> str:
     if step.reports_data_through:
         return "Its last read took new rows, and did not compare the rest with the source."
     if inputs:
-        return "It is as new as the oldest of its inputs was when it was built."
+        return _from_inputs(definitions, health, table)
     return "It has no input that bynine can see, so it counts as new when its step began."

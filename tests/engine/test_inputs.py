@@ -9,8 +9,9 @@ import pytest
 
 from core.errors import InputError
 from core.model.sql_tables import tables_read
+from core.services import tables
 from tests.support.clock import at
-from tests.support.engine import job, step, steps
+from tests.support.engine import job, python, step, steps
 from tests.support.processes import environment
 from tests.support.steps import run_now
 
@@ -20,7 +21,7 @@ def select(name, sql, layer="ods", needs=()):
 
 
 @pytest.mark.parametrize(
-    ("sql", "tables"),
+    ("sql", "names"),
     [
         ('select * from A join main."B c" using (id) where x in (select y from d)', "a, b c, d"),
         ("select 'from a' as b -- from c", ""),
@@ -39,9 +40,9 @@ def select(name, sql, layer="ods", needs=()):
         ("merge into t using a on t.x = a.x when matched then delete", "a"),
     ],
 )
-def test_the_tables_that_sql_reads(sql, tables):
+def test_the_tables_that_sql_reads(sql, names):
     found = tables_read(sql)
-    assert (", ".join(found.names), found.is_exact) == (tables, True)
+    assert (", ".join(found.names), found.is_exact) == (names, True)
 
 
 @pytest.mark.parametrize(
@@ -164,3 +165,46 @@ def test_a_run_does_not_import_the_parser(define):
     )
     said = subprocess.check_output([sys.executable, "-c", code], env=environment(), text=True)
     assert said.split() == ["2", "False"]
+
+
+PROGRAM = python("import os, sys; sys.exit(os.path.exists('broken'))")
+
+
+def test_a_table_that_cannot_be_traced_is_as_old_as_the_programs_before_it(
+    define, admin, workspace, clock, tmp_path
+):
+    define(step("make", 'sql = "create table theirs as select 1 as x"') + job("make", "make"))
+    run_now(workspace, "make")
+    reader = select("report", "select * from theirs", "mart") + job("report", "report")
+    define(step("fill", PROGRAM, "fact") + job("fill", "fill") + reader, prune=True)
+    assert run_now(workspace, "report").data_through is None
+    assert "The age of fill is not known" in tables.listing(admin, "report")[0].evidence
+
+    filled = run_now(workspace, "fill").data_through
+    clock.advance(days=1)
+    (tmp_path / "broken").touch()
+    assert run_now(workspace, "fill").status == "failed"
+    run = run_now(workspace, "report")
+    assert (set(steps(workspace, run)), run.data_through) == ({"report"}, filled)
+    assert tables.listing(admin, "report")[0].status == "blocked"
+
+
+def test_which_steps_may_have_filled_a_table(define):
+    graph = define(
+        select("seen", "select 1")
+        + step("early", PROGRAM)
+        + step("called", 'sql = "select refresh_all()"', "fact")
+        + step("after", PROGRAM, "mart", ["unsure"])
+        + step("late", PROGRAM, "cube")
+        + select("traced", "select * from seen, _bynine_tables, 'rates.csv'", "mart")
+        + select("unsure", "select * from theirs", "mart")
+        + select("told", "select * from theirs", "mart", ["early"])
+        + select("half_told", "select * from theirs, seen", "fact", ["seen"])
+    ).graph
+    readers = ("traced", "unsure", "told", "half_told")
+    assert {name: (set(graph.inputs[name]), set(graph.needs[name])) for name in readers} == {
+        "traced": ({"seen"}, {"seen"}),
+        "unsure": ({"early", "called"}, set()),
+        "told": ({"early"}, {"early"}),
+        "half_told": ({"seen", "early", "called"}, {"seen"}),
+    }

@@ -3,12 +3,10 @@ from datetime import timedelta
 
 import pytest
 
-from core.engine import in_process, run_state, step_state, submit
+from core.engine import in_process, step_state, submit
 from core.errors import InputError
 from core.services import warehouse
 from core.store import indicators, job_state, locks, table_state
-from core.store.runs import SCHEDULER, Run, StepRun
-from core.store.table_state import TableState
 from tests.support.clock import at
 from tests.support.engine import all_runs, cancel, job, log, python, step, steps
 from tests.support.servers import on_both_stores
@@ -201,20 +199,3 @@ def test_ctrl_c_cancels_the_run_and_frees_its_table(define, workspace):
     assert all_runs(workspace)[0].status == "cancelled"
     with workspace.store.read() as session:
         assert locks.locked(session) == set()
-
-
-def test_a_shared_extract_drops_the_times_of_its_own_lost_attempt(define, workspace, clock):
-    source = (
-        '[connections.c]\nurl = "sqlite:///s.db"\n[datasets.d]\nconnection = "c"\ntable = "t"\n'
-    )
-    defined = define(
-        source + step("t", 'extract = "d"') + job("j", "t", trigger='{ every = "1m" }')
-    )
-    run = Run(job="j", queue="indicator", requested_by=SCHEDULER, due_at=clock.now)
-    lost = StepRun(step="t", attempts=1, started_at=clock.now)
-    with workspace.store.write() as session:
-        session.add(
-            TableState(name="t", step="t", run_id=7, started_at=clock.now, finished_at=clock.now)
-        )
-        assert run_state.reuse_recent_extract(session, defined, run, lost)
-    assert (lost.status, lost.reused_from, lost.started_at) == ("skipped", 7, None)

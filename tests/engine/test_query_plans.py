@@ -6,7 +6,8 @@ from sqlalchemy import event
 
 from core.engine import recovery, scheduler, worker
 from core.engine.in_process import finish
-from core.engine.run_state import next_up, share_extract
+from core.engine.run_state import next_up
+from core.engine.shared_steps import runs_waiting_for
 from tests.support.engine import job, step
 
 # An index narrows a search to the work in hand if it is led by one of these.
@@ -27,7 +28,7 @@ def test_no_query_walks_finished_runs(define, workspace, clock):
     worker.pending_work(workspace)
     with workspace.store.write() as session:
         next_up(session, clock.now)
-        share_extract(workspace, session, "a")
+        runs_waiting_for(session, "a")
         recovery.remove(workspace, session, "nobody")
     finish(workspace, run.id)
 

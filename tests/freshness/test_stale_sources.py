@@ -7,7 +7,7 @@ from datetime import timedelta
 import pytest
 
 from core.errors import InputError
-from core.services import problems
+from core.services import problems, tables
 from core.store import table_state
 from tests.support.clock import at
 from tests.support.steps import run_now
@@ -152,3 +152,32 @@ def test_a_series_of_packages_is_held_back_too(workspace, shop, define, key):
         '[jobs.out]\ntargets = ["out"]'
     )
     assert run_now(workspace, "out").data_through == at("2025-02-10T12:00Z")
+
+
+def hours_ago(hours):
+    return [each / 24 for each in hours]
+
+
+def test_a_steady_source_is_stale_after_a_day_with_no_row(admin, workspace, shop):
+    """Every two hours for 25 days, until Monday evening. The look-up table hides nothing."""
+    shop.add(hours_ago(range(40, 40 + 25 * 24, 2)))
+    assert run_now(workspace, "global").data_through == at("2025-03-10T20:00Z")
+    assert site(admin, "London").status == "late"
+    assert [(each.kind, each.subject) for each in problems.listing(admin)] == [("stale", "shop")]
+
+
+def test_a_job_that_reads_only_a_look_up_table_finds_nothing_stale(workspace, shop, define, clock):
+    shop.add(hours_ago(range(0, 25 * 24, 2)))
+    define('[jobs.look_up]\ntargets = ["countries"]')
+    run_now(workspace, "global")
+    clock.advance(hours=20)
+    assert run_now(workspace, "look_up").warnings == []
+    assert run_now(workspace, "global").warnings
+
+
+def test_the_tables_that_were_read_are_judged_though_the_last_one_fails(admin, workspace, shop):
+    shop.add(range(30, 60), "countries")
+    shop.sql("DROP TABLE orders")
+    assert run_now(workspace, "global").status == "failed"
+    [countries] = tables.listing(admin, "countries")
+    assert (countries.status, countries.data_through) == ("stale", at("2025-02-10T12:00Z"))

@@ -1,0 +1,89 @@
+"""A step that two scheduled runs need at the same time runs once, and both use its table."""
+
+from collections.abc import Collection
+from datetime import datetime, timedelta
+
+from sqlalchemy import bindparam
+from sqlmodel import Session, col, select
+
+from core.engine import stale_sources, step_state
+from core.model.definitions import Definitions
+from core.model.problems import STEP_FAILURES, ProblemKind
+from core.model.steps import ExtractStep
+from core.store import problems, table_state
+from core.store.runs import SCHEDULER, Run, RunKind, Status, StepRun
+from core.store.table_state import TableState
+
+# How long before an indicator fell due the extract that it reuses may have begun.
+_PART_OF_INTERVAL, _MAX_AGE = 0.1, timedelta(seconds=5)
+
+_WAITING_FOR = (
+    select(Run)
+    .join(StepRun)
+    .where(StepRun.status == Status.QUEUED, StepRun.step == bindparam("name"))
+    .where(col(StepRun.ready_at).is_not(None), Run.requested_by == SCHEDULER)
+)
+
+
+def runs_waiting_for(session: Session, step: str) -> list[Run]:
+    """The scheduled runs in which this step is next in line."""
+    return list(session.exec(_WAITING_FOR, params={"name": step}))
+
+
+def reuse(
+    session: Session, definitions: Definitions, run: Run, names: Collection[str], now: datetime
+) -> list[str]:
+    """Skip those of these ready steps that another run has just done, and return their names."""
+    is_scheduled = run.kind is RunKind.JOB and run.requested_by == SCHEDULER
+    if not is_scheduled or run.parsed_options.is_partial or run.job not in definitions.jobs:
+        return []
+    reused = []
+    for name, last in table_state.of_tables(session, names).items():
+        if name in definitions.steps and _is_as_good(session, definitions, run, last):
+            step_state.skip(session.get_one(StepRun, (run.id, name)), last.run_id, last)
+            reused.append(name)
+            run.status = Status.RUNNING
+            run.started_at = run.started_at or max(last.started_at, run.due_at)
+    if reused:
+        stale_sources.judge(session, definitions, run, now, reused)
+    return reused
+
+
+def _is_as_good(session: Session, definitions: Definitions, run: Run, last: TableState) -> bool:
+    """Whether the table's last build is all that this run would make of it."""
+    is_recent = _is_recent_extract(definitions, run, last) or (
+        _is_of_same_start(session, run, last)
+        and _has_newest_inputs(session, definitions, run, last)
+    )
+    if not is_recent or last.definition_hash != definitions.step_hash(last.name):
+        return False
+    troubles = problems.of_table(session, last.name).values()
+    return not any(kind in (*STEP_FAILURES, ProblemKind.LOST) for kind in troubles)
+
+
+def _is_recent_extract(definitions: Definitions, run: Run, last: TableState) -> bool:
+    """Indicators' rates drift apart, so those that fall due nearly together share an extract."""
+    interval, step = definitions.jobs[run.job].trigger.interval, definitions.steps[last.name]
+    if not interval or run.queue != "indicator" or not isinstance(step, ExtractStep) or step.needs:
+        return False
+    return last.started_at >= run.due_at - min(interval * _PART_OF_INTERVAL, _MAX_AGE)
+
+
+def _is_of_same_start(session: Session, run: Run, last: TableState) -> bool:
+    if last.started_at < run.due_at or last.run_id == run.id:
+        return False
+    other = session.get(Run, last.run_id)
+    return other is not None and other.requested_by == SCHEDULER and other.due_at == run.due_at
+
+
+def _has_newest_inputs(
+    session: Session, definitions: Definitions, run: Run, last: TableState
+) -> bool:
+    """A step whose inputs are not all known may read anything in the run's earlier layers."""
+    graph, steps = definitions.graph, definitions.steps
+    inputs = set(graph.inputs[last.name])
+    if last.name not in graph.all_inputs_known:
+        rank, of_job = steps[last.name].layer.rank, definitions.jobs[run.job].targets
+        inputs.update(n for n in definitions.steps_for(of_job) if steps[n].layer.rank < rank)
+    built = table_state.of_tables(session, inputs).values() if inputs else []
+    return all(each.finished_at <= last.started_at for each in built)
