@@ -9,7 +9,7 @@ from typing import NamedTuple
 from core import files
 from core.errors import InputError
 from core.model.external_runs import ExternalRun
-from core.timing.dates import day_orders, in_order, parse_instant
+from core.timing.dates import NoOffsetError, day_orders, in_order, parse_instant
 
 MAX_RUNS = 100_000
 
@@ -131,7 +131,7 @@ def _run(cells: Mapping[str, str], job: str | None, zone: str | None) -> Externa
             elif column != "through":
                 problems.append(f"{column}: It is empty.")
         except InputError as error:
-            hint = " Or give the file's zone." if "no offset" in str(error) else ""
+            hint = " Or give the file's zone." if isinstance(error, NoOffsetError) else ""
             problems.append(f"{column}: {error}{hint}")
     if not (name := job or cells["job"]):
         problems.append("job: It is empty.")

@@ -9,18 +9,7 @@ from sqlalchemy import URL
 from core.errors import BynineError, InputError, TransientError
 from core.model.secrets import DatabaseUrl
 from core.sources.reader import FilteredError, Snapshot, has_native_reader
-
-# A lost connection, a conflict with a replica's replay, too many connections, and a shutdown.
-_TRANSIENT_STATES = ("08S01", "08006", "40001", "40P01", "53300", "57P0")
-_TRANSIENT_WORDS = (
-    r"connection (refused|reset|timed out|timeout|is closed|is lost|was killed|has been closed)"
-    r"|closed the connection|lost connection|server has gone away|broken pipe|unexpected eof"
-    r"|eof detected|could not (send|receive) data|network is unreachable|no route to host"
-    r"|temporary failure in name|actively refused|communication link failure|can't connect to"
-    r"|is (starting up|shutting down|in recovery mode)|too many (clients|connections)"
-    r"|database is locked|table definition has changed"
-    r"|tcp provider|login timeout expired|deadlock victim|is not currently available"
-)
+from core.sources.transient import is_transient
 
 
 def open_snapshot(url: URL, closing: ExitStack) -> Snapshot:
@@ -65,19 +54,8 @@ def translate_errors(url: URL) -> Iterator[None]:
                 f"Row-level security applies to the connection's user ({_said(error, url)})",
                 "Use a role that has BYPASSRLS",
             ) from error
-        kind = TransientError if is_transient(error) else BynineError
+        kind = TransientError if is_transient(error, url) else BynineError
         raise kind(f"{_place(url)} could not be read: {_said(error, url)}") from error
-
-
-def is_transient(error: Exception) -> bool:
-    """Whether the network, a restart or a busy server is to blame. Drivers agree only on words."""
-    cause = getattr(error, "orig", None) or error
-    return (
-        isinstance(cause, ConnectionError | TimeoutError)
-        or getattr(error, "connection_invalidated", False)
-        or str(getattr(cause, "sqlstate", "")).startswith(_TRANSIENT_STATES)
-        or re.search(_TRANSIENT_WORDS, str(cause), re.I) is not None
-    )
 
 
 def _is_row_security(error: Exception) -> bool:

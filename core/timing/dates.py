@@ -13,6 +13,10 @@ _NUMERIC = re.compile(r"(?<![\d:])(?<!\d{4}\W)(\d\d?)[^\w:]+(\d\d?)[^\w:]+(\d{4}
 _OFFSET = re.compile(r"(?<=[\dm])\s*(?:z|(?:utc|gmt)?\s*([+-])(\d\d?):?(\d\d)?|utc|gmt)$", re.I)
 
 
+class NoOffsetError(InputError):
+    """A time has no offset, and no zone was given to read it in."""
+
+
 def parse_date(text: str, today: date | None = None) -> date:
     """Read 2025-03-09, 9 March 2025 or 25/03/2025; given `today`, also `yesterday`."""
     word = text.strip().lower()
@@ -49,7 +53,9 @@ def parse_instant(text: str, zone: str | None = None) -> datetime:
         return _parse_naive(text[: match.start()]).replace(tzinfo=UTC) - offset
     moment = _parse_naive(text)
     if zone is None:
-        raise InputError(f"'{text}' has no offset. Write it like 2025-03-09T16:00+01:00 or ...Z.")
+        raise NoOffsetError(
+            f"'{text}' has no offset. Write it like 2025-03-09T16:00+01:00 or ...Z."
+        )
     return instant_at(moment.date(), moment.time(), zone)
 
 

@@ -14,7 +14,8 @@ Columns = Mapping[str, str]  # each one's SQL type
 
 _RESULT = f"{TEMPORARY}dry_run"
 _LAST_SEMICOLON = re.compile(r";(?:\s|--[^\n']*+)*+\Z")
-_NO_TABLE = re.compile(r'(?:Table with name|relation) "?(?:\w+\.)*(\w+)"? does not exist')
+_NO_DUCKDB_TABLE = re.compile(r'Table with name "?(?:\w+\.)*(\w+)"? does not exist')
+_QUOTED_NAME = re.compile(r'["«»„“]\s*(?:\w+\.)*(\w+)\s*["«»“”]')
 
 
 def columns_for(warehouse: Warehouse, schema: pa.Schema) -> Columns:
@@ -36,4 +37,11 @@ def result_columns(warehouse: Warehouse, query: str, tables: Mapping[str, Column
 
 
 def missing_table(error: StatementError) -> str | None:
-    return found[1].lower() if (found := _NO_TABLE.search(str(error))) else None
+    """The table that the statement reads and the warehouse lacks, if that is why it failed."""
+    # PostgreSQL may translate its words, but it says which of its functions raised the error.
+    details = getattr(error.__cause__, "diag", None)
+    if details and (details.sqlstate, details.source_function) == ("42P01", "parserOpenTable"):
+        found = _QUOTED_NAME.search(details.message_primary)
+    else:
+        found = _NO_DUCKDB_TABLE.search(str(error))
+    return found[1].lower() if found else None

@@ -20,6 +20,9 @@ _UNTRUSTED = (
     "The certificate of the SQL Server on {} could not be verified. Have this machine trust its "
     "issuer, or add TrustServerCertificate=yes to encrypt without verifying. The driver said: {}"
 )
+# Windows' codes for an untrusted issuer, another host's name and an expired certificate. Elsewhere
+# the driver passes on OpenSSL's words, which are never translated.
+_BAD_CERTIFICATE = (-2146893019, -2146893022, -2146893016)
 # The driver ends a result as usual if its connection is lost, so a second result must follow.
 _END_MARK = ";\nSELECT @@ERROR"
 _CUT_SHORT = "the connection was lost before the last row."
@@ -118,7 +121,8 @@ def _connect(url: URL) -> Any:
     try:
         return driver.connect(timeout=chosen.login_seconds, **chosen.keys)
     except Exception as error:
-        if "certificate" in (said := str(error).rpartition("Provider: ")[2]):
+        said = str(error).rpartition("Provider: ")[2]
+        if getattr(error, "native_error", None) in _BAD_CERTIFICATE or "certificate" in said:
             raise BynineError(_UNTRUSTED.format(chosen.keys["Server"], said)) from error
         raise
 

@@ -29,6 +29,7 @@ from core.warehouse.base import (
 )
 from core.warehouse.damage import LostError
 from core.warehouse.postgres import in_place, reshape, views
+from core.warehouse.postgres.missing import database_is_gone
 from core.warehouse.postgres.text_forms import PostgresTextForms
 from core.warehouse.sql import literal, name_list
 from core.warehouse.target import Target
@@ -63,8 +64,7 @@ def opened(url: URL, lease: WriterLease) -> Iterator[Warehouse]:
             borrowed.close()
             raise WarehouseError(f"The warehouse {libpq.NEEDS_SESSIONS}")
     except psycopg.Error as error:
-        # libpq gives no code for a refused connection.
-        kind = LostError if re.search('database ".*" does not', str(error)) else WarehouseError
+        kind = LostError if database_is_gone(url, error) else WarehouseError
         raise kind(f"The warehouse cannot be reached: {error}") from error
     with closing(borrowed):
         warehouse = PostgresWarehouse(lease, url, borrowed)

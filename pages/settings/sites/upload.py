@@ -49,8 +49,8 @@ def _review(form: Form[None], content: bytes, file_id: str) -> None:
     encoding = (st.session_state.get(form.key(file_id)) or "").strip()
     try:
         parsed = sites.preview(caller, content, answers, encoding or None)
-    except InputError as error:
-        if encoding or "encoding" in str(error):
+    except InputError:
+        if encoding:
             _encoding(form, file_id, None)
         raise
     if parsed.encoding or encoding:
