@@ -4,15 +4,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from sqlmodel import Session
-
 from core.engine import scheduler, submit
 from core.engine.next_starts import next_starts as coming_starts
 from core.engine.next_starts import next_starts_from
 from core.errors import InputError
 from core.model.definitions import Definitions, named
 from core.model.jobs import Job
+from core.model.problems import TableStatus
 from core.model.steps import FilesStep
+from core.monitoring import problem_text
+from core.monitoring.health import Health
 from core.planning import advice
 from core.planning.advice import BatchWindow, RateAdvice, StepTiming
 from core.planning.indicator_jobs import own_job_name
@@ -36,7 +37,8 @@ class JobStatus:
     next_start: Due | None
     current: Run | None  # the oldest that has not ended
     last: Run | None  # the newest that has
-    failure: Run | None  # that one, if it failed, or a failure that partial runs since have left
+    health: TableStatus  # the worst of its tables'
+    problems: list[str]  # the titles of those that hold its tables up, most urgent first
 
     @property
     def latest_status(self) -> str:
@@ -45,7 +47,7 @@ class JobStatus:
 
     @property
     def is_failing(self) -> bool:
-        return self.failure is not None
+        return self.health.is_broken
 
     @property
     def why_no_start(self) -> str:
@@ -74,7 +76,11 @@ def statuses(caller: Caller, name: str | None = None) -> list[JobStatus]:
         jobs = definitions.jobs if name is None else {name: named("job", definitions.jobs, name)}
         states, last = job_state.of_jobs(session), run_search.last_ended(session, jobs)
         current = {run.job: run for run in reversed(run_search.unfinished_job_runs(session))}
-        failures = {each: _open_failure(session, last.get(each)) for each in jobs}
+        health = Health(session, definitions)
+        worst = {each: health.job_status(each) for each in jobs}
+        titles = {
+            each: list(map(problem_text.title, health.problems_of_job(each))) for each in jobs
+        }
     found = []
     for each, job in jobs.items():
         state = states.get(each) or JobState(job=each)
@@ -92,7 +98,8 @@ def statuses(caller: Caller, name: str | None = None) -> list[JobStatus]:
                 due,
                 current.get(each),
                 newest,
-                failures[each],
+                worst[each],
+                titles[each],
             )
         )
     return found
@@ -203,13 +210,6 @@ def load_as_files_come(caller: Caller, step: str) -> str:
         caller, {("jobs", name): {"targets": [step], "trigger": {"delay": advice.FILE_DELAY}}}
     )
     return name
-
-
-def _open_failure(session: Session, last: Run | None) -> Run | None:
-    if last and last.parsed_options.is_partial:
-        failure = run_search.last_failure(session, last.job)
-        return None if failure and run_search.recovery_from(session, failure) else failure
-    return last if last and last.status.is_broken else None
 
 
 def _timing(definitions: Definitions, name: str, runtimes: Runtimes, now: datetime) -> Timing:

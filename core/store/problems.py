@@ -156,6 +156,18 @@ def links(session: Session) -> list[TableProblem]:
     return list(session.exec(select(TableProblem).execution_options(populate_existing=True)))
 
 
+def seen_since(session: Session, since: datetime, kinds: Collection[ProblemKind]) -> list[Problem]:
+    """The open and closed problems of these kinds that were met since then, oldest first."""
+    is_recent = col(Problem.closed_at).is_(None) | (col(Problem.closed_at) >= since)
+    query = select(Problem).where(is_recent, col(Problem.kind).in_(kinds), Problem.seen_at >= since)
+    return sorted(session.exec(query), key=lambda each: each.id)
+
+
+def mark_alerted(session: Session, ids: Collection[int], now: datetime) -> None:
+    if ids:
+        session.exec(update(Problem).where(col(Problem.id).in_(ids)).values(alerted_at=now))
+
+
 def about(session: Session, subject: str, limit: int) -> list[Problem]:
     """A subject's open and closed problems, newest first."""
     query = select(Problem).filter_by(subject=subject).order_by(col(Problem.id).desc())

@@ -7,7 +7,7 @@ from datetime import datetime
 from sqlalchemy import ColumnElement, Index, bindparam, func, text, tuple_
 from sqlmodel import Session, col, select
 
-from core.store.runs import BROKEN, SCHEDULER, UNFINISHED, LogLine, Run, RunKind, Status, steps_of
+from core.store.runs import SCHEDULER, UNFINISHED, LogLine, Run, RunKind, Status
 
 # All but the indicators' own refreshes that went well, which can be a million a day.
 _NOTABLE = text(
@@ -101,28 +101,6 @@ def log_lines(session: Session, run_id: int, step: str | None, limit: int | None
     if step:
         query = query.where(LogLine.step == step)
     return list(session.exec(query.order_by(col(LogLine.id).desc()).limit(limit)))[::-1]
-
-
-def last_failure(session: Session, job: str) -> Run | None:
-    newest = select(Run).where(Run.job == job).order_by(col(Run.finished_at).desc()).limit(1)
-    found = (session.exec(newest.where(Run.status == status)).first() for status in BROKEN)
-    return max(filter(None, found), key=lambda run: (run.finished_at, run.id), default=None)
-
-
-def recovery_from(session: Session, failure: Run) -> Run | None:
-    """The job's first success since. Partial runs count once they have done what it left."""
-    later = select(Run).where(
-        Run.job == failure.job,
-        Run.status == Status.SUCCEEDED,
-        tuple_(col(Run.finished_at), col(Run.id)) > (failure.finished_at, failure.id),
-    )
-    left = {step.step for step in steps_of(session, failure.id) if not step.is_done}
-    for run in session.exec(later.order_by(col(Run.finished_at)).limit(_MAX_PARTIAL_RUNS)).all():
-        if run.parsed_options.is_partial:
-            left -= {s.step for s in steps_of(session, run.id) if s.status is Status.SUCCEEDED}
-        if not (run.parsed_options.is_partial and left):
-            return run
-    return None
 
 
 def _routine_of(frequent: Collection[str]) -> ColumnElement[bool]:

@@ -3,7 +3,7 @@
 import pytest
 
 from core.errors import InputError
-from core.services import jobs, runs, warehouse
+from core.services import jobs, problems, runs, warehouse
 from core.services.runs import RunOptions
 from tests.support.engine import job, step, steps
 from tests.support.servers import on_both_stores
@@ -86,9 +86,10 @@ def test_a_partial_run_mends_a_failure_only_once_its_steps_are_done(define, admi
     define(BROKEN + PIPELINE)
     did(failed := start(admin))
     define(MENDED)
-    for name in "ba":
+    for name, health, kind in (("b", "failed", "failed"), ("a", "blocked", "not_rebuilt")):
         did(start(admin, only=name))
-        assert jobs.statuses(admin)[0].failure.id == failed.id
+        assert jobs.statuses(admin)[0].health == health
+        assert [(each.kind, each.run) for each in problems.listing(admin)] == [(kind, failed.id)]
     did(start(admin, start_at="dim_a"))
     assert not jobs.statuses(admin)[0].is_failing
 

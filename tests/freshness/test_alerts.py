@@ -1,14 +1,20 @@
 import io
 import logging
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from core.engine import scheduler
 from core.errors import BynineError, InputError
-from core.monitoring.alerts import evaluate, send
+from core.model.alerts import AlertKind
+from core.model.problems import Hold, ProblemKind
+from core.monitoring.alerts import evaluate, message, send
 from core.services import alerts, definitions, external_runs
 from core.store import key_values
+from core.store.alerts import Alert
 from core.store.workspace import Workspace
 from core.timing import zones
 from tests.support.processes import free_port, wait_for
@@ -200,13 +206,13 @@ def test_a_run_over_budget_is_told_while_it_runs(own, told):
 @on_both_stores
 def test_a_file_that_was_set_aside(own, hook, told):
     own.tick("2025-07-06T15:00Z")
-    own.end(
-        "feed", "2025-07-06T15:01Z", details={"set_aside": [{"file": "a.csv", "reason": "Bad."}]}
-    )
+    hold = Hold(ProblemKind.SET_ASIDE, "feed", "feed could not load 1 file.", "a.csv: Bad.")
+    own.end("feed", "2025-07-06T15:01Z", held_back=hold)
     assert told() == ["feed set a file aside"]
+    assert "a.csv: Bad." in hook.messages[0]["message"]
     own.end("sales", "2025-07-06T15:02Z")
     own.tick("2025-07-06T23:00Z")
-    own.end("feed", "2025-07-06T23:01Z", details={"set_aside": []})
+    own.end("feed", "2025-07-06T23:01Z", held_back=hold)
     assert told() == []
 
 
@@ -240,9 +246,9 @@ def test_new_zone_rules_that_cost_a_full_day(workspace, define, hook, told, monk
 def test_the_test_button_by_mail(admin, mail):
     alerts.save_channel(admin, "mail", {"url": mail.url, "admins": True})
     alerts.send_test(admin, "mail")
-    [message] = mail.messages
-    assert (message["To"], message["Subject"]) == ("bi@example.com", "bynine: test message")
-    assert "github" not in message.as_string().lower()
+    [sent] = mail.messages
+    assert (sent["To"], sent["Subject"]) == ("bi@example.com", "bynine: test message")
+    assert "github" not in sent.as_string().lower()
 
 
 def test_a_channels_url_is_never_shown(admin, workspace, monkeypatch):
@@ -269,3 +275,40 @@ def test_a_channels_url_is_never_shown(admin, workspace, monkeypatch):
 def test_a_channel_must_be_for_somebody(define):
     with pytest.raises(InputError, match="Say whose alerts it gets"):
         define('[alerts.team]\nurl = "env:ALERT_URL"')
+
+
+def test_a_slow_server_gets_the_message_once(define, summer, clock, workspace, hook, told):
+    define(channel(hook))
+    hook.open.clear()
+    threading.Timer(4.5, hook.open.set).start()  # later than Apprise waits by itself
+    assert told("2025-07-07T00:00Z") == ["Tokyo is late"]
+    assert (told("2025-07-07T00:10Z"), hook.calls) == ([], 1)
+
+
+def test_a_text_that_is_refused_is_sent_again_in_short(define, timeline, hook, told):
+    define(channel(hook))
+    timeline.tick("2025-03-11T16:00Z")
+    timeline.end("feed", "2025-03-11T16:10Z", error=BynineError("Far too long. " * 50))
+    hook.status = 413
+    assert told() == []
+    hook.status = 200
+    [title] = told("2025-03-11T16:11Z")
+    assert "global failed" in title and len(title + hook.messages[0]["message"]) <= 300
+
+
+@given(
+    st.lists(
+        st.tuples(st.sampled_from(AlertKind), st.integers(1, 120), st.integers(0, 900)),
+        min_size=1,
+        max_size=30,
+    ),
+    st.sampled_from([160, 300, 1000, message.MAX_LENGTH]),
+)
+def test_any_alerts_fit_their_channel(shapes, most):
+    found = [
+        Alert(kind=kind, subject="s" * name, text=f"{'word ' * words}\nSee the log.")
+        for kind, name, words in shapes
+    ]
+    made = message.digest(found, most)
+    assert len(made.title + made.body) <= most
+    assert "See the log." in made.body or most < 300

@@ -5,11 +5,14 @@ from datetime import timedelta
 import pytest
 
 from core.errors import BynineError
-from core.services import external_runs
+from core.model.requests import VerifyRequest
+from core.services import doctor, external_runs, jobs, problems, runs
+from core.store.runs import SCHEDULER
 from tests.freshness.test_alerts import channel, told  # noqa: F401
-from tests.support.past_runs import add_run
+from tests.support.engine import job, step
 from tests.support.servers import on_both_stores
-from tests.support.timeline import OUTSIDE_JOB
+from tests.support.steps import queue, run_now
+from tests.support.timeline import OUTSIDE_JOB, Timeline
 
 FAILED, RECOVERED = ["legacy failed"], ["legacy has recovered"]
 
@@ -48,7 +51,7 @@ def test_a_job_that_goes_on_failing_is_told_once_a_day(run):
 def test_flapping_is_summed_up(run, hook):
     said = [run(outcome) for outcome in ("fails", "succeeds") * 10]
     assert said == [FAILED, RECOVERED, FAILED, RECOVERED, FAILED] + [[]] * 15
-    assert "keeps failing and recovering" in hook.messages[-1]["message"]
+    assert "only after a good hour" in hook.messages[-1]["message"]
     assert run("succeeds", minutes=58) == []
     assert run("succeeds", minutes=2) == RECOVERED
     assert "The last 24 hours had 10 failures." in hook.messages[-1]["message"]
@@ -88,10 +91,68 @@ def test_a_message_has_every_failed_step_the_sites_and_a_link(
 
 
 def test_what_the_daily_verification_found_is_told_once(define, workspace, clock, hook, told):  # noqa: F811
-    define(channel(hook))
-    verify = {"kind": "verify", "request": {"dataset": "tickets"}}
-    add_run(workspace, "verify tickets", clock(), **verify)
-    add_run(workspace, "verify tickets", clock(), **verify, requested_by="ada", warnings=["Hers."])
-    add_run(workspace, "verify tickets", clock(), **verify, warnings=["2 rows were mended."])
+    def verify(by, *warnings):
+        queue(workspace, VerifyRequest(dataset="tickets"), requested_by=by)
+        timeline.start_steps()
+        timeline.end("verify", clock(), warnings=warnings)
+
+    define(channel(hook) + mirror("tickets"))
+    timeline = Timeline(workspace, clock)
+    verify(SCHEDULER)
+    verify("ada", "Hers.")
+    verify(SCHEDULER, "2 rows were mended.")
     assert (told(), told()) == (["tickets differed from its source"], [])
     assert hook.messages[0]["message"] == "Drift: tickets. Run 3: 2 rows were mended."
+
+
+def mirror(*tables):
+    text = '[connections.shop]\nurl = "sqlite:///shop.db"\n' + job("mirror", *tables)
+    for name in tables:
+        text += f'[datasets.{name}]\nconnection = "shop"\ntable = "{name}"\n'
+        text += step(name, f'extract = "{name}"')
+    return text
+
+
+def test_one_lost_source_is_one_problem_and_one_line(admin, define, workspace, hook, told):  # noqa: F811
+    define(channel(hook) + mirror(*(f"t{n:02}" for n in range(20))))
+    assert run_now(workspace, "mirror").status == "failed"
+    doctor.examine(admin)
+    [problem] = problems.listing(admin)
+    assert (problem.kind, problem.subject, len(problem.tables)) == ("connection", "shop", 20)
+
+    assert told() == ["mirror failed"]
+    _, cause, _ = hook.messages[0]["message"].splitlines()
+    assert cause.startswith("shop: ") and "20 tables (t00, t01, t02 and 17 more)" in cause
+
+
+def test_a_second_failure_is_news_and_a_rerun_of_the_first_is_no_recovery(
+    admin,
+    define,
+    workspace,
+    clock,
+    hook,
+    told,  # noqa: F811
+):
+    def redefine(mart, cube):
+        clock.advance(minutes=20)
+        checked = f'select = "select {mart} as x"\nchecks = {{ not_null = ["x"] }}'
+        cubed = f'select = "select {cube} from mart"'
+        define(step("mart", checked, "mart") + step("cube", cubed, "cube") + job("j", "cube"))
+
+    define(channel(hook))
+    redefine("1", "nothing")
+    first = run_now(workspace, "j")
+    assert told() == ["j failed"]
+    redefine("null::int", "nothing")
+    run_now(workspace, "j")
+    assert told() == ["j failed"]
+    assert "mart: " in hook.messages[1]["message"]
+    assert "Still failing from before: cube." in hook.messages[1]["message"]
+
+    redefine("1", "x")
+    assert runs.finish(admin, runs.rerun(admin, first.id).id).status == "succeeded"
+    assert told() == []
+    assert [each.subject for each in problems.listing(admin)] == ["mart"]
+    assert jobs.statuses(admin)[0].is_failing
+    run_now(workspace, "j")
+    assert (told(), problems.listing(admin)) == (["j has recovered"], [])

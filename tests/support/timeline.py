@@ -62,13 +62,13 @@ class Timeline:
                     workspace, session, "timeline", step.run_id, step.step
                 )
 
-    def end(self, step, when, *, through=None, error=None, details=None):
+    def end(self, step, when, *, through=None, error=None, **more):
         """End a step. A feed is complete to its own start unless `through` says otherwise."""
         self.clock.set(when)
         attempt = self.running.pop(step)
         reached = at(through) if through else attempt.started_at
         with self.workspace.store.write() as session:
-            outcome = Outcome(data_through=reached, details=details or {})
+            outcome = Outcome(data_through=reached, **more)
             run_state.end_step(session, attempt, error or outcome)
         self.start_steps()
 

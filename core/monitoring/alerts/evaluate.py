@@ -6,10 +6,10 @@ from datetime import datetime, timedelta
 from sqlmodel import Session
 
 from core.model.definitions import Definitions
-from core.monitoring.alerts import clock_rules, failures, rules
+from core.monitoring.alerts import clock_rules, failures, problem_rules, rules
 from core.monitoring.alerts.rules import AlertCandidate
 from core.monitoring.freshness import FreshnessReader
-from core.store import alerts, key_values
+from core.store import alerts, key_values, problems
 from core.store.alerts import Alert, Notification
 from core.store.workspace import Workspace
 
@@ -34,6 +34,7 @@ def look(workspace: Workspace) -> None:
         found = [
             *rules.about_sites(reader),
             *failures.changes_of_state(reader),
+            *problem_rules.about_problems(reader),
             *rules.about_jobs(reader, watched),
             *clock_rules.clock_changes(definitions, now.date()),
             *(clock_rules.new_rules(stored, definitions, now.date()) if stored != outlook else ()),
@@ -83,6 +84,7 @@ def _raise(
     for candidate, row in rows.items():
         names = _channels(definitions, candidate)
         session.add_all(Notification(alert_id=row.id, channel=name, due_at=now) for name in names)
+        problems.mark_alerted(session, candidate.problems, now)
 
 
 def _channels(definitions: Definitions, candidate: AlertCandidate) -> list[str]:

@@ -1,8 +1,10 @@
-"""Alerts that follow a job's state: one when it fails, and one when it recovers."""
+"""Alerts about failures: one for each new cause, and one when all of a job's tables are good."""
 
 import os
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
+from itertools import takewhile
 
 from sqlalchemy import func
 from sqlmodel import Session, col, select
@@ -10,87 +12,151 @@ from sqlmodel import Session, col, select
 from core.freshness.promises import serving_jobs
 from core.freshness.status import delivered
 from core.model.alerts import AlertKind
+from core.model.problems import STEP_FAILURES, ProblemKind, TableStatus
 from core.model.sites import Site
+from core.monitoring import problem_text
 from core.monitoring.alerts.rules import RECENT, AlertCandidate, first_line
 from core.monitoring.freshness import FreshnessReader
 from core.planning.site_days import SiteCalendar
-from core.store import alerts, key_values, run_search, runs
+from core.store import alerts, key_values, problems, run_search
 from core.store.alerts import Alert
-from core.store.runs import BROKEN, Run, RunKind
+from core.store.problems import Problem
+from core.store.runs import BROKEN, Run, Status
 from core.text import counted, listed
 from core.timing.dates import show
 from core.timing.zones import local
 
 DASHBOARD_URL = "dashboard_url"
 
+_FAILURES = (*STEP_FAILURES, ProblemKind.JOB_FAILED, ProblemKind.REQUEST_FAILED)
 # A job with this many messages in an hour is flapping: it must then go an hour without a failure.
 _FLAPPING, _HOUR = 5, timedelta(hours=1)
-_MAX_STEPS, _MAX_DEADLINES, _DAYS_AHEAD = 20, 5, 4
+# A run that is still going gets this long to show its other failures, so that one message has all.
+_GATHER = timedelta(minutes=2)
+_MAX_CAUSES, _MAX_DEADLINES, _DAYS_AHEAD = 10, 5, 4
 _STATES = (AlertKind.FAILED, AlertKind.JOB_RECOVERED)
 
 
 def changes_of_state(reader: FreshnessReader) -> Iterator[AlertCandidate]:
     """For every job, and for requests by their label."""
-    session = reader.session
-    lately = col(Run.finished_at).between(reader.now - RECENT, reader.now)
-    failed = select(Run.job, func.count()).where(col(Run.status).in_(BROKEN), lately)
-    counts = dict(session.exec(failed.group_by(Run.job)).all())
-    for job in sorted(counts | alerts.open_about(session, _STATES[:1], _STATES[1])):
+    session, recent = reader.session, defaultdict(list)
+    for problem in problems.seen_since(session, reader.now - RECENT, _FAILURES):
+        recent[problem.job or problem.subject].append(problem)
+    for job in sorted(recent.keys() | alerts.open_about(session, _STATES[:1], _STATES[1])):
         history = select(Alert).where(col(Alert.kind).in_(_STATES), Alert.subject == job)
         told = list(session.exec(history.order_by(col(Alert.id).desc()).limit(_FLAPPING)))
-        failure = run_search.last_failure(session, job)
-        if failure is None:  # pruned, after many later runs
-            recovery = run_search.last_ended(session, [job]).get(job)
-        else:
-            recovery = run_search.recovery_from(session, failure)
-        if recovery:
-            yield from _recovered(reader, recovery, failure, told, counts.get(job, 0))
-        elif failure and job in counts:
-            yield from _failed(reader, failure, told, counts[job])
+        if news := _news(reader, recent[job], told):
+            yield _failed(reader, job, news, told)
+        elif _is_good_again(reader, job):
+            yield from _recovered(reader, job, recent[job], told)
+
+
+def _news(reader: FreshnessReader, recent: Sequence[Problem], told: list[Alert]) -> list[Problem]:
+    """The open failures that people do not know of, and those that have gone on for another day."""
+    # A cause that went and came back is no news, unless they heard meanwhile that it had gone.
+    streak = list(takewhile(lambda alert: alert.kind is AlertKind.FAILED, told))
+    since = max(streak[-1].raised_at, reader.now - RECENT) if streak else None
+    known = {_cause(p) for p in recent if since and p.alerted_at and p.alerted_at >= since}
+    news = [
+        each
+        for each in recent
+        if each.closed_at is None and _cause(each) not in known
+        if each.alerted_at is None or each.seen_at >= each.alerted_at + RECENT
+    ]
+    if news and min(each.opened_at for each in news) > reader.now - _GATHER:
+        run = reader.session.get(Run, news[-1].run_id)
+        return [] if run and not run.status.is_over else news
+    return news
+
+
+def _cause(problem: Problem) -> tuple[str, str, str]:
+    return problem.kind, problem.subject, problem.variant
 
 
 def _failed(
-    reader: FreshnessReader, run: Run, told: list[Alert], count: int
-) -> Iterator[AlertCandidate]:
-    ended = run.finished_at or reader.now
-    # A job that goes on failing is mentioned again once a day.
-    if told and told[0].kind is AlertKind.FAILED and ended < told[0].raised_at + RECENT:
-        return
-    lines = [f"Run {run.id} {run.status} at {show(ended, 'UTC')}.", *_errors(reader.session, run)]
-    if count > 1:
+    reader: FreshnessReader, job: str, news: Sequence[Problem], told: list[Alert]
+) -> AlertCandidate:
+    last = max(news, key=lambda each: (each.seen_at, each.id))
+    lines = [f"Run {last.run_id} failed at {show(last.seen_at, 'UTC')}.", *_causes(reader, news)]
+    if job in reader.definitions.jobs:
+        ids, every = {each.id for each in news}, reader.health.problems_of_job(job)
+        if older := [p.subject for p in every if p.kind in _FAILURES and p.id not in ids]:
+            lines.append(f"Still failing from before: {listed(older)}.")
+    if (count := _failed_runs(reader, job)) > 1:
         lines.append(f"That makes {count:,} failures in 24 hours.")
     if sum(each.raised_at > reader.now - _HOUR for each in told) >= _FLAPPING - 1:
-        lines.append("It keeps failing and recovering, so the next word comes after a good hour.")
-    lines += [*_sites_at_risk(reader, run.job), _link(reader.session, run)]
-    yield AlertCandidate(AlertKind.FAILED, run.job, run.id, "\n".join(lines))
+        lines.append("It keeps failing, so it counts as mended only after a good hour.")
+    lines += [*_sites_at_risk(reader, job), _link(reader.session, last.run_id)]
+    event = f"run {last.run_id} problem {max(each.id for each in news)}"
+    return AlertCandidate(AlertKind.FAILED, job, event, "\n".join(lines), problems=_ids(news))
+
+
+def _is_good_again(reader: FreshnessReader, job: str) -> bool:
+    """A failure also closes when it is dismissed or its job is removed, which mends nothing."""
+    defined, health = reader.definitions.jobs.get(job), reader.health
+    if defined and not defined.external:
+        tables = health.lineage.tables_of_job[job]
+        return not health.is_broken(job) and TableStatus.NEVER not in map(health.status, tables)
+    is_open = any(each.kind in _FAILURES and each.subject == job for each in health.problems)
+    return not is_open and _last_success(reader.session, job) is not None
 
 
 def _recovered(
-    reader: FreshnessReader, run: Run, failure: Run | None, told: list[Alert], count: int
+    reader: FreshnessReader, job: str, recent: Sequence[Problem], told: list[Alert]
 ) -> Iterator[AlertCandidate]:
-    ended, failed_at = run.finished_at or reader.now, failure and failure.finished_at
     was_told = bool(told) and told[0].kind is AlertKind.FAILED
+    untold = [each for each in recent if each.closed_at and each.alerted_at is None]
     is_flapping = len(told) == _FLAPPING and told[0].raised_at - told[-1].raised_at < _HOUR
-    if is_flapping and failed_at and failed_at > reader.now - _HOUR:
+    failed_lately = any(each.seen_at > reader.now - _HOUR for each in recent)
+    if not (was_told or untold) or (is_flapping and failed_lately):
         return
-    is_imported = failure and failure.kind is RunKind.OUTSIDE and failure.reason
-    if ended < reader.now - RECENT or (is_imported and not was_told):
-        return
-    lines = [f"Run {run.id} succeeded at {show(ended, 'UTC')}."]
-    if count:
+    lines = ["All of its tables have been built since it failed."]
+    if (run := _last_success(reader.session, job)) and run.finished_at:
+        lines = [f"Run {run.id} succeeded at {show(run.finished_at, 'UTC')}."]
+    if count := _failed_runs(reader, job):
         lines.append(f"The last 24 hours had {counted(count, 'failure')}.")
-    if failure and not was_told:  # it came and went between two looks
-        lines += [f"The last was run {failure.id}.", *_errors(reader.session, failure)]
-    event = f"from run {failure.id}" if failure else f"from alert {told[0].id}"
-    yield AlertCandidate(AlertKind.JOB_RECOVERED, run.job, event, "\n".join(lines))
+    if not was_told:  # it came and went between two looks
+        lines += [f"The last was run {untold[-1].run_id}.", *_causes(reader, untold)]
+    event = f"from alert {told[0].id}" if was_told else f"from problem {untold[-1].id}"
+    yield AlertCandidate(
+        AlertKind.JOB_RECOVERED, job, event, "\n".join(lines), problems=_ids(untold)
+    )
 
 
-def _errors(session: Session, run: Run) -> list[str]:
-    steps = runs.steps_of(session, run.id) if run.kind is RunKind.JOB else []
-    errors = sorted(f"{s.step}: {first_line(s.error)}" for s in steps if s.status.is_broken)
-    if len(errors) > _MAX_STEPS:
-        errors[_MAX_STEPS:] = [f"And {counted(len(errors) - _MAX_STEPS, 'more step')}."]
-    return errors or ([first_line(run.error)] if run.error else [])
+def _last_success(session: Session, job: str) -> Run | None:
+    """The job's latest run, if it succeeded."""
+    last = run_search.last_ended(session, [job]).get(job)
+    return last if last and last.status is Status.SUCCEEDED else None
+
+
+def _failed_runs(reader: FreshnessReader, job: str) -> int:
+    lately = col(Run.finished_at).between(reader.now - RECENT, reader.now)
+    failed = select(func.count()).where(Run.job == job, col(Run.status).in_(BROKEN), lately)
+    return reader.session.exec(failed).one()
+
+
+def _ids(found: Sequence[Problem]) -> tuple[int, ...]:
+    return tuple(each.id for each in found)
+
+
+def _causes(reader: FreshnessReader, found: Sequence[Problem]) -> list[str]:
+    """A line for each cause. Tables that failed with the same words share one."""
+    lines, tables_by_error = [], defaultdict(list)
+    for problem in found:
+        error = first_line(problem.text)
+        if problem.kind is ProblemKind.FAILED:
+            tables_by_error[error].append(problem.subject)
+        elif problem.kind in STEP_FAILURES:
+            tables = () if problem.closed_at else reader.health.held_up_by(problem)
+            held_up = problem_text.holding_up(tables)
+            lines.append(f"{problem.subject}: {error.rstrip('.')}. {held_up}".strip())
+        else:
+            lines.append(error)
+    lines += sorted(f"{listed(sorted(set(names)))}: {e}" for e, names in tables_by_error.items())
+    lines = list(dict.fromkeys(lines))
+    if len(lines) > _MAX_CAUSES:
+        lines[_MAX_CAUSES:] = [f"And {counted(len(lines) - _MAX_CAUSES, 'more cause')}."]
+    return lines
 
 
 def _sites_at_risk(reader: FreshnessReader, job: str) -> list[str]:
@@ -129,6 +195,6 @@ def _unmet_deadline(reader: FreshnessReader, site: Site, job: str) -> datetime |
     return None
 
 
-def _link(session: Session, run: Run) -> str:
+def _link(session: Session, run_id: int | None) -> str:
     url = os.environ.get("BYNINE_PUBLIC_URL") or key_values.get(session, DASHBOARD_URL)
-    return f"{url.rstrip('/')}/history?run={run.id}" if url else f"See `bynine log {run.id}`."
+    return f"{url.rstrip('/')}/history?run={run_id}" if url else f"See `bynine log {run_id}`."

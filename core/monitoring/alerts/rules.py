@@ -11,18 +11,18 @@ from core.freshness import sentences
 from core.freshness.jobs import GRACE, JobProgress
 from core.freshness.status import SiteStatus, delivered
 from core.model.alerts import AlertKind
-from core.model.steps import FilesStep
 from core.monitoring.freshness import FreshnessReader
-from core.store import alerts, key_values, packages
-from core.store.runs import SCHEDULER, Run, RunKind, Status, StepRun
+from core.store import alerts, key_values
+from core.store.runs import SCHEDULER, Run, RunKind, Status
 from core.store.workspace import Workspace
+from core.text import shortened
 from core.timing.dates import show
 from core.timing.durations import about
 from core.timing.zones import local
 
 # Older runs are history, whether they were imported or nobody was watching.
 RECENT = timedelta(days=1)
-_LEAST_QUIET = timedelta(hours=1)
+LEAST_QUIET = timedelta(hours=1)
 _WATCHED = "alerts_watched_jobs"
 _TROUBLE = {SiteStatus.LATE: AlertKind.LATE, SiteStatus.AT_RISK: AlertKind.AT_RISK}
 
@@ -36,6 +36,7 @@ class AlertCandidate:
     is_about_site: bool = False
     # It is held back if an alert of its kind and subject has been raised since then.
     quiet_since: datetime | None = None
+    problems: tuple[int, ...] = ()  # the ids of those that it tells of
 
     @property
     def key(self) -> str:
@@ -60,9 +61,6 @@ def about_sites(reader: FreshnessReader) -> Iterator[AlertCandidate]:
 
 
 def about_jobs(reader: FreshnessReader, watched: dict[str, datetime]) -> Iterator[AlertCandidate]:
-    yield from _set_aside(reader)
-    yield from _drift(reader)
-    yield from _deliveries(reader)
     yield from _not_begun(reader)
     for name, job in reader.definitions.jobs.items():
         if job.external and name in watched:
@@ -107,7 +105,7 @@ def _not_begun(reader: FreshnessReader) -> Iterator[AlertCandidate]:
         if last is None or last.ends_at < now - GRACE:
             text = f"Run {run.id} was due at {show(run.due_at, 'UTC')}, and is still waiting."
             yield AlertCandidate(
-                AlertKind.NEVER_STARTED, run.job, run.due_at, text, quiet_since=now - _LEAST_QUIET
+                AlertKind.NEVER_STARTED, run.job, run.due_at, text, quiet_since=now - LEAST_QUIET
             )
 
 
@@ -128,62 +126,19 @@ def _over_budget(reader: FreshnessReader, job: JobProgress) -> Iterator[AlertCan
             took = min(attempt.ends_at, now) - attempt.began
             if took > budget:
                 text = f"Run {attempt.run} {verb} {about(took)}. The budget is {about(budget)}."
-                quiet = now - _LEAST_QUIET
+                quiet = now - LEAST_QUIET
                 yield AlertCandidate(
                     AlertKind.OVER_BUDGET, job.name, attempt.run, text, quiet_since=quiet
                 )
 
 
-def _set_aside(reader: FreshnessReader) -> Iterator[AlertCandidate]:
-    """Such a run succeeds, so nothing else would tell of the file."""
-    loaders = list(reader.definitions.steps_of(FilesStep))
-    query = select(StepRun).where(
-        col(StepRun.step).in_(loaders),
-        StepRun.status == Status.SUCCEEDED,
-        col(StepRun.finished_at) > reader.now - 2 * _LEAST_QUIET,
-        col(StepRun.details)[("set_aside", 0, "file")].as_string().is_not(None),
-    )
-    rows = reader.session.exec(query.order_by(col(StepRun.finished_at)))
-    for step in {row.step: row for row in rows}.values():
-        first, *others = step.details["set_aside"]
-        text = f"Run {step.run_id} set aside {first['file']}. {first_line(first['reason'])}"
-        if others:
-            text += f" Other files set aside: {len(others)}."
-        quiet = reader.now - _LEAST_QUIET
-        yield AlertCandidate(AlertKind.SET_ASIDE, step.step, step.run_id, text, quiet_since=quiet)
-
-
-def _drift(reader: FreshnessReader) -> Iterator[AlertCandidate]:
-    """What the daily verification found. It mends the table, so its run succeeds."""
-    lately = select(Run).where(
-        Run.kind == RunKind.VERIFY, Run.requested_at > reader.now - 2 * RECENT
-    )
-    for run in reader.session.exec(lately.where(Run.requested_by == SCHEDULER)):
-        if run.status is Status.SUCCEEDED and run.warnings and run.request:
-            text = " ".join([f"Run {run.id}:", *run.warnings])
-            yield AlertCandidate(AlertKind.DRIFT, run.request["dataset"], run.id, text)
-
-
-def _deliveries(reader: FreshnessReader) -> Iterator[AlertCandidate]:
-    """One alert when a slice's queue falls behind, and one when it is empty again."""
-    behind, recovered = AlertKind.DELIVERY_BEHIND, AlertKind.DELIVERY_RECOVERED
-    told = alerts.open_about(reader.session, [behind], recovered)
-    for head, count in packages.queues(reader.session):
-        subject, since = f"{head.step} to slice {head.slice}", head.waiting_since or reader.now
-        if not told.pop(subject, None) and reader.now - since >= packages.BEHIND:
-            text = f"Packages waiting: {count:,}, the first since {show(since, 'UTC')}."
-            yield AlertCandidate(behind, subject, since, f"{text} {head.error or ''}".strip())
-    for subject, alert in told.items():
-        yield AlertCandidate(recovered, subject, f"from alert {alert}", "No package is waiting.")
-
-
 def _quiet_since(reader: FreshnessReader, job: str, mended: datetime | None) -> datetime:
     """Trouble that goes on is told once a day, or once an hour if a job follows the plan."""
-    defined, hour_ago = reader.definitions.jobs.get(job), reader.now - _LEAST_QUIET
+    defined, hour_ago = reader.definitions.jobs.get(job), reader.now - LEAST_QUIET
     if defined and defined.follows_plan:
         return hour_ago
     return min(hour_ago, max(filter(None, (mended, reader.now - RECENT))))
 
 
-def first_line(error: str | None) -> str:
-    return (error or "").partition("\n")[0][:200]
+def first_line(error: str, most: int = 300) -> str:
+    return shortened(error.partition("\n")[0], most)

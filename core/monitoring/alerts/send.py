@@ -2,16 +2,17 @@
 
 import logging
 import re
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from functools import partial
 from typing import TYPE_CHECKING
-from urllib.parse import unquote
+from urllib.parse import parse_qs, unquote
 
 from core.errors import BynineError, InputError
 from core.model.problems import ProblemKind
 from core.model.secrets import MASK, Secret
-from core.monitoring.alerts.message import Message, digest
+from core.monitoring.alerts.message import MAX_LENGTH, Message, digest
 from core.store import alerts, problems
 from core.store.workspace import Workspace
 
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 TIMEOUT = timedelta(seconds=30)
 _FIRST_PAUSE, _MAX_PAUSE = timedelta(seconds=30), timedelta(minutes=30)
 _AT_ONCE = 8
+# A server that answers so will refuse the same text for ever, and hold up every later alert.
+_REFUSED_TEXT, _SHORT_LENGTH = re.compile(r"error=(400|413)\b"), 300
 
 
 def send_due(workspace: Workspace) -> None:
@@ -33,7 +36,7 @@ def send_due(workspace: Workspace) -> None:
 def send(url: Secret, message: Message) -> None:
     """Raises with the cause, and none of the URL in it, unless the message was taken."""
     with notifier(url).notify(
-        message.body, message.title, message.tone, "text", timeout=TIMEOUT.total_seconds()
+        message.body, message.title, message.tone, "text", timeout=3 * TIMEOUT.total_seconds()
     ) as result:
         if result:
             return
@@ -45,7 +48,7 @@ def send(url: Secret, message: Message) -> None:
 
 
 def notifier(url: Secret) -> "Apprise":
-    from apprise import Apprise, AppriseAsset
+    from apprise import Apprise, AppriseAsset, OverflowMode
 
     # Apprise logs parts of URLs, and its pictures would have the reader's mail program call GitHub.
     logging.getLogger("apprise").propagate = False
@@ -57,7 +60,23 @@ def notifier(url: Secret) -> "Apprise":
         if scheme := re.match(r"http(s?)://", url.reveal()):
             raise InputError(f"For a webhook, write json{scheme[1]}:// in place of {scheme[0]}.")
         raise InputError("Apprise cannot use that URL. Check it against the service's example.")
+    given = parse_qs(url.reveal().partition("?")[2])
+    for service in ready:
+        # Apprise gives up after 4 s, by when a slow server has the message, and would get it again.
+        if "rto" not in given:
+            service.socket_read_timeout = TIMEOUT.total_seconds()
+        if "cto" not in given:
+            service.socket_connect_timeout = TIMEOUT.total_seconds()
+        if "overflow" not in given:
+            service.overflow_mode = OverflowMode.TRUNCATE
     return ready
+
+
+def _room(url: Secret, errors: Sequence[str | None]) -> int:
+    """How many characters the channel takes, going by its service and by its earlier refusals."""
+    limits = [service.body_maxlen for service in notifier(url) if service.body_maxlen > 0]
+    was_refused = any(_REFUSED_TEXT.search(error or "") for error in errors)
+    return min([_SHORT_LENGTH if was_refused else MAX_LENGTH, *limits])
 
 
 def _send_waiting(workspace: Workspace, name: str) -> None:
@@ -76,7 +95,8 @@ def _send_waiting(workspace: Workspace, name: str) -> None:
             each.notification.claimed_until = now + 4 * TIMEOUT
     error = None
     try:
-        send(channel.url, digest([each.alert for each in waiting]))
+        most = _room(channel.url, [each.notification.error for each in waiting])
+        send(channel.url, digest([each.alert for each in waiting], most))
     except BynineError as refusal:
         error = str(refusal)
     with workspace.store.write() as session:

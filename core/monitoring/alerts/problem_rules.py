@@ -1,0 +1,109 @@
+"""Alerts that follow the other problems as they open and close. Failures have their own module."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+from typing import NamedTuple
+
+from core.model.alerts import AlertKind
+from core.model.problems import ProblemKind
+from core.monitoring import problem_text
+from core.monitoring.alerts.rules import LEAST_QUIET, AlertCandidate, first_line
+from core.monitoring.freshness import FreshnessReader
+from core.store import alerts, packages, set_aside
+from core.store.problems import Problem
+from core.text import shortened
+from core.timing.dates import show
+
+
+class _Episode(NamedTuple):
+    """A kind of trouble that is told when it has lasted for `delay`, and again when it is over."""
+
+    kinds: tuple[ProblemKind, ...]
+    opening: AlertKind
+    closing: AlertKind
+    closing_text: str
+    delay: timedelta = timedelta()
+
+
+_EPISODES = (
+    _Episode((ProblemKind.LOST,), AlertKind.LOST, AlertKind.RESTORED, "No table is lost any more."),
+    _Episode(
+        (ProblemKind.STALE, ProblemKind.REPLICA, ProblemKind.HIDDEN_LAG),
+        AlertKind.SOURCE_BEHIND,
+        AlertKind.SOURCE_RECOVERED,
+        "It no longer holds any table back.",
+    ),
+    _Episode(
+        (ProblemKind.WAITING,),
+        AlertKind.DELIVERY_BEHIND,
+        AlertKind.DELIVERY_RECOVERED,
+        "No package is waiting.",
+        packages.BEHIND,
+    ),
+)
+# A replica that one run finds a little behind has mostly caught up by the next.
+_REPLICA_DELAY = timedelta(minutes=30)
+# Whoever ran `doctor` has read its findings, and a failed request is told as a failure.
+_UNTOLD_NOTICES = (ProblemKind.CHECK, ProblemKind.REQUEST_FAILED)
+
+
+def about_problems(reader: FreshnessReader) -> Iterator[AlertCandidate]:
+    for episode in _EPISODES:
+        yield from _follow(reader, episode)
+    for problem in reader.health.problems:
+        if problem.kind is ProblemKind.SET_ASIDE:
+            yield from _set_aside(reader, problem)
+        elif problem.kind.is_notice and not (problem.alerted_at or problem.kind in _UNTOLD_NOTICES):
+            yield _notice(problem)
+
+
+def _follow(reader: FreshnessReader, episode: _Episode) -> Iterator[AlertCandidate]:
+    told = alerts.open_about(reader.session, [episode.opening], episode.closing)
+    found = {_subject(each): each for each in reader.health.problems if each.kind in episode.kinds}
+    for subject, problem in found.items():
+        if subject not in told and _has_lasted(reader, problem, episode.delay):
+            yield AlertCandidate(episode.opening, subject, problem.id, _text(reader, problem))
+    for subject in told.keys() - found.keys():
+        event = f"from alert {told[subject]}"
+        yield AlertCandidate(episode.closing, subject, event, episode.closing_text)
+
+
+def _has_lasted(reader: FreshnessReader, problem: Problem, delay: timedelta) -> bool:
+    if problem.kind is ProblemKind.REPLICA:
+        return problem.seen_at - problem.opened_at >= _REPLICA_DELAY
+    return reader.now - problem.opened_at >= delay
+
+
+def _subject(problem: Problem) -> str:
+    if problem.kind is ProblemKind.WAITING:
+        return f"{problem.variant} to slice {problem.subject}"
+    return problem.subject
+
+
+def _text(reader: FreshnessReader, problem: Problem) -> str:
+    if problem.kind is ProblemKind.WAITING:
+        return f"Since {show(problem.opened_at, 'UTC')}. {problem.text}"
+    return f"{problem.text} {problem_text.holding_up(reader.health.held_up_by(problem))}".strip()
+
+
+def _set_aside(reader: FreshnessReader, problem: Problem) -> Iterator[AlertCandidate]:
+    """Each further file is news too, hourly at most."""
+    files = set_aside.of_step(reader.session, problem.subject).values()
+    newest = max((each.found_at for each in files), default=problem.opened_at)
+    if problem.alerted_at is None or newest > problem.alerted_at:
+        yield AlertCandidate(
+            AlertKind.SET_ASIDE,
+            problem.subject,
+            f"{problem.id} {newest}",
+            f"Run {problem.run_id}: {first_line(problem.text, 400)}",
+            quiet_since=reader.now - LEAST_QUIET,
+            problems=(problem.id,),
+        )
+
+
+def _notice(problem: Problem) -> AlertCandidate:
+    kind, text = AlertKind.NOTICE, shortened(problem.text, 1000)
+    if problem.kind is ProblemKind.DRIFT:
+        kind, text = AlertKind.DRIFT, f"Run {problem.run_id}: {text}"
+    event = f"problem {problem.id}"
+    return AlertCandidate(kind, problem.subject, event, text, problems=(problem.id,))
