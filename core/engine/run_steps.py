@@ -9,7 +9,7 @@ from core.errors import BynineError, InputError, suggestion
 from core.model.definitions import Definitions, named
 from core.model.graph import matching
 from core.model.steps import Layer
-from core.store import runs, table_state
+from core.store import problems, runs, table_state
 from core.store.runs import Run, Stage, Status, StepRun
 from core.store.table_state import TableState
 
@@ -67,7 +67,10 @@ def _skip_done(
         done = {name: (table.run_id, table) for name, table in tables.items()}
         starts = starts or only
     for name in steps.keys() - (definitions.graph.downstream(starts, steps) & only):
-        step_state.skip(steps[name], *done.get(name, (None, None)))
+        done_by, state = done.get(name, (None, None))
+        # A table that has failed since, or is blocked, keeps its age but does not count as done.
+        is_broken = any(kind.breaks_tables for kind in problems.of_table(session, name).values())
+        step_state.skip(steps[name], None if is_broken else done_by, state)
 
 
 def _continued(session: Session, run: Run) -> int | None:

@@ -8,7 +8,6 @@ from sqlmodel import Session, col, select
 
 from core.engine import stale_sources, step_state
 from core.model.definitions import Definitions
-from core.model.problems import STEP_FAILURES, ProblemKind
 from core.model.steps import ExtractStep
 from core.store import problems, table_state
 from core.store.runs import SCHEDULER, Run, RunKind, Status, StepRun
@@ -57,8 +56,7 @@ def _is_as_good(session: Session, definitions: Definitions, run: Run, last: Tabl
     )
     if not is_recent or last.definition_hash != definitions.step_hash(last.name):
         return False
-    troubles = problems.of_table(session, last.name).values()
-    return not any(kind in (*STEP_FAILURES, ProblemKind.LOST) for kind in troubles)
+    return not any(kind.breaks_tables for kind in problems.of_table(session, last.name).values())
 
 
 def _is_recent_extract(definitions: Definitions, run: Run, last: TableState) -> bool:

@@ -33,6 +33,11 @@ class ProblemKind(StrEnum):
         """Whether an admin may dismiss it. A notice holds no table or site back."""
         return self in _NOTICES
 
+    @property
+    def breaks_tables(self) -> bool:
+        """Whether its tables are failed, blocked or lost, and not merely behind."""
+        return self in (*STEP_FAILURES, ProblemKind.LOST, ProblemKind.NOT_REBUILT)
+
 
 _NOTICES = {
     ProblemKind.REQUEST_FAILED,

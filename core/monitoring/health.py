@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from datetime import datetime
 from functools import cached_property
 
 from sqlmodel import Session
@@ -43,9 +44,9 @@ class Health:
     def status(self, table: str) -> TableStatus:
         if table in self._troubled:
             return self._troubled[table]
-        if table not in self.states:
+        if table not in self._through:
             return TableStatus.NEVER
-        return TableStatus.OK if self.states[table].data_through else TableStatus.STALE
+        return TableStatus.OK if self._through[table] else TableStatus.STALE
 
     def job_status(self, job: str) -> TableStatus:
         """The worst of its tables' statuses."""
@@ -53,10 +54,14 @@ class Health:
             return TableStatus.FAILED
         return worst(map(self.status, self.lineage.tables_of_job[job]))
 
+    def troubled(self, tables: Iterable[str]) -> dict[str, TableStatus]:
+        """The status of each of these tables that some problem holds up."""
+        return {table: self._troubled[table] for table in tables if table in self._troubled}
+
     def is_broken(self, job: str) -> bool:
         """Whether the job has failed, or has a table that is failed, blocked or lost."""
-        statuses = (self._troubled.get(table) for table in self.lineage.tables_of_job[job])
-        return bool(self._own_failure(job)) or any(each and each.is_broken for each in statuses)
+        statuses = self.troubled(self.lineage.tables_of_job[job]).values()
+        return bool(self._own_failure(job)) or any(each.is_broken for each in statuses)
 
     def problems_of(self, tables: Iterable[str]) -> list[Problem]:
         """The problems that hold these tables up, their inputs' included."""
@@ -77,6 +82,11 @@ class Health:
 
     def _own_failure(self, job: str) -> list[Problem]:
         return [p for p in self.problems if p.kind is ProblemKind.JOB_FAILED and p.subject == job]
+
+    @cached_property
+    def _through(self) -> dict[str, datetime | None]:
+        """Far quicker to read than the whole states, for pages that refresh often."""
+        return table_state.all_through(self._session)
 
     @cached_property
     def _links(self) -> dict[int, dict[str, bool]]:
@@ -108,6 +118,6 @@ class Health:
             for table in self.held_up_by(problem):
                 if table in hit:
                     found[table].append(own)
-                elif inherited.is_broken or table in self.states:
+                elif inherited.is_broken or table in self._through:
                     found[table].append(inherited)
         return {table: worst(statuses) for table, statuses in found.items()}

@@ -39,6 +39,7 @@ class JobStatus:
     last: Run | None  # the newest that has
     health: TableStatus  # the worst of its tables'
     problems: list[str]  # the titles of those that hold its tables up, most urgent first
+    troubled: dict[str, TableStatus]  # those tables
 
     @property
     def latest_status(self) -> str:
@@ -78,6 +79,7 @@ def statuses(caller: Caller, name: str | None = None) -> list[JobStatus]:
         current = {run.job: run for run in reversed(run_search.unfinished_job_runs(session))}
         health = Health(session, definitions)
         worst = {each: health.job_status(each) for each in jobs}
+        troubled = {each: health.troubled(health.lineage.tables_of_job[each]) for each in jobs}
         titles = {
             each: list(map(problem_text.title, health.problems_of_job(each))) for each in jobs
         }
@@ -100,6 +102,7 @@ def statuses(caller: Caller, name: str | None = None) -> list[JobStatus]:
                 newest,
                 worst[each],
                 titles[each],
+                troubled[each],
             )
         )
     return found

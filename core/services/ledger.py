@@ -9,8 +9,9 @@ from core.model.requests import ExtractKind, ExtractRequest
 from core.model.sources import Format
 from core.services import extracts, request_progress, requests
 from core.services.access import Caller, for_users
-from core.store import ledger
+from core.store import ledger, series_state
 from core.store.requests import StoredRequest, with_token
+from core.store.series_state import Unsent
 from core.timing.windows import Window
 
 MAX_FILLS = 20  # at one click
@@ -22,6 +23,8 @@ class SliceLedger:
     windows: list[Window]
     holes: list[Window]
     complete_through: datetime | None  # None until it has had a full extract
+    # Packages that were made and have not been sent. The tenant has only what came before them.
+    unsent: Unsent | None = None
 
 
 @for_users
@@ -30,8 +33,9 @@ def by_slice(caller: Caller, dataset: str, destination: str) -> list[SliceLedger
     _destination(caller, dataset, destination)
     with caller.workspace.store.read() as session:
         had = ledger.delivered(session, dataset, destination)
+        unsent = series_state.unsent(session, destination)
     return [
-        SliceLedger(id, had.windows(id), had.holes(id), had.complete_through(id))
+        SliceLedger(id, had.windows(id), had.holes(id), had.complete_through(id), unsent.get(id))
         for id in caller.slices()
     ]
 

@@ -1,12 +1,33 @@
 """What each tenant has been sent of a package step's series, and what is still waiting."""
 
 from datetime import datetime
+from typing import NamedTuple
 
 from sqlmodel import Session, col, select
 
 from core.model.problems import ProblemKind
-from core.store import ledger, problems
+from core.store import ledger, packages, problems
 from core.store.packages import Package
+from core.timing.windows import BEGINNING
+
+
+class Unsent(NamedTuple):
+    """A slice's queue. Its ledger counts these packages, but its tenant does not have them."""
+
+    waiting: int
+    sent_through: datetime  # the tenant's own data-through; BEGINNING if it has had nothing
+
+
+def unsent(session: Session, series: str) -> dict[str, Unsent]:
+    """By slice, for those whose packages are waiting."""
+    queues = [(head, count) for head, count in packages.queues(session) if head.series == series]
+    last_sent, found = packages.last_sent(session, series) if queues else {}, {}
+    for head, count in queues:
+        through = head.window_start or BEGINNING  # for when the sent ones have been pruned
+        if last := last_sent.get(head.slice):
+            through = min(last.data_through, last.window_end or last.data_through)
+        found[head.slice] = Unsent(count, through)
+    return found
 
 
 def follow_queues(session: Session, step: str, now: datetime, slice_id: str | None = None) -> None:

@@ -60,6 +60,18 @@ def tables_through(session: Session, names: Collection[str]) -> list[datetime | 
     return [known.get(name) for name in names]
 
 
+def all_through(session: Session) -> dict[str, datetime | None]:
+    """The data-through of every table that has been built."""
+    return dict(session.exec(select(TableState.name, TableState.data_through)).all())
+
+
+def quiet(session: Session) -> dict[str, datetime]:
+    """The newest row of each table whose source is quieter than usual."""
+    query = select(TableState.name, TableState.quiet_since)
+    found = session.exec(query.where(col(TableState.quiet_since).is_not(None)))
+    return {name: since for name, since in found if since}
+
+
 def hold_back(session: Session, names: Collection[str], through: datetime | None) -> None:
     """Lower these tables' data-through to this instant, or to unknown."""
     rows = update(TableState).where(col(TableState.name).in_(names))

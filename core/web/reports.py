@@ -4,6 +4,7 @@ from dataclasses import dataclass, fields
 from datetime import datetime
 from typing import Any, Self
 
+from core.model.problems import TableStatus
 from core.model.sources import Format
 from core.model.steps import Layer
 from core.services.jobs import JobStatus
@@ -31,6 +32,7 @@ class Job(Report):
     external: bool
     paused: bool
     is_failing: bool
+    health: TableStatus
     next_start: datetime | None
     latest_run: RunReport | None
 

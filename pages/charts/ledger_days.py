@@ -11,7 +11,8 @@ from pages.widgets import status
 from pages.widgets.text import chart_text
 
 _ROW_HEIGHT = 30
-_WORDS = ("Delivered", "Part of the day", "Hole", "Not extracted")
+_WORDS = ("Delivered", "Part of the day", "Waiting", "Hole", "Not extracted")
+_MARKS = {"Waiting": status.SHORT.mark, "Hole": status.BAD.mark}
 
 
 def figure(
@@ -19,7 +20,7 @@ def figure(
 ) -> go.Figure:
     windows = [gmt_days(day, day) for day in days]
     kinds = [[_kind(each, day) for day in windows] for each in slices]
-    colours = [status.GOOD.colour, "#8FD5C1", status.BAD.colour]
+    colours = [status.GOOD.colour, "#8FD5C1", status.SHORT.colour, status.BAD.colour]
     colours.append("#222D3B" if dark else "#E3E9F1")
     is_roomy = len(days) < 100
     cells = go.Heatmap(
@@ -31,7 +32,7 @@ def figure(
         showscale=False,
         xgap=2 if is_roomy else 0,
         ygap=6,
-        text=[[status.BAD.mark if _WORDS[kind] == "Hole" else "" for kind in row] for row in kinds],
+        text=[[_MARKS.get(_WORDS[kind], "") for kind in row] for row in kinds],
         texttemplate="%{text}" if is_roomy else None,
         textfont={"color": "white", "size": 11},
         customdata=[[_WORDS[kind] for kind in row] for row in kinds],
@@ -69,6 +70,8 @@ def _kind(ledger: SliceLedger, day: Window) -> int:
 
     if touches(ledger.holes):
         return _WORDS.index("Hole")
+    if ledger.unsent and ledger.unsent.sent_through < day.end and touches(ledger.windows):
+        return _WORDS.index("Waiting")
     if any(each.start <= day.start and day.end <= each.end for each in ledger.windows):
         return _WORDS.index("Delivered")
     return _WORDS.index("Part of the day" if touches(ledger.windows) else "Not extracted")

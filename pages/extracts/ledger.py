@@ -10,10 +10,10 @@ from core.services.access import Caller
 from core.services.ledger import SliceLedger
 from core.text import counted, listed
 from core.timing import dates
-from core.timing.windows import Window
+from core.timing.windows import BEGINNING, Window
 from pages.charts import ledger_days
 from pages.extracts import labels
-from pages.widgets import address, viewer
+from pages.widgets import address, status, viewer
 from pages.widgets.text import errors_shown, plain
 
 _PAGE = 20
@@ -47,7 +47,7 @@ def show(offered: extracts.Choices) -> None:
         st.markdown(_answer(slices, holed, offered), width="content")
         if len(holed) > 1:
             _fill_button(caller, "Fill all the holes", dataset, destination, None)
-    slices.sort(key=lambda each: (not each.holes, not each.windows))
+    slices.sort(key=lambda each: (not each.holes, not each.unsent, not each.windows))
     if len(slices) > _PAGE:
         number = st.pagination(math.ceil(len(slices) / _PAGE), key=f"page-{dataset}-{destination}")
         slices = slices[(number - 1) * _PAGE :][:_PAGE]
@@ -95,6 +95,8 @@ def _answer(slices: list[SliceLedger], holed: list[SliceLedger], offered: extrac
 
     holes = sum(len(each.holes) for each in holed)
     said = f"**{counted(holes, 'hole')}**, in {named(holed)}." if holed else "**No holes.**"
+    if waiting := [each for each in slices if each.unsent]:
+        said = f"**Packages are waiting** for {named(waiting)}. {said if holed else ''}".strip()
     if never := [each for each in slices if not each.complete_through]:
         said += f" No full extract yet for {named(never)}."
     return said
@@ -103,7 +105,12 @@ def _answer(slices: list[SliceLedger], holed: list[SliceLedger], offered: extrac
 def _state_of(each: SliceLedger) -> str:
     if not each.windows:
         return ":gray[Never extracted.]"
-    if each.complete_through:
+    if unsent := each.unsent:
+        has = f"Delivered to {dates.show(unsent.sent_through, 'GMT')}."
+        if unsent.sent_through == BEGINNING:
+            has = "Nothing has reached it yet."
+        said = f"{status.badge('waiting')} {counted(unsent.waiting, 'package')} not sent. {has}"
+    elif each.complete_through:
         said = f"Complete to {dates.show(each.complete_through, 'GMT')}."
     else:
         said = f"Nothing before {dates.show(each.windows[0].start, 'GMT')}."

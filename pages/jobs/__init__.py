@@ -4,9 +4,10 @@ from datetime import datetime
 
 import streamlit as st
 
+from core.model.problems import TableStatus
 from core.services import definitions, jobs
 from core.services.jobs import JobStatus, Timing
-from core.text import counted
+from core.text import counted, listed
 from core.timing.durations import about
 from pages.jobs import job as job_view
 from pages.widgets import cells, lists, viewer
@@ -22,6 +23,14 @@ files = "inbox/ledger_*.csv"
 targets = ["ods_ledger"]
 trigger = "plan"
 """
+# What is said of one job, and of several.
+_TROUBLES = {
+    TableStatus.LOST: ("has lost tables", "have lost tables"),
+    TableStatus.FAILED: ("has failed", "have failed"),
+    TableStatus.BLOCKED: ("is blocked by a failure", "are blocked by a failure"),
+    TableStatus.STALE: ("has stale tables", "have stale tables"),
+    TableStatus.WAITING: ("has packages waiting", "have packages waiting"),
+}
 
 
 def page() -> None:
@@ -56,7 +65,12 @@ def _overview() -> None:
     found, now = jobs.statuses(caller), caller.workspace.now()
     timings = _timings(found, now)
     found.sort(
-        key=lambda each: (not each.is_failing, not _flag(timings.get(each.name)), each.is_indicator)
+        key=lambda each: (
+            not each.is_failing,
+            each.health not in _TROUBLES,
+            not _flag(timings.get(each.name)),
+            each.is_indicator,
+        )
     )
     st.markdown(_sentence(found, now))
     lists.show(
@@ -68,13 +82,16 @@ def _overview() -> None:
 
 
 def _sentence(found: list[JobStatus], now: datetime) -> str:
-    failing = [each.name for each in found if each.is_failing]
-    if len(failing) == 1:
-        told = [f"**The last run of {plain(failing[0])} failed.**"]
-    elif failing:
-        told = [f"**The last runs of {len(failing):,} jobs failed.**"]
-    else:
-        told = [f"{counted(len(found), 'job')}, and **no failure**."]
+    told = [f"{counted(len(found), 'job')}, and **no failure**."]
+    troubled = {
+        health: [each.name for each in found if each.health is health] for health in _TROUBLES
+    }
+    if any(troubled.values()):
+        told = [
+            f"**{plain(listed(names))} {_TROUBLES[health][len(names) > 1]}.**"
+            for health, names in troubled.items()
+            if names
+        ]
     if paused := sum(each.paused for each in found):
         told.append(f"{paused:,} {'is' if paused == 1 else 'are'} paused.")
     coming = [(e.is_indicator, e.next_start.at, e.name) for e in found if e.next_start]
@@ -84,11 +101,16 @@ def _sentence(found: list[JobStatus], now: datetime) -> str:
     return " ".join(told)
 
 
+def _status(each: JobStatus) -> str:
+    """A run that went well, or was cancelled, does not hide a table that is in trouble."""
+    return each.health if each.health in _TROUBLES and not each.current else each.latest_status
+
+
 def _row(each: JobStatus, timing: Timing | None) -> lists.Row:
     trigger = trigger_words(each.job.trigger)
     return {
         "Job": cells.choice(each.name, job=each.name),
-        "Status": cells.status(each.latest_status),
+        "Status": cells.status(_status(each)),
         "Next start": "Paused"
         if each.paused
         else when(

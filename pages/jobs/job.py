@@ -1,12 +1,14 @@
 """One job: its coming starts, its controls, and its steps as they run."""
 
+from collections.abc import Iterable
 from textwrap import shorten
 
 import streamlit as st
 
 from core.services import definitions, jobs, runs, tables
 from core.services.jobs import JobStatus
-from core.services.runs import RunDetail, RunOptions, Stage
+from core.services.runs import RunDetail, RunOptions, Stage, StepRun
+from core.text import listed
 from core.timing.durations import about
 from pages.charts import graph
 from pages.jobs import advice, trigger
@@ -115,10 +117,17 @@ def _latest(found: JobStatus) -> None:
         lines.append(plain(shorten(run.error.partition("\n")[0], 200, placeholder=" ...")))
     elif run.data_through:
         lines.append(f"Data through {when(run.data_through)}")
-    if found.failure and found.failure.id != run.id and run.status.is_over:
-        lines.append(f"It did part of the job, and left what failed in run {found.failure.id}.")
+    if found.problems and not run.status.is_broken:
+        lines.append(f"{status.badge(found.health)} &nbsp; {plain(listed(found.problems))}.")
     st.markdown("  \n".join(lines))
     navigation.run_link(run.id, f"Steps and log of run {run.id}")
+
+
+def _step_states(found: JobStatus, steps: Iterable[str], ran: list[StepRun]) -> dict[str, str]:
+    """As in the latest run, unless the step is over there and its table is in trouble."""
+    states = dict.fromkeys(steps, "not_run") | {step.step: step_state(step) for step in ran}
+    busy = {step.step for step in ran if not step.status.is_over}
+    return states | {name: state for name, state in found.troubled.items() if name not in busy}
 
 
 def _graph(found: JobStatus, detail: RunDetail | None) -> None:
@@ -137,7 +146,7 @@ def _graph(found: JobStatus, detail: RunDetail | None) -> None:
     st.graphviz_chart(
         graph.dot(
             steps,
-            dict.fromkeys(steps, "not_run") | {step.step: step_state(step) for step in ran},
+            _step_states(found, steps, ran),
             {step.step: took(step, now) for step in ran},
             critical=detail.critical if detail else [],
             focus=focus,

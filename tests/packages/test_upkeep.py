@@ -10,9 +10,10 @@ from core.errors import InputError
 from core.maintenance import package_retention
 from core.model.steps import ExtractStep
 from core.monitoring.alerts import evaluate, send
-from core.services import definitions, doctor, packages, problems
+from core.services import definitions, doctor, jobs, ledger, packages, problems
 from core.store import definitions as stored
 from core.store import key_values
+from core.timing.windows import BEGINNING
 from tests.support.packages import manifest_of
 from tests.support.receivers import hook  # noqa: F401
 from tests.support.steps import run_now
@@ -53,6 +54,11 @@ def test_a_delivery_that_is_behind_is_told_once_and_so_is_its_end(
     assert told(minutes=30) == (1, ["bynine: delivery to slice 7 is behind"])
     assert told(hours=3) == (1, [])
     assert [each.title for each in problems.listing(admin)] == ["The delivery to slice 7 is behind"]
+    assert [each.health for each in jobs.statuses(admin, "deliver")] == ["waiting"]
+    unsent = {
+        each.slice: each.unsent for each in ledger.by_slice(admin, "tickets", "step delivery")
+    }
+    assert unsent == {"7": (3, BEGINNING), "8": None}
     assert "waiting for slice 7" in finding(admin, "deliveries").detail
 
     (tmp_path / "out/7").unlink()
