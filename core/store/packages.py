@@ -46,7 +46,7 @@ class Package(SQLModel, table=True):
     # Its receipt. It is in its slice's queue for as long as it is waiting.
     waiting_since: datetime | None = Field(default=None, index=True)
     retry_at: datetime | None = None
-    failures: int | None = None
+    failures: int | None = None  # it stays set if it is given up while it has a destination
     error: str | None = None
     sent_at: datetime | None = None
     sent_to: str | None = None

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import NamedTuple
 
-from sqlmodel import Session, col, select
+from sqlmodel import Session, col, func, select
 
 from core.model.problems import ProblemKind
 from core.store import ledger, packages, problems
@@ -31,7 +31,10 @@ def unsent(session: Session, series: str) -> dict[str, Unsent]:
 
 
 def follow_queues(session: Session, step: str, now: datetime, slice_id: str | None = None) -> None:
-    """Keep a problem open for each slice of the step, or this one, whose packages are waiting."""
+    """Keep a problem open for each slice of the step, or this one, whose packages are waiting.
+
+    So is one whose newest package was given up, until a later one takes its place.
+    """
     queued = select(Package).where(
         Package.series == ledger.step_destination(step), col(Package.waiting_since).is_not(None)
     )
@@ -43,6 +46,8 @@ def follow_queues(session: Session, step: str, now: datetime, slice_id: str | No
     heads: dict[str, Package] = {}
     for package in session.exec(queued.order_by(col(Package.id))):
         heads.setdefault(package.slice, package)
+    for package in _given_up(session, step, slice_id):
+        heads.setdefault(package.slice, package)
     for problem in found:
         if problem.variant == step and problem.subject not in heads:
             problems.close(session, problem, now)
@@ -52,8 +57,23 @@ def follow_queues(session: Session, step: str, now: datetime, slice_id: str | No
             _report(session, head, now)
 
 
+def _given_up(session: Session, step: str, slice_id: str | None) -> list[Package]:
+    newest = select(func.max(Package.id)).where(Package.series == ledger.step_destination(step))
+    if slice_id is not None:
+        newest = newest.where(Package.slice == slice_id)
+    query = select(Package).where(
+        col(Package.id).in_(newest.group_by(Package.slice)),
+        col(Package.failures).is_not(None),
+        col(Package.sent_at).is_(None),
+    )
+    return list(session.exec(query))
+
+
 def _report(session: Session, head: Package, now: datetime) -> None:
-    text = f"Packages of {head.step} are waiting for slice {head.slice}. {head.error or ''}"
+    what = f"Packages of {head.step} are waiting for slice {head.slice}."
+    if not head.waiting_since:
+        what = f"Slice {head.slice} did not get the last package of {head.step}."
+    text = f"{what} {head.error or ''}"
     problem = problems.report(
         session,
         ProblemKind.WAITING,

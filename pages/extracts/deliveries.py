@@ -83,7 +83,7 @@ def _state(receipt: Receipt) -> str:
     if not receipt.to:
         return "Kept here"
     is_there = receipt.last_sent and receipt.last_sent.sent_to == receipt.to
-    return "Sent" if is_there else "Starts with the next run"
+    return "Sent" if is_there else "Not sent yet"
 
 
 def _detail(receipt: Receipt, offered: extracts.Choices) -> None:
@@ -164,8 +164,7 @@ def _resend(form: forms.Form[None], found: list[Package]) -> None:
     st.caption("A running engine sends it within seconds. With none, the job's next run does.")
     if form.button("Resend", type="primary"):
         with form.saving():
-            said = deliveries.resend(viewer.caller(), id)
-            form.say_when_done(plain(said))
+            form.say_when_done(deliveries.resend(viewer.caller(), id))
 
 
 @forms.dialog("Start again from full")

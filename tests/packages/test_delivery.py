@@ -184,6 +184,15 @@ def test_a_run_killed_before_it_commits_leaves_nothing(workspace, admin, kill):
     assert {path.parent for path in files_in(workspace)} == set(made.values())
 
 
+def test_a_run_resumed_after_a_kill_keeps_none_of_the_killed_attempt_s_rows(workspace, kill):
+    request = kill("writing")
+    staging = workspace.package_folder / ".staging"
+    assert list(staging.rglob("package.sqlite"))
+    context = step_context(workspace, "extract", run_id=request.run_id)
+    steps.run(replace(context, fence=2**60), request.wanted)
+    assert list(staging.iterdir()) == []
+
+
 def test_packages_committed_before_a_kill_are_all_published_after_it(workspace, admin, kill):
     kill("moving")
     assert len(list(workspace.package_folder.glob("[0-9]*/*"))) == 1

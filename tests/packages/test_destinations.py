@@ -13,7 +13,7 @@ from core.errors import InputError
 from core.maintenance import package_retention
 from core.packages.transfer import Transfers, clouds, progress, senders
 from core.packages.transfer.bucket import Bucket
-from core.services import definitions, deliveries, packages
+from core.services import definitions, deliveries, packages, problems
 from core.steps.extract import delivery
 from core.store.runs import Status
 from tests.support.packages import manifest_of, replayed
@@ -306,15 +306,20 @@ def test_waiting_changes_are_not_sent_to_a_new_destination(deliver, admin, retry
 
 
 def test_a_destination_that_moves_behind_a_variable_starts_with_a_full_package(
-    deliver, workspace, tmp_path, monkeypatch
+    deliver, admin, workspace, tmp_path, monkeypatch
 ):
+    def behind():
+        return [each.subject for each in problems.listing(admin) if each.kind == "waiting"]
+
     monkeypatch.setenv("ACME", str(tmp_path / "old"))
     run = deliver("out", s7="env:ACME")
     run()
     monkeypatch.setenv("ACME", str(tmp_path / "new"))
     warnings = run_now(workspace, "deliver").warnings
     assert any("Slice 7 did not get this package" in each for each in warnings)
+    assert behind() == ["7"]
     run()
+    assert behind() == []
     assert sequences(tmp_path / "new") == [3] and ids(tmp_path / "new") == [1, 2, 3]
 
 

@@ -40,10 +40,12 @@ def give_up(workspace: Workspace, session: Session, package: Package, why: str) 
     The recipient's series goes on from a full package: one that is waiting, or else the next.
     """
     name = str(package.series)
+    is_owed = workspace.definitions(session).destination_of(package.step, package.slice)
     for row in packages.waiting_from(session, name, package.slice, package.id):
         if row.id != package.id and _is_full(workspace.home / row.folder):
             break
-        row.waiting_since, row.retry_at, row.failures, row.error = None, None, None, why
+        row.waiting_since, row.retry_at, row.error = None, None, why
+        row.failures = (row.failures or 1) if is_owed else None
     else:
         series.start_again(session, name, [package.slice])
     series_state.follow_queues(session, package.step, workspace.now(), package.slice)
@@ -62,10 +64,7 @@ def why_stranded(
         return None
     if _is_full(workspace.home / package.folder):
         return None
-    return (
-        f"It holds only changes, and {place} lacks the packages before it. So it was not sent, "
-        "and that destination starts with a full package."
-    )
+    return "Changes are not sent to a new destination. It starts with a full package."
 
 
 def _is_full(folder: Path) -> bool:

@@ -26,6 +26,11 @@ def folder_for(context: StepContext) -> Iterator[Path]:
     folder = root / folders.STAGING / f"{context.run_id}.{context.name}.{context.fence}"
     try:
         folder.mkdir(parents=True)
+        # A killed attempt can no longer commit, and its rows may since have been masked.
+        for other in folder.parent.iterdir():
+            attempt, _, fence = other.name.rpartition(".")
+            if attempt == folder.stem and fence.isdecimal() and int(fence) < context.fence:
+                _publish(context.workspace, other, is_finished=True)
         try:
             yield folder
         finally:
