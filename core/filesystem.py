@@ -4,6 +4,7 @@ import errno
 import os
 import sys
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,14 +14,23 @@ _RENAME_PAUSES = (0.05, 0.2, 0.75, 2, 4, 8) if sys.platform == "win32" else ()
 
 def rename(path: Path, target: Path) -> None:
     """Rename a file or a folder, waiting for whatever has it open."""
+    _when_free(lambda: path.rename(target))
+
+
+def replace(path: Path, target: Path) -> None:
+    """Put a file in another's place, waiting for whatever has either open."""
+    _when_free(lambda: path.replace(target))
+
+
+def _when_free(move: Callable[[], object]) -> None:
     for pause in _RENAME_PAUSES:
         try:
-            path.rename(target)
+            move()
         except PermissionError:
             time.sleep(pause)
         else:
             return
-    path.rename(target)
+    move()
 
 
 if sys.platform == "win32":

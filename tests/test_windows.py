@@ -24,20 +24,21 @@ def test_a_programs_output_may_be_in_the_consoles_code_page(define, workspace, m
     assert log(workspace, run_now(workspace, "j"))[:2] == ["Größe", "Größe"]
 
 
-def test_a_rename_outlasts_a_virus_scanner_but_not_a_lasting_refusal(tmp_path, monkeypatch):
-    rename, refusals = Path.rename, iter([True, True, False, True, True, True])
+@pytest.mark.parametrize("move", ["rename", "replace"])
+def test_a_move_outlasts_a_virus_scanner_but_not_a_lasting_refusal(tmp_path, monkeypatch, move):
+    rename, refusals = getattr(Path, move), iter([True, True, False, True, True, True])
 
     def scanned(path, target):
         if next(refusals):
             raise PermissionError(13, "The file is being used by another process")
         return rename(path, target)
 
-    monkeypatch.setattr(Path, "rename", scanned)
+    monkeypatch.setattr(Path, move, scanned)
     monkeypatch.setattr(filesystem, "_RENAME_PAUSES", (0, 0))
     (tmp_path / "a").touch()
-    filesystem.rename(tmp_path / "a", tmp_path / "b")
+    getattr(filesystem, move)(tmp_path / "a", tmp_path / "b")
     with pytest.raises(PermissionError):
-        filesystem.rename(tmp_path / "b", tmp_path / "c")
+        getattr(filesystem, move)(tmp_path / "b", tmp_path / "c")
     assert [path.name for path in tmp_path.iterdir()] == ["b"]
 
 

@@ -42,7 +42,7 @@ class Folder(FileSystem):
         filesystem.rename(Path(path), Path(target))
 
     def replace(self, path: str, target: str) -> None:
-        Path(path).replace(target)
+        filesystem.replace(Path(path), Path(target))
 
     def remove(self, path: str) -> None:
         if Path(path).is_dir():
