@@ -65,7 +65,8 @@ def add(
         _check_sites(caller, session, grants)
         if session.get(Account, name):
             raise InputError(f"There is already an account '{name}'.")
-        dependents.of_account(caller, session, name)  # an older bynine left a namesake's behind
+        # Whatever is stored under this name belongs to an earlier account.
+        dependents.of_account(caller, session, name)
         _unlock(session, name)
         session.add(Account(name=name, password_hash=password_hash, **grants.model_dump()))
         caller.audit(session, "add account", name, **grants.written())
