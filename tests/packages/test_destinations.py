@@ -13,6 +13,7 @@ from core.errors import InputError
 from core.maintenance import package_retention
 from core.packages.transfer import Transfers, clouds, progress, senders
 from core.packages.transfer.bucket import Bucket
+from core.packages.transfer.sftp import Sftp
 from core.services import definitions, deliveries, packages, problems
 from core.steps.extract import delivery
 from core.store.runs import Status
@@ -197,6 +198,33 @@ def test_tenants_whose_folders_are_refused_hold_up_no_other(
     monkeypatch.setattr(senders, "_BRISK_PER_SERVER", 1)
     deliver(sftp.url())()
     assert sequences(out / "9") == [1] and "refused" in receipt(admin, "7").error
+
+
+def test_a_server_that_takes_one_connection_gets_every_package(deliver, sftp, monkeypatch):
+    connect, put, first = Sftp.connect, Transfers.put_folder, []
+    is_sending, is_refused = threading.Event(), threading.Event()
+
+    def refusing_a_second(self):
+        first.append(self)
+        if first[0] is not self and not is_refused.is_set():
+            is_sending.wait()
+            is_refused.set()
+            raise ConnectionError("Too many connections.")
+        connect(self)
+
+    def put_after_the_refusal(*given):
+        is_sending.set()
+        is_refused.wait()
+        wait_for(lambda: len(senders_alive()) == 1)
+        put(*given)
+
+    def senders_alive():
+        return [each for each in threading.enumerate() if each.name == "bynine: sender"]
+
+    monkeypatch.setattr(Sftp, "connect", refusing_a_second)
+    monkeypatch.setattr(Transfers, "put_folder", put_after_the_refusal)
+    deliver(sftp.url())()
+    assert sequences(sftp.folder / "out/7") == sequences(sftp.folder / "out/8") == [1]
 
 
 def test_every_tenant_of_a_dead_server_is_told_why_it_waits(deliver, define, admin, sftp):

@@ -1,6 +1,7 @@
 """Every kind of destination gets a file whole or not at all, and no transfer hangs."""
 
 import io
+import json
 import threading
 from urllib.request import urlopen
 
@@ -267,5 +268,10 @@ def test_s3_keys_come_from_the_url_then_the_environment_then_the_profile(tmp_pat
         monkeypatch.delenv("AWS_ACCESS_KEY_ID")
         assert "Credential=FILED/" in signature("s3://bucket/out")
         monkeypatch.setenv("AWS_PROFILE", "sso")
-        with pytest.raises(TransferError, match="profile 'sso' signs in by a role, SSO"):
+        monkeypatch.setenv("PATH", str(tmp_path))
+        with pytest.raises(TransferError, match=r"profile 'sso' signs in .* AWS CLI"):
             signature("s3://bucket/out")
+        exported = {"AccessKeyId": "SSO", "SecretAccessKey": "s", "Expiration": "2999-01-01T00:00Z"}
+        (tmp_path / "aws").write_text(f"#!/bin/sh\necho '{json.dumps(exported)}'")
+        (tmp_path / "aws").chmod(0o755)
+        assert "Credential=SSO/" in signature("s3://bucket/out")

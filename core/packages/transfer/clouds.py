@@ -1,18 +1,18 @@
 """Each cloud's settings and errors. Files and Delta logs go through the same Rust client."""
 
-import configparser
 import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
-from pathlib import Path
+from functools import partial
+from itertools import chain
 from typing import Any
 
 from obstore.store import AzureStore, GCSStore, S3Store
 
 from core.model.destinations import Server
-from core.packages.transfer import progress
+from core.packages.transfer import aws_profile, progress
 from core.text import listed
 
 PART_BYTES = 5 * 2**20  # the least that S3 takes
@@ -50,8 +50,10 @@ def store(server: Server) -> S3Store | AzureStore | GCSStore:
         },
     }
     # As settings, the URL's credentials would be mixed with any that the environment has.
-    if credential := _credential(server):
-        common["credential_provider"] = lambda: credential | {"expires_at": None}
+    if first := _credential(server):
+        # The client asks again when one is about to expire.
+        credentials = chain([first], iter(partial(_credential, server), None))
+        common["credential_provider"] = lambda: {"expires_at": None} | next(credentials)
     if server.scheme == "s3":
         return S3Store(server.host, config=given, **common)  # type: ignore[arg-type]
     if server.scheme == "az":
@@ -139,7 +141,7 @@ def _credential(server: Server) -> dict[str, Any] | None:
     options = dict(server.options)
     if server.scheme == "s3":
         if not server.user:
-            return _aws_profile_keys()
+            return aws_profile.credential()
         keys = {"access_key_id": server.user, "secret_access_key": server.password or ""}
         return keys | {"token": options.get("session_token")}
     if token := options.get("sas_token"):
@@ -147,37 +149,6 @@ def _credential(server: Server) -> dict[str, Any] | None:
     if token := options.get("access_token"):
         return {"token": token}
     return {"access_key": server.password} if server.password else None
-
-
-def _aws_profile_keys() -> dict[str, Any] | None:
-    """Those that `aws configure` has stored, which the client does not read."""
-    if os.environ.get("AWS_ACCESS_KEY_ID"):
-        return None
-    name, profile = os.environ.get("AWS_PROFILE", "default"), dict[str, str]()
-    for variable, file, section in (
-        ("AWS_CONFIG_FILE", "config", name if name == "default" else f"profile {name}"),
-        ("AWS_SHARED_CREDENTIALS_FILE", "credentials", name),
-    ):
-        parser = configparser.ConfigParser(interpolation=None, strict=False)
-        path = Path(os.environ.get(variable) or f"~/.aws/{file}").expanduser()
-        try:
-            parser.read(path, "utf-8")
-        except configparser.Error:  # its text would quote the line, which may hold a secret
-            raise OSError(f"{path} is not a valid AWS profile file.") from None
-        if section in parser:
-            profile.update(parser[section])
-    if profile.keys() & {"role_arn", "sso_session", "sso_start_url", "credential_process"}:
-        raise PermissionError(
-            f"The AWS profile '{name}' signs in by a role, SSO or a program, which bynine cannot "
-            "do. Put keys in the URL, or in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
-        )
-    if "aws_access_key_id" not in profile:
-        return None
-    return {
-        "access_key_id": profile["aws_access_key_id"],
-        "secret_access_key": profile.get("aws_secret_access_key", ""),
-        "token": profile.get("aws_session_token"),
-    }
 
 
 def _endpoint(server: Server) -> str | None:
