@@ -42,6 +42,7 @@ def main():
         (wheel,) = folder.glob("*.whl")
         names = zipfile.ZipFile(wheel).namelist()
         assert all(name.startswith("bynine") and "secrets.toml" not in name for name in names)
+        assert not [name for name in names if name.endswith(("/build.py", "/build_cities.py"))]
 
         venv.create(folder / "env")
         programs = folder / "env" / ("Scripts" if os.name == "nt" else "bin")
