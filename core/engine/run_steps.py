@@ -58,8 +58,7 @@ def _skip_done(
     if earlier := _continued(session, run):
         for old in runs.steps_of(session, earlier):
             is_done = old.step in steps and old.is_done
-            # Steps from before hashes were kept have none.
-            if is_done and old.definition_hash in (None, definitions.step_hash(old.step)):
+            if is_done and old.definition_hash == definitions.step_hash(old.step):
                 done[old.step] = (old.reused_from or old.run_id, old)
         starts |= only - done.keys()
     else:
