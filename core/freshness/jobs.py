@@ -54,6 +54,8 @@ class JobProgress:
     queued_for: datetime | None = None
     # What its last success delivered, if a target that was added since holds the job back.
     old_targets_through: datetime | None = None
+    has_failed: bool = False  # one of its tables has, in whichever run, and is not mended
+    quiet_since: datetime | None = None  # the newest row of a source that is quieter than usual
     is_lost: bool = False  # the warehouse has lost its tables since its last success
     held_back: tuple[str, ...] = ()  # why some of its tables are behind, as their steps said
 
@@ -148,7 +150,7 @@ class JobProgress:
         run = self.running if self.running and self.running.began >= start else self.last
         if run is None or self.start_of(run) < start:
             return None
-        return run.failure or Cause.STALE
+        return Cause.FAILED if self.has_failed else run.failure or Cause.STALE
 
     def _delay(self, start: datetime, in_time: bool, now: datetime) -> Cause | None:
         """For a start with no run yet."""

@@ -29,7 +29,8 @@ def sentence(freshness: Freshness, zone: str) -> str:
     """What is there, and when the rest comes."""
     if not freshness.jobs:
         return "No job delivers data to this site yet."
-    return f"{_what_is_there(freshness, zone)} {_what_comes(freshness, zone)}".strip()
+    parts = (_what_is_there, _how_quiet, _what_comes)
+    return " ".join(filter(None, (part(freshness, zone) for part in parts)))
 
 
 def causes(freshness: Freshness) -> str:
@@ -71,6 +72,13 @@ def _what_is_there(freshness: Freshness, zone: str) -> str:
     if len(behind) == 1 < len(freshness.jobs):
         return f"Data from '{behind[0]}' is complete to {reach}."
     return f"The data is complete to {reach}."
+
+
+def _how_quiet(freshness: Freshness, zone: str) -> str:
+    if freshness.quiet_since is None:
+        return ""
+    newest = f"{near(freshness.quiet_since, zone, freshness.as_of)} {zone_city(zone)} time"
+    return f"A source is quieter than usual: its newest row is from {newest}."
 
 
 def _what_comes(freshness: Freshness, zone: str) -> str:

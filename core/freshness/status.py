@@ -43,6 +43,7 @@ class Freshness:
     promise: Promise
     jobs: tuple[JobFreshness, ...]
     as_of: datetime
+    quiet_since: datetime | None = None  # the newest row of a source that is quieter than usual
 
     @property
     def is_complete(self) -> bool:
@@ -65,7 +66,9 @@ def judge(promise: Promise, jobs: Sequence[JobProgress], now: datetime) -> Fresh
         status = SiteStatus.UNKNOWN
     else:
         status = next(each for each in SiteStatus if each in statuses)
-    return Freshness(status, through, _next_ready(promise, jobs, through, now), promise, parts, now)
+    next_ready = _next_ready(promise, jobs, through, now)
+    quiet_since = min((job.quiet_since for job in jobs if job.quiet_since), default=None)
+    return Freshness(status, through, next_ready, promise, parts, now, quiet_since)
 
 
 def delivered(promise: Promise, through: datetime | None) -> SiteStatus | None:

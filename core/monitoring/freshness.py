@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import islice
 
 from sqlmodel import Session
@@ -13,6 +13,7 @@ from core.freshness.promises import PlanHistory, serving_jobs
 from core.freshness.status import Freshness, judge
 from core.model.definitions import Definitions
 from core.model.jobs import Job, Trigger
+from core.model.problems import TableStatus
 from core.monitoring.health import Health
 from core.planning.coverage import Promise
 from core.planning.critical_path import pipeline_time
@@ -46,6 +47,7 @@ class FreshnessReader:
         self.session, self.now = session, at or workspace.now()
         self.definitions = workspace.definitions(session)
         self.plans = plans_of(workspace, self.definitions)
+        self._is_now = at is None or at >= workspace.now()
         self._is_past = self.now < workspace.now() - GRACE
         self.health = Health(session, self.definitions)
         self._jobs: dict[str, JobProgress] = {}
@@ -90,9 +92,9 @@ class FreshnessReader:
         state = job_state.of_job(self.session, name)
         delivered = data_through.data_through(self.session, success) if success else None
         through = delivered
-        if delivered and not self._is_past:  # tables are known only as they stand now
-            targets = self.definitions.targets_of(job)
-            through = oldest([delivered, *table_state.tables_through(self.session, targets)])
+        if not (self._is_past or job.external):  # tables are known only as they stand now
+            reached = table_state.tables_through(self.session, self.definitions.targets_of(job))
+            through = oldest(reached if self._is_now else [delivered, *reached])
         is_lost = False
         if success and state.lost_at and (success.started_at or now) <= state.lost_at <= now:
             if self._is_past and (success.finished_at or now) < state.lost_at:
@@ -110,8 +112,12 @@ class FreshnessReader:
             running=self._under_way(running, runtime) if running else None,
             # A run that was asked for at a later hour does not stand in for the next start.
             queued_for=min((due for due in queued if due <= now), default=None),
-            old_targets_through=None if through == delivered else delivered,
+            old_targets_through=None
+            if through and delivered and through >= delivered
+            else delivered,
             is_lost=is_lost,
+            has_failed=self._has_failed(name),
+            quiet_since=self._quiet_since(name),
             held_back=self._held_back(name),
         )
 
@@ -120,6 +126,23 @@ class FreshnessReader:
         if self._is_past:
             return ()
         return tuple(p.public_text for p in self.health.problems_of_job(name) if p.public_text)
+
+    def _has_failed(self, name: str) -> bool:
+        own = self.health.troubled(self.health.lineage.tables_of_job[name])
+        return not self._is_past and TableStatus.FAILED in own.values()
+
+    def _quiet_since(self, name: str) -> datetime | None:
+        """The newest row of the quietest of the job's sources that are quieter than usual."""
+        if self._is_past or not self._quiet_tables:
+            return None
+        tables = self.health.lineage.upstream(self.health.lineage.tables_of_job[name])
+        return min(
+            (at for table, at in self._quiet_tables.items() if table in tables), default=None
+        )
+
+    @cached_property
+    def _quiet_tables(self) -> dict[str, datetime]:
+        return table_state.quiet(self.session)
 
     def _starts_of(
         self, job: Job, state: JobState, last: RunSummary | None, grace: timedelta, running: bool
@@ -143,7 +166,7 @@ class FreshnessReader:
 
     def _under_way(self, run: Run, runtime: timedelta) -> RunSummary:
         began, steps = run.started_at or run.due_at, runs.steps_of(self.session, run.id)
-        done = [s for s in steps if s.reused_from or self._had_succeeded(s)]
+        done = [s for s in steps if _was_built_before(s) or self._had_succeeded(s)]
         reached = [step.data_through for step in done]
         reach = None if None in reached else min([began, *filter(None, reached)])
         left = self._steps_left(run, [step for step in steps if step not in done])
@@ -171,6 +194,11 @@ class FreshnessReader:
     def _had_failed(self, step: StepRun) -> bool:
         is_broken = step.status in BROKEN
         return is_broken and (step.finished_at or self.now) <= self.now
+
+
+def _was_built_before(step: StepRun) -> bool:
+    """Whether its run goes on with the table as an earlier one left it."""
+    return bool(step.reused_from or (step.status is Status.SKIPPED and step.data_through))
 
 
 def _ended(run: Run) -> RunSummary:

@@ -1,6 +1,7 @@
 """Checking that the workspace can do its work, before a night run finds out."""
 
 import shutil
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -18,10 +19,12 @@ from core.engine import recovery
 from core.errors import BynineError
 from core.model.alerts import Channel
 from core.model.definitions import Definitions
-from core.model.problems import ProblemKind
+from core.model.problems import ProblemKind, TableStatus
 from core.model.sources import Dataset
 from core.model.steps import ExtractStep, FilesStep
+from core.monitoring import problem_text
 from core.monitoring.alerts import send
+from core.monitoring.health import Health
 from core.services import connections, coverage, sites
 from core.services.access import Caller, for_admins
 from core.sources import profiling
@@ -116,6 +119,8 @@ def _checks(caller: Caller) -> Iterator[tuple[str, Callable[[], str]]]:
         yield "packages", partial(_package_growth, caller)
     if any(step.format for step in defined.steps_of(ExtractStep).values()):
         yield "deliveries", partial(_deliveries, caller)
+    if defined.jobs:
+        yield "tables", partial(_tables, caller)
     yield "zone rules", partial(_zone_rules, workspace.now().year)
     yield "workers", partial(_workers, caller)
     if defined.sites:
@@ -229,6 +234,21 @@ def _deliveries(caller: Caller) -> str:
         ids = listed(dict.fromkeys(head.slice for head in failing))
         raise _WarningError(f"Packages are waiting for slice {ids}. {failing[0].error}")
     return "No package has failed to be sent."
+
+
+def _tables(caller: Caller) -> str:
+    """Only a warning, since a run that may mend a table can go ahead."""
+    with caller.workspace.store.read() as session:
+        health = Health(session, caller.workspace.definitions(session))
+        counts = Counter(map(health.status, health.lineage.step_of))
+        wrong = [problem_text.title(each) for each in health.problems if not each.kind.is_notice]
+    said = ", ".join(f"{counts[each]:,} {each}" for each in TableStatus if counts[each])
+    detail = f"By status: {said or 'there are none'}."
+    if wrong:
+        raise _WarningError(f"{detail} {'. '.join(wrong[:3])}. `bynine problems` says more.")
+    if counts[TableStatus.STALE]:
+        raise _WarningError(f"{detail} The age of some is not known. `bynine tables` says which.")
+    return detail
 
 
 def _zone_rules(year: int) -> str:

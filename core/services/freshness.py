@@ -9,15 +9,17 @@ from core.errors import InputError, unknown
 from core.freshness import sentences
 from core.freshness.status import Freshness, JobFreshness, SiteStatus, delivered
 from core.model.definitions import Definitions, named
+from core.model.problems import STEP_FAILURES
 from core.model.sites import Site
 from core.monitoring.freshness import FreshnessReader
+from core.monitoring.health import Health
 from core.planning.acceptance import Acceptance, accepted
 from core.planning.starts import FIRST_YEAR, LAST_YEAR
 from core.services.access import Caller, for_admins, for_users
 from core.steps import integrity
 from core.store import acceptances, ledger, proofs, runs, table_state
 from core.store.proofs import Proof
-from core.store.runs import BROKEN, Status
+from core.store.runs import Status
 from core.timing.zones import local
 
 _NEED = {status: rank for rank, status in enumerate(SiteStatus)}
@@ -158,7 +160,9 @@ def _job_detail(caller: Caller, session: Session, whole: Freshness, job: JobFres
     steps = {name: definitions.steps[name] for name in names}
     reached = dict(zip(steps, table_state.tables_through(session, steps), strict=True))
     latest = runs.steps_of(session, job.run) if job.run else []
-    broken = {s.step: s.error for s in latest if s.status in BROKEN}
+    health = Health(session, definitions)
+    failures = [each for each in health.problems_of(names) if each.kind in STEP_FAILURES]
+    broken = {table: each.text for each in failures for table in health.tables_hit_by(each)}
     running = {step.step for step in latest if step.status is Status.RUNNING}
     loaded = {ledger.table_destination(n): n for n in steps if n in definitions.loaded_tables}
     proven = {

@@ -1,5 +1,6 @@
 """The health check, and metrics for Prometheus."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +12,8 @@ from starlette.responses import JSONResponse, Response
 
 from core.engine import recovery
 from core.errors import BynineError
-from core.services import freshness, jobs, maintenance, runs
+from core.model.problems import ProblemKind
+from core.services import freshness, jobs, maintenance, problems, runs, tables
 from core.services.access import Caller
 from core.store.runs import Status
 from core.web import server
@@ -48,6 +50,7 @@ class _Snapshot:
         yield _gauge("runs_last_day", "Runs of the last 24 hours.", ["status"], counts)
         yield from self._sites()
         yield from self._jobs()
+        yield from self._tables()
 
     def _sites(self) -> Iterator[Metric]:
         sites = [freshness.Report.of(each) for each in freshness.sites(self.caller)]
@@ -65,7 +68,14 @@ class _Snapshot:
         )
 
     def _jobs(self) -> Iterator[Metric]:
-        last = {(each.name,): each.last for each in jobs.statuses(self.caller) if each.last}
+        found = jobs.statuses(self.caller)
+        yield _gauge(
+            "job_health",
+            "1 for the worst status among each job's tables.",
+            ["job_name", "health"],
+            {(each.name, str(each.health)): 1 for each in found},
+        )
+        last = {(each.name,): each.last for each in found if each.last}
         yield _gauge(
             "job_last_run_succeeded",
             "1 if a job's latest finished run succeeded.",
@@ -82,6 +92,24 @@ class _Snapshot:
                 if run.started_at and run.finished_at
             },
         )
+
+    def _tables(self) -> Iterator[Metric]:
+        found = tables.listing(self.caller)
+        yield _gauge(
+            "table_status",
+            "1 for each table's present status.",
+            ["table", "status"],
+            {(each.table, str(each.status)): 1 for each in found},
+        )
+        yield _gauge(
+            "table_data_through_timestamp_seconds",
+            "The instant up to which a table is complete.",
+            ["table"],
+            {(each.table,): each.data_through.timestamp() for each in found if each.data_through},
+        )
+        counts = Counter(each.kind for each in problems.listing(self.caller))
+        by_kind = {(str(kind),): counts[kind] for kind in ProblemKind}
+        yield _gauge("problems", "Open problems.", ["kind"], by_kind)
 
 
 def _gauge(

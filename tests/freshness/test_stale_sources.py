@@ -181,3 +181,27 @@ def test_the_tables_that_were_read_are_judged_though_the_last_one_fails(admin, w
     assert run_now(workspace, "global").status == "failed"
     [countries] = tables.listing(admin, "countries")
     assert (countries.status, countries.data_through) == ("stale", at("2025-02-10T12:00Z"))
+
+
+def test_a_source_that_is_quieter_than_usual_is_mentioned(admin, workspace, shop):
+    shop.add(hours_ago(range(5, 25 * 24, 2)))
+    run_now(workspace, "global")
+    london = site(admin, "London")
+    assert (london.status, problems.listing(admin)) == ("ready", [])
+    assert london.sentence.endswith("its newest row is from 07:00 London time.")
+    shop.add([0])
+    run_now(workspace, "global")
+    assert "newest row" not in site(admin, "London").sentence
+
+
+def test_a_source_that_rests_at_night_and_at_weekends_raises_nothing(admin, workspace, shop, clock):
+    def is_open(moment):
+        return moment.weekday() < 5 and 9 <= moment.hour < 18
+
+    shop.add(hours_ago(n for n in range(21 * 24) if is_open(clock() - timedelta(hours=n))))
+    for _ in range(18):
+        clock.advance(hours=8)
+        shop.add(hours_ago(n for n in range(8) if is_open(clock() - timedelta(hours=n))))
+        assert run_now(workspace, "global").warnings == []
+        assert "newest row" not in site(admin, "London").sentence
+    assert problems.listing(admin) == []
