@@ -57,9 +57,12 @@ class Client:
         start_at: Sequence[str] = (),
         reason: str = "",
         key: str | None = None,
+        take_over: bool = False,
     ) -> dict[str, Any]:
         """Queue a run. The same `key` again gives the same run."""
-        body = {"only": only, "from": start_at, "reason": reason}
+        body: dict[str, Any] = {"only": only, "from": start_at, "reason": reason}
+        if take_over:  # an older server would refuse the field
+            body["take_over"] = True
         return dict(self.call("POST", f"jobs/{quote(job, safe='')}/runs", body, key))
 
     def wait(self, run: int, *, timeout: float | None = None, poll: float = 2) -> dict[str, Any]:

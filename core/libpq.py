@@ -18,6 +18,8 @@ NEEDS_SESSIONS = (
     "pool_mode = session."
 )
 _PROBE_SECONDS = 2
+# A warehouse's URL carries its settings as these options, which are bynine's and not libpq's.
+SCHEMA, LOCK_SECONDS = "bynine_schema", "bynine_lock_seconds"
 
 # Values as text must not depend on how the server, the role or this machine is set up.
 _EXACT_TEXT = {
@@ -44,10 +46,24 @@ def address(url: URL, **defaults: str | int) -> str:
     options = {
         **defaults,
         **url.translate_connect_args(username="user", database="dbname"),
-        **{name: ",".join(values) for name, values in url.normalized_query.items()},
+        **{
+            name: ",".join(values)
+            for name, values in without_own_options(url).normalized_query.items()
+        },
         "client_encoding": "UTF8",
     }
     return make_conninfo("", **options)
+
+
+def without_own_options(url: URL) -> URL:
+    return url.difference_update_query([SCHEMA, LOCK_SECONDS])
+
+
+def database_id(url: URL) -> str:
+    """The same whichever host name or pooler leads to the database, and for its standbys."""
+    query = "SELECT system_identifier, current_database() FROM pg_control_system()"
+    with closing(Borrowed(address(url, connect_timeout=10))) as borrowed:
+        return str(borrowed.connection.execute(query).fetchone())
 
 
 def last_rows(connection: "psycopg.Connection[Any]", statements: Sequence[str]) -> list[Any]:

@@ -1,15 +1,18 @@
 import os
 import sys
+from contextlib import suppress
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from core.errors import BynineError
 from core.model.roles import Role
 from core.services import definitions
 from core.services.access import Caller
 from core.store.workspace import Workspace
 from tests.support.browser import browser, page, visit  # noqa: F401
 from tests.support.clock import SetClock
+from tests.support.decoys import decoys  # noqa: F401
 from tests.support.processes import bynine, serve  # noqa: F401
 from tests.support.servers import (  # noqa: F401
     mariadb_server,
@@ -96,6 +99,8 @@ def define(admin, tmp_path):
         path = tmp_path / "workspace.toml"
         path.write_text(text, encoding="utf-8")
         definitions.apply(admin, path, **options)
+        with suppress(BynineError):  # this plants the decoys, for other processes too
+            admin.workspace.warehouse_of(admin.workspace.definitions())
         return admin.workspace.definitions()
 
     return apply

@@ -16,6 +16,10 @@ T = TypeVar("T")
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Year = Annotated[int | None, typer.Option(metavar="Y", help="Default: this year.")]
 Yes = Annotated[bool, typer.Option("--yes", help="Do not ask before a change with effects.")]
+TakeOver = Annotated[
+    bool,
+    typer.Option("--take-over", help="Let this workspace own and replace tables it did not make."),
+]
 RunId = Annotated[int, typer.Argument(metavar="RUN", help="Its number, as `bynine runs` shows.")]
 
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from core.cli import extract_report
-from core.cli.common import AsJson
+from core.cli.common import AsJson, TakeOver
 from core.errors import InputError
 from core.model.requests import ExtractRequest
 from core.model.validation import validated
@@ -57,6 +57,7 @@ def extract(
         bool,
         typer.Option("--rebuild", help="With --load --full: also remove marked and kept rows."),
     ] = False,
+    take_over: TakeOver = False,
     reason: Annotated[str, typer.Option(metavar="TEXT", help="Kept in the history.")] = "",
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show the GMT bounds.")] = False,
     as_json: AsJson = False,
@@ -73,6 +74,7 @@ def extract(
         "allow_empty": allow_empty,
         "allow_drop": allow_drop,
         "rebuild": rebuild,
+        "take_over": take_over,
         **_window(caller.workspace.now(), full, first, last, last_days, as_of),
     }
     request = validated(ExtractRequest, given)

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from core.cli import checks
-from core.cli.common import AsJson, RunId, print_json, print_table
+from core.cli.common import AsJson, RunId, TakeOver, print_json, print_table
 from core.model.validation import validated
 from core.services import definitions, jobs, runs
 from core.services.access import Caller, local_admin
@@ -38,24 +38,29 @@ def run(
     ] = None,
     start_at: StartAt = None,
     allow_drop: AllowDrop = False,
+    take_over: TakeOver = False,
     reason: Annotated[str, typer.Option(help="Kept with the run.")] = "",
     as_json: AsJson = False,
 ) -> None:
     """Run a job now, and wait for it."""
     caller = local_admin()
-    options = validated(
-        RunOptions, {"only": only or (), "start_at": start_at or (), "allow_drop": allow_drop}
-    )
+    allowed = {"allow_drop": allow_drop, "take_over": take_over}
+    options = validated(RunOptions, {"only": only or (), "start_at": start_at or (), **allowed})
     _follow(caller, jobs.start(caller, job, reason=reason, options=options).id, as_json)
 
 
 @commands.command()
 def rerun(
-    run_id: RunId, start_at: StartAt = None, allow_drop: AllowDrop = False, as_json: AsJson = False
+    run_id: RunId,
+    start_at: StartAt = None,
+    allow_drop: AllowDrop = False,
+    take_over: TakeOver = False,
+    as_json: AsJson = False,
 ) -> None:
     """Do what a run left undone, and its steps that have changed since, and wait for it."""
     caller = local_admin()
-    options = validated(RunOptions, {"start_at": start_at or (), "allow_drop": allow_drop})
+    allowed = {"allow_drop": allow_drop, "take_over": take_over}
+    options = validated(RunOptions, {"start_at": start_at or (), **allowed})
     _follow(caller, runs.rerun(caller, run_id, options).id, as_json)
 
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from core.cli import checks
-from core.cli.common import AsJson, Yes, confirming, print_json, print_table
+from core.cli.common import AsJson, TakeOver, Yes, confirming, print_json, print_table
 from core.cli.jobs import outcome, progress_printer
 from core.errors import InputError
 from core.importers.mirror import findings, sensitive
@@ -66,6 +66,7 @@ def mirror(
     only_print: Annotated[
         bool, typer.Option("--print", help="Only show the TOML that it would add.")
     ] = False,
+    take_over: TakeOver = False,
     yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
@@ -83,7 +84,13 @@ def mirror(
     found = service.look(caller, source, name)
     try:
         proposed = service.propose(
-            caller, found, options, zone=zone, warehouse_url=warehouse, filtered=filtered
+            caller,
+            found,
+            options,
+            zone=zone,
+            warehouse_url=warehouse,
+            filtered=filtered,
+            take_over=take_over,
         )
     except service.ZoneNeededError as error:
         raise InputError(f"{error} Give it as --zone, such as --zone UTC.") from None

@@ -69,6 +69,7 @@ class Attempt:
             spawned=self._note_process,
             committed=self.committed.add,
             allow_drop=self.run.parsed_options.allow_drop,
+            take_over=self.run.parsed_options.take_over,
             inputs_through=self.inputs_through,
             changed_since=self.changed_since,
         )

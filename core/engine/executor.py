@@ -18,6 +18,7 @@ from core import pool, processes
 from core.engine import recovery, run_state, step_state, submit
 from core.engine.attempt import LOST, Attempt
 from core.engine.run_steps import JOB_QUEUES
+from core.engine.warehouse_ages import WarehouseAges
 from core.errors import log_errors
 from core.steps.context import Outcome
 from core.store import runs, table_state
@@ -47,6 +48,7 @@ class Executor:
         self.scheduled_at: datetime | None = None
         self._started_at = workspace.now()
         self._attempts: dict[int, Attempt] = {}
+        self._ages = WarehouseAges(workspace)
         self._saving = threading.Lock()  # so that no log line is saved twice
         self._closing = threading.Event()
         self._gone = threading.Event()
@@ -90,6 +92,7 @@ class Executor:
                 began, result = time.monotonic(), done.perform()
                 seconds -= time.monotonic() - began
                 attempt = self._end(done, result, choose_next if seconds > 0 else None)
+                self._ages.follow(done, attempt)
             finally:
                 del self._attempts[done.fence]
 

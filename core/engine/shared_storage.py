@@ -9,12 +9,13 @@ from uuid import uuid4
 
 from sqlalchemy import URL
 
-from core import processes
+from core import libpq, processes, warehouse
 from core.errors import BynineError
 from core.model.steps import FilesStep
 from core.steps.files.inbox import folder_of
 from core.store.workers import Worker
 from core.store.workspace import Workspace
+from core.warehouse.base import WriterLease
 
 # Paths differ between machines and prove nothing, so a folder is known by this file's contents.
 MARKER = ".bynine-folder"
@@ -22,7 +23,8 @@ MISSING = "missing"
 _UNKNOWN = ""
 
 _ADVICE = {
-    "warehouse": "A DuckDB file serves one machine. Give them all one PostgreSQL warehouse.",
+    "warehouse": "A DuckDB file serves one machine. Give them all one PostgreSQL warehouse, "
+    "and one schema in it.",
     "package": "Set package_folder under [settings] to a folder that every machine shares.",
     "inbox": "Put it in a folder that every machine shares.",
 }
@@ -87,18 +89,14 @@ def _warehouse(workspace: Workspace) -> str:
     import psycopg
 
     try:
-        return _database(url)
-    except psycopg.Error:
+        return _schema(url)
+    except (psycopg.Error, BynineError):
         return _UNKNOWN
 
 
 @cache
-def _database(url: URL) -> str:
-    """The same whichever host name leads to it."""
-    import psycopg
-
-    from core import libpq
-
-    query = "SELECT system_identifier, current_database() FROM pg_control_system()"
-    with psycopg.connect(libpq.address(url), connect_timeout=5) as connection:
-        return str(connection.execute(query).fetchone())
+def _schema(url: URL) -> str:
+    """The same whichever host name leads to it. Two roles' search paths may differ."""
+    database = libpq.database_id(url)
+    with warehouse.opened(url, WriterLease()) as opened:
+        return f"{database} {opened.schema}"

@@ -102,7 +102,7 @@ def rerun(
         if not options.start_at:
             asked = old.parsed_options
             start_at = asked.start_at if old.stage is Stage.PENDING else ()
-            options = RunOptions(only=asked.only, start_at=start_at, allow_drop=options.allow_drop)
+            options = options.model_copy(update={"only": asked.only, "start_at": start_at})
         new = job(
             workspace, session, old.job, requested_by=requested_by, reason=reason, options=options
         )

@@ -36,6 +36,7 @@ class ExtractRequest(Frozen):
     allow_empty: bool = False  # the source really is empty, so a full load may empty the table
     allow_drop: bool = False  # the source really has lost most of its rows
     rebuild: bool = False  # also remove the rows that `deletes` would keep
+    take_over: bool = False  # load into a table that this workspace did not make
     repeat: int | None = None  # the repeating request that this is one run of
     fills: Text | None = None  # the destination whose holes this fills, in place of its own
 
@@ -57,11 +58,14 @@ class ExtractRequest(Frozen):
             raise ValueError("Only a full load of every slice can rebuild a table.")
         if self.allow_empty and not self.load:
             raise ValueError("Only a load into the warehouse can be allowed to empty a table.")
+        if self.take_over and not self.load:
+            raise ValueError("Only a load into the warehouse can take over a table.")
         return self
 
     def without_permissions(self) -> Self:
         """For running it again: a permission to remove rows is good for one run."""
-        return self.model_copy(update={"allow_empty": False, "allow_drop": False, "rebuild": False})
+        permissions = ("allow_empty", "allow_drop", "rebuild", "take_over")
+        return self.model_copy(update=dict.fromkeys(permissions, False))
 
 
 class Repeat(Frozen):

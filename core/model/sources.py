@@ -1,5 +1,6 @@
 """Where rows come from and where they go."""
 
+import warnings
 from collections.abc import Iterator, Mapping
 from datetime import datetime, timedelta
 from enum import StrEnum
@@ -18,6 +19,7 @@ ALL = "all"
 # The slice column that a dataset gains from its parent.
 PARENT_SLICE = "_slice"
 DEFAULT_TIMEOUT = timedelta(minutes=10)
+DEFAULT_LOCK_TIMEOUT = timedelta(minutes=5)
 
 
 def _one_or_several(given: object) -> object:
@@ -55,14 +57,26 @@ class Connection(Frozen):
     """Take what the server shows this user, where it hides rows, cuts values short or masks."""
 
 
+# The key `schema` hides only a deprecated method of Pydantic's.
+warnings.filterwarnings("ignore", 'Field name "schema" in "WarehouseSettings"')
+
+
 class WarehouseSettings(Frozen):
     url: DatabaseUrl | None = None
     """PostgreSQL or DuckDB. By default, a DuckDB file in the workspace."""
+    schema: Text | None = None  # type: ignore[assignment]
+    """On PostgreSQL, where the tables go. By default, the first on the role's search path."""
+    lock_timeout: Interval = DEFAULT_LOCK_TIMEOUT
+    """On PostgreSQL, how long a step waits for a lock before it fails."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.url and not self.url.given.startswith(("env:", "postgres", "duckdb:///")):
             raise ValueError("The warehouse URL must start with postgresql:// or duckdb:///.")
+        if self.schema and (self.url is None or self.url.given.startswith("duckdb")):
+            raise ValueError("Only a PostgreSQL warehouse takes a schema. Give its url too.")
+        if self.schema and (len(self.schema.encode()) > 63 or self.schema.startswith("pg_")):
+            raise ValueError("A schema's name has at most 63 bytes, and does not start with pg_.")
         return self
 
 

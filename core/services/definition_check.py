@@ -16,14 +16,16 @@ from core import sources, warehouse
 from core.errors import BynineError, InputError
 from core.model.definitions import Definitions
 from core.model.graph import reachable
-from core.model.steps import SelectStep
+from core.model.steps import SelectStep, SqlStep
 from core.model.validation import place_name
 from core.services import definitions
 from core.services.access import Caller, for_admins
 from core.services.definitions import Change
 from core.sources import profiling
-from core.warehouse import dry_run
+from core.steps import connect, source_tables
+from core.warehouse import dry_run, ownership
 from core.warehouse.base import StatementError, Warehouse, WriterLease
+from core.warehouse.ownership import NotOwnedError
 from core.warehouse.target import DELETED_AT
 
 _TIMEOUT = timedelta(seconds=30)  # for a table that is locked
@@ -45,10 +47,41 @@ def check(caller: Caller, path: Path | Sequence[Path], *, prune: bool = False) -
         return Report(faults=list(error.problems))
     defined, report = definitions.as_applied(caller, path, prune=prune), Report(changes)
     schemas = _try_sources(caller, defined, report)
-    if any(step.query for step in defined.steps.values()):
-        with _faults(report, defined, "warehouse"), _warehouse(caller, defined) as opened:
-            _try_steps(opened, defined, schemas, report)
+    written = {n: source_tables.written_by(defined, n, step) for n, step in defined.steps.items()}
+    if any(written.values()) or any(step.query for step in defined.steps.values()):
+        with _faults(report, defined, "warehouse"):
+            are_sources = _find_source_tables(caller, defined, written, report)
+            with _warehouse(caller, defined) as opened:
+                _find_others_tables(opened, defined, written.keys() - are_sources, report)
+                _try_steps(opened, defined, schemas, report)
     return report
+
+
+def _find_source_tables(
+    caller: Caller, defined: Definitions, written: dict[str, list[str]], report: Report
+) -> set[str]:
+    """Returns the steps that would write a source's table, even with --take-over."""
+    found, lease = set(), WriterLease(take_over=True)
+    for name, tables in written.items():
+        try:
+            source_tables.check(caller.workspace, defined, tables, lease)
+        except NotOwnedError as error:
+            report.faults.append(f"steps.{name}: {error}")
+            found.add(name)
+    return found
+
+
+def _find_others_tables(
+    opened: Warehouse, defined: Definitions, steps: set[str], report: Report
+) -> None:
+    records = ownership.records(opened)
+    for name in sorted(steps):
+        step = defined.steps[name]
+        with _faults(report, defined, f"steps.{name}"):
+            if isinstance(step, SqlStep):
+                ownership.refuse_others(opened, name, records.get(name.lower()), "sql")
+            for table in source_tables.written_by(defined, name, step):
+                ownership.refuse_others(opened, table, records.get(table.lower()))
 
 
 @contextmanager
@@ -96,7 +129,7 @@ def _warehouse(caller: Caller, defined: Definitions) -> Iterator[Warehouse]:
     with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         if (file := warehouse.embedded_file(url)) and not file.exists():
             url = url.set(database=str(Path(scratch, file.name)))
-        with warehouse.opened(url, WriterLease()) as opened:
+        with warehouse.opened(url, WriterLease(owner=connect.owner(caller.workspace))) as opened:
             yield opened
 
 

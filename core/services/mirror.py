@@ -22,9 +22,10 @@ from core.services import definitions, jobs
 from core.services.access import Caller, for_admins
 from core.sources.survey import Survey, survey
 from core.store import key_values, ledger, proofs
-from core.store.runs import Run
+from core.store.runs import Run, RunOptions
 from core.store.workspace import anchored, database_at
-from core.warehouse.base import FENCES, WarehouseError, WriterLease
+from core.warehouse import ownership
+from core.warehouse.base import WarehouseError, WriterLease
 
 _WAIT_SECONDS = 30
 
@@ -51,6 +52,7 @@ class Proposal:
     before: Definitions
     draft: Draft
     earlier: Earlier  # as it will be
+    take_over: bool = False
 
     @property
     def entries(self) -> dict[Place, Frozen]:
@@ -105,6 +107,7 @@ def propose(
     zone: str | None = None,
     warehouse_url: str | None = None,
     filtered: bool = False,
+    take_over: bool = False,
 ) -> Proposal:
     """What mirroring would define. Nothing changes."""
     before, tables = caller.workspace.definitions(), source.survey.tables
@@ -118,7 +121,7 @@ def propose(
     if not known.schedules:
         known = _with_plan(caller, known, connection.zone or "UTC")
     earlier = _earlier(caller, source.name)
-    with _foreign_tables(caller, known) as is_foreign:
+    with _foreign_tables(caller, known, take_over) as is_foreign:
         draft = proposal.draft(known, source.name, tables, options, earlier, is_foreign)
     naive = [
         f"{each.table.name}.{column}"
@@ -131,7 +134,7 @@ def propose(
             f"{naive[0]} holds times with no zone, and the server's clock is on "
             f"{source.survey.server_zone}. Which zone does the application write them in?"
         )
-    return Proposal(source.name, before, draft, earlier.updated(options, tables))
+    return Proposal(source.name, before, draft, earlier.updated(options, tables), take_over)
 
 
 @for_admins
@@ -153,7 +156,8 @@ def load(
     )
     with caller.workspace.store.write() as session:
         key_values.put(session, f"mirror {proposed.name}", proposed.earlier.model_dump_json())
-    return jobs.start(caller, proposed.name, token=token, reason="Mirror")
+    options = RunOptions(take_over=proposed.take_over)
+    return jobs.start(caller, proposed.name, token=token, reason="Mirror", options=options)
 
 
 @for_admins
@@ -206,7 +210,10 @@ def _with_warehouse(
 ) -> Definitions:
     workspace = caller.workspace
     if url:
-        new = replace(known, warehouse=validated(WarehouseSettings, {"url": anchored(url)}))
+        new = replace(
+            known,
+            warehouse=validated(WarehouseSettings, dict(known.warehouse) | {"url": anchored(url)}),
+        )
         if known.steps and workspace.warehouse_of(new) != workspace.warehouse_of(known):
             raise InputError(
                 "This workspace has steps that fill another warehouse. To move them all, change "
@@ -230,10 +237,15 @@ def _with_plan(caller: Caller, known: Definitions, zone: str) -> Definitions:
 
 
 @contextmanager
-def _foreign_tables(caller: Caller, known: Definitions) -> Iterator[Callable[[str], bool]]:
-    """Tells whether a name is that of somebody else's table, which a load would replace."""
+def _foreign_tables(
+    caller: Caller, known: Definitions, take_over: bool
+) -> Iterator[Callable[[str], bool]]:
+    """Tells whether a name is that of a table that bynine did not make, so that another is chosen.
+
+    Another workspace's table keeps its name, and the run then asks whether to take it over.
+    """
     url, deadline = caller.workspace.warehouse_of(known), time.monotonic() + _WAIT_SECONDS
-    if (file := warehouse.embedded_file(url)) and not file.exists():
+    if take_over or ((file := warehouse.embedded_file(url)) and not file.exists()):
         yield lambda name: False
         return
 
@@ -244,9 +256,7 @@ def _foreign_tables(caller: Caller, known: Definitions) -> Iterator[Callable[[st
     try:
         with warehouse.opened(url, WriterLease(check=give_up)) as opened:
             deadline = float("inf")
-            fences = (
-                opened.rows(f"SELECT table_name FROM {FENCES}") if opened.columns(FENCES) else []
-            )
-            yield lambda name: (name.lower(),) not in fences and bool(opened.columns(name))
+            foreign = opened.tables() - ownership.records(opened).keys()
+        yield lambda name: name.lower() in foreign
     except WarehouseError as error:
         raise BynineError(known.scrub(str(error))) from None

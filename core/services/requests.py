@@ -181,7 +181,7 @@ def _check_timing(
         raise InputError("Fixed dates would repeat the same days. Choose last N days or catch-up.")
     if repeat and request != request.without_permissions():
         raise InputError(
-            "A request that may rebuild, empty or drop most of its rows cannot repeat. "
+            "A request that may rebuild, empty, take over or drop most of a table cannot repeat. "
             "That permission is good for one run."
         )
 

@@ -161,7 +161,9 @@ def rerun(
         for each in runs.reruns_of(session, runs.get(session, run_id).id):
             asked = each.parsed_options
             is_same = (
-                options.start_at in ((), asked.start_at) and options.allow_drop == asked.allow_drop
+                options.start_at in ((), asked.start_at)
+                and options.allow_drop == asked.allow_drop
+                and options.take_over == asked.take_over
             )
             if (is_same and not each.status.is_over) or (token and token == each.idempotency_key):
                 return each

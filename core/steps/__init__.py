@@ -1,5 +1,6 @@
 """The work of each kind of step or request: a module with `run(context, definition)`."""
 
+from dataclasses import replace
 from importlib import import_module
 
 from core.model.requests import ExtractRequest, Request, VerifyRequest
@@ -13,6 +14,7 @@ from core.model.steps import (
     SqlStep,
     Step,
 )
+from core.steps import connect, source_tables
 from core.steps.context import Outcome, StepContext
 from core.warehouse.base import with_enough_memory
 
@@ -32,5 +34,10 @@ MODULES: dict[type[Step | Request], str] = {
 
 def run(context: StepContext, definition: Step | Request) -> Outcome:
     module = import_module(MODULES[type(definition)])
+    if isinstance(definition, ExtractRequest) and definition.take_over:
+        context = replace(context, take_over=True)
+    workspace, defined = context.workspace, context.definitions
+    tables = source_tables.written_by(defined, context.name, definition)
+    source_tables.check(workspace, defined, tables, connect.lease(context))
     outcome: Outcome = with_enough_memory(lambda: module.run(context, definition), context.log)
     return outcome

@@ -1,12 +1,15 @@
 """The warehouse, as a step reaches it."""
 
+import socket
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 
 from core.errors import blaming
 from core.steps.context import StepContext
+from core.store.workspace import Workspace
 from core.warehouse import embedded_file, opened
 from core.warehouse.base import Warehouse, WriterLease
+from core.warehouse.ownership import Owner
 
 
 @contextmanager
@@ -35,4 +38,17 @@ def lease(context: StepContext) -> WriterLease:
         with context.workspace.store.read() as session:
             context.confirm_lock(session)
 
-    return WriterLease(context.fence, context.stop.check, confirm, context.log, context.committed)
+    return WriterLease(
+        fence=context.fence,
+        check=context.stop.check,
+        confirm=confirm,
+        log=context.log,
+        committed=context.committed,
+        owner=owner(context.workspace),
+        run=context.run_id,
+        take_over=context.take_over,
+    )
+
+
+def owner(workspace: Workspace) -> Owner:
+    return Owner(workspace.id, f"{socket.gethostname()}:{workspace.home}", workspace.is_upgraded)

@@ -103,6 +103,7 @@ class StepContext:
     spawned: Callable[[int], None] = lambda pid: None
     committed: Callable[[str], None] = lambda table: None  # told of each warehouse commit
     allow_drop: bool = False  # a person has agreed to a load that removes most of its table
+    take_over: bool = False  # and to replacing tables that this workspace did not make
     inputs_through: Sequence[datetime | None] = ()  # each input's, when the step began
     changed_since: datetime | None = None  # the oldest cursor changed in them since it last ran
 

@@ -1,8 +1,8 @@
 """Noticing that the warehouse has lost what was committed to it: deleted, damaged or put back.
 
 Every commit leaves its fence in the warehouse, and then in the store. A table whose fence is lower
-in the warehouse is lost, as is one that somebody dropped, and so is the data-through of all that
-was built from it.
+in the warehouse is lost, as is one that somebody dropped or that another workspace took over. So is
+the data-through of all that was built from it.
 """
 
 import re
@@ -41,7 +41,8 @@ from core.store.table_state import TableState
 from core.store.warehouse_tables import WarehouseTable
 from core.store.workspace import Workspace
 from core.text import counted, listed
-from core.warehouse.base import FENCES, WriterLease
+from core.warehouse import ownership
+from core.warehouse.base import WriterLease
 from core.warehouse.damage import DamagedError, LostError, outside_version
 
 _CHECKED = "warehouse_checked"
@@ -68,10 +69,8 @@ def check(workspace: Workspace, lease: WriterLease) -> None:
     try:
         if file is None or file.exists():
             with warehouse.opened(workspace.warehouse_url, lease) as opened:
-                if opened.columns(FENCES):
-                    found = dict(
-                        opened.rows(f"SELECT table_name, fence FROM {opened.name(FENCES)}")
-                    )
+                records, owner = ownership.records(opened), connect.owner(workspace)
+                found = {t: each.fence for t, each in records.items() if each.belongs_to(owner)}
                 absent = found.keys() - opened.tables()
                 found |= dict.fromkeys(_dropped(workspace, absent), 0)
     except LostError:
@@ -183,7 +182,7 @@ def lost_message(definitions: Definitions, lost: list[str]) -> str:
     ]
     return (
         f"The warehouse has lost {counted(len(lost), 'table')}: {listed(lost)}. It was deleted, "
-        "damaged or replaced by an older copy, or somebody dropped tables. "
+        "damaged or replaced by an older copy, or somebody dropped tables or took them over. "
     ) + (f"To mend that, run {listed(jobs)}." if jobs else "A full load mends that.")
 
 

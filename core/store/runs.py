@@ -56,6 +56,7 @@ class RunOptions(Frozen):
     only: Names = ()  # steps or patterns: run these and no others
     start_at: Names = ()  # run these, and the steps that build on them
     allow_drop: bool = False
+    take_over: bool = False
 
     @property
     def is_partial(self) -> bool:
@@ -132,6 +133,10 @@ class Run(SQLModel, table=True):
     @property
     def parsed_options(self) -> RunOptions:
         return RunOptions.model_validate(self.options or {})
+
+    @property
+    def takes_over(self) -> bool:
+        return self.parsed_options.take_over or bool((self.request or {}).get("take_over"))
 
     @property
     def parsed_request(self) -> Request | None:

@@ -10,10 +10,11 @@ from sqlalchemy import URL, make_url
 from sqlalchemy.exc import ArgumentError, DatabaseError
 from sqlmodel import Session
 
+from core import libpq
 from core.errors import BynineError, InputError
 from core.model.definitions import Definitions
 from core.model.secrets import DatabaseUrl
-from core.model.sources import Connection
+from core.model.sources import DEFAULT_LOCK_TIMEOUT, Connection
 from core.store import definitions, key_values, schema
 from core.store.database import Store
 from core.store.vault import Vault
@@ -105,6 +106,17 @@ class Workspace:
         return cached[1]
 
     @cached_property
+    def id(self) -> str:
+        """It is in the store, so a backup or a move keeps it and a workspace file does not."""
+        with self.store.read() as session:
+            return key_values.get(session, "workspace_id") or ""
+
+    @property
+    def is_upgraded(self) -> bool:
+        """Whether it was in use with bynine 0.1."""
+        return self.id.startswith("upgraded-")
+
+    @cached_property
     def is_demo(self) -> bool:
         with self.store.read() as session:
             return key_values.get(session, "demo") is not None
@@ -118,9 +130,20 @@ class Workspace:
         return self.warehouse_of(self.definitions())
 
     def warehouse_of(self, defined: Definitions) -> URL:
-        if url := defined.warehouse.url:
-            return parse_url(url.reveal())
-        return URL.create("duckdb", database=str(self.home / "warehouse.duckdb"))
+        """The warehouse's URL, which carries its other settings too."""
+        settings = defined.warehouse
+        if not settings.url:
+            return URL.create("duckdb", database=str(self.home / "warehouse.duckdb"))
+        url, options = parse_url(settings.url.reveal()), {}
+        if url.get_backend_name() != "postgresql":
+            if settings.schema:
+                raise InputError("Only a PostgreSQL warehouse takes a schema.")
+            return url
+        if settings.schema:
+            options[libpq.SCHEMA] = settings.schema
+        if settings.lock_timeout != DEFAULT_LOCK_TIMEOUT:
+            options[libpq.LOCK_SECONDS] = str(settings.lock_timeout.total_seconds())
+        return url.update_query_dict(options)
 
     def source_url(self, connection: Connection) -> URL:
         """The connection's URL with its secret in place. The store itself is refused."""

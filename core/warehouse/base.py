@@ -1,14 +1,15 @@
 """What both warehouses do in the same way, and the little that each does in its own."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from core.errors import BynineError
 from core.sql import quoted
-from core.warehouse.sql import literal
+from core.warehouse import ownership
+from core.warehouse.ownership import Kind, Owner
 from core.warehouse.target import Target
 from core.warehouse.text_forms import TextForms
 
@@ -20,14 +21,11 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 TEMPORARY = "_bynine_temp_"  # how the name of every temporary table starts
-FENCES = "_bynine_fences"
 FILES = "_bynine_files"
-LAST_RUNS = "_bynine_last_runs"
 MASKS = "_bynine_masks"
 OWN_TABLES = {
     MASKS: "table_name TEXT NOT NULL, column_name TEXT NOT NULL, mask TEXT NOT NULL",
-    FENCES: "table_name TEXT PRIMARY KEY, fence BIGINT NOT NULL",
-    LAST_RUNS: "step TEXT NOT NULL, job TEXT NOT NULL, run TEXT NOT NULL",
+    ownership.TABLES: ownership.COLUMNS,
     FILES: (
         "table_name TEXT NOT NULL, file TEXT NOT NULL, seen TEXT NOT NULL, problem TEXT, "
         "digest TEXT, file_time TIMESTAMPTZ, loaded_at TIMESTAMPTZ"
@@ -66,6 +64,9 @@ class WriterLease:
     confirm: Callable[[], None] = lambda: None  # raises if the hold is lost
     log: Callable[[str], None] = lambda _: None
     committed: Callable[[str], None] = lambda table: None
+    owner: Owner = Owner()  # noqa: RUF009
+    run: int | None = None
+    take_over: bool = False  # a person has agreed to replace tables that are not the owner's
 
 
 @dataclass(frozen=True)
@@ -81,11 +82,13 @@ class Warehouse(ABC):
     widest_decimal: ClassVar[int]
     longest_name: ClassVar[int]
     text_forms: TextForms
+    reserved_columns: ClassVar[Collection[str]] = ()
     # Whether a table keeps its rows when it is replaced, and takes only the differences.
     updates_in_place: ClassVar[bool] = False
+    has_schemas: ClassVar[bool] = False
 
-    def __init__(self, lease: WriterLease) -> None:
-        self.lease = lease
+    def __init__(self, lease: WriterLease, schema: str) -> None:
+        self.lease, self.schema = lease, schema
         self._known_columns: dict[str, dict[str, str]] = {}
 
     @abstractmethod
@@ -99,33 +102,51 @@ class Warehouse(ABC):
     def tables(self) -> set[str]:
         """The names of the tables and views in the warehouse's schema."""
 
+    @abstractmethod
+    def is_view(self, table: str) -> bool: ...
+
     @contextmanager
-    def transaction(self, table: str) -> Iterator[None]:
-        """All or nothing, as the table's one writer, and only while the hold is still ours."""
+    def transaction(self, table: str, kind: Kind = "table") -> Iterator[None]:
+        """All or nothing, as the table's one writer, and only while the hold is still ours.
+
+        Raises NotOwnedError if the table is somebody else's.
+        """
         fence = self.lease.fence
         assert fence is not None, "a reader cannot write"
         with self._sole_writer(table.lower(), fence):
             self.execute("BEGIN")
             try:
-                self._pass_fence(table.lower(), fence)
+                self.claim(table, kind)
                 yield
                 self.lease.confirm()
-                self.execute("COMMIT")
+                self._commit()
             except BaseException:
                 self._known_columns.clear()
                 self._roll_back()
                 raise
             self.lease.committed(table.lower())
 
-    def _pass_fence(self, table: str, fence: int) -> None:
-        mine = f"table_name = {literal(table)}"
-        seen = self.value(f"SELECT max(fence) FROM {self.name(FENCES)} WHERE {mine}")
-        if seen is None:
-            self.execute(f"INSERT INTO {self.name(FENCES)} VALUES ({literal(table)}, {fence})")
-        elif seen > fence:
+    def claim(self, table: str, kind: Kind = "table") -> None:
+        """Inside a transaction, before it writes a second table, such as a history."""
+        record, lease = ownership.record_of(self, table), self.lease
+        # Another workspace's fences say nothing about ours.
+        if record and record.belongs_to(lease.owner) and record.fence > (lease.fence or 0):
             raise FencedError(table)
-        elif seen < fence:
-            self.execute(f"UPDATE {self.name(FENCES)} SET fence = {fence} WHERE {mine}")
+        ownership.claim(self, table, record, kind)
+
+    def recorded_fence(self, table: str) -> int | None:
+        """The fence of this workspace's last commit to the table.
+
+        None if there is none, the table is missing, or it is to be taken over.
+        Raises NotOwnedError as `transaction` would.
+        """
+        record = ownership.record_of(self, table)
+        ownership.refuse_others(self, table, record)
+        is_own = ownership.is_own(record, self.lease.owner)
+        return record.fence if record and is_own and self.columns(table) else None
+
+    def _commit(self) -> None:
+        self.execute("COMMIT")
 
     def value(self, sql: str, parameters: Sequence[object] = ()) -> Any:
         """The first column of the first row, or None."""
@@ -136,6 +157,11 @@ class Warehouse(ABC):
         """Run statements, with `?` for parameters. Returns the rows that the last one changed."""
         self._known_columns.clear()
         return self._execute(sql, parameters)
+
+    def run_script(self, sql: str) -> int | None:
+        """Run a user's statements. Returns the rows that the last one changed."""
+        self.allow_more_memory()
+        return self.execute(sql)
 
     def columns(self, table: str) -> dict[str, str]:
         """Each column's SQL type, in order. Empty if there is no such table."""
@@ -240,8 +266,11 @@ class Warehouse(ABC):
         """
 
     @abstractmethod
-    def altering(self, table: str) -> AbstractContextManager[None]:
-        """Inside a transaction and this block, columns can be dropped and retyped under views."""
+    def altering(self, table: str, columns: Collection[str]) -> AbstractContextManager[None]:
+        """Inside a transaction and this block, these columns can be dropped and retyped.
+
+        Views and policies that depend on them are kept. Alter nothing of the table before this.
+        """
 
     @abstractmethod
     def make_private(self, table: str) -> None:

@@ -43,7 +43,7 @@ def append(
     warehouse: Warehouse, table: str, schema: pa.Schema, batches: Iterable[pa.RecordBatch]
 ) -> int:
     """Inside a transaction, add rows by column name, making or widening the table as need be."""
-    fitted = _fitting(warehouse, table, schema_with_lists(warehouse, table), schema, ())
+    fitted = fitting_file(warehouse, table, schema)
     with reshaped(warehouse, table, fitted):
         return warehouse.insert(table, fitted, converted(batches, fitted), in_order=True)
 
@@ -68,7 +68,8 @@ def reshaped(
         yield
         return
     retyped = [f for f in schema if f.name in existing and not is_declared_as(f, existing[f.name])]
-    with warehouse.altering(table) if retyped or dropped else nullcontext():
+    changing = [*(field.name for field in retyped), *dropped]
+    with warehouse.altering(table, changing) if changing else nullcontext():
         for field in schema:
             if field.name not in existing:
                 warehouse.execute(f"{alter} ADD COLUMN {_declared(field)}")
@@ -108,12 +109,20 @@ def fitting(
     return _fitting(warehouse, table, schema_of(warehouse, table) or (), arriving, empty)
 
 
+def fitting_file(
+    warehouse: Warehouse, table: str, arriving: pa.Schema, ignoring: str = "FALSE"
+) -> pa.Schema:
+    """As `fitting`, where arrays arrive as lists. Rows that meet `ignoring` are to be replaced."""
+    return _fitting(warehouse, table, schema_with_lists(warehouse, table), arriving, (), ignoring)
+
+
 def _fitting(
     warehouse: Warehouse,
     table: str,
     existing: Iterable[pa.Field],
     arriving: pa.Schema,
     empty: Collection[str],
+    ignoring: str = "FALSE",
 ) -> pa.Schema:
     by_name = {field.name.lower(): field for field in existing}
     fields = []
@@ -124,7 +133,7 @@ def _fitting(
         elif old.type == field.type or (field.name in empty and old.type != pa.null()):
             fields.append(old)
         else:
-            kind = _holding_both(warehouse, table, old, field.type)
+            kind = _holding_both(warehouse, table, old, field.type, ignoring)
             fields.append(field.with_name(old.name).with_type(kind))
     return pa.schema(fields)
 
@@ -191,6 +200,11 @@ def storable(warehouse: Warehouse, schema: pa.Schema) -> pa.Schema:
             raise ColumnError(
                 f"Column '{name}' needs a name of 1 to {warehouse.longest_name} bytes."
             )
+        if name in warehouse.reserved_columns:
+            raise ColumnError(
+                f"PostgreSQL keeps the column name {name} for itself. Leave it out or rename it, "
+                "as a dataset's `exclude` or `query` can."
+            )
         if name.lower() in fields:
             raise ColumnError(f"Two columns are named {name}, letter case aside. Rename one.")
         own_type = warehouse.text_forms.own_type(typed_text.type_of(field))
@@ -215,14 +229,17 @@ def _exactly(column: pa.Array, field: pa.Field) -> pa.Array:
         raise ColumnError(f"Column {field.name} cannot be stored exactly: {error}") from error
 
 
-def _holding_both(warehouse: Warehouse, table: str, old: pa.Field, new: pa.DataType) -> pa.DataType:
+def _holding_both(
+    warehouse: Warehouse, table: str, old: pa.Field, new: pa.DataType, ignoring: str
+) -> pa.DataType:
     if (kind := common_type(old.type, new, warehouse.widest_decimal)) is not None:
         return kind
     column = _as_text(warehouse, old)
     would_change = f"{column} IS NOT NULL"
     if _is_number_in_text(old.type, new):
         would_change = f"length(rtrim(split_part({column}, '.', 2), '0')) > {new.scale}"
-    if warehouse.rows(f"SELECT 1 FROM {warehouse.name(table)} WHERE {would_change} LIMIT 1"):
+    staying = f"SELECT 1 FROM {warehouse.name(table)} WHERE ({ignoring}) IS NOT TRUE"
+    if warehouse.rows(f"{staying} AND {would_change} LIMIT 1"):
         raise ChangedTypeError(
             f"Column {old.name} is {warehouse.columns(table)[old.name].upper()} in {table}, "
             f"but now arrives as {sql_type(new)}. Nothing was changed."

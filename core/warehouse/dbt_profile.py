@@ -15,10 +15,8 @@ _LIBPQ_OPTIONS = ("host", "sslmode", "sslcert", "sslkey", "sslrootcert")
 
 def target(url: URL, warehouse: Warehouse) -> dict[str, Any]:
     """It holds no secret: the password is read from PASSWORD_VARIABLE."""
-    user, database, schema = warehouse.rows(
-        "SELECT current_user, current_database(), current_schema()"
-    )[0]
-    shared = {"schema": schema, "threads": 4}
+    [(user, database)] = warehouse.rows("SELECT current_user, current_database()")
+    shared = {"schema": warehouse.schema, "threads": 4}
     if file := embedded_file(url):
         # A command step may have the file when dbt is ready for it.
         return {"type": "duckdb", "path": str(file), "retries": {"connect_attempts": 10}, **shared}

@@ -1,7 +1,6 @@
 """Files' rows and the record of those files, which change in one transaction."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from dataclasses import astuple, dataclass
 from datetime import datetime
 
@@ -9,10 +8,11 @@ import pyarrow as pa
 
 from core.files.columns import kind_of
 from core.sql import quoted
-from core.warehouse import columns, removed
+from core.warehouse import columns, merge, removed
 from core.warehouse.base import FILES, Warehouse
 from core.warehouse.column_types import sql_type
 from core.warehouse.sql import literal
+from core.warehouse.target import Target
 
 FILE_COLUMN = "_file"
 
@@ -30,6 +30,9 @@ class FileRecord:
 
 def records(warehouse: Warehouse, table: str) -> dict[str, FileRecord]:
     """What is known of each file. Dropping the table forgets what was loaded into it."""
+    if warehouse.recorded_fence(table) is None and warehouse.columns(table):
+        with warehouse.transaction(table):  # it is taken over even if no file is new
+            pass
     mine = f"FROM {warehouse.name(FILES)} WHERE table_name = {literal(table.lower())}"
     found = warehouse.rows(f"SELECT file, seen, problem, digest, file_time, loaded_at {mine}")
     known = {row[0]: FileRecord(*row) for row in found}
@@ -75,12 +78,35 @@ def count(warehouse: Warehouse, table: str, file: str | None = None) -> int:
     return int(warehouse.value(f"SELECT count(*) FROM {warehouse.name(table)} WHERE {which}"))
 
 
-@contextmanager
-def replacing(warehouse: Warehouse, table: str, file: str, now: datetime) -> Iterator[int]:
-    """Inside a transaction, delete a file's rows, and give how many. Add its new ones inside."""
-    its_rows = f"{FILE_COLUMN} = {literal(file)}"
+def replace(
+    warehouse: Warehouse,
+    table: str,
+    file: str,
+    schema: pa.Schema,
+    batches: Iterable[pa.RecordBatch],
+    now: datetime,
+) -> tuple[int, int]:
+    """Inside a transaction, replace a file's rows. Returns how many it has now, and had before."""
+    its_rows, target = f"{FILE_COLUMN} = {literal(file)}", Target.keyed(table)
+    before = count(warehouse, table, file)
     with removed.keeping_unmatched(warehouse, table, its_rows, now):
-        yield warehouse.execute(f"DELETE FROM {warehouse.name(table)} WHERE {its_rows}") or 0
+        if not warehouse.updates_in_place:
+            warehouse.remove(target, its_rows)
+            return append(warehouse, table, file, schema, batches), before
+        fitted = columns.fitting_file(
+            warehouse, table, _with_file_column(schema), ignoring=its_rows
+        )
+        for old in columns.schema_with_lists(warehouse, table):
+            new = fitted.field(old.name) if old.name in fitted.names else old
+            if old.type == pa.string() != new.type:  # the file's earlier text may not convert
+                blank = f"SET {quoted(old.name)} = NULL"
+                warehouse.execute(f"UPDATE {warehouse.name(table)} {blank} WHERE {its_rows}")
+        with (
+            merge.staged(warehouse, fitted, _marked(batches, file), like=table) as rows,
+            columns.reshaped(warehouse, table, fitted),
+        ):
+            warehouse.match(target, merge.STAGE, f"t.{its_rows}")
+    return rows, before
 
 
 def retype(
@@ -89,7 +115,7 @@ def retype(
     """Inside a transaction, turn the `stored` columns whose kind differs into the schema's."""
     for field in schema:
         if field.name in stored and kind_of(stored[field.name]) != kind_of(field.type):
-            with warehouse.altering(table):
+            with warehouse.altering(table, [field.name]):
                 warehouse.retype(table, field.name, sql_type(field.type))
             warehouse.lease.log(f"Changed column {field.name} to {kind_of(field.type)}.")
 
@@ -102,7 +128,12 @@ def append(
     batches: Iterable[pa.RecordBatch],
 ) -> int:
     """Inside a transaction, add a file's rows, each marked with its name."""
-    marked = (batch.append_column(FILE_COLUMN, pa.repeat(file, len(batch))) for batch in batches)
-    return columns.append(
-        warehouse, table, schema.append(pa.field(FILE_COLUMN, pa.string())), marked
-    )
+    return columns.append(warehouse, table, _with_file_column(schema), _marked(batches, file))
+
+
+def _with_file_column(schema: pa.Schema) -> pa.Schema:
+    return schema.append(pa.field(FILE_COLUMN, pa.string()))
+
+
+def _marked(batches: Iterable[pa.RecordBatch], file: str) -> Iterator[pa.RecordBatch]:
+    return (batch.append_column(FILE_COLUMN, pa.repeat(file, len(batch))) for batch in batches)

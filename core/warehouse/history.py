@@ -17,6 +17,7 @@ def record(
     warehouse: Warehouse, table: str, history: str, key: Sequence[str], now: datetime
 ) -> tuple[int, int]:
     """Inside the table's transaction. Returns how many versions began, and how many ended."""
+    warehouse.claim(history)
     columns, name = warehouse.columns(table), warehouse.name(history)
     spelt = _fit(warehouse, columns, history)
     by_lower = {column.lower(): column for column in columns}
@@ -78,15 +79,18 @@ def _fit(warehouse: Warehouse, columns: Mapping[str, str], history: str) -> dict
     by_lower = {column.lower(): column for column in existing}
     for column, kind in columns.items():
         if (old := by_lower.get(column.lower())) is None:
-            warehouse.execute(f"ALTER TABLE {name} ADD COLUMN {quoted(column)} {kind}")
-        elif existing[old].upper() in _TEXT and is_typed_text(kind):
+            continue  # it is added last, since nothing may be altered before `altering`
+        if existing[old].upper() in _TEXT and is_typed_text(kind):
             _from_text(warehouse, history, old, kind)
         elif is_typed_text(existing[old]) and kind.upper() in _TEXT:
-            with warehouse.altering(history):
+            with warehouse.altering(history, [old]):
                 text = warehouse.text_forms.printed(quoted(old), existing[old])
                 warehouse.retype(history, old, kind, text)
         elif existing[old] != kind:
             _retype(warehouse, history, old, existing[old], kind)
+    for column, kind in columns.items():
+        if column.lower() not in by_lower:
+            warehouse.execute(f"ALTER TABLE {name} ADD COLUMN {quoted(column)} {kind}")
     return {column: by_lower.get(column.lower(), column) for column in columns}
 
 
@@ -109,5 +113,5 @@ def _retype(warehouse: Warehouse, history: str, column: str, old: str, new: str)
             raise refusal
     except StatementError as error:
         raise refusal from error
-    with warehouse.altering(history):
+    with warehouse.altering(history, [column]):
         warehouse.retype(history, column, new)

@@ -98,6 +98,9 @@ class Rerun(Frozen):
         default=(), alias="from", description="Run these steps, and those that build on them."
     )
     allow_drop: bool = Field(default=False, description="Let a load remove most of its table.")
+    take_over: bool = Field(
+        default=False, description="Let this workspace own and replace tables it did not make."
+    )
 
 
 class Start(Reasoned, Rerun):

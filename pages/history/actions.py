@@ -61,8 +61,13 @@ def _reruns(detail: RunDetail) -> Run | None:
         )
     if any("--allow-drop" in (step.error or "") for step in detail.steps):
         offered["Rerun and allow the removal"] = (
-            RunOptions(allow_drop=True),
+            RunOptions(allow_drop=True, take_over=run.takes_over),
             "The removed rows are kept aside for 30 days.",
+        )
+    if any("--take-over" in (step.error or "") for step in detail.steps):
+        offered["Take over the tables and rerun"] = (
+            RunOptions(take_over=True),
+            "This workspace replaces their rows and columns, and owns them from now on.",
         )
     chosen = None
     for number, (label, (options, about)) in enumerate(offered.items()):

@@ -100,6 +100,8 @@ def _story(run: Run) -> str:
         asked += f" From {plain(listed(options.start_at))}."
     if options.allow_drop:
         asked += " Large removals were allowed."
+    if run.takes_over:
+        asked += " It was allowed to take over tables."
     if run.kind is RunKind.EXTRACT:
         asked += f" {plain(_request_words(ExtractRequest.model_validate(run.request)))}"
     return f"{' '.join(told)}  \n:gray[{asked}]"

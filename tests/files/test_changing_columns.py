@@ -47,6 +47,24 @@ def test_a_view_survives_a_column_of_another_kind(inbox, postgres_url):
         assert sorted(reader.execute("TABLE zips")) == [("02134",), ("10001",)]
 
 
+@pytest.mark.parametrize("inbox", ["postgres"], indirect=True)
+def test_a_corrected_file_writes_only_the_rows_that_differ(inbox, postgres_url):
+    inbox.drop("0.csv", "id,qty,note\n9,9,z\n", age=95)
+    inbox.drop("1.csv", "id,qty,note\n1,5,\n2,6,\n3,7,x\n", age=90)
+    inbox.load()
+    before = set(inbox.rows("id, ctid::text"))
+    with psycopg.connect(postgres_url, autocommit=True) as user:
+        user.execute(
+            "ALTER TABLE ledger ADD UNIQUE (id); CREATE TABLE notes (id bigint "
+            "REFERENCES ledger (id) ON DELETE CASCADE); INSERT INTO notes VALUES (1), (2), (9)"
+        )
+        inbox.drop("1.csv", "id,qty\n1,5\n2,60\n3,7\n")
+        inbox.load()
+        assert sorted(user.execute("TABLE notes")) == [(1,), (2,), (9,)]
+    assert inbox.rows("id, qty, note") == [(1, 5, None), (2, 60, None), (3, 7, None), (9, 9, "z")]
+    assert {id for id, _ in before - set(inbox.rows("id, ctid::text"))} == {2, 3}
+
+
 def test_a_bad_file_is_set_aside_until_the_step_says_how_to_read_it(inbox):
     inbox.drop("1.csv", "id,qty\n1,5\n", age=90)
     inbox.drop("2.csv", "id,qty\n2,many\n", age=80)

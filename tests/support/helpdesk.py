@@ -15,6 +15,7 @@ from core.steps.extract import verify
 from core.store import ledger
 from core.warehouse import opened
 from core.warehouse.base import WriterLease
+from tests.support import decoys
 from tests.support.steps import step_context
 
 WORKSPACE = """
@@ -104,7 +105,7 @@ def warehouse_section(request):
     url, schema = _database_on(request.getfixturevalue("postgres_server")), f"s{uuid4().hex}"
     with psycopg.connect(url) as connection:
         connection.execute(f"CREATE SCHEMA {schema}")
-    return f'[warehouse]\nurl = "{url}?options=-c%20search_path%3D{schema}"'
+    return f'[warehouse]\nurl = "{url}?options=-c%20search_path%3D{schema},{decoys.SCHEMA}"'
 
 
 @pytest.fixture

@@ -114,3 +114,21 @@ def test_with_no_key_equal_rows_are_counted(loaded):
 
     assert loaded.loaded() == [1, 2, 2, 3]
     assert set(loaded.warehouse("SELECT ctid::text FROM ods_tickets")) < before
+
+
+def test_a_column_name_that_postgresql_reserves_is_refused_with_a_remedy(loaded):
+    loaded.run("ALTER TABLE tickets ADD COLUMN xmin INT")
+    with pytest.raises(BynineError, match=r"column name xmin.*`exclude`"):
+        loaded.step()
+    loaded.define(f'{DATASET}\nexclude = ["xmin"]')
+    loaded.step()
+
+
+@pytest.mark.parametrize("width", [1200, 1700])
+def test_a_table_too_wide_for_postgresql_is_refused_with_a_remedy(helpdesk, width):
+    helpdesk.run("DROP TABLE tickets")
+    helpdesk.run(f"CREATE TABLE tickets ({', '.join(f'c{n} INT DEFAULT 1' for n in range(width))})")
+    helpdesk.run("INSERT INTO tickets DEFAULT VALUES")
+    helpdesk.define("")
+    with pytest.raises(BynineError, match="Leave some columns out"):
+        helpdesk.step()

@@ -1,7 +1,6 @@
 """One file's rows into the table, with the record of it."""
 
 from collections.abc import Iterator
-from contextlib import nullcontext
 from datetime import datetime
 from pathlib import Path
 
@@ -59,9 +58,11 @@ def load(
             if step.checks.max_drop is not None:
                 judge.rows_before = files.count(warehouse, table, previous) if previous else 0
             files.retype(warehouse, table, stored, source.schema)
-            earlier = files.replacing(warehouse, table, file.name, now)
-            with earlier if replacing else nullcontext(0) as removed:
-                rows = files.append(warehouse, table, file.name, source.schema, reported(source))
+            arriving = (table, file.name, source.schema, reported(source))
+            if replacing:
+                rows, removed = files.replace(warehouse, *arriving, now)
+            else:
+                rows, removed = files.append(warehouse, *arriving), 0
             files.put(warehouse, table, record)
             if file.has_changed():
                 raise StillWritingError

@@ -14,7 +14,7 @@ from core import filesystem
 from core.errors import unknown
 from core.sql import quoted
 from core.store.workers import SILENCE
-from core.warehouse import damage
+from core.warehouse import damage, ownership
 from core.warehouse.base import OWN_TABLES, WarehouseError, WriterLease
 from core.warehouse.duckdb import memory
 from core.warehouse.duckdb.lock import PauseWatch, Queue, Ticket
@@ -260,6 +260,9 @@ def _connect(path: Path, limits: Mapping[str, str]) -> duckdb.DuckDBPyConnection
                 )
         for name, columns in OWN_TABLES.items():
             database.execute(f"CREATE TABLE IF NOT EXISTS {name} ({columns})")
+        with suppress(duckdb.CatalogException):  # there is nothing of bynine 0.1's to upgrade
+            database.table(ownership.OLD_FENCES)
+            database.execute(f"BEGIN; {ownership.upgrade_statements(quoted, 'main')}; COMMIT")
         on_failure.pop_all()
     return database
 

@@ -1,7 +1,7 @@
 """The embedded warehouse."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -54,7 +54,7 @@ class DuckWarehouse(Warehouse):
     def __init__(
         self, lease: WriterLease, file: duck_file.SharedFile, connection: duckdb.DuckDBPyConnection
     ) -> None:
-        super().__init__(lease)
+        super().__init__(lease, "main")
         self._file, self._connection = file, connection
         self.text_forms = DuckTextForms(self, connection)
         self._memory_mb = file.allow_memory(for_users_sql=False)
@@ -67,6 +67,10 @@ class DuckWarehouse(Warehouse):
             "SELECT lower(table_name) FROM information_schema.tables WHERE table_schema = 'main'"
         )
         return {name for (name,) in self.rows(query)}
+
+    def is_view(self, table: str) -> bool:
+        views = "SELECT 1 FROM duckdb_views() WHERE schema_name = 'main' AND lower(view_name) = ?"
+        return bool(self.rows(views, [table.lower()]))
 
     def allow_more_memory(self) -> None:
         self._memory_mb = self._file.allow_memory(for_users_sql=True)
@@ -202,8 +206,8 @@ class DuckWarehouse(Warehouse):
         self.execute(f"INSERT INTO {self.name(table)} BY NAME SELECT * FROM {self.name(stage)}")
 
     def fingerprint(self, expressions: Sequence[str]) -> str:
-        # By themselves, empty and NULL lists leave no trace in a hash.
-        return f"hash({', '.join(f'{each}, {each} IS NULL' for each in expressions)})"
+        # DuckDB's own hash() is the same for many values that differ, such as 0.00 and -0.01.
+        return f"md5_number_lower(CAST(ROW({', '.join(expressions)}) AS VARCHAR))"
 
     def index(self, table: str, *indexes: Sequence[str]) -> None:
         """Scanning a column is as quick, and costs nothing to keep up."""
@@ -227,7 +231,7 @@ class DuckWarehouse(Warehouse):
             batches: pa.RecordBatchReader = result.to_arrow_reader(_SCAN_ROWS)
             yield batches.schema, batches
 
-    def altering(self, table: str) -> AbstractContextManager[None]:
+    def altering(self, table: str, columns: Collection[str]) -> AbstractContextManager[None]:
         return nullcontext()  # a view is only text until it is read
 
     def make_private(self, table: str) -> None:

@@ -109,19 +109,23 @@ def _match_whole_rows(warehouse: Warehouse, table: str, stage: str, scope: str) 
     names = name_list(warehouse.columns(stage))
 
     def copies(alias: str, expressions: Sequence[str], rows: str) -> str:
-        text = f"CAST(ROW({', '.join(expressions)}) AS TEXT)"
-        return (
-            "(SELECT *, row_number() OVER (PARTITION BY digest) AS copy FROM ("
-            f"SELECT {alias}.tableoid AS part, {alias}.ctid AS place, "
-            f"sha256(convert_to({text}, getdatabaseencoding())) AS digest FROM {rows}) AS digests)"
-        )
+        """Each row's place, a 128-bit hash of it, and which copy it is."""
+        row = f"ROW({', '.join(expressions)})"
+        text = f'CAST({row} AS TEXT) COLLATE "C"'
+        return f"""(
+            SELECT *, row_number() OVER (PARTITION BY high, low) AS copy FROM (
+                SELECT part, place, hashtextextended(text, 0), hashtextextended(text, 1)
+                FROM (SELECT {alias}.tableoid, {alias}.ctid, {text} FROM {rows} OFFSET 0)
+                    AS texts (part, place, text)
+            ) AS hashes (part, place, high, low)
+        )"""
 
     held = copies("t", [f"t.{quoted(each)}" for each in values], f"{name} AS t WHERE {scope}")
     arriving = copies("s", list(values.values()), f"{staged} AS s")
     count = warehouse.execute(
         f"CREATE TEMP TABLE {unmatched} AS "
         "SELECT held.part, held.place AS leaves, arriving.place AS arrives "
-        f"FROM {held} AS held FULL JOIN {arriving} AS arriving USING (digest, copy) "
+        f"FROM {held} AS held FULL JOIN {arriving} AS arriving USING (high, low, copy) "
         "WHERE held.place IS NULL OR arriving.place IS NULL"
     )
     if count:

@@ -1,8 +1,7 @@
 """The warehouse on PostgreSQL."""
 
-import re
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from itertools import islice
 from typing import TYPE_CHECKING, Any
@@ -10,12 +9,13 @@ from uuid import uuid4
 from zlib import crc32
 
 import psycopg
+from psycopg.pq import TransactionStatus
 from psycopg.types.string import TextLoader
 from sqlalchemy import URL
 
-from core import libpq
 from core.model.sources import Dataset
 from core.sql import quoted
+from core.warehouse import ownership
 from core.warehouse.base import (
     OWN_TABLES,
     TEMPORARY,
@@ -27,9 +27,8 @@ from core.warehouse.base import (
     WarehouseError,
     WriterLease,
 )
-from core.warehouse.damage import LostError
-from core.warehouse.postgres import in_place, reshape, views
-from core.warehouse.postgres.missing import database_is_gone
+from core.warehouse.postgres import dependents, in_place, locks, reshape
+from core.warehouse.postgres.session import Session
 from core.warehouse.postgres.text_forms import PostgresTextForms
 from core.warehouse.sql import literal, name_list
 from core.warehouse.target import Target
@@ -43,93 +42,95 @@ _LOCK_CLASS = 0x62796E39
 _COPY_ROWS = 8192
 _NEW = f"{TEMPORARY}new"
 _AS_TEXT = f"{TEMPORARY}as_text"
-_MARK_OR_QUOTED = re.compile(r"""\?|"[^"]*"|'[^']*'""")
-
-_SESSION = libpq.settings(
-    "SESSION",
-    # This frees the tables that a paused worker was reading. Its successor frees the one it wrote.
-    idle_in_transaction_session_timeout="10min",
-    # The server's defaults suit small queries on spinning disks, and make a merge scan the table.
-    work_mem="64MB",
-    random_page_cost="1.1",
-    jit="off",
-)
 
 
 @contextmanager
 def opened(url: URL, lease: WriterLease) -> Iterator[Warehouse]:
-    try:
-        borrowed = libpq.Borrowed(libpq.address(url, connect_timeout=10))
-        if libpq.is_transaction_pooled(borrowed.connection, url):
-            borrowed.close()
-            raise WarehouseError(f"The warehouse {libpq.NEEDS_SESSIONS}")
-    except psycopg.Error as error:
-        kind = LostError if database_is_gone(url, error) else WarehouseError
-        raise kind(f"The warehouse cannot be reached: {error}") from error
-    with closing(borrowed):
-        warehouse = PostgresWarehouse(lease, url, borrowed)
-        warehouse.prepare()
+    with closing(Session(url, lease)) as session:
+        found = ", ".join(
+            f"to_regclass(quote_ident(current_schema()) || '.{table}') IS NOT NULL"
+            for table in (ownership.OLD_FENCES, *OWN_TABLES)
+        )
+        [(first, is_old, *has_own)] = session.open(f"SELECT current_schema(), {found}")
+        if not (schema := session.chosen_schema or first):
+            raise WarehouseError(
+                "No schema on the warehouse role's search path exists, or the role may use none. "
+                "Name one as schema under [warehouse]."
+            )
+        warehouse = PostgresWarehouse(lease, schema, session)
+        if lease.fence is not None and (is_old or schema != first or not all(has_own)):
+            warehouse.make_own_tables()
         yield warehouse
 
 
 class PostgresWarehouse(Warehouse):
     widest_decimal = 76
     longest_name = 63
+    reserved_columns = ("tableoid", "xmin", "cmin", "xmax", "cmax", "ctid")
     updates_in_place = True
+    has_schemas = True
 
-    def __init__(self, lease: WriterLease, url: URL, borrowed: libpq.Borrowed) -> None:
-        super().__init__(lease)
-        self._url, self._borrowed, self._connection = url, borrowed, borrowed.connection
+    def __init__(self, lease: WriterLease, schema: str, session: Session) -> None:
+        super().__init__(lease, schema)
+        self._session, self._errors = session, session.errors
         self.text_forms = PostgresTextForms(self)
         self._with_nul: set[str] = set()
 
-    def prepare(self) -> None:
-        """Set the session up, in one round trip, and make bynine's own tables for a writer."""
-        fence = self.lease.fence
-        name = "bynine" if fence is None else f"bynine {fence}"
-        found = ", ".join(
-            f"to_regclass(quote_ident(current_schema()) || '.{table}')" for table in OWN_TABLES
-        )
-        sql = [*_SESSION, f"SET application_name = '{name}'", f"SELECT current_schema(), {found}"]
-        with self._errors():
-            [(self._schema, *tables)] = libpq.last_rows(self._connection, sql)
-        if self._schema is None:
-            raise WarehouseError("No schema on the warehouse role's search path exists.")
-        for (name, columns), exists in zip(OWN_TABLES.items(), tables, strict=True):
-            if fence is not None and not exists:
-                lock = f"SELECT pg_advisory_xact_lock({_LOCK_CLASS}, 0)"
-                self.execute(f"{lock}; CREATE TABLE IF NOT EXISTS {self.name(name)} ({columns})")
+    @property
+    def _connection(self) -> psycopg.Connection[Any]:
+        return self._session.connection
+
+    def make_own_tables(self) -> None:
+        """Make the schema too if need be, and upgrade what bynine 0.1 left."""
+        self.execute("BEGIN")
+        self.execute(f"SELECT pg_advisory_xact_lock({_LOCK_CLASS}, 0)")
+        try:
+            # Even with IF NOT EXISTS, this would need the right to make schemas.
+            if not self.rows("SELECT FROM pg_namespace WHERE nspname = ?", [self.schema]):
+                self.execute(f"CREATE SCHEMA {quoted(self.schema)}")
+            tables = self.tables()
+            for table in OWN_TABLES.keys() - tables:
+                self.execute(f"CREATE TABLE {self.name(table)} ({OWN_TABLES[table]})")
+        except StatementError as error:
+            raise WarehouseError(
+                f"bynine cannot make its tables in the schema {self.schema}: "
+                f"{str(error).splitlines()[0]}. Make the schema, and let this role create in it."
+            ) from error
+        if ownership.OLD_FENCES in tables:
+            self.execute(ownership.upgrade_statements(self.name, self.schema))
+        self._commit()
 
     def name(self, table: str) -> str:
-        schema = "pg_temp" if table.startswith(TEMPORARY) else quoted(self._schema)
+        schema = "pg_temp" if table.startswith(TEMPORARY) else quoted(self.schema)
         return f"{schema}.{quoted(table.lower())}"
 
     def tables(self) -> set[str]:
         found = self.rows(
             "SELECT relname FROM pg_class JOIN pg_namespace AS n ON n.oid = relnamespace "
-            f"WHERE nspname = {literal(self._schema)} AND relkind IN ('r', 'p', 'v', 'm', 'f')"
+            f"WHERE nspname = {literal(self.schema)} AND relkind IN ('r', 'p', 'v', 'm', 'f')"
         )
         return {name for (name,) in found}
 
+    def is_view(self, table: str) -> bool:
+        found = f"SELECT relkind FROM pg_class WHERE oid = to_regclass({literal(self.name(table))})"
+        return self.value(found) in ("v", "m", "f")
+
     def _execute(self, sql: str, parameters: Sequence[object]) -> int | None:
         with self._errors():
-            cursor = self._run(sql, parameters)
-            while cursor.nextset():
-                pass
-            return cursor.rowcount if cursor.rowcount >= 0 and not cursor.description else None
+            return _changed_rows(self._session.run(sql, parameters))
+
+    def run_script(self, sql: str) -> int | None:
+        self._known_columns.clear()
+        with self._errors():
+            return _changed_rows(self._session.run(sql, alone=True))
 
     def rows(self, sql: str, parameters: Sequence[object] = ()) -> list[tuple[Any, ...]]:
         with self._errors():
-            return self._run(sql, parameters).set_result(-1).fetchall()
-
-    def _run(self, sql: str, parameters: Sequence[object]) -> psycopg.Cursor[Any]:
-        if parameters:
-            escaped = sql.replace("%", "%%")
-            sql = _MARK_OR_QUOTED.sub(lambda found: "%s" if found[0] == "?" else found[0], escaped)
-        return self._connection.execute(sql, parameters or None)
+            return self._session.run(sql, parameters).fetchall()
 
     def read_only(self, sql: str, most_rows: int) -> TextResult:
-        self.execute("BEGIN READ ONLY; SELECT 1")  # after a first query it cannot be made writable
+        # After a first query it cannot be made writable.
+        self.execute(f"BEGIN READ ONLY; {self._session.whole_wait()}; SELECT 1")
         with self._errors(), self._connection.cursor() as cursor:
             types = cursor.adapters.types
             for each in types:
@@ -165,23 +166,17 @@ class PostgresWarehouse(Warehouse):
         name, create = self.name(table), f"CREATE TEMP TABLE {_NEW} AS\n{select}"
         with self._errors():
             try:  # asking for a binary result makes the server take one statement only
-                count = self._connection.execute(create, binary=True).rowcount
+                count = self._session.run(create, alone=True, binary=True).rowcount
             except psycopg.errors.SyntaxError as error:
                 if error.diag.source_function == "exec_parse_message":
                     raise SeveralStatementsError from None
                 raise
-        # Altering rather than dropping keeps views, grants and indexes.
-        old, new = self.columns(table), self.columns(_NEW)
-        if not old:
-            self.execute(f"CREATE TABLE {name} AS TABLE {self.name(_NEW)}")
-        elif list(old.items()) == list(new.items()):  # this holds up no reader
+        if self.columns(table):  # altering it, and not dropping it, keeps all that is attached
             self.analyze(_NEW)
-            self.match(Target.keyed(table), _NEW)
+            with reshape.to_columns(self, table, self.columns(_NEW)):
+                self.match(Target.keyed(table), _NEW)
         else:
-            with self.altering(table):
-                self.execute(f"DELETE FROM {name}")
-                reshape.to_columns(self, table, new)
-                self.execute(f"INSERT INTO {name} TABLE {_NEW}")
+            self.execute(f"CREATE TABLE {name} AS TABLE {self.name(_NEW)}")
         self.execute(f"DROP TABLE {self.name(_NEW)}")
         self.analyze(table)
         return count
@@ -216,7 +211,10 @@ class PostgresWarehouse(Warehouse):
 
         types = list(map(self.columns(table).__getitem__, schema.names))
         sql = f"COPY {self.name(table)} ({name_list(schema.names)}) FROM STDIN (FORMAT binary)"
+        if not table.startswith(TEMPORARY):  # the rows can be sent only once, so it is locked first
+            self.execute(f"INSERT INTO {self.name(table)} SELECT WHERE FALSE")
         with self._errors(), self._connection.cursor() as cursor:
+            cursor.execute(self._session.whole_wait())
             with cursor.copy(sql) as copy:
                 copy.write(HEADER)
                 for batch in batches:
@@ -229,6 +227,7 @@ class PostgresWarehouse(Warehouse):
                             )
                         )
                 copy.write(TRAILER)
+            self._connection.execute(locks.setting(locks.ATTEMPT_SECONDS, "LOCAL"))
             return cursor.rowcount
 
     def _note_nul(self, column: str) -> None:
@@ -304,22 +303,28 @@ class PostgresWarehouse(Warehouse):
     ) -> Iterator["Scan"]:
         from core import sources
 
-        dataset = Dataset(connection="warehouse", table=f"{self._schema}.{table.lower()}")
+        assert self._connection.info.transaction_status == TransactionStatus.IDLE
+        self._session.close()  # a pooler may have no second connection to give
+        dataset = Dataset(connection="warehouse", table=f"{self.schema}.{table.lower()}")
+        url, lease, timeout = self._session.url, self.lease, self._session.timeout
         with (
-            sources.connect(self._url, "UTC", self.lease.check, filtered=True) as session,
+            sources.connect(url, "UTC", lease.check, timeout, lease.log, filtered=True) as session,
             session.read(dataset, sources.Selection(columns=names)) as stream,
         ):
             yield stream.schema, stream
 
-    def altering(self, table: str) -> AbstractContextManager[None]:
-        return views.set_aside(self, table)
+    def altering(self, table: str, columns: Collection[str]) -> AbstractContextManager[None]:
+        return dependents.set_aside(self, table, columns)
 
     def make_private(self, table: str) -> None:
-        views.revoke_all(self, self.name(table))
+        dependents.revoke_all(self, self.name(table))
 
     def interrupt(self) -> None:
-        with suppress(psycopg.Error):
-            self._borrowed.cancel(5)
+        self._session.interrupt()
+
+    def _commit(self) -> None:
+        with self._errors():  # a deferred constraint may need a lock
+            self._connection.execute(f"{self._session.whole_wait()}; COMMIT")
 
     def _roll_back(self) -> None:
         with suppress(psycopg.Error):
@@ -327,37 +332,39 @@ class PostgresWarehouse(Warehouse):
 
     @contextmanager
     def _sole_writer(self, table: str, fence: int) -> Iterator[None]:
-        key = crc32(f"{self._schema}.{table}".encode()) >> 1
+        key, wait = crc32(f"{self.schema}.{table}".encode()) >> 1, None
         while not self.value(f"SELECT pg_try_advisory_lock({_LOCK_CLASS}, {key})"):
-            self._oust_older(table, key, fence)
-            self.lease.check()
-            time.sleep(0.05)
+            if self._oust_older(table, key, fence):
+                time.sleep(0.05)
+            else:
+                wait = wait or self._session.wait_for(table)
+                with self._errors():
+                    wait.pause()
         try:
             yield
         finally:
             with suppress(psycopg.Error):  # the lock ends with the connection in any case
                 self._connection.execute(f"SELECT pg_advisory_unlock({_LOCK_CLASS}, {key})")
 
-    def _oust_older(self, table: str, key: int, fence: int) -> None:
-        writers = self.rows(
-            "SELECT pid, CAST(substr(application_name, 8) AS BIGINT) "
+    def _oust_older(self, table: str, key: int, fence: int) -> bool:
+        """End the session of this workspace's earlier writer, if that is who has the table."""
+        writer = self.rows(
+            "SELECT pid, CAST(split_part(application_name, ' ', 2) AS BIGINT) "
             "FROM pg_locks JOIN pg_stat_activity USING (pid) "
             f"WHERE locktype = 'advisory' AND classid = {_LOCK_CLASS} AND objid = {key} "
-            "AND datname = current_database() AND application_name ~ '^bynine [0-9]+$'"
+            "AND datname = current_database() AND application_name ~ '^bynine [0-9]+ ' "
+            f"AND split_part(application_name, ' ', 3) = {literal(self._session.owner_mark)}"
         )
-        for pid, their_fence in writers:
-            if their_fence > fence:
-                raise FencedError(table)
-            if their_fence < fence:
-                self.lease.confirm()
-                self.execute(f"SELECT pg_terminate_backend({pid})")
+        if not writer:
+            return False
+        [(pid, their_fence)] = writer
+        if their_fence > fence:
+            raise FencedError(table)
+        if their_fence < fence:
+            self.lease.confirm()
+            self.execute(f"SELECT pg_terminate_backend({pid})")
+        return bool(their_fence < fence)
 
-    @contextmanager
-    def _errors(self) -> Iterator[None]:
-        self.lease.check()  # an interrupt that came between two statements stopped neither
-        try:
-            yield
-        except psycopg.Error as error:
-            self.lease.check()
-            kind = WarehouseError if isinstance(error, psycopg.OperationalError) else StatementError
-            raise kind(str(error).strip()) from error
+
+def _changed_rows(cursor: psycopg.Cursor[Any]) -> int | None:
+    return cursor.rowcount if cursor.rowcount >= 0 and not cursor.description else None

@@ -1,10 +1,10 @@
-"""PostgreSQL changes no column that a view reads, so views are dropped and then made again."""
+"""PostgreSQL changes no column that a view, policy or trigger uses, so those are made again."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
 from core.warehouse.base import StatementError, Warehouse, WarehouseError
-from core.warehouse.sql import literal
+from core.warehouse.sql import literal, one_of
 
 # Each view on the table, however indirectly, after those that it reads. With it come the
 # statements that make it again: owner, grants, comments, defaults, indexes, triggers and rules.
@@ -56,6 +56,35 @@ SELECT name, kind,
     )
 FROM view ORDER BY depth
 """
+# Policies and triggers that use some columns, with the statements that drop and make each.
+_RULES = """
+WITH part AS (
+    SELECT classid, objid FROM pg_depend
+    JOIN pg_attribute ON refobjid = attrelid AND refobjsubid = attnum
+    WHERE refclassid = 'pg_class'::regclass AND attrelid = to_regclass({table}) AND {chosen}
+), rule (catalog, oid, kind, name, relation, definition) AS (
+    SELECT 'pg_policy', p.oid, 'POLICY', polname, polrelid::regclass, format(
+        'CREATE POLICY %I ON %s AS %s FOR %s TO %s %s %s', polname, polrelid::regclass,
+        CASE WHEN polpermissive THEN 'PERMISSIVE' ELSE 'RESTRICTIVE' END,
+        CASE polcmd WHEN 'r' THEN 'SELECT' WHEN 'a' THEN 'INSERT' WHEN 'w' THEN 'UPDATE'
+            WHEN 'd' THEN 'DELETE' ELSE 'ALL' END,
+        (SELECT string_agg(CASE role WHEN 0 THEN 'PUBLIC' ELSE role::regrole::text END, ', ')
+            FROM unnest(polroles) AS role),
+        'USING (' || pg_get_expr(polqual, polrelid) || ')',
+        'WITH CHECK (' || pg_get_expr(polwithcheck, polrelid) || ')')
+    FROM pg_policy AS p WHERE ('pg_policy'::regclass, p.oid) IN (TABLE part)
+    UNION ALL
+    SELECT 'pg_trigger', t.oid, 'TRIGGER', tgname, tgrelid::regclass, format(
+        '%s; ALTER TABLE %s %s TRIGGER %I', pg_get_triggerdef(t.oid), tgrelid::regclass,
+        CASE tgenabled WHEN 'D' THEN 'DISABLE' WHEN 'R' THEN 'ENABLE REPLICA'
+            WHEN 'A' THEN 'ENABLE ALWAYS' ELSE 'ENABLE' END, tgname)
+    FROM pg_trigger AS t WHERE ('pg_trigger'::regclass, t.oid) IN (TABLE part)
+)
+SELECT format('%s %s', lower(kind), name), format('DROP %s %I ON %s', kind, name, relation),
+    format('%s; COMMENT ON %s %I ON %s IS %L', definition, kind, name, relation,
+        obj_description(oid, catalog))
+FROM rule
+"""
 _READERS = """
 SELECT DISTINCT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END
 FROM pg_class, aclexplode(relacl) WHERE oid = to_regclass({name}) AND grantee <> relowner
@@ -63,15 +92,22 @@ FROM pg_class, aclexplode(relacl) WHERE oid = to_regclass({name}) AND grantee <>
 
 
 @contextmanager
-def set_aside(warehouse: Warehouse, table: str) -> Iterator[None]:
-    """Inside a transaction, so nobody sees them gone. A view that cannot come back is named."""
-    views = warehouse.rows(_VIEWS.format(table=literal(warehouse.name(table))))
-    for name, kind, *_ in reversed(views):
-        with _naming(name, table):
-            warehouse.execute(f"DROP {kind} {name}")
+def set_aside(warehouse: Warehouse, table: str, columns: Collection[str]) -> Iterator[None]:
+    """Inside a transaction, so nobody sees them gone. One that cannot come back is named."""
+    name, chosen = literal(warehouse.name(table)), one_of("attname", columns)
+    views = warehouse.rows(_VIEWS.format(table=name))
+    rules = warehouse.rows(_RULES.format(table=name, chosen=chosen))
+    # All in one attempt, so that no lock is held while another is waited for.
+    drops = [f"DROP {kind} {view}" for view, kind, *_ in reversed(views)]
+    drops += [f"LOCK {warehouse.name(table)}", *(drop for _, drop, _ in rules)]
+    with _naming("view or policy on it", table):
+        warehouse.execute("; ".join(drops))
     yield
+    for rule, _, create in rules:
+        with _naming(rule, table):
+            warehouse.execute(create)
     for name, _, create, is_filled, statements in views:
-        with _naming(name, table):
+        with _naming(f"view {name}", table):
             warehouse.execute(create)
             revoke_all(warehouse, name)  # default privileges may have given it new readers
             refresh = [f"REFRESH MATERIALIZED VIEW {name}"] if is_filled else []
@@ -85,12 +121,12 @@ def revoke_all(warehouse: Warehouse, name: str) -> None:
 
 
 @contextmanager
-def _naming(view: str, table: str) -> Iterator[None]:
+def _naming(what: str, table: str) -> Iterator[None]:
     try:
         yield
     except StatementError as error:
         raise WarehouseError(
-            f"The columns of {table} are changing, and the view {view} cannot follow: "
+            f"The columns of {table} are changing, and the {what} cannot follow: "
             f"{str(error).splitlines()[0]}. Nothing was changed. "
-            "Alter or drop the view, and run again."
+            "Alter or drop it, and run again."
         ) from error

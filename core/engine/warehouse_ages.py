@@ -1,0 +1,62 @@
+"""Copying each table's data-through to `_bynine_tables`, so that reports can show their age.
+
+It is known only once a step has been recorded, so it follows the table's commit by a moment.
+"""
+
+import threading
+import time
+from contextlib import suppress
+
+from core import warehouse
+from core.engine.attempt import Attempt
+from core.errors import log_errors
+from core.model.steps import ExtractStep
+from core.steps import connect, source_tables
+from core.store import locks, table_state, warehouse_tables
+from core.store.workspace import Workspace
+from core.warehouse import ownership
+from core.warehouse.base import WriterLease
+
+_EVERY_SECONDS = 1
+_WAIT_SECONDS = 3  # for a DuckDB file that another program has, or for a lock
+
+
+class WarehouseAges:
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace, self._lock = workspace, threading.Lock()
+        self._is_behind, self._copied_at = False, time.monotonic()
+
+    def follow(self, done: Attempt, following: Attempt | None) -> None:
+        """Call it when a step has been recorded. Small loads in a row share one copy."""
+        work = done.run.parsed_request or done.definition
+        written = work and source_tables.written_by(done.definitions, done.step.step, work)
+        is_in_a_row = following is not None and isinstance(following.definition, ExtractStep)
+        with self._lock:
+            self._is_behind = self._is_behind or bool(written or done.committed)
+            is_recent = time.monotonic() - self._copied_at < _EVERY_SECONDS
+            if self._is_behind and not (is_in_a_row and is_recent):
+                # A copy that fails leaves older ages, and the next one copies every table's.
+                with log_errors("Copying data-through to the warehouse"), suppress(TimeoutError):
+                    self._copy()
+                self._is_behind, self._copied_at = False, time.monotonic()
+
+    def _copy(self) -> None:
+        workspace, deadline = self._workspace, time.monotonic() + _WAIT_SECONDS
+        with workspace.store.read() as session:
+            # The row of a table that is being written is locked, and its own step's end will come.
+            tables = warehouse_tables.fences(session).keys() - locks.locked(session)
+            names = [n for n in workspace.definitions(session).steps if n.lower() in tables]
+            through = dict(zip(names, table_state.tables_through(session, names), strict=True))
+        url = workspace.warehouse_url
+        file = warehouse.embedded_file(url)
+        if not through or (file and not file.exists()):
+            return
+
+        def give_up() -> None:
+            if time.monotonic() > deadline:
+                raise TimeoutError
+
+        lease = WriterLease(check=give_up, owner=connect.owner(workspace))
+        with warehouse.opened(url, lease) as opened:
+            deadline = time.monotonic() + _WAIT_SECONDS
+            ownership.set_data_through(opened, through)

@@ -1,0 +1,192 @@
+"""`_bynine_tables`: which workspace owns each table, and what was last committed to it.
+
+A workspace writes only the tables that it made. The record is in the warehouse, so that every
+workspace that shares one sees it, and it changes in the same transaction as the table.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from core.errors import BynineError
+from core.warehouse.sql import literal
+
+if TYPE_CHECKING:
+    from core.warehouse.base import Warehouse
+
+TABLES = "_bynine_tables"
+COLUMNS = (
+    "name TEXT PRIMARY KEY, kind TEXT NOT NULL, owner TEXT, owner_home TEXT, "
+    "fence BIGINT NOT NULL, last_run BIGINT, data_through TIMESTAMPTZ, sql_runs TEXT"
+)
+# What bynine 0.1 kept in its place, with no owners.
+OLD_FENCES, _OLD_LAST_RUNS = "_bynine_fences", "_bynine_last_runs"
+
+# A `sql` step has a row too, for its fence, but bynine makes no table for it.
+Kind = Literal["table", "sql"]
+
+
+class NotOwnedError(BynineError):
+    """The table is not this workspace's to write."""
+
+
+@dataclass(frozen=True)
+class Owner:
+    """A workspace, as the warehouse knows it."""
+
+    id: str = ""
+    home: str = ""  # its machine and folder, for people to recognise it by
+    is_upgraded: bool = False  # from bynine 0.1, so the tables with no owner are its own
+
+
+class Record(NamedTuple):
+    kind: Kind
+    owner: str | None
+    owner_home: str | None
+    fence: int
+
+    def belongs_to(self, owner: Owner) -> bool:
+        return owner.is_upgraded if self.owner is None else self.owner == owner.id
+
+
+_SELECT = f"SELECT name, {', '.join(Record._fields)}"
+
+
+def records(warehouse: "Warehouse") -> dict[str, Record]:
+    """By table. It only reads, so it also takes a warehouse that no run has upgraded yet."""
+    tables, rows = warehouse.tables(), []
+    if OLD_FENCES in tables:
+        rows += warehouse.rows(_old_records(warehouse.name(OLD_FENCES), warehouse.schema))
+    if TABLES in tables:
+        rows += warehouse.rows(f"{_SELECT} FROM {warehouse.name(TABLES)}")
+    return {name: Record(*rest) for name, *rest in rows}
+
+
+def record_of(warehouse: "Warehouse", table: str) -> Record | None:
+    found = warehouse.rows(f"{_SELECT} FROM {warehouse.name(TABLES)} WHERE {_is(table)}")
+    return Record(*found[0][1:]) if found else None
+
+
+def is_own(record: Record | None, owner: Owner, kind: Kind = "table") -> bool:
+    return record is not None and record.belongs_to(owner) and kind in ("sql", record.kind)
+
+
+def refuse_others(
+    warehouse: "Warehouse", table: str, record: Record | None, kind: Kind = "table"
+) -> None:
+    """Raise unless the name is this workspace's, is free, or may be taken over."""
+    lease = warehouse.lease
+    if is_own(record, lease.owner, kind):
+        return
+    other = record if record and not record.belongs_to(lease.owner) else None
+    if not (other or kind == "table"):
+        return
+    exists = bool(warehouse.columns(table))
+    if not (exists or (other and other.kind == "sql")):
+        return
+    name = f"{warehouse.schema}.{table.lower()}"
+    own_place = "a [warehouse] schema" if warehouse.has_schemas else "a warehouse file"
+    remedies = f"Rename the step, or give this workspace {own_place} of its own."
+    if exists and kind == "table" and warehouse.is_view(table):
+        raise NotOwnedError(f"{name} is a view, which bynine never replaces. {remedies}")
+    if lease.take_over:
+        return
+    if other is None:
+        whose = f"The warehouse has a table {name} that this workspace did not make"
+    else:
+        what = f"The table {name}" if other.kind == "table" else f"The sql step {name}"
+        whose = f"{what} belongs to another workspace ({other.owner_home or 'not upgraded yet'})"
+    raise NotOwnedError(
+        f"{whose}, so it is left as it is. {remedies} To let this workspace replace it from now "
+        "on, run with --take-over."
+    )
+
+
+def claim(warehouse: "Warehouse", table: str, record: Record | None, kind: Kind) -> None:
+    """Inside the transaction that writes the table, record this workspace, fence and run."""
+    lease, tables = warehouse.lease, warehouse.name(TABLES)
+    refuse_others(warehouse, table, record, kind)
+    values = {
+        "owner": literal(lease.owner.id),
+        "owner_home": literal(lease.owner.home),
+        "fence": str(lease.fence),
+        "last_run": "NULL" if lease.run is None else str(lease.run),
+    }
+    if record is None or record.owner is None or not is_own(record, lease.owner, kind):
+        values["kind"] = literal(kind)
+    if not is_own(record, lease.owner, kind):
+        values |= {"data_through": "NULL", "sql_runs": "NULL"}
+        if lease.take_over and kind == "table" and warehouse.columns(table):
+            lease.log(f"This workspace takes over {warehouse.schema}.{table.lower()}.")
+    if record is None:
+        row = ", ".join([literal(table.lower()), *values.values()])
+        warehouse.execute(f"INSERT INTO {tables} (name, {', '.join(values)}) VALUES ({row})")
+    else:
+        changes = ", ".join(f"{column} = {value}" for column, value in values.items())
+        warehouse.execute(f"UPDATE {tables} SET {changes} WHERE {_is(table)}")
+
+
+def note_sql_run(warehouse: "Warehouse", step: str, job: str, run: str) -> bool:
+    """Inside a `sql` step's transaction. Returns False if this run has committed it already.
+
+    Each job has a line, since another job may run the step before an interrupted run resumes.
+    """
+    tables = warehouse.name(TABLES)
+    lines = (warehouse.value(f"SELECT sql_runs FROM {tables} WHERE {_is(step)}") or "").splitlines()
+    if f"{job} {run}" in lines:
+        return False
+    kept = [line for line in lines if not line.startswith(f"{job} ")]
+    noted = literal("\n".join([*kept, f"{job} {run}"]))
+    warehouse.execute(f"UPDATE {tables} SET sql_runs = {noted} WHERE {_is(step)}")
+    return True
+
+
+def upgrade_statements(name: Callable[[str], str], schema: str) -> str:
+    """Move bynine 0.1's records into `_bynine_tables`. `name` gives a table's name in SQL."""
+    tables, fences, last_runs = map(name, (TABLES, OLD_FENCES, _OLD_LAST_RUNS))
+    return f"""
+        CREATE TABLE IF NOT EXISTS {last_runs} (step TEXT, job TEXT, run TEXT);
+        INSERT INTO {tables} (name, kind, owner, owner_home, fence, sql_runs)
+        SELECT old.*, (
+            SELECT string_agg(job || ' ' || run, chr(10)) FROM {last_runs}
+            WHERE lower(step) = old.name
+        )
+        FROM ({_old_records(fences, schema)}) AS old
+        WHERE old.name NOT IN (SELECT name FROM {tables});
+        DROP TABLE {fences};
+        DROP TABLE {last_runs}
+    """
+
+
+def set_data_through(warehouse: "Warehouse", through: Mapping[str, datetime | None]) -> None:
+    """For reports to read. Only this workspace's rows change."""
+    rows = ", ".join(
+        f"({literal(name.lower())}, {literal(at) if at else 'CAST(NULL AS TIMESTAMPTZ)'})"
+        for name, at in through.items()
+    )
+    warehouse.execute(
+        f"UPDATE {warehouse.name(TABLES)} AS t SET data_through = s.through "
+        f"FROM (VALUES {rows}) AS s (name, through) WHERE t.name = s.name "
+        f"AND t.owner = {literal(warehouse.lease.owner.id)} "
+        "AND t.data_through IS DISTINCT FROM s.through"
+    )
+
+
+def _old_records(fences: str, schema: str) -> str:
+    """A history had no fence of its own, so it is known by its table's."""
+    return f"""
+        SELECT name, 'table' AS kind, CAST(NULL AS TEXT) AS owner,
+            CAST(NULL AS TEXT) AS owner_home, max(fence) AS fence
+        FROM (
+            SELECT table_name AS name, fence FROM {fences}
+            UNION ALL
+            SELECT CAST(c.table_name AS TEXT), fence FROM {fences} AS f
+            JOIN information_schema.columns AS c ON c.table_name = f.table_name || '_history'
+            WHERE c.table_schema = {literal(schema)} AND c.column_name = '_valid_from'
+        ) AS written GROUP BY name
+    """
+
+
+def _is(table: str) -> str:
+    return f"name = {literal(table.lower())}"
