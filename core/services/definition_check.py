@@ -2,7 +2,7 @@
 
 import re
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -16,6 +16,7 @@ from core import sources, warehouse
 from core.errors import BynineError, InputError
 from core.model.definitions import Definitions
 from core.model.graph import reachable
+from core.model.sql_tables import tables_read
 from core.model.steps import SelectStep, SqlStep
 from core.model.validation import place_name
 from core.services import definitions
@@ -146,6 +147,10 @@ def _try_steps(
                 coming[name] = dry_run.columns_for(opened, schemas[dataset])
             elif isinstance(step, SelectStep):
                 tables = {each: coming[each] for each in inputs[name] if each in coming}
+                if table := _yet_to_be_made(opened, defined, name, step, coming):
+                    opened.check_syntax(step.select)
+                    report.unchecked.append(f"steps.{name}: It reads {table}, which a run makes.")
+                    continue
                 try:
                     found = dry_run.result_columns(opened, step.select, tables)
                 except StatementError as error:
@@ -158,6 +163,17 @@ def _try_steps(
                     coming[name] = found
             elif step.query:
                 opened.check_syntax(step.query)
+
+
+def _yet_to_be_made(
+    opened: Warehouse, defined: Definitions, name: str, step: SelectStep, coming: Collection[str]
+) -> str | None:
+    """An input of unknown columns. Trying the query could find another schema's of that name."""
+    for each in set(defined.graph.inputs[name]).difference(coming):
+        for table in source_tables.written_by(defined, each, defined.steps[each]):
+            if table.lower() in tables_read(step.select).names and not opened.columns(table):
+                return table.lower()
+    return None
 
 
 def _may_be_made(defined: Definitions, reader: str, table: str) -> bool:
