@@ -15,7 +15,7 @@ from uuid import uuid4
 from sqlmodel import Session, col, select
 
 from core import pool, processes
-from core.engine import recovery, run_state, step_state, submit
+from core.engine import liveness, run_state, step_state, submit
 from core.engine.attempt import LOST, Attempt
 from core.engine.run_steps import JOB_QUEUES
 from core.engine.warehouse_ages import WarehouseAges
@@ -69,7 +69,7 @@ class Executor:
             # Steps that would not stop keep their locks until this process is seen to be gone.
             if not self._attempts:
                 with log_errors("Signing off"), self.workspace.store.write() as session:
-                    recovery.remove(self.workspace, session, self.id)
+                    liveness.remove(self.workspace, session, self.id)
 
     def wind_down(self) -> None:
         self._closing.set()
@@ -119,7 +119,7 @@ class Executor:
             self._in_touch_since = now
         self._heartbeat_at = now
         settled = now - self._in_touch_since >= SETTLE_SECONDS
-        if recovery.reap_dead_workers(workspace, self.id, heartbeats_reliable=settled):
+        if liveness.reap_dead_workers(workspace, self.id, heartbeats_reliable=settled):
             submit.work_arrived.set()
 
     def _next_small_step(self, queue: str | None, session: Session) -> step_state.ReadyStep | None:

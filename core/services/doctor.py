@@ -15,7 +15,7 @@ from sqlalchemy.exc import DatabaseError
 from sqlmodel import Session
 
 from core import warehouse
-from core.engine import recovery
+from core.engine import liveness
 from core.errors import BynineError
 from core.model.alerts import Channel
 from core.model.definitions import Definitions
@@ -258,8 +258,8 @@ def _zone_rules(year: int) -> str:
 
 
 def _workers(caller: Caller) -> str:
-    engines = [w for w in recovery.worker_statuses(caller.workspace) if w.is_engine and w.is_alive]
-    if recovery.scheduler_is_alive(caller.workspace):
+    engines = [w for w in liveness.worker_statuses(caller.workspace) if w.is_engine and w.is_alive]
+    if liveness.scheduler_is_alive(caller.workspace):
         return f"Alive: {', '.join(f'{each.host} (process {each.pid})' for each in engines)}."
     if engines:
         raise _ShownError("A worker is up, but its scheduler has stalled. See its log.")

@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
-from core.engine import recovery
-from core.engine.recovery import WorkerStatus
+from core.engine import liveness
+from core.engine.liveness import WorkerStatus
 from core.errors import InputError
 from core.maintenance import backups
 from core.maintenance.backups import Contents
@@ -16,12 +16,12 @@ from core.store.workspace import MOVED_FILE, STORE_FILE, default_home, parse_url
 
 @for_users
 def scheduler_is_alive(caller: Caller) -> bool:
-    return recovery.scheduler_is_alive(caller.workspace)
+    return liveness.scheduler_is_alive(caller.workspace)
 
 
 @for_admins
 def workers(caller: Caller) -> list[WorkerStatus]:
-    return recovery.worker_statuses(caller.workspace)
+    return liveness.worker_statuses(caller.workspace)
 
 
 @for_admins
@@ -40,7 +40,7 @@ def backup(caller: Caller, path: Path, *, with_packages: bool = True) -> Content
 def restore(path: Path, by: str) -> tuple[Path, Contents]:
     """Make the local workspace from a backup. Until then there is none to have a caller."""
     home, url = default_home(), os.environ.get("BYNINE_DATABASE_URL")
-    return home, backups.restore(path, home, url, by=by, prepare=recovery.forget_workers)
+    return home, backups.restore(path, home, url, by=by, prepare=liveness.forget_workers)
 
 
 @for_admins
@@ -51,7 +51,7 @@ def move_store(caller: Caller, database_url: str) -> int:
         raise InputError("BYNINE_DATABASE_URL must start with postgresql://.")
     if alive := [each for each in workers(caller) if each.is_alive]:
         raise InputError(f"Stop bynine first: process {alive[0].pid} is working on this workspace.")
-    recovery.forget_workers(workspace)
+    liveness.forget_workers(workspace)
     with workspace.store.write() as session:
         caller.audit(session, "move store", f"{url.host}/{url.database}")
     target = Store(url)

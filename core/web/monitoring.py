@@ -10,7 +10,7 @@ from prometheus_client.core import GaugeMetricFamily
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
-from core.engine import recovery
+from core.engine import liveness
 from core.errors import BynineError
 from core.model.problems import ProblemKind
 from core.services import freshness, jobs, maintenance, problems, runs, tables
@@ -23,7 +23,7 @@ from core.web.endpoint import Call
 def healthz(_: Request) -> Response:
     """Open to all, so it says nothing but whether the store and the scheduler are alive."""
     try:
-        store, scheduler = True, recovery.scheduler_is_alive(server.workspace())
+        store, scheduler = True, liveness.scheduler_is_alive(server.workspace())
     except BynineError:
         store = scheduler = False
     body = {"status": "ok" if scheduler else "down", "store": store, "scheduler": scheduler}

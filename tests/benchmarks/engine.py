@@ -15,7 +15,7 @@ from itertools import pairwise
 from pathlib import Path
 from statistics import median
 
-from core.engine import recovery, submit
+from core.engine import liveness, submit
 from core.model.roles import Role
 from core.services import definitions
 from core.services.access import Caller
@@ -56,7 +56,7 @@ def bench(text="", workers=1, store_url=None):
             stack.enter_context(started("worker", log=folder / "log", **env))
             for _ in range(workers)
         ]
-        wait_for(lambda: len(recovery.worker_statuses(workspace)) == workers, "the workers")
+        wait_for(lambda: len(liveness.worker_statuses(workspace)) == workers, "the workers")
         time.sleep(3)
         yield workspace, processes, define
 

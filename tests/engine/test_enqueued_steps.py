@@ -8,7 +8,7 @@ from alembic import command
 from alembic.config import Config
 from sqlalchemy import URL
 
-from core.engine import recovery, run_state, step_state, worker
+from core.engine import liveness, run_state, step_state, worker
 from core.maintenance import backups
 from core.services import maintenance
 from core.store import runs
@@ -38,7 +38,7 @@ def test_after_a_restore(define, admin, workspace, clock, tmp_path):
     define(JOB)
     enqueued(workspace)
     maintenance.backup(admin, saved := tmp_path / "saved.zip")
-    backups.restore(saved, tmp_path / "new", None, by="ops", prepare=recovery.forget_workers)
+    backups.restore(saved, tmp_path / "new", None, by="ops", prepare=liveness.forget_workers)
     assert statuses_after_running(Workspace(tmp_path / "new", clock)) == ["succeeded"]
 
 

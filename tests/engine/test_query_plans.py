@@ -4,7 +4,7 @@ import re
 
 from sqlalchemy import event
 
-from core.engine import recovery, scheduler, worker
+from core.engine import liveness, scheduler, worker
 from core.engine.in_process import finish
 from core.engine.run_state import next_up
 from core.engine.shared_steps import runs_waiting_for
@@ -29,7 +29,7 @@ def test_no_query_walks_finished_runs(define, workspace, clock):
     with workspace.store.write() as session:
         next_up(session, clock.now)
         runs_waiting_for(session, "a")
-        recovery.remove(workspace, session, "nobody")
+        liveness.remove(workspace, session, "nobody")
     finish(workspace, run.id)
 
     with workspace.store.engine.connect() as connection:

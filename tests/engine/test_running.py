@@ -11,7 +11,7 @@ import pytest
 from sqlalchemy import event
 
 from core import processes
-from core.engine import executor, in_process, periodic, recovery, run_state, step_state, worker
+from core.engine import executor, in_process, liveness, periodic, run_state, step_state, worker
 from core.engine.queues import launched
 from core.model.requests import ExtractRequest, VerifyRequest
 from core.store import runs
@@ -65,7 +65,7 @@ def test_plan_starts_and_booked_runs_wait_for_their_time(define, workspace, cloc
     booked = queue(workspace, "booked", due_at=clock.now + timedelta(seconds=61))
     quick_run(workspace)
     assert [run.status for run in all_runs(workspace)] == ["queued", "succeeded"]
-    assert recovery.scheduler_is_alive(workspace)
+    assert liveness.scheduler_is_alive(workspace)
     clock.advance(seconds=61)
     assert finished(workspace, booked).started_at == clock.now
     [fired] = wait_for(lambda: all_runs(workspace)[2:])
@@ -80,7 +80,7 @@ def test_one_run_a_job_and_one_writer_a_table(define, workspace, engine, tmp_pat
     waiting = [queue(workspace, "one"), queue(workspace, "two")]
     quick_run(workspace)
     assert [fetch(workspace, run).status for run in waiting] == ["queued", "queued"]
-    assert recovery.worker_statuses(workspace)[0].steps == ((first.id, "t"),)
+    assert liveness.worker_statuses(workspace)[0].steps == ((first.id, "t"),)
 
     assert cancel(workspace, first).status == "running"
     assert finished(workspace, first).status == "cancelled"
@@ -132,8 +132,8 @@ def test_a_shutdown_stops_steps_and_leaves_them_to_resume(define, workspace, tmp
         run = queue(workspace, "j")
         [pid] = wait_for(lambda: pids(tmp_path, "a"))
     assert processes.identity(pid) is None
-    assert recovery.worker_statuses(workspace) == []
-    assert not recovery.scheduler_is_alive(workspace)
+    assert liveness.worker_statuses(workspace) == []
+    assert not liveness.scheduler_is_alive(workspace)
     (tmp_path / "a.go").touch()
     assert in_process.finish(workspace, run.id).status == "succeeded"
 

@@ -8,7 +8,7 @@ import psycopg
 import pytest
 
 from core import processes
-from core.engine import recovery, run_state, shared_storage, step_state, worker
+from core.engine import liveness, run_state, shared_storage, step_state, worker
 from core.engine.executor import Executor
 from core.errors import BynineError
 from core.model.requests import ExtractRequest
@@ -43,7 +43,7 @@ def claimed(workspace, run, name):
 
 def outlive(workspace, clock):
     clock.advance(seconds=31)
-    assert recovery.reap_dead_workers(workspace, "other", heartbeats_reliable=True)
+    assert liveness.reap_dead_workers(workspace, "other", heartbeats_reliable=True)
 
 
 @on_both_stores
@@ -54,7 +54,7 @@ def test_a_restart_resumes_a_killed_run_at_its_step(define, live, start_worker, 
     wait_for(lambda: pids(tmp_path, "b") and steps(live, run)["b"].process)
     victim.kill()
     victim.wait()
-    assert [each.is_alive for each in recovery.worker_statuses(live)] == [False]
+    assert [each.is_alive for each in liveness.worker_statuses(live)] == [False]
     with worker.running(live):
         assert processes.identity(pids(tmp_path, "b")[0]) is None
         (tmp_path / "b.go").touch()
@@ -120,7 +120,7 @@ def test_a_paused_worker_loses_its_step_and_cannot_commit(define, live, start_wo
         warehouse.execute("select pg_advisory_unlock(7)")
         assert finished(live, run).status == "succeeded"
         paused.resume()
-        wait_for(lambda: len(recovery.worker_statuses(live)) == 2, "its return")
+        wait_for(lambda: len(liveness.worker_statuses(live)) == 2, "its return")
         assert warehouse.execute("select count(*) from t").fetchone() == (1,)
     assert fetch(live, run).status == "succeeded"
 
@@ -173,7 +173,7 @@ def test_workers_whose_clocks_differ_fire_each_start_once(define, live, start_wo
     assert all(b.due_at - a.due_at >= timedelta(seconds=1) for a, b in pairwise(done))
     assert all(a.finished_at <= b.started_at for a, b in pairwise(done))
     assert all(abs(run.finished_at - system_clock()) < timedelta(minutes=5) for run in done)
-    assert [each.is_alive for each in recovery.worker_statuses(live)] == [True, True]
+    assert [each.is_alive for each in liveness.worker_statuses(live)] == [True, True]
 
 
 def test_the_engine_outlasts_a_store_restart(tmp_path, caplog):

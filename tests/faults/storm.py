@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 from sqlalchemy import text
 
-from core.engine import recovery, scheduler
+from core.engine import liveness, scheduler
 from core.model.requests import ExtractRequest
 from core.store import packages, workers
 from tests.faults import checks, victim
@@ -51,7 +51,7 @@ def run(store, kills, seed):
 
 def evidence(world):
     workspace, runs = world.workspace, all_runs(world.workspace)
-    yield f"At {workspace.now()}: {recovery.worker_statuses(workspace)}"
+    yield f"At {workspace.now()}: {liveness.worker_statuses(workspace)}"
     for each in [run for run in runs if run.status != "succeeded" and not run.skips][-10:]:
         yield f"Run {each.id}, {each.job}, due {each.due_at}, {each.status}: {each.error}"
         yield from (f"  {s!r}" for s in steps(workspace, each).values() if not s.status.is_over)
@@ -125,7 +125,7 @@ class Storm:
         assert any(run.status == "succeeded" for run in tries), f"{job} does not recover"
 
     def steps_of(self, process):
-        statuses = recovery.worker_statuses(self.workspace)
+        statuses = liveness.worker_statuses(self.workspace)
         return [step for each in statuses if each.pid == process.pid for _, step in each.steps]
 
     def busy_engine(self):

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 import pytest
 from sqlmodel import col, select
 
-from core.engine import recovery, submit
+from core.engine import liveness, submit
 from core.store import runs
 from core.store.runs import LogLine, Run
 from core.store.workspace import Workspace
@@ -91,7 +91,7 @@ def start_worker(live, tmp_path):
 
             def is_up():
                 assert process.poll() is None, log.read_text()
-                return process.pid in [each.pid for each in recovery.worker_statuses(live)]
+                return process.pid in [each.pid for each in liveness.worker_statuses(live)]
 
             wait_for(is_up, "the worker")
             return process

@@ -2,7 +2,7 @@
 
 import pytest
 
-from core.engine import recovery
+from core.engine import liveness
 from core.errors import BynineError
 from core.maintenance import backups
 from core.store import hash_key
@@ -158,7 +158,7 @@ def test_the_key_is_each_workspace_s_own_and_is_restored(workspace, tmp_path, cl
     key = hash_key.get(workspace)
     backups.write(workspace, tmp_path / "saved.zip", with_packages=False)
     home = tmp_path / "restored"
-    backups.restore(tmp_path / "saved.zip", home, None, by="ops", prepare=recovery.forget_workers)
+    backups.restore(tmp_path / "saved.zip", home, None, by="ops", prepare=liveness.forget_workers)
 
     for name, is_same in [("restored", True), ("another", False)]:
         other = Workspace(tmp_path / name, clock)

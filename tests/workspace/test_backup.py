@@ -5,7 +5,7 @@ import threading
 import pytest
 
 from core import scratch
-from core.engine import recovery
+from core.engine import liveness
 from core.errors import InputError
 from core.maintenance import backups, retention
 from core.model.roles import Role
@@ -49,7 +49,7 @@ def test_a_restored_workspace_is_whole_and_carries_on(
         tmp_path / "new",
         other_store,
         by="ops",
-        prepare=recovery.forget_workers,
+        prepare=liveness.forget_workers,
     )
 
     restored = Caller(Workspace(tmp_path / "new", clock, other_store), "admin", Role.ADMIN)
@@ -82,7 +82,7 @@ def test_backups_made_while_jobs_run_all_carry_on(admin, company, tmp_path):
             tmp_path / str(number),
             None,
             by="ops",
-            prepare=recovery.forget_workers,
+            prepare=liveness.forget_workers,
         )
         restored = Caller(Workspace(tmp_path / str(number)), "admin", Role.ADMIN)
         jobs.start(restored, "global")
@@ -97,7 +97,7 @@ def test_nothing_is_overwritten(admin, company, tmp_path, workspace):
         maintenance.backup(admin, tmp_path / "saved.zip")
     with pytest.raises(InputError, match="exists already"):
         backups.restore(
-            tmp_path / "saved.zip", workspace.home, None, by="ops", prepare=recovery.forget_workers
+            tmp_path / "saved.zip", workspace.home, None, by="ops", prepare=liveness.forget_workers
         )
 
 
@@ -112,7 +112,7 @@ def test_a_damaged_backup_leaves_no_workspace(admin, company, tmp_path):
             tmp_path / "new",
             None,
             by="ops",
-            prepare=recovery.forget_workers,
+            prepare=liveness.forget_workers,
         )
     assert list((tmp_path / "new").iterdir()) == []
 
@@ -147,10 +147,10 @@ def test_a_file_where_the_warehouse_belongs_stops_a_restore(admin, define, tmp_p
     (tmp_path / "own.duckdb").write_bytes(b"damaged")
     arguments = (tmp_path / "saved.zip", tmp_path / "new", None)
     with pytest.raises(InputError, match=r"own\.duckdb is there already"):
-        backups.restore(*arguments, by="ops", prepare=recovery.forget_workers)
+        backups.restore(*arguments, by="ops", prepare=liveness.forget_workers)
     assert list((tmp_path / "new").iterdir()) == []
     (tmp_path / "own.duckdb").unlink()
-    assert backups.restore(*arguments, by="ops", prepare=recovery.forget_workers).has_warehouse
+    assert backups.restore(*arguments, by="ops", prepare=liveness.forget_workers).has_warehouse
 
 
 KILLED_BACKUP = """
