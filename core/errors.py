@@ -1,5 +1,6 @@
 """Errors whose message is fit to show: what was wrong, where, and what to do next."""
 
+import errno
 import logging
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -57,6 +58,17 @@ class UnconfirmedError(InputError):
 
 class ForbiddenError(BynineError):
     """The caller's role or sites do not allow this."""
+
+
+def can_pass(error: BaseException | None) -> bool:
+    """Whether trying again later may work: the error says so, or a full disk is behind it."""
+    while error is not None:
+        if isinstance(error, BynineError) and error.can_pass:
+            return True
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            return True
+        error = error.__cause__
+    return False
 
 
 def check_confirmed(effects: Sequence[str], confirmed: Collection[str] | None) -> None:

@@ -9,9 +9,10 @@ from sqlalchemy import bindparam, event, insert
 from sqlmodel import Session, select
 
 from core import processes, steps
-from core.errors import BynineError, logger
+from core.errors import BynineError, can_pass, logger
 from core.freshness.data_through import oldest
 from core.model.definitions import Definitions, named
+from core.model.steps import CommandStep, DbtStep
 from core.steps import integrity
 from core.steps.context import Outcome, StepContext, Stop, StoppedError
 from core.store import table_state
@@ -21,6 +22,7 @@ from core.store.workspace import Workspace
 # A longer log keeps this many lines from its start, and as many from its end.
 KEPT_LINES = 5000
 MAX_LINE = 4000
+TIMED_OUT = "It timed out"
 LOST = "This worker was declared dead, and the step has gone to another."
 
 _FENCE = select(StepRun.fence).filter_by(run_id=bindparam("run"), step=bindparam("name"))
@@ -92,6 +94,12 @@ class Attempt:
             return self.stop.reason
         plain = isinstance(error, BynineError)
         return self.fit_to_store(str(error) if plain else f"{type(error).__name__}: {error}")
+
+    def can_pass(self, error: BaseException) -> bool:
+        """Whether a later try may work. A program that hangs has failed, as one that exits has."""
+        if self.stop.reason.startswith(TIMED_OUT):
+            return not isinstance(self.definition, CommandStep | DbtStep)
+        return can_pass(error)
 
     def log(self, text: str) -> None:
         now = self.workspace.now()

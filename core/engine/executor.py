@@ -16,7 +16,7 @@ from sqlmodel import Session, col, select
 
 from core import pool, processes
 from core.engine import liveness, run_state, step_state, submit
-from core.engine.attempt import LOST, Attempt
+from core.engine.attempt import LOST, TIMED_OUT, Attempt
 from core.engine.run_steps import JOB_QUEUES
 from core.engine.warehouse_ages import WarehouseAges
 from core.errors import log_errors
@@ -202,7 +202,7 @@ class Executor:
                 elif self._closing.is_set():
                     attempt.stop.request(step_state.SHUTDOWN)
                 elif timeout and attempt.elapsed > timeout:
-                    attempt.stop.request(f"It timed out after {format_duration(timeout)}.")
+                    attempt.stop.request(f"{TIMED_OUT} after {format_duration(timeout)}.")
 
     def _look_after(self, attempts: list[Attempt]) -> None:
         if not attempts:

@@ -5,7 +5,14 @@ from datetime import datetime
 from sqlalchemy import bindparam, exists
 from sqlmodel import Session, col, or_, select
 
-from core.engine import blocked_tables, run_steps, shared_steps, stale_sources, step_state
+from core.engine import (
+    blocked_tables,
+    recovery_runs,
+    run_steps,
+    shared_steps,
+    stale_sources,
+    step_state,
+)
 from core.engine.attempt import Attempt
 from core.freshness.data_through import oldest
 from core.model.problems import ProblemKind
@@ -60,6 +67,8 @@ def expand(workspace: Workspace, session: Session, run: Run) -> None:
     definitions = workspace.definitions(session)
     try:
         run.queue, steps = run_steps.of_run(session, definitions, run)
+        if run.recovers:
+            recovery_runs.skip_steps_not_behind(workspace, session, run, steps)
     except Exception as error:  # one bad run must not hold up the rest
         close(workspace, session, run, Status.FAILED, definitions.scrub(str(error)))
         if run.kind is RunKind.JOB and run.job in definitions.jobs:
@@ -168,8 +177,13 @@ def advance(workspace: Workspace, session: Session, run: Run) -> int:
     while released := _release(workspace, session, run):
         definitions = workspace.definitions(session)
         reused = shared_steps.reuse(session, definitions, run, released, workspace.now())
-        count += len(released) - len(reused)
-        if not reused:
+        left_out = set(reused)
+        if run.recovers:
+            left_out |= recovery_runs.skip_steps_with_nothing_new(
+                workspace, session, run, set(released) - left_out
+            )
+        count += len(released) - len(left_out)
+        if not left_out:
             break
     return count
 
@@ -210,11 +224,14 @@ def close(
         return
     state = job_state.of_job(session, run.job)
     if status is Status.SUCCEEDED:
+        is_fruitless = run.recovers and run.data_through == state.data_through
         state.data_through = run.data_through
-        if not run.parsed_options.is_partial:  # it may have left files for the next run to find
+        # Such runs may have left files for the next run to find.
+        if not (run.parsed_options.is_partial or is_fruitless):
             state.succeeded_at = run.finished_at
-    if job.trigger.delay and not state.paused:
+    if job.trigger.delay and not state.paused and not run.recovers:
         state.next_at = run.finished_at + job.trigger.delay
+    recovery_runs.after_run(workspace, session, state, run)
     session.add(state)
 
 

@@ -1,4 +1,4 @@
-"""Turning triggers into runs. Any number of workers may do it: each start fires once."""
+"""Turning triggers and recovery's tries into runs. With any number of workers, each fires once."""
 
 from datetime import datetime, timedelta
 from itertools import takewhile
@@ -6,10 +6,11 @@ from weakref import WeakSet
 
 from sqlmodel import Session, col, select
 
-from core.engine import run_state, submit
+from core.engine import recovery_runs, run_state, submit
 from core.errors import InputError
 from core.model.definitions import Definitions, named
 from core.model.jobs import Trigger
+from core.monitoring.recovery import timing
 from core.planning.triggers import INSTANT, Due, trigger_starts
 from core.store import job_state, runs
 from core.store.job_state import JobState
@@ -19,18 +20,23 @@ from core.store.workspace import Workspace
 # Rate jobs that begin together have their later ticks set apart by up to this much each.
 _SPREAD = timedelta(milliseconds=250)
 
+# Who cancels a recovery run that would hold a start up.
+_NEXT_START = "the next scheduled start"
+
 _aligned: WeakSet[Definitions] = WeakSet()
 
 
 def tick(workspace: Workspace) -> list[Run]:
     """Queue whatever is due on the workspace's clock, and return the runs queued."""
     with workspace.store.read() as session:
-        if workspace.definitions(session) in _aligned and not _due(session, workspace.now()):
+        is_due = _due(session, workspace.now()) or _recoveries_due(session, workspace.now())
+        if workspace.definitions(session) in _aligned and not is_due:
             return []
     with workspace.store.write() as session:
         definitions, now = workspace.definitions(session), workspace.now()
         fresh = [] if definitions in _aligned else _align_all(session, definitions, now)
         fired = [_fire(workspace, session, state, now) for state in _due(session, now)]
+        fired += [_recover(workspace, session, each) for each in _recoveries_due(session, now)]
         _spread(definitions, fresh)
     _aligned.add(definitions)
     return [run for run in fired if run]
@@ -50,6 +56,11 @@ def set_paused(workspace: Workspace, session: Session, job: str, paused: bool) -
 
 def _due(session: Session, now: datetime) -> list[JobState]:
     return list(session.exec(select(JobState).where(col(JobState.next_at) <= now)))
+
+
+def _recoveries_due(session: Session, now: datetime) -> list[JobState]:
+    due = select(JobState).where(col(JobState.recover_at) <= now, ~col(JobState.paused))
+    return list(session.exec(due))
 
 
 def _align_all(session: Session, definitions: Definitions, now: datetime) -> list[JobState]:
@@ -94,7 +105,7 @@ def _fire(workspace: Workspace, session: Session, state: JobState, now: datetime
     definitions = workspace.definitions(session)
     trigger, booked = definitions.jobs[state.job].trigger, state.next_at or now
     unfinished = runs.unfinished(session, state.job)
-    ahead = [run for run in unfinished if run.due_at <= now]
+    ahead = [run for run in unfinished if run.due_at <= now and not run.recovers]
     state.next_at = _first(definitions, trigger, now, booked)
     if trigger.delay and ahead:  # the end of that run sets the next start
         return None
@@ -107,6 +118,8 @@ def _fire(workspace: Workspace, session: Session, state: JobState, now: datetime
     if ahead or len(unfinished) > submit.MAX_WAITING:
         run_state.skip(session, state.job, due, now, (ahead or unfinished)[0])
         return None
+    # This start takes over from any recovery. `_recover` decides how long it waits for a try.
+    state.recover_at = now if any(run.recovers for run in unfinished) else None
     return submit.job(
         workspace,
         session,
@@ -116,6 +129,47 @@ def _fire(workspace: Workspace, session: Session, state: JobState, now: datetime
         due_at=due.at,
         schedule=due.schedule,
     )
+
+
+def _recover(workspace: Workspace, session: Session, state: JobState) -> Run | None:
+    """Queue the job's next try, if it still has something to bring and the job is free."""
+    now, state.recover_at = workspace.now(), None
+    if busy := [run for run in runs.unfinished(session, state.job) if run.due_at <= now]:
+        _give_way(workspace, session, state, busy)
+        return None  # the end of the last of them books the next try
+    behind = recovery_runs.book_next_try(workspace, session, state, timedelta())
+    if behind is None or (state.next_at and state.recover_at == state.next_at):
+        return None
+    state.recovery_tries += 1
+    if not behind.steps:  # another job has yet to bring the inputs
+        state.recover_at = now + timing.pause_after(state.recovery_tries)
+        return None
+    first, state.recover_at = session.get(Run, state.recovers), None
+    run = submit.job(
+        workspace,
+        session,
+        state.job,
+        requested_by=SCHEDULER,
+        reason=f"Recovery of run {state.recovers}, try {state.recovery_tries}",
+        schedule=first.schedule if first else None,
+    )
+    run.recovers = state.recovers
+    return run
+
+
+def _give_way(workspace: Workspace, session: Session, state: JobState, busy: list[Run]) -> None:
+    """Cancel a recovery run that a scheduled start waits for, now or once its time is up."""
+    trying = next((run for run in busy if run.recovers), None)
+    start = next((r for r in busy if r.requested_by == SCHEDULER and not r.recovers), None)
+    if trying is None or start is None:
+        return
+    if trying.started_at:
+        times = timing.Timing(session, workspace.definitions(session), state.job)
+        limit = times.gives_way_at(trying.started_at, start.due_at)
+        if limit > workspace.now():
+            state.recover_at = limit
+            return
+    submit.cancel(workspace, session, trying.id, by=_NEXT_START)
 
 
 def _first(

@@ -239,6 +239,8 @@ def _fail(
     retries = attempt.definition.retries if attempt.definition else 0
     if isinstance(cause, TransientError):
         retries = max(retries, TRANSIENT_RETRIES)
+    if attempt.run.recovers and attempt.can_pass(cause):
+        retries = 0  # recovery has pauses of its own
     if step.failures > retries:
         _give_up(session, step, now, error, Status.FAILED)
         return

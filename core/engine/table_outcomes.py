@@ -1,6 +1,5 @@
 """What the end of a step means for its tables: their states, and the problems that block them."""
 
-import errno
 import re
 from collections.abc import Collection, Mapping
 from datetime import datetime
@@ -38,7 +37,7 @@ def record(
         if isinstance(result, DetailedError) and result.tables:
             _record_parts(session, attempt, step, result.tables)
         else:
-            record_failure(session, run, step, now, result)
+            record_failure(session, run, step, now, result, can_pass=attempt.can_pass(result))
         stale_sources.judge(session, definitions, run, now, [step.step])
         return
 
@@ -59,10 +58,16 @@ def record(
 
 
 def record_failure(
-    session: Session, run: Run, step: StepRun, now: datetime, cause: BaseException | None
+    session: Session,
+    run: Run,
+    step: StepRun,
+    now: datetime,
+    cause: BaseException | None,
+    *,
+    can_pass: bool = False,
 ) -> None:
     """Put the failure under its root cause. With no `cause`, the step's worker died."""
-    text, can_pass = step.error or "", _can_pass(cause)
+    text = step.error or ""
     if run.request:
         kind = ProblemKind.REQUEST_FAILED
         problems.report(session, kind, run.job, text, now, run.id, job=run.job, can_pass=can_pass)
@@ -102,12 +107,6 @@ def _blame(session: Session, table: str, problem: Problem, now: datetime) -> Non
     replaced = (*STEP_FAILURES, ProblemKind.NOT_REBUILT)
     earlier = [id for id, kind in problems.of_table(session, table).items() if kind in replaced]
     problems.detach(session, table, set(earlier) - {problem.id}, now)
-
-
-def _can_pass(cause: BaseException | None) -> bool:
-    if isinstance(cause, BynineError):
-        return cause.can_pass
-    return cause is None or (isinstance(cause, OSError) and cause.errno == errno.ENOSPC)
 
 
 def _built(

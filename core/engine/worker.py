@@ -36,7 +36,8 @@ class PendingWork(NamedTuple):
 
 _PENDING_WORK = select(
     select(col(Value.text)).where(col(Value.name) == "definitions").scalar_subquery(),
-    exists().where(col(JobState.next_at) <= bindparam("now")),
+    exists().where(col(JobState.next_at) <= bindparam("now"))
+    | exists().where(col(JobState.recover_at) <= bindparam("now"), ~col(JobState.paused)),
     exists().where(
         col(Run.status) == Status.QUEUED,
         col(Run.stage) == Stage.PENDING,

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 
 from core.freshness.promises import required_through
+from core.freshness.recovery import Recovery
 from core.planning.coverage import Promise
 
 # How long a start may be overdue before it counts as missed.
@@ -58,6 +59,7 @@ class JobProgress:
     quiet_since: datetime | None = None  # the newest row of a source that is quieter than usual
     is_lost: bool = False  # the warehouse has lost its tables since its last success
     held_back: tuple[str, ...] = ()  # why some of its tables are behind, as their steps said
+    recovery: Recovery | None = None
 
     def has(self, required: datetime) -> bool:
         return self.data_through is not None and self.data_through >= required
@@ -84,6 +86,8 @@ class JobProgress:
         """When the first run that can reach `required` should end, if any is coming."""
         if self._is_bringing(required) and self.running:
             return self.running.ends_at
+        if self.recovery and self.recovery.brings(required):
+            return self.recovery.ends_at
         free = self.running.ends_at if self.running else now
         if self.queued_for:
             return max(self.queued_for, free) + self.runtime
@@ -109,6 +113,9 @@ class JobProgress:
         # Inputs that were a day behind are not expected to have mended by the next run.
         if self.held_back and not self.has(self.last.began - timedelta(days=1)):
             return Cause.FAILED if self.last.failure is Cause.FAILED else Cause.STALE
+        recovery = self.recovery
+        if recovery and recovery.brings(required) and recovery.ends_at <= promise.deadline:
+            return None
         if self.old_targets_through and self.old_targets_through >= required:
             return Cause.STALE if self.held_back and self.data_through else Cause.NEW_TARGET
         return self._forecast(promise, now)

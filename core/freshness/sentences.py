@@ -3,6 +3,7 @@
 from datetime import datetime, timedelta
 
 from core.freshness.jobs import Cause
+from core.freshness.recovery import Recovery
 from core.freshness.status import Freshness, JobFreshness, SiteStatus
 from core.timing.dates import zone_city
 from core.timing.durations import about
@@ -44,6 +45,14 @@ def causes(freshness: Freshness) -> str:
 
 def cause_words(job: JobFreshness) -> str:
     return _CAUSES[job.cause] if job.cause else ""
+
+
+def recovery_words(recovery: Recovery, zone: str, now: datetime) -> str:
+    """What is in the way, and when the next try is."""
+    if recovery.next_at is None:
+        return "bynine is trying again now."
+    obstacle = recovery.obstacle.capitalize()
+    return f"{obstacle}, so bynine tries again {_at(recovery.next_at, zone, now)}."
 
 
 def near(instant: datetime, zone: str, now: datetime) -> str:
@@ -89,8 +98,13 @@ def _what_comes(freshness: Freshness, zone: str) -> str:
     clock = "" if freshness.data_through else f" {zone_city(zone)} time"
     if arrival is None:
         return "" if status is SiteStatus.DAY_OFF else "No run is due that would bring the rest."
-    day, _, hour = near(arrival, zone, now).rpartition(" ")
-    when = f"{f'on {day} ' if day else ''}at about {hour}{clock}"
+    when = _at(arrival, zone, now, "at about") + clock
+    recoveries = [job.recovery for job in freshness.jobs if job.recovery]
+    if recoveries and status is not SiteStatus.DAY_OFF:
+        trying = recovery_words(max(recoveries, key=lambda each: each.ends_at), zone, now)
+        is_too_late = status is not SiteStatus.LATE and arrival > freshness.promise.deadline
+        after = f", after the {deadline} deadline" if is_too_late else ""
+        return f"{trying} If that works, the data should arrive {when}{after}."
     if status is SiteStatus.PARTIAL and freshness.missing:
         return f"The last {_span(freshness.missing)} should arrive {when}."
     if status is SiteStatus.DAY_OFF or freshness.data_through is None:
@@ -102,6 +116,11 @@ def _what_comes(freshness: Freshness, zone: str) -> str:
     if status is not SiteStatus.LATE and arrival > freshness.promise.deadline:
         return f"{what} should arrive {when}, after the {deadline} deadline."
     return f"{what} should arrive {when}."
+
+
+def _at(instant: datetime, zone: str, now: datetime, word: str = "at") -> str:
+    day, _, hour = near(instant, zone, now).rpartition(" ")
+    return f"on {day} {word} {hour}" if day else f"{word} {hour}"
 
 
 def _span(duration: timedelta) -> str:

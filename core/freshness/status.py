@@ -8,6 +8,7 @@ from enum import StrEnum
 from core.freshness.data_through import oldest
 from core.freshness.jobs import Cause, JobProgress
 from core.freshness.promises import required_through
+from core.freshness.recovery import Recovery
 from core.planning.coverage import Promise
 
 
@@ -32,6 +33,7 @@ class JobFreshness:
     run: int | None  # the one under way, else the latest to finish
     has_delivered: bool
     held_back: tuple[str, ...] = ()  # which inputs are out of date, and why
+    recovery: Recovery | None = None  # if it is bringing what the site lacks
 
 
 @dataclass(frozen=True)
@@ -94,7 +96,12 @@ def _job_freshness(promise: Promise, job: JobProgress, now: datetime) -> JobFres
     has_delivered = bool(job.data_through or job.old_targets_through or job.is_lost)
     held_back = job.held_back if cause is Cause.STALE else ()
     run_id = run.run if run else None
-    return JobFreshness(job.name, status, job.data_through, cause, run_id, has_delivered, held_back)
+    required, recovery = required_through(promise), job.recovery
+    if recovery and (job.has(required) or not recovery.brings(required)):
+        recovery = None
+    return JobFreshness(
+        job.name, status, job.data_through, cause, run_id, has_delivered, held_back, recovery
+    )
 
 
 def _next_ready(

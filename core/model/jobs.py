@@ -63,6 +63,8 @@ class Job(Frozen):
     """What to expect, until one is measured."""
     external: bool = False
     """Another scheduler runs it."""
+    recover: bool | None = None
+    """Try again while its data is owed. By default, `true` if a site waits for the job."""
 
     @property
     def follows_plan(self) -> bool:
@@ -75,4 +77,6 @@ class Job(Frozen):
     def _check(self) -> Self:
         if self.external == bool(self.targets):
             raise ValueError("Give either targets, or external = true for another scheduler's job.")
+        if self.external and self.recover:
+            raise ValueError("Another scheduler runs this job, so bynine cannot recover it.")
         return self

@@ -15,6 +15,7 @@ from core.model.definitions import Definitions
 from core.model.jobs import Job, Trigger
 from core.model.problems import TableStatus
 from core.monitoring.health import Health
+from core.monitoring.recovery.progress import RecoveryReader
 from core.planning.coverage import Promise
 from core.planning.critical_path import pipeline_time
 from core.planning.site_days import SiteCalendar
@@ -50,6 +51,9 @@ class FreshnessReader:
         self._is_now = at is None or at >= workspace.now()
         self._is_past = self.now < workspace.now() - GRACE
         self.health = Health(session, self.definitions)
+        self.recoveries = RecoveryReader(
+            session, self.definitions, self.plans, self.health, self.now
+        )
         self._jobs: dict[str, JobProgress] = {}
 
     def sites(self, names: Iterable[str]) -> dict[str, Freshness]:
@@ -100,6 +104,8 @@ class FreshnessReader:
             if self._is_past and (success.finished_at or now) < state.lost_at:
                 through = None
             is_lost = through is None
+        under_way = self._under_way(running, runtime) if running else None
+        is_recoverable = not (self._is_past or job.external)
         return JobProgress(
             name=name,
             data_through=through,
@@ -109,7 +115,7 @@ class FreshnessReader:
             external=job.external,
             paused=state.paused and not job.external and not self._is_past,
             last=last,
-            running=self._under_way(running, runtime) if running else None,
+            running=under_way,
             # A run that was asked for at a later hour does not stand in for the next start.
             queued_for=min((due for due in queued if due <= now), default=None),
             old_targets_through=None
@@ -119,6 +125,7 @@ class FreshnessReader:
             has_failed=self._has_failed(name),
             quiet_since=self._quiet_since(name),
             held_back=self._held_back(name),
+            recovery=self.recoveries.of_job(state, under_way, runtime) if is_recoverable else None,
         )
 
     def _held_back(self, name: str) -> tuple[str, ...]:
@@ -169,10 +176,13 @@ class FreshnessReader:
         done = [s for s in steps if _was_built_before(s) or self._had_succeeded(s)]
         reached = [step.data_through for step in done]
         reach = None if None in reached else min([began, *filter(None, reached)])
-        left = self._steps_left(run, [step for step in steps if step not in done])
+        failed = [step.step for step in steps if self._had_failed(step)]
+        left_out = self.definitions.graph.blocked_by(failed, {step.step for step in steps})
+        left_out.update(step.step for step in done)
+        left = self._steps_left(run, [step for step in steps if step.step not in left_out])
         if left is None:
             left = time_left(runtime, self.now - began)
-        if any(self._had_failed(step) for step in steps):
+        if failed:
             return RunSummary(run.id, began, self.now + left, None, Cause.FAILED)
         return RunSummary(run.id, began, self.now + left, reach)
 

@@ -76,6 +76,10 @@ class Health:
         links = self._links.get(problem.id, {})
         return sorted(name for name, is_skipped in links.items() if not is_skipped)
 
+    def tables_linked_to(self, problem: Problem) -> list[str]:
+        """The tables that met the problem, and those that a run left out because of it."""
+        return sorted(self._links.get(problem.id, {}))
+
     def held_up_by(self, problem: Problem) -> set[str]:
         """The tables that met the problem or were skipped for it, and all that build on them."""
         return self._held_up[problem.id]

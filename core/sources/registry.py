@@ -9,7 +9,7 @@ from sqlalchemy import URL
 from core.errors import BynineError, InputError, TransientError
 from core.model.secrets import DatabaseUrl
 from core.sources.reader import FilteredError, Snapshot, has_native_reader
-from core.sources.transient import is_transient
+from core.sources.transient import can_pass, is_transient
 
 
 def open_snapshot(url: URL, closing: ExitStack) -> Snapshot:
@@ -55,7 +55,9 @@ def translate_errors(url: URL) -> Iterator[None]:
                 "Use a role that has BYPASSRLS",
             ) from error
         kind = TransientError if is_transient(error, url) else BynineError
-        raise kind(f"{_place(url)} could not be read: {_said(error, url)}") from error
+        failure = kind(f"{_place(url)} could not be read: {_said(error, url)}")
+        failure.can_pass = failure.can_pass or can_pass(error, url)
+        raise failure from error
 
 
 def _is_row_security(error: Exception) -> bool:

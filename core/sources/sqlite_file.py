@@ -18,11 +18,15 @@ from core.sources import adbc
 from core.sql import quoted
 
 
+class MissingFileError(InputError):
+    can_pass = True  # its share may be out of reach, or its sender may be replacing it
+
+
 class Database:
     def __init__(self, url: URL, closing: ExitStack) -> None:
         path = Path((url.database or "").removeprefix("file:")).resolve()
         if not path.is_file():
-            raise InputError(f"There is no SQLite file at {path}.")
+            raise MissingFileError(f"There is no SQLite file at {path}.")
         # SQLite wants a network share's server in the path, where `as_uri` does not put it.
         uri = f"file://{'/' * (path.as_posix()[0] != '/')}{quote(path.as_posix())}?mode=ro"
         database = closing.enter_context(adbc_driver_sqlite.connect(uri))

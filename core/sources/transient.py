@@ -1,10 +1,13 @@
-"""Whether a driver's error may pass by itself: the network, a restart or a busy server.
+"""Whether a driver's error may pass by itself, or needs a person.
 
+A transient one may be over in seconds: the network, a restart or a busy server. Others that can
+pass take longer, such as a full disk, a lock or a timeout, and are left to recovery runs.
 Servers and Windows translate their messages, so codes are asked first.
 """
 
 import errno
 import re
+from typing import Any
 
 from sqlalchemy import URL
 
@@ -46,11 +49,60 @@ _WORDS = (
     r"|database is locked|table definition has changed"
     r"|tcp provider|login timeout expired|deadlock victim|is not currently available"
 )
+_CODES: dict[str, dict[Any, str]] = {
+    "mysql": _MYSQL_CODES,
+    "mssql": _SQL_SERVER_CODES,
+    "oracle": _ORACLE_CODES,
+}
+
+# A full disk, no memory, a lock, and a statement or transaction that has timed out.
+_LASTING_SQLSTATES = ("53100", "53200", "55P03", "57014", "25P03", "25P04", "HYT0")
+_LASTING_CODES: dict[str, dict[Any, str]] = {
+    "mysql": {
+        1021: "the disk is full",
+        1114: "a table is full",
+        1203: "the user has too many connections",
+        1205: "the wait for a lock timed out",
+        1213: "a deadlock",
+        1226: "the user has used up a limit",
+        1969: "the statement timed out, on MariaDB",
+        3024: "the statement timed out",
+    },
+    "mssql": {
+        1105: "a filegroup is full",
+        1222: "the wait for a lock timed out",
+        9002: "the log is full",
+    },
+}
+_LASTING_WORDS = (
+    r"no space left|disk is full|disk quota exceeded|not enough space on|timeout expired|timed out"
+    r"|remaining connection slots|could not translate host name|failed to resolve host"
+    r"|is the server running"
+)
+
+# A bad value, a refused sign-in, and an error that SQL raised itself. Their messages may quote
+# users' text, and so any of the words above.
+_MISTAKE_SQLSTATES = ("22", "23", "28", "42P", "42S", "426", "427", "45", "P0")
+# A client that tries several addresses names those that were down beside the one that refused it.
+_REFUSED_WORDS = r"authentication failed|no password supplied|pg_hba\.conf"
+
+
+def can_pass(error: Exception, url: URL) -> bool:
+    """Whether trying again later may work."""
+    cause = getattr(error, "orig", None) or error
+    if _needs_a_person(cause):
+        return False
+    return (
+        is_transient(error, url)
+        or _sqlstate(cause).startswith(_LASTING_SQLSTATES)
+        or _own_code(cause, url) in _LASTING_CODES.get(_kind(url), ())
+        or re.search(_LASTING_WORDS, str(cause), re.I) is not None
+    )
 
 
 def is_transient(error: Exception, url: URL) -> bool:
     cause = getattr(error, "orig", None) or error
-    return (
+    return not _needs_a_person(cause) and (
         getattr(error, "connection_invalidated", False)
         or _has_transient_code(cause, url)
         or re.search(_WORDS, str(cause), re.I) is not None
@@ -61,18 +113,29 @@ def is_transient(error: Exception, url: URL) -> bool:
 def _has_transient_code(cause: Exception, url: URL) -> bool:
     if isinstance(cause, OSError):
         return isinstance(cause, ConnectionError | TimeoutError) or cause.errno in _SYSTEM_CODES
-    if str(getattr(cause, "sqlstate", "")).startswith(_SQLSTATES):
-        return True
+    is_listed = _own_code(cause, url) in _CODES.get(_kind(url), ())
+    return is_listed or _sqlstate(cause).startswith(_SQLSTATES)
+
+
+def _needs_a_person(cause: Exception) -> bool:
+    is_refused = re.search(_REFUSED_WORDS, str(cause)) is not None
+    return is_refused or _sqlstate(cause).startswith(_MISTAKE_SQLSTATES)
+
+
+def _sqlstate(cause: Exception) -> str:
+    return str(getattr(cause, "sqlstate", ""))
+
+
+def _kind(url: URL) -> str:
+    return url.get_backend_name().replace("mariadb", "mysql")
+
+
+def _own_code(cause: Exception, url: URL) -> object:
+    """The number or name that this kind of server gives the error."""
     first = cause.args[0] if cause.args else None
-    number = first if isinstance(first, int) else None
-    match url.get_backend_name():
-        case "mysql" | "mariadb":
-            return number in _MYSQL_CODES
-        case "mssql":
-            return getattr(cause, "native_error", number) in _SQL_SERVER_CODES
-        case "oracle":
-            return getattr(first, "full_code", None) in _ORACLE_CODES
-    return False
+    if _kind(url) == "oracle":
+        return getattr(first, "full_code", None)
+    return getattr(cause, "native_error", first if isinstance(first, int) else None)
 
 
 def _is_postgres_restarting(cause: Exception, url: URL) -> bool:

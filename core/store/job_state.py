@@ -18,6 +18,17 @@ class JobState(SQLModel, table=True):
     succeeded_at: datetime | None = None
     lost_at: datetime | None = None  # when the warehouse was last found to have lost its tables
 
+    # The episode of recovery that is open, if one is: the run that fell short, and when it began.
+    recovers: int | None = None
+    recovery_since: datetime | None = None
+    recovery_tries: int = Field(default=0, sa_column_kwargs={"server_default": "0"})
+    # When the scheduler next looks at it: for a try, or to stop one that a start has waited for.
+    recover_at: datetime | None = Field(default=None, index=True)
+
+    def end_recovery(self) -> None:
+        self.recovers = self.recovery_since = self.recover_at = None
+        self.recovery_tries = 0
+
     def booked_for(self, trigger: Trigger) -> datetime | None:
         """The next start, if the scheduler has seen this trigger."""
         return self.next_at if self.trigger == trigger.fingerprint else None

@@ -79,6 +79,7 @@ _WARNINGS = Column("warnings", JSON, nullable=False, server_default="[]")
 _RUNNING_JOB = text("status = 'running' AND kind = 'job'")
 _ENQUEUED = text("workflow_id IS NOT NULL")
 _RERUN = text("rerun_of IS NOT NULL")
+_RECOVERY = text("recovers IS NOT NULL")
 
 
 class Run(SQLModel, table=True):
@@ -92,6 +93,7 @@ class Run(SQLModel, table=True):
         ),
         UniqueConstraint("idempotency_key", name="uq_run_token"),
         Index("ix_run_rerun_of", "rerun_of", sqlite_where=_RERUN, postgresql_where=_RERUN),
+        Index("ix_run_recovers", "recovers", sqlite_where=_RECOVERY, postgresql_where=_RECOVERY),
         Index("ix_run_job_id", "job", "id"),
         Index("ix_run_job_finished", "job", "status", "finished_at"),
         Index("ix_run_requested", "requested_at", "id"),
@@ -115,6 +117,7 @@ class Run(SQLModel, table=True):
     request: dict[str, Any] | None = Field(default=None, sa_type=JSON)
     options: dict[str, Any] | None = Field(default=None, sa_column=Column(JSON(none_as_null=True)))
     rerun_of: int | None = None
+    recovers: int | None = None  # on a recovery run: the run that fell short
     started_at: datetime | None = None
     finished_at: datetime | None = None
     data_through: datetime | None = None
@@ -227,6 +230,12 @@ def running_on(session: Session, worker: str) -> list[StepRun]:
 def with_key(session: Session, idempotency_key: str | None) -> Run | None:
     found = select(Run).where(Run.idempotency_key == idempotency_key)
     return session.exec(found).first() if idempotency_key else None
+
+
+def recoveries_of(session: Session, *run_ids: int) -> list[Run]:
+    """The recovery runs for these runs, oldest first."""
+    found = session.exec(select(Run).where(col(Run.recovers).in_(run_ids)))
+    return sorted(found, key=lambda run: run.id)
 
 
 def reruns_of(session: Session, *run_ids: int) -> list[Run]:

@@ -60,9 +60,10 @@ def recent_steps(session: Session, job: str) -> list[list[StepRun]]:
 
 def _recent(job: str, until: datetime | None) -> SelectOfScalar[int]:
     query = select(Run.id).where(Run.job == job, Run.status == Status.SUCCEEDED)
-    # A rerun or a partial run did only part of the work.
+    # A recovery run, a rerun or a partial run did only part of the work.
     skipped = exists().where(col(StepRun.run_id) == Run.id, col(StepRun.status) == Status.SKIPPED)
-    query = query.where((col(Run.requested_by) == SCHEDULER) | ~skipped.correlate(Run))
+    is_scheduled = (col(Run.requested_by) == SCHEDULER) & col(Run.recovers).is_(None)
+    query = query.where(is_scheduled | ~skipped.correlate(Run))
     if until:
         query = query.where(col(Run.finished_at) <= until)
     return query.order_by(col(Run.finished_at).desc()).limit(RECENT_RUNS)

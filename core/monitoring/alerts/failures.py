@@ -15,6 +15,7 @@ from core.model.alerts import AlertKind
 from core.model.problems import STEP_FAILURES, ProblemKind, TableStatus
 from core.model.sites import Site
 from core.monitoring import problem_text
+from core.monitoring.alerts.blips import is_blip
 from core.monitoring.alerts.rules import RECENT, AlertCandidate, first_line
 from core.monitoring.freshness import FreshnessReader
 from core.planning.site_days import SiteCalendar
@@ -41,7 +42,8 @@ def changes_of_state(reader: FreshnessReader) -> Iterator[AlertCandidate]:
     """For every job, and for requests by their label."""
     session, recent = reader.session, defaultdict(list)
     for problem in problems.seen_since(session, reader.now - RECENT, _FAILURES):
-        recent[problem.job or problem.subject].append(problem)
+        if problem.alerted_at or not is_blip(reader, problem):
+            recent[problem.job or problem.subject].append(problem)
     for job in sorted(recent.keys() | alerts.open_about(session, _STATES[:1], _STATES[1])):
         history = select(Alert).where(col(Alert.kind).in_(_STATES), Alert.subject == job)
         told = list(session.exec(history.order_by(col(Alert.id).desc()).limit(_FLAPPING)))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from core.model.alerts import AlertKind
 from core.model.problems import ProblemKind
 from core.monitoring import problem_text
+from core.monitoring.alerts.blips import is_blip
 from core.monitoring.alerts.rules import LEAST_QUIET, AlertCandidate, first_line
 from core.monitoring.freshness import FreshnessReader
 from core.store import alerts, packages, set_aside
@@ -61,7 +62,8 @@ def _follow(reader: FreshnessReader, episode: _Episode) -> Iterator[AlertCandida
     told = alerts.open_about(reader.session, [episode.opening], episode.closing)
     found = {_subject(each): each for each in reader.health.problems if each.kind in episode.kinds}
     for subject, problem in found.items():
-        if subject not in told and _has_lasted(reader, problem, episode.delay):
+        is_news = subject not in told and _has_lasted(reader, problem, episode.delay)
+        if is_news and not is_blip(reader, problem):
             yield AlertCandidate(episode.opening, subject, problem.id, _text(reader, problem))
     for subject in told.keys() - found.keys():
         event = f"from alert {told[subject]}"

@@ -36,7 +36,8 @@ _PACKED = re.compile(r"\.(gz|zip)$", re.I)
 
 def run(context: StepContext, step: FilesStep) -> Outcome:
     with context.workspace.store.read() as session:
-        began = runs.get(session, context.run_id).started_at or context.workspace.now()
+        own_run = runs.get(session, context.run_id)
+        began = own_run.started_at or context.workspace.now()
         last_success = job_state.of_job(session, context.job).succeeded_at
         earlier = of_step(session, context.name)
     accepted = {(row.file, row.version) for row in earlier.values() if row.decision == ACCEPTED}
@@ -55,7 +56,7 @@ def run(context: StepContext, step: FilesStep) -> Outcome:
     # A run that only lets data-through pass a dismissed file has nothing to wait for.
     is_released = any(row.decision == DISMISSED and row.held_back(last_success) for row in every)
     if step.wait and not (has_news or is_released):
-        raise _not_found(context, look, waiting)
+        raise _not_found(context, look, waiting, is_recovery=bool(own_run.recovers))
     outcome = Outcome(
         rows=look.rows,
         data_through=set_aside.data_through(look.records.values(), waiting),
@@ -262,10 +263,13 @@ def _held_back(step: str, waiting: list[SetAsideFile]) -> Hold | None:
     return Hold(ProblemKind.SET_ASIDE, step, text, f"{newest.file}: {newest.reason}")
 
 
-def _not_found(context: StepContext, look: _Look, waiting: list[SetAsideFile]) -> BynineError:
+def _not_found(
+    context: StepContext, look: _Look, waiting: list[SetAsideFile], *, is_recovery: bool
+) -> BynineError:
     step = look.step
     assert step.wait
-    looks, tries, pause = context.waits + 1, step.wait.tries, step.wait.pause
+    # A recovery run looks once, since recovery has pauses of its own.
+    looks, tries, pause = context.waits + 1, 1 if is_recovery else step.wait.tries, step.wait.pause
     if looks < tries:
         return RescheduleError(
             f"That was look {looks} of {tries}. The next is in {about(pause)}.", pause
@@ -273,6 +277,6 @@ def _not_found(context: StepContext, look: _Look, waiting: list[SetAsideFile]) -
     message = f"No new file matching {step.files} could be loaded in {counted(tries, 'look')}."
     if look.unfinished:
         message += f" {look.unfinished[0]} may still be being written."
-    if waiting:
-        message += f" {waiting[-1].file} is set aside. {waiting[-1].reason}"
+    if waiting:  # which only a person can mend
+        return BynineError(f"{message} {waiting[-1].file} is set aside. {waiting[-1].reason}")
     return OverdueError(message)

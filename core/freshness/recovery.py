@@ -1,0 +1,31 @@
+"""What a job's recovery is doing at one instant."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+
+
+class Obstacle(StrEnum):
+    """What recovery is waiting out, in words that every site's viewers may read."""
+
+    SOURCE = "a source could not be read"
+    WAREHOUSE = "the warehouse could not be opened"
+    FILE = "a file has not come"
+    REPLICA = "a replica is behind"
+    STALE = "a source has no new rows"
+    STEP = "a step could not finish"
+    INPUTS = "some tables are behind"
+
+
+@dataclass(frozen=True)
+class Recovery:
+    run: int  # the one that fell short
+    since: datetime  # when it began. Recovery brings what it should have brought
+    obstacle: Obstacle
+    tries: int  # so far, with any that is under way
+    next_at: datetime | None  # None while a try is under way
+    ends_at: datetime  # when the data should arrive, if that try works
+    is_enough: bool  # False if some of the data also needs a person
+
+    def brings(self, required: datetime) -> bool:
+        return self.is_enough and required <= self.since

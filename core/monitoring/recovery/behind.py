@@ -1,0 +1,169 @@
+"""Which of a job's steps are behind, and whether trying them again can help."""
+
+from collections.abc import Collection, Sequence
+from datetime import datetime
+from functools import cached_property
+
+from sqlmodel import Session
+
+from core.freshness.data_through import oldest
+from core.model.definitions import Definitions
+from core.model.problems import STEP_FAILURES, ProblemKind
+from core.model.steps import ExtractStep, FilesStep
+from core.monitoring.health import Health
+from core.monitoring.recovery.owed import Owed
+from core.store import problems, table_state
+from core.store.problems import Problem
+
+# These leave a table unbuilt, where the other kinds only hold its data-through back.
+_UNBUILT = (*STEP_FAILURES, ProblemKind.NOT_REBUILT, ProblemKind.LOST)
+
+
+class Behind:
+    """One job's tables against what is owed, from their states and the open problems alone.
+
+    `under_way` names the steps that a run has yet to finish, which need no recovery so far.
+    """
+
+    def __init__(
+        self,
+        health: Health,
+        definitions: Definitions,
+        job: str,
+        owed: Sequence[Owed],
+        under_way: Collection[str] = (),
+    ) -> None:
+        self._health, self._definitions, self._graph = health, definitions, definitions.graph
+        self._owed, self._under_way = owed, set(under_way)
+        targets = definitions.jobs[job].targets
+        self._own = set(definitions.steps_for(targets))
+        # With the tables that the job reads and other jobs build.
+        self._all = set(definitions.steps_for(targets, with_inputs=True))
+
+    @cached_property
+    def steps(self) -> set[str]:
+        """What a recovery run has to do if all goes well. It may be empty."""
+        first = self._to_try | self._to_rebuild
+        return self._graph.downstream(first & self._own, self._own) - self._stopped
+
+    @cached_property
+    def remaining(self) -> set[str]:
+        """`steps`, with those that other jobs must do first and all that builds on them."""
+        first = self._to_try | self._to_rebuild
+        return self._graph.downstream(first, self._all) - self._stopped
+
+    @cached_property
+    def is_enough(self) -> bool:
+        """Whether all that is owed can come with no person's help."""
+        if not self.remaining or self._stopped:
+            return False
+        return all(name in self._to_try for name in self._short_sources)
+
+    @cached_property
+    def causes(self) -> list[Problem]:
+        """The open problems that recovery is waiting out, most urgent first."""
+        ids = {each.id for name in self.remaining for each in self._met.get(name, ())}
+        return [each for each in self._health.problems if each.id in ids and each.can_pass]
+
+    @cached_property
+    def _met(self) -> dict[str, list[Problem]]:
+        """The problems that each step met itself. Packages that wait have their own retries."""
+        found: dict[str, list[Problem]] = {}
+        for problem in self._health.problems:
+            if problem.kind is not ProblemKind.WAITING:
+                for table in self._health.tables_hit_by(problem):
+                    found.setdefault(self._health.lineage.step_of[table], []).append(problem)
+        return found
+
+    @cached_property
+    def _unbuilt(self) -> set[str]:
+        """The steps that failed, or that a run left out because of a failure."""
+        step_of = self._health.lineage.step_of
+        causes = (each for each in self._health.problems if each.kind in _UNBUILT)
+        tables = (table for each in causes for table in self._health.tables_linked_to(each))
+        return self._all.intersection(step_of[table] for table in tables)
+
+    @cached_property
+    def _stopped(self) -> set[str]:
+        """The steps whose failure needs a person, and all that they block."""
+        failed = (
+            name
+            for name in self._all
+            if any(p.kind in _UNBUILT and not p.can_pass for p in self._met.get(name, ()))
+        )
+        return self._graph.blocked_by(failed, self._all)
+
+    @cached_property
+    def _short_sources(self) -> set[str]:
+        """The extracts and file loads whose own data does not reach what is owed."""
+        newest, found = max(each.through for each in self._owed), set()
+        # With no site to say how new a file must be, only a problem shows that a table is behind.
+        has_site = any(each.deadline for each in self._owed)
+        for name in (self._all if has_site else self._all & self._met.keys()) - self._under_way:
+            state = self._health.states.get(name)
+            if self._definitions.steps[name].reports_data_through and (
+                state is None or state.data_through is None or state.data_through < newest
+            ):
+                found.add(name)
+        return found
+
+    @cached_property
+    def _to_try(self) -> set[str]:
+        """The steps to repeat, in case what stood in their way has passed."""
+        sources = {name for name in self._short_sources if self._may_bring_more(name)}
+        return (sources | self._unbuilt) - self._under_way - self._stopped
+
+    @cached_property
+    def _to_rebuild(self) -> set[str]:
+        """The steps whose inputs have caught up since they were built, as by another job."""
+        through = {name: state.data_through for name, state in self._health.states.items()}
+        return {
+            name
+            for name in self._all - self._under_way - self._stopped
+            if not self._definitions.steps[name].reports_data_through
+            and _would_serve(
+                self._owed, through.get(name), [through.get(n) for n in self._graph.inputs[name]]
+            )
+        }
+
+    def _may_bring_more(self, name: str) -> bool:
+        step, met = self._definitions.steps[name], self._met.get(name, [])
+        if met:
+            return all(problem.can_pass for problem in met)
+        if name not in self._own:
+            return False  # another job loads it, and nothing says that it is about to
+        if isinstance(step, FilesStep):
+            return step.wait is None  # one that waits and did not fail has had its file
+        # Last N days end at GMT midnight, however often they are taken.
+        return isinstance(step, ExtractStep) and step.last_days is None
+
+
+def has_nothing_new(
+    session: Session, definitions: Definitions, job: str, name: str, owed: Sequence[Owed]
+) -> bool:
+    """For a step whose turn has come in a recovery run: whether building it would serve nobody."""
+    step = definitions.steps[name]
+    if step.reports_data_through or is_unbuilt(session, name):
+        return False
+    inputs = definitions.graph.inputs[name]
+    (own,) = table_state.tables_through(session, [name])
+    if not inputs:  # it may read anything in the earlier layers, and its age tells nothing
+        of_job = definitions.steps_for(definitions.jobs[job].targets)
+        inputs = tuple(n for n in of_job if definitions.steps[n].layer.rank < step.layer.rank)
+        own = None
+    return not _would_serve(owed, own, table_state.tables_through(session, inputs))
+
+
+def is_unbuilt(session: Session, name: str) -> bool:
+    """Whether the step has failed, or a run has left it out because of a failure."""
+    return any(kind in _UNBUILT for kind in problems.of_table(session, name).values())
+
+
+def _would_serve(
+    owed: Sequence[Owed], own: datetime | None, inputs: Sequence[datetime | None]
+) -> bool:
+    """Whether a table built from these inputs would reach something owed that it lacks now."""
+    reached = oldest(inputs)
+    return reached is not None and any(
+        each.through <= reached and (own is None or own < each.through) for each in owed
+    )

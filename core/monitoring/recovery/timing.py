@@ -1,0 +1,58 @@
+"""When recovery tries next, and when it gives way to a scheduled start."""
+
+from collections.abc import Collection
+from datetime import datetime, timedelta
+
+from sqlmodel import Session
+
+from core.model.definitions import Definitions
+from core.planning.critical_path import pipeline_time
+from core.store import runtimes
+
+FIRST_PAUSES = tuple(timedelta(minutes=each) for each in (1, 2, 4, 8))
+LATER_PAUSE = timedelta(minutes=15)
+
+
+def pause_after(tries: int) -> timedelta:
+    """From the end of one run to the next try, when this many tries have been made."""
+    return FIRST_PAUSES[tries] if tries < len(FIRST_PAUSES) else LATER_PAUSE
+
+
+class Timing:
+    """From a job's measured runtimes. A job that has none is given no time at all."""
+
+    def __init__(self, session: Session, definitions: Definitions, job: str) -> None:
+        self._session, self._definitions, self._job = session, definitions, job
+        self._measured = runtimes.job_runtimes(session, job)
+
+    def length_of(self, steps: Collection[str]) -> timedelta | None:
+        """How long these steps usually take, and no longer than a whole run does."""
+        if self._measured is None:
+            return None
+        past = runtimes.step_runtimes(self._session, self._job)
+        took = {name: past[name].typical for name in steps if name in past}
+        parallel = self._definitions.settings.parallel_steps
+        length = pipeline_time(self._definitions.graph.steps, took, parallel)
+        return min(length, self._measured.typical)
+
+    def gives_way_at(self, began: datetime, start: datetime) -> datetime:
+        """Until when a scheduled start waits for a recovery run that began before it.
+
+        A recovery run that has taken twice as long as a whole run may be hung, so the start would
+        bring the data sooner. A start of the plan must also still end within the budget.
+        """
+        if self._measured is None:
+            return start
+        limit = began + 2 * self._measured.typical
+        if self._definitions.jobs[self._job].follows_plan:
+            limit = min(limit, start + self._definitions.plan.budget - self._measured.slow)
+        return max(limit, start)
+
+    def next_try(
+        self, wanted: datetime, steps: Collection[str], start: datetime | None
+    ) -> datetime:
+        """`wanted`, or the next scheduled start if that comes first or would cut the try short."""
+        if start is None:
+            return wanted
+        ends_at = wanted + (self.length_of(steps) or timedelta())
+        return wanted if wanted < start and ends_at <= self.gives_way_at(wanted, start) else start
