@@ -1,5 +1,6 @@
 """What each site has, and had at its deadlines."""
 
+from collections import Counter
 from datetime import date
 from pathlib import Path
 from typing import Annotated
@@ -8,6 +9,7 @@ import typer
 
 from core.cli.common import AsJson, print_json, print_table
 from core.errors import InputError
+from core.freshness.explain import CAUSE_WORDS
 from core.services import freshness, on_time
 from core.services.access import local_admin
 from core.timing.dates import parse_instant, show
@@ -67,14 +69,23 @@ def show_on_time(
         raise InputError(f"'{month}' is not a month. Write it like 2025-03.") from None
     first = chosen[0] if chosen else caller.workspace.now().date()
     tallies = on_time.tallies(caller, first)
+    causes = on_time.causes(caller, first)
     if xlsx:
         xlsx.write_bytes(on_time.report(caller, first))
     if as_json:
-        print_json([{"site": site, **tally._asdict()} for site, tally in tallies.items()])
+        print_json(
+            [
+                {"site": site, **tally._asdict(), "causes": causes.get(site, {})}
+                for site, tally in tallies.items()
+            ]
+        )
     elif tallies:
         typer.echo(f"Working days in {first:%B %Y}, by what was there at the deadline.")
         print_table(
             ["Site", "Ready", "Partial", "Late", "Unknown"], ([s, *t] for s, t in tallies.items())
         )
+        if totals := sum(causes.values(), Counter()):
+            typer.echo("\nThe late and partial days, by cause. `bynine why` explains each one.")
+            print_table(["Cause", "Days"], ([CAUSE_WORDS[c], n] for c, n in totals.most_common()))
     else:
         typer.echo(f"There is no on-time history for {first:%B %Y}.")

@@ -15,7 +15,10 @@ OUTSIDE_JOB = "legacy_etl"
 
 _HALF_HOUR = 1800
 _ACCOUNTS = {f"{code:05}": f"Sample account {code}" for code in range(100, 1300, 100)}
-_MAX_OUTSIDE_RUN = timedelta(minutes=250)
+_USUAL_RUN = timedelta(minutes=245)
+_DAILY_GROWTH = timedelta(minutes=3)
+_SLOW_RUN = timedelta(hours=7, minutes=30)
+_SLOW_SCHEDULE = "americas"
 
 
 def deliver_files(inbox: Path, window: Window) -> None:
@@ -34,16 +37,25 @@ def deliver_files(inbox: Path, window: Window) -> None:
             _write(inbox / f"ledger_{due:%Y%m%d}.csv", due, "day,account,name", *accounts)
 
 
-def outside_runs(definitions: Definitions, ending: Window, outage: Window | None = None) -> bytes:
-    """As CSV, the other scheduler's runs that end in a window. Those in the outage fail."""
-    return "\n".join(["job,started,finished,status", *_rows(definitions, ending, outage)]).encode()
+def outside_runs(definitions: Definitions, ending: Window, opened: datetime) -> bytes:
+    """As CSV, the other scheduler's runs that end in a window.
+
+    In the month before the demo was `opened`, the job grows steadily, and has an outage and one
+    very slow run.
+    """
+    return "\n".join(["job,started,finished,status", *_rows(definitions, ending, opened)]).encode()
 
 
-def _rows(definitions: Definitions, ending: Window, outage: Window | None) -> Iterator[str]:
-    for start in plan_starts(definitions, Window(ending.start - _MAX_OUTSIDE_RUN, ending.end)):
-        failed = outage is not None and outage.start <= start.at < outage.end
-        share = Random(start.at.timestamp()).uniform(*((0.02, 0.05) if failed else (0.7, 1)))
-        finished = (start.at + share * _MAX_OUTSIDE_RUN).replace(microsecond=0)
+def _rows(definitions: Definitions, ending: Window, opened: datetime) -> Iterator[str]:
+    for start in plan_starts(definitions, Window(ending.start - _SLOW_RUN, ending.end)):
+        days_ago = max((opened - start.at) / timedelta(days=1), 0)
+        took = (_USUAL_RUN - days_ago * _DAILY_GROWTH) * Random(str(start.at)).uniform(0.9, 1.1)
+        failed = 8.5 < days_ago <= 10
+        if failed:
+            took /= 20
+        elif 3 < days_ago <= 4 and start.schedule == _SLOW_SCHEDULE:
+            took = _SLOW_RUN
+        finished = (start.at + took).replace(microsecond=0)
         if ending.start <= finished < ending.end:
             status = "failed" if failed else "succeeded"
             yield f"{OUTSIDE_JOB},{start.at.isoformat()},{finished.isoformat()},{status}"

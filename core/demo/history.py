@@ -14,7 +14,8 @@ from core.store.runs import SCHEDULER, Status
 from core.store.workspace import Workspace
 from core.timing.windows import Window
 
-LENGTH = timedelta(hours=40)  # five starts: each one adds to the wait for the demo
+# Eleven starts: a forecast needs ten, and each one adds to the wait for the demo.
+LENGTH = timedelta(hours=88)
 
 _OUTAGE = 1  # the position of the start that finds the source down
 

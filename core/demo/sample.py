@@ -7,7 +7,7 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import cache
 from pathlib import Path
 from random import Random
@@ -61,8 +61,7 @@ def build(home: Path) -> Workspace:
     workspace.is_demo = True
 
     history.replay(workspace, "global", source, past, random)
-    outage = Window(now - timedelta(days=10), now - timedelta(days=8, hours=12))
-    _report_outside_runs(caller, Window(now - timedelta(days=31), now), outage)
+    _report_outside_runs(caller, Window(now - timedelta(days=31), now), now)
     _request_extracts(caller)
     today, reason = now.date(), f"{_LABEL}: few tickets come in the missing hours"
     shortfalls.accept(
@@ -78,7 +77,8 @@ def alive(workspace: Workspace) -> Iterator[None]:
 
     def feed() -> None:
         # In this order, the job that takes files as they come is ahead of the nightly ones.
-        since = workspace.now() - timedelta(minutes=5)
+        opened = workspace.now()
+        since = opened - timedelta(minutes=5)
         with log_errors("Running the finance jobs"):
             for job in ("transactions_as_they_come", "finance_fixed", "finance_relative"):
                 _run(caller, job)
@@ -86,7 +86,7 @@ def alive(workspace: Workspace) -> Iterator[None]:
             with log_errors("Feeding the demo"):
                 window = Window(since, workspace.now())
                 feeds.deliver_files(workspace.home / "inbox", window)
-                _report_outside_runs(caller, window)
+                _report_outside_runs(caller, window, opened)
                 since = window.end
 
     # A process of its own, like any real source: two SQLite libraries in one cannot share locks.
@@ -128,8 +128,8 @@ def _run(caller: Caller, job: str) -> None:
         raise BynineError(f"The demo's job {job} failed. {run.error}")
 
 
-def _report_outside_runs(caller: Caller, ending: Window, outage: Window | None = None) -> None:
-    table = feeds.outside_runs(caller.workspace.definitions(), ending, outage)
+def _report_outside_runs(caller: Caller, ending: Window, opened: datetime) -> None:
+    table = feeds.outside_runs(caller.workspace.definitions(), ending, opened)
     if b"\n" in table:
         external_runs.import_file(caller, "sample-runs.csv", table, _LABEL)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from core.engine import recurring
 from core.maintenance import package_retention, retention
-from core.monitoring import on_time
+from core.monitoring import on_time, slowing
 from core.monitoring.alerts import evaluate, send
 from core.steps import integrity
 from core.steps.extract import delivery
@@ -29,6 +29,7 @@ ALL = [
     PeriodicTask("Verifying recent days", 300, recurring.start_verifications),
     PeriodicTask("Checking the warehouse", 5, integrity.check_if_changed),
     PeriodicTask("Judging deadlines", 60, on_time.record_deadlines),
+    PeriodicTask("Looking for slowing jobs", 3600, slowing.review),
     PeriodicTask("Looking for alerts", 20, evaluate.look),
     PeriodicTask("Sending alerts", 5, send.send_due),
 ]

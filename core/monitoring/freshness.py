@@ -89,8 +89,8 @@ class FreshnessReader:
         queued = [r.due_at for r in open_ if r is not running and r.requested_at <= now]
         success = next((run for run in ended if run.status is Status.SUCCEEDED), None)
         last = max(map(_ended, ended), key=lambda each: (each.ends_at, each.run), default=None)
-        measured = runtimes.job_runtimes(self.session, name, now)
-        runtime = measured.typical if measured else job.runtime or budget
+        measured = runtimes.expected_runtime(self.session, name, now)
+        runtime = (job.runtime or budget) if measured is None else measured
         allowance = 2 * runtime if job.trigger.kind in ("cron", "every", "delay") else budget
         grace = max(allowance, GRACE) if job.external else GRACE
         state = job_state.of_job(self.session, name)

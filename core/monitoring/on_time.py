@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from datetime import date, datetime, timedelta
 from typing import Any
 
+from core.freshness.explain import DayCause
 from core.freshness.jobs import GRACE
 from core.freshness.on_time import (
     MAX_WAIT,
@@ -15,6 +16,7 @@ from core.freshness.on_time import (
 )
 from core.freshness.promises import serving_jobs
 from core.freshness.status import SiteStatus
+from core.monitoring.explain import explain_days
 from core.monitoring.freshness import REACH, plans_of
 from core.planning.coverage import Promise
 from core.planning.site_days import SiteCalendar, dates
@@ -44,6 +46,7 @@ def record_deadlines(workspace: Workspace) -> None:
         recorder.add(day, passed, None)
     with workspace.store.write() as session:
         key_values.put(session, _RECORDED_UNTIL, now.isoformat())
+    explain_days(workspace)
 
 
 def import_runs(workspace: Workspace, job: str, ends: Window, max_gap: timedelta) -> None:
@@ -67,6 +70,7 @@ def import_runs(workspace: Workspace, job: str, ends: Window, max_gap: timedelta
     covered = Window(ends.start, min(ends.end + _DAY, now))
     for day in days_around(covered):
         recorder.add(day, covered, job)
+    explain_days(workspace)
 
 
 def correct(workspace: Workspace, job: str, ends: Window) -> None:
@@ -112,7 +116,10 @@ class Recorder:
                 new = old | (
                     new if replace else {j: merge_results(old[j], s) for j, s in new.items()}
                 )
-                if new != old:
+                # A failure that is reported or corrected may change the cause and not the result.
+                may_have_new_cause = replace or row.cause in (None, DayCause.NOT_STARTED)
+                is_late = only in old and row.status is SiteStatus.LATE
+                if new != old or (is_late and may_have_new_cause):
                     changed.append(row.sqlmodel_update(on_time.columns(promise, new, row.imported)))
             if changed:
                 with self.workspace.store.write() as session:

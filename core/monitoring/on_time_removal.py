@@ -7,8 +7,9 @@ from functools import cache, partial
 from sqlmodel import Session
 
 from core.freshness.on_time import MAX_WAIT, DeadlineResult
-from core.freshness.status import delivered
+from core.freshness.status import SiteStatus, delivered
 from core.model.external_runs import ExternalRun
+from core.monitoring.explain import explain_days
 from core.monitoring.on_time import MAX_GAP_BETWEEN_FILES, MAX_HISTORY, Recorder, days_around
 from core.store import data_through, on_time
 from core.store.on_time import OnTimeResult
@@ -53,6 +54,7 @@ def remove_runs(
             for day in sorted(days):
                 with workspace.store.write() as session:
                     _revise_day(session, recorder, day, job, instants, gap)
+    explain_days(workspace)
 
 
 def _revise_day(
@@ -84,7 +86,7 @@ def _revise_day(
         )
         if row.imported and not is_filled_in and not is_filled_in_by_another:
             session.delete(row)
-        elif by_job[job] != old:
+        elif by_job[job] != old or (is_in_gap and row.status is SiteStatus.LATE):
             row.sqlmodel_update(on_time.columns(row.promise, by_job, row.imported))
 
 

@@ -1,11 +1,13 @@
 """A month's on-time history as a workbook. Names are text, never formulas."""
 
 import io
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from datetime import date, datetime, timedelta
 
 from xlsxwriter import Workbook
 
+from core.freshness.explain import CAUSE_WORDS, DayCause, Explanation
 from core.freshness.on_time import StatusCounts
 from core.planning.sheets import Column, add_sheet
 from core.store.on_time import OnTimeResult
@@ -24,6 +26,7 @@ _SITES = {
     "Promise kept": _PERCENT,
     "All of yesterday": _PERCENT,
 }
+_CAUSES = {"Site": _TEXT, **dict.fromkeys(CAUSE_WORDS.values(), Column(28, "#,##0"))}
 _DAYS = {
     "Site": _TEXT,
     "Day": Column(16, "ddd yyyy-mm-dd"),
@@ -36,11 +39,19 @@ _DAYS = {
     "Promised through": _TIME,
     "There at the deadline": _TIME,
     "Schedule": _TEXT,
+    "Cause": Column(28),
+    "Job": _TEXT,
+    "Run": Column(10, "0"),
+    "Step": _TEXT,
+    "Why": Column(120),
 }
 
 
 def workbook(
-    month: date, counts: Mapping[str, StatusCounts], results: Iterable[OnTimeResult]
+    month: date,
+    counts: Mapping[str, StatusCounts],
+    causes: Mapping[str, Counter[DayCause]],
+    results: Iterable[OnTimeResult],
 ) -> bytes:
     output = io.BytesIO()
 
@@ -51,6 +62,10 @@ def workbook(
         )
         add_sheet(book, f"Sites {month:%Y-%m}", _SITES, totals)
         add_sheet(book, "Days", _DAYS, map(_day, results))
+        by_site = [(site, causes[site]) for site in counts]
+        by_site.insert(0, ("Total", sum((days for _, days in by_site), Counter())))
+        rows = ([site, *(days[cause] for cause in CAUSE_WORDS)] for site, days in by_site)
+        add_sheet(book, "Causes", _CAUSES, rows)
     return output.getvalue()
 
 
@@ -59,6 +74,7 @@ def _day(result: OnTimeResult) -> list[object]:
         return instant and local(instant, result.zone).replace(tzinfo=None, microsecond=0)
 
     arrived, deadline = result.arrived_at, result.deadline
+    why = result.explanation or Explanation(None, "")
     return [
         result.site,
         result.day,
@@ -71,4 +87,9 @@ def _day(result: OnTimeResult) -> list[object]:
         wall(result.promised_through),
         wall(result.data_through),
         result.schedule,
+        why.cause and CAUSE_WORDS[why.cause],
+        why.job,
+        why.run,
+        why.step,
+        why.sentence or None,
     ]

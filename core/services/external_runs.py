@@ -15,7 +15,7 @@ from core.geo.zone_names import zone_name
 from core.importers import external_runs
 from core.model.definitions import named
 from core.model.external_runs import ExternalRun
-from core.monitoring import on_time, on_time_removal
+from core.monitoring import on_time, on_time_removal, slowing
 from core.services.access import Caller, for_admins
 from core.store import job_problems
 from core.store.runs import Run, RunKind, Status, with_key
@@ -141,6 +141,7 @@ def import_file(
             caller.audit(session, "import runs", name, added=added, corrected=corrected, zone=zone)
     if not dry_run:
         _update_history(caller, found.runs, differences, on_time.MAX_GAP_BETWEEN_FILES)
+        slowing.review(workspace)
     return Imported(
         added=added,
         corrected=corrected,
@@ -219,6 +220,7 @@ def _remove(caller: Caller, runs: Sequence[ExternalRun], subject: str, *, dry_ru
             )
     if not dry_run:
         on_time_removal.remove_runs(workspace, deleted, pruned)
+        slowing.review(workspace)
     not_found = len(differences.added) - len(pruned)
     return Removed(len(deleted), len(pruned), len(differences.corrected), not_found)
 

@@ -7,6 +7,7 @@ from sqlmodel import Session
 
 from core.errors import InputError, unknown
 from core.freshness import sentences
+from core.freshness.jobs import GRACE
 from core.freshness.status import Freshness, JobFreshness, SiteStatus, delivered
 from core.model.definitions import Definitions, named
 from core.model.problems import STEP_FAILURES
@@ -23,6 +24,7 @@ from core.store.runs import Status
 from core.timing.zones import local
 
 _NEED = {status: rank for rank, status in enumerate(SiteStatus)}
+_OWED = (SiteStatus.LATE, SiteStatus.AT_RISK, SiteStatus.PENDING)
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class SiteFreshness:
     site: Site
     freshness: Freshness
     acceptance: Acceptance | None
+    is_future: bool = False  # it was asked for at an instant that is still to come
 
     @property
     def status(self) -> SiteStatus:
@@ -46,6 +49,11 @@ class SiteFreshness:
 
     @property
     def cause(self) -> str:
+        if self.is_future and self.status in _OWED:
+            return (
+                "That instant is still to come, so this counts only the runs that have ended. "
+                "`bynine forecast` gives the chance of being on time."
+            )
         return sentences.causes(self.freshness)
 
 
@@ -122,13 +130,13 @@ def sites(
         reader = FreshnessReader(caller.workspace, session, at)
         judged = reader.sites(_chosen(caller, reader.definitions, site, region, own))
         agreed = acceptances.by_site(session)
-    found = []
+    found, is_future = [], reader.now > caller.workspace.now() + GRACE
     for name, freshness in judged.items():
         defined, acceptance = reader.definitions.sites[name], None
         if name in agreed:
             day = local(reader.now, defined.zone).date()
             acceptance = accepted(agreed[name], day, freshness.promise.shortfall)
-        found.append(SiteFreshness(name, defined, freshness, acceptance))
+        found.append(SiteFreshness(name, defined, freshness, acceptance, is_future))
     return sorted(found, key=_need)
 
 

@@ -1,14 +1,37 @@
 """On-time history: what was promised against what was delivered."""
 
 from calendar import monthrange
+from collections import Counter
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from datetime import date
 
 from core.errors import InputError
+from core.freshness.explain import DayCause
 from core.freshness.on_time import StatusCounts
+from core.freshness.status import SiteStatus
+from core.monitoring.explain import day_outcome
+from core.planning.starts import FIRST_YEAR, LAST_YEAR
+from core.services import freshness
 from core.services.access import Caller, for_users
 from core.store import on_time
 from core.store.on_time import OnTimeResult
+from core.store.runs import Run
+
+
+@dataclass(frozen=True)
+class Why:
+    """One day's outcome, as commands and the API give it."""
+
+    site: str
+    date: date
+    status: SiteStatus
+    cause: DayCause | None
+    job: str | None
+    run: int | None
+    step: str | None
+    sentence: str
+    error: str | None  # admins only: an error may quote any slice's values
 
 
 @for_users
@@ -54,7 +77,42 @@ def report(caller: Caller, month: date, sites: Collection[str] | None = None) ->
         raise InputError(f"There is no on-time history for {month:%B %Y}.")
     with caller.workspace.store.read() as session:
         rows = on_time.between(session, *_bounds(month), None if sites is None else totals)
-    return on_time_report.workbook(month, totals, rows)
+        by_site = on_time.cause_counts(session, *_bounds(month))
+    return on_time_report.workbook(month, totals, by_site, rows)
+
+
+@for_users
+def causes(
+    caller: Caller, month: date, sites: Collection[str] | None = None
+) -> dict[str, Counter[DayCause]]:
+    """For each site, how many of the month's late and partial days had each cause."""
+    with caller.workspace.store.read() as session:
+        found = on_time.cause_counts(session, *_bounds(month))
+    return {site: each for site, each in found.items() if sites is None or site in sites}
+
+
+@for_users
+def late_days(
+    caller: Caller, month: date, sites: Collection[str] | None = None, limit: int = 20
+) -> Sequence[OnTimeResult]:
+    """The month's latest late days, newest first."""
+    with caller.workspace.store.read() as session:
+        return on_time.late_between(session, *_bounds(month), sites, limit)
+
+
+@for_users
+def why(caller: Caller, site: str, day: date | None = None) -> Why:
+    """How a day went and why. By default, the site's last deadline that has passed."""
+    (name,) = freshness.site_names(caller, site)
+    if day and not FIRST_YEAR < day.year < LAST_YEAR:
+        raise InputError(f"Give a date from {FIRST_YEAR + 1} to {LAST_YEAR - 1}.")
+    with caller.workspace.store.read() as session:
+        day, status, found = day_outcome(caller.workspace, session, name, day)
+        run = session.get(Run, found.run) if found.run and caller.is_admin else None
+    error = run.error if run else None
+    return Why(
+        name, day, status, found.cause, found.job, found.run, found.step, found.sentence, error
+    )
 
 
 def _bounds(month: date) -> tuple[date, date]:

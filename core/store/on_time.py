@@ -6,18 +6,29 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import date, datetime, timedelta
 from typing import Any
 
-from sqlalchemy import JSON, Text, cast, func, insert
+from sqlalchemy import JSON, Column, Index, Text, cast, func, insert, text
 from sqlmodel import Field, Session, SQLModel, col, or_, select
 
+from core.freshness.explain import DayCause, Explanation, explain_partial
 from core.freshness.on_time import MAX_WAIT, DeadlineResult, site_result
 from core.freshness.status import SiteStatus
 from core.planning.coverage import Promise
 from core.store.runs import stored_as_text
 from core.timing.windows import Window
 
+_UNEXPLAINED = text("status = 'late' AND why IS NULL")
+
 
 class OnTimeResult(SQLModel, table=True):
     __tablename__ = "verdict"
+    __table_args__ = (
+        Index(
+            "ix_verdict_unexplained",
+            "day",
+            sqlite_where=_UNEXPLAINED,
+            postgresql_where=_UNEXPLAINED,
+        ),
+    )
 
     site: str = Field(primary_key=True)
     day: date = Field(primary_key=True, index=True)
@@ -32,6 +43,19 @@ class OnTimeResult(SQLModel, table=True):
     data_through: datetime | None  # at the deadline
     arrived_at: datetime | None
     jobs: dict[str, Any] = Field(sa_type=JSON)
+    cause: DayCause | None = Field(default=None, sa_type=stored_as_text(DayCause))
+    # The rest of a late day's explanation. It is None until the cause has been looked for.
+    why: dict[str, Any] | None = Field(default=None, sa_column=Column(JSON(none_as_null=True)))
+
+    @property
+    def explanation(self) -> Explanation | None:
+        if self.status is SiteStatus.PARTIAL:
+            return explain_partial(self.promise, self.zone)
+        return Explanation(self.cause, **self.why) if self.why else None
+
+    def explain(self, found: Explanation) -> None:
+        self.cause = found.cause
+        self.why = {name: value for name, value in found._asdict().items() if name != "cause"}
 
     @property
     def promise(self) -> Promise:
@@ -54,7 +78,7 @@ class OnTimeResult(SQLModel, table=True):
 def _parsed(pair: list[str | None] | None) -> DeadlineResult | None:
     if pair is None:
         return None
-    return DeadlineResult(*(datetime.fromisoformat(text) if text else None for text in pair))
+    return DeadlineResult(*(datetime.fromisoformat(at) if at else None for at in pair))
 
 
 def columns(
@@ -74,6 +98,8 @@ def columns(
         "data_through": whole.data_through,
         "arrived_at": whole.arrived_at,
         "jobs": {j: each and [at and at.isoformat() for at in each] for j, each in by_job.items()},
+        "cause": DayCause.PLAN if status is SiteStatus.PARTIAL else None,
+        "why": None,
     }
 
 
@@ -104,12 +130,24 @@ def between(
     return session.exec(query.order_by(col(OnTimeResult.site), col(OnTimeResult.day))).all()
 
 
+def late_between(
+    session: Session, first: date, last: date, sites: Collection[str] | None, limit: int
+) -> Sequence[OnTimeResult]:
+    query = select(OnTimeResult).where(
+        col(OnTimeResult.day).between(first, last), OnTimeResult.status == SiteStatus.LATE
+    )
+    if sites is not None:
+        query = query.where(col(OnTimeResult.site).in_(sites))
+    newest_first = col(OnTimeResult.day).desc(), col(OnTimeResult.site)
+    return session.exec(query.order_by(*newest_first).limit(limit)).all()
+
+
 def job_results_since(
     session: Session, job: str, first: date
 ) -> Iterator[tuple[date, DeadlineResult]]:
     """One job's distinct results on each date. Sites that are alike have the same one."""
     stored = cast(col(OnTimeResult.jobs), Text)
-    query = select(OnTimeResult.day, stored).where(OnTimeResult.day >= first).distinct()
+    query = select(col(OnTimeResult.day), stored).where(OnTimeResult.day >= first).distinct()
     for day, jobs in session.exec(query):
         if result := _parsed(json.loads(jobs).get(job)):
             yield day, result
@@ -125,6 +163,25 @@ def status_counts(session: Session, first: date, last: date) -> dict[str, Counte
     ):
         found[site][SiteStatus(status)] = days
     return found
+
+
+def cause_counts(session: Session, first: date, last: date) -> dict[str, Counter[DayCause]]:
+    """How many of each site's late and partial days had each cause."""
+    query = select(OnTimeResult.site, OnTimeResult.cause, func.count())
+    query = query.where(col(OnTimeResult.day).between(first, last))
+    found: dict[str, Counter[DayCause]] = defaultdict(Counter)
+    for site, cause, days in session.exec(
+        query.group_by(col(OnTimeResult.site), col(OnTimeResult.cause))
+    ):
+        if cause:
+            found[site][DayCause(cause)] = days
+    return found
+
+
+def unexplained(session: Session, limit: int) -> Sequence[OnTimeResult]:
+    """Late days whose cause has not been looked for, newest first."""
+    query = select(OnTimeResult).where(_UNEXPLAINED).order_by(col(OnTimeResult.day).desc())
+    return session.exec(query.limit(limit)).all()
 
 
 def span(session: Session) -> tuple[date, date] | None:

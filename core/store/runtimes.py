@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import lru_cache
 
 from sqlalchemy import exists
 from sqlmodel import Session, col, select
@@ -15,6 +16,7 @@ from core.store.runs import SCHEDULER, Run, Status, StepRun
 # A month of a three-start plan. Older runs say little about today's volumes.
 RECENT_RUNS = 100
 _RECENT_RUNS_FOR_STEPS = 20
+_MIN_RUNS_FOR_A_LEVEL = 10
 
 
 @dataclass(frozen=True)
@@ -32,9 +34,32 @@ class Runtimes:
 
 def job_runtimes(session: Session, job: str, until: datetime | None = None) -> Runtimes | None:
     """From the job's latest successes, outside runs included. None until there is one."""
+    spans = _spans(session, job, until)
+    return Runtimes.of(end - start for start, end in spans) if spans else None
+
+
+def expected_runtime(session: Session, job: str, now: datetime) -> timedelta | None:
+    """What to expect of the next run: the median, or the latest level of a job that has changed."""
+    spans = _spans(session, job, now)
+    if len(spans) < _MIN_RUNS_FOR_A_LEVEL:
+        return Runtimes.of(end - start for start, end in spans).typical if spans else None
+    return _latest_level(spans)
+
+
+@lru_cache(maxsize=256)
+def _latest_level(spans: tuple[tuple[datetime, datetime], ...]) -> timedelta:
+    from core.freshness.durations import Durations, Start  # NumPy, which most commands never load
+
+    seconds = [(end - start).total_seconds() for start, end in spans]
+    return timedelta(seconds=Durations.fit([Start(at) for at, _ in spans], seconds).levels[-1])
+
+
+def _spans(
+    session: Session, job: str, until: datetime | None
+) -> tuple[tuple[datetime, datetime], ...]:
+    """When each of the latest successes began and ended, oldest first."""
     query = select(Run.started_at, Run.finished_at).where(col(Run.id).in_(_recent(job, until)))
-    durations = [end - start for start, end in session.exec(query) if start and end]
-    return Runtimes.of(durations) if durations else None
+    return tuple(sorted((start, end) for start, end in session.exec(query) if start and end))
 
 
 def step_runtimes(session: Session, job: str, until: datetime | None = None) -> dict[str, Runtimes]:

@@ -44,3 +44,9 @@ def about(duration: timedelta) -> str:
         if count or parts:
             parts.append(f"{count} {unit}" if count else "")
     return " ".join(parts[:2]).strip()
+
+
+def in_minutes(duration: timedelta) -> str:
+    """As `about`, but with no seconds once it is two minutes or more."""
+    minutes = duration / timedelta(minutes=1)
+    return about(duration if minutes < 2 else timedelta(minutes=round(minutes)))

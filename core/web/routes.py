@@ -2,12 +2,15 @@
 
 from starlette.routing import Route
 
-from core.web import address, api, downloads, monitoring, openapi, sign_in, sso
+from core.web import address, api, downloads, forecast_api, monitoring, openapi, sign_in, sso
 from core.web.endpoint import endpoint
 from core.web.openapi import Operation
 
 API = [
     Operation("GET", "api/freshness", api.list_sites),
+    Operation("GET", "api/forecast", forecast_api.list_forecasts),
+    Operation("GET", "api/why", forecast_api.explain_day),
+    Operation("GET", "api/runtimes", forecast_api.list_runtimes),
     Operation("GET", "api/tables", api.list_tables),
     Operation("GET", "api/problems", api.list_problems),
     Operation("POST", "api/problems/{id:int}/dismiss", api.dismiss_problem),

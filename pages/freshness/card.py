@@ -1,6 +1,5 @@
 """A site's answer at a glance. It is plain HTML: a phone draws that at once, and a chart later."""
 
-from collections.abc import Iterable
 from datetime import datetime, timedelta
 from html import escape
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 import streamlit as st
 
 from core.freshness.status import SiteStatus
+from core.services.forecast import SiteForecast
 from core.services.freshness import SiteFreshness
 from core.timing.dates import show
 from core.timing.zones import day_start
@@ -22,26 +22,13 @@ def shown_status(each: SiteFreshness) -> str:
     return "accepted" if each.acceptance and each.status is SiteStatus.PARTIAL else each.status
 
 
-def large(each: SiteFreshness) -> None:
+def large(each: SiteFreshness, coming: SiteForecast) -> None:
     clock = f'<p class="fresh-small">As of {escape(show(each.freshness.as_of, each.site.zone))}</p>'
-    st.html(_card(each, "fresh-large", clock))
+    st.html(_card(each, "fresh-large", _forecast(each, coming, with_reason=True) + clock))
 
 
-def small(each: SiteFreshness) -> None:
-    st.html(_card(each, "", ""))
-
-
-def strip(days: Iterable[tuple[str, str]], first: str, last: str) -> None:
-    """A square for each day, given its status and its description."""
-    squares = "".join(
-        f'<span style="--tone:{status.look(shown).colour}" class="fresh-{shown}" '
-        f'title="{escape(words)}">{status.look(shown).mark if shown else ""}</span>'
-        for shown, words in days
-    )
-    st.html(
-        f'<div class="fresh-history"><div class="fresh-strip">{squares}</div>'
-        f'<div class="fresh-axis"><span>{first}</span><span>{last}</span></div></div>'
-    )
+def small(each: SiteFreshness, coming: SiteForecast | None) -> None:
+    st.html(_card(each, "", _forecast(each, coming, with_reason=False) if coming else ""))
 
 
 def _card(each: SiteFreshness, size: str, footer: str) -> str:
@@ -56,6 +43,19 @@ def _card(each: SiteFreshness, size: str, footer: str) -> str:
         f'<p class="fresh-sentence">{escape(each.sentence)}</p>{cause}{_yesterday(each)}{footer}'
         "</section>"
     )
+
+
+def _forecast(each: SiteFreshness, coming: SiteForecast, *, with_reason: bool) -> str:
+    """A small card gives the reason only for bad news, and says nothing with no figure."""
+    if coming.forecast.decider is None or (coming.forecast.chance is None and not with_reason):
+        return ""
+    mark = f'<span aria-hidden="true">{status.RISKY.mark}</span> ' if coming.is_doubtful else ""
+    # The card's own sentence has already said when today's data should come.
+    headline = coming.short_headline if coming.day == each.day else coming.headline
+    said = f"<p><strong>{mark}{escape(headline)}</strong></p>"
+    if with_reason or coming.is_doubtful:
+        said += f'<p class="fresh-reason">{escape(coming.reason)}</p>'
+    return f'<div class="fresh-forecast">{said}</div>'
 
 
 def _yesterday(each: SiteFreshness) -> str:

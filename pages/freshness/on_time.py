@@ -6,6 +6,7 @@ from datetime import date, datetime, timedelta
 
 import streamlit as st
 
+from core.freshness.explain import CAUSE_WORDS, DayCause
 from core.freshness.on_time import StatusCounts
 from core.freshness.sentences import near
 from core.planning.site_days import dates
@@ -14,11 +15,13 @@ from core.services.freshness import SiteFreshness
 from core.services.on_time import OnTimeResult
 from core.text import counted
 from core.timing.dates import zone_city
-from pages.freshness import card
+from pages.freshness import day_strip
 from pages.freshness.site_filter import SiteFilter
-from pages.widgets import address, status, viewer
+from pages.widgets import address, cells, lists, status, viewer
+from pages.widgets.text import plain
 
 _DAYS = 30
+_MAX_LATE_DAYS = 20
 _NOTHING_YET = "A verdict is kept as each working day's deadline passes. There is none yet."
 
 
@@ -31,22 +34,13 @@ def recent(site: SiteFreshness) -> None:
         return
     counts = StatusCounts.of(Counter(result.status for result in results.values()))
     st.markdown(f"In the last {_DAYS} days {_record(counts, 'working day')}")
-    card.strip(
-        (
-            (results[day].status, f"{_short(day)}: {status.word(results[day].status)}")
-            if day in results
-            else ("", f"{_short(day)}: no verdict")
-            for day in days
-        ),
-        _short(days[0]),
-        "Today",
-    )
+    day_strip.show(site.name, days, results)
     label = "Promised against delivered"
     details = st.expander(label, type="compact", key="promised", on_change="rerun")
     if details.open:
         with details:
             rows = [_row(result) for result in reversed(results.values())]
-            st.dataframe(rows, hide_index=True, alt=f"{label}, newest day first")
+            lists.show(rows, alt=f"{label}, newest day first")
             st.caption(f"Times are {zone_city(site.site.zone)} time.")
             with st.container(horizontal=True, vertical_alignment="bottom"):
                 _download(_month(), [site.name])
@@ -68,23 +62,61 @@ def month(shown: SiteFilter, sites: Sequence[str] | None) -> None:
         answer.markdown(f"These sites have no verdict in {chosen:%B %Y}.")
         return
     whole = StatusCounts(*map(sum, zip(*tallies.values(), strict=True)))
-    answer.markdown(f"In {chosen:%B %Y} {_record(whole, 'site-day')}")
-    share = st.column_config.ProgressColumn(format="%.0f%%", min_value=0, max_value=100)
-    st.dataframe(
+    causes = on_time.causes(caller, chosen, sites)
+    answer.markdown(
+        f"For {plain(_whose(shown))}, in {chosen:%B %Y} {_record(whole, 'site-day')}"
+        + _causes(sum(causes.values(), Counter()))
+    )
+    rows = [
+        {
+            "Site": cells.choice(name, site=name),
+            "Promise kept": cells.share(100 * counts.kept // counts.days),
+            "Working days": counts.days,
+            **{status.label(field): count for field, count in counts._asdict().items()},
+            "Main cause": _main_cause(causes.get(name)),
+        }
+        for name, counts in tallies.items()
+    ]
+    lists.show(
+        rows,
+        alt=f"On-time days in {chosen:%B %Y} for {shown.label}, worst first",
+        sortable=list(rows[0]),
+    )
+    if whole.late:
+        _late_days(chosen, sites, whole.late)
+
+
+def _whose(shown: SiteFilter) -> str:
+    if shown.region:
+        return f"the sites in {shown.region}"
+    return "your sites" if shown.own else "all sites"
+
+
+def _causes(days: Counter[DayCause]) -> str:
+    lines = [f"\n- {CAUSE_WORDS[cause]}: **{count:,}**" for cause, count in days.most_common()]
+    return "".join(["\n\nThe late and partial days, by cause:", *lines]) if lines else ""
+
+
+def _main_cause(days: Counter[DayCause] | None) -> str:
+    return CAUSE_WORDS[days.most_common(1)[0][0]] if days else ""
+
+
+def _late_days(month: date, sites: Sequence[str] | None, count: int) -> None:
+    st.subheader("Late days", anchor=False)
+    rows = on_time.late_days(viewer.caller(), month, sites, _MAX_LATE_DAYS)
+    lists.show(
         [
             {
-                "Site": name,
-                "Promise kept": 100 * counts.kept // counts.days,
-                "Working days": counts.days,
-                **{status.label(field): count for field, count in counts._asdict().items()},
+                "Site": cells.choice(result.site, site=result.site, day=result.day),
+                "Day": day_strip.short(result.day),
+                "Why": result.explanation.sentence if result.explanation else "",
             }
-            for name, counts in tallies.items()
+            for result in rows
         ],
-        column_config={"Promise kept": share},
-        hide_index=True,
-        height="content" if len(tallies) <= 25 else 640,
-        alt=f"On-time days in {chosen:%B %Y} for {shown.label}, worst first",
+        alt="Each late day with its cause, newest first",
     )
+    if count > len(rows):
+        st.caption(f"The latest {len(rows)} of {count:,}. The monthly report has them all.")
 
 
 def _record(counts: StatusCounts, unit: str) -> str:
@@ -120,19 +152,15 @@ def _download(first: date, sites: Sequence[str] | None) -> None:
     )
 
 
-def _row(result: OnTimeResult) -> dict[str, str]:
+def _row(result: OnTimeResult) -> dict[str, object]:
     def clock(instant: datetime | None) -> str:
         return near(instant, result.zone, result.deadline) if instant else ""
 
     return {
-        "Day": _short(result.day),
-        "Verdict": status.label(result.status),
+        "Day": cells.choice(day_strip.short(result.day), day=result.day),
+        "Verdict": cells.status(result.status),
         "Promised by": clock(result.promised_at),
         "Arrived": clock(result.arrived_at),
         "Promised through": clock(result.promised_through),
         "There at the deadline": clock(result.data_through),
     }
-
-
-def _short(day: date) -> str:
-    return f"{day:%a} {day.day} {day:%b}"

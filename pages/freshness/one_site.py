@@ -6,14 +6,14 @@ import streamlit as st
 
 from core.freshness.jobs import Cause
 from core.freshness.sentences import cause_words, near
-from core.services import freshness
+from core.services import forecast, freshness
 from core.services.freshness import JobDetail, SiteFreshness, Table
 from core.text import counted, listed
 from core.timing.dates import zone_city
 from core.timing.durations import about
 from pages.freshness import card, on_time
 from pages.freshness.site_filter import REFRESH_SECONDS
-from pages.widgets import status, viewer
+from pages.widgets import lists, status, viewer
 from pages.widgets.navigation import page_link, run_link
 from pages.widgets.text import plain
 
@@ -29,7 +29,7 @@ def _live(name: str) -> None:
     caller = viewer.caller()
     site = freshness.sites(caller, name)[0]
     jobs = freshness.detail(caller, site)
-    card.large(site)
+    card.large(site, forecast.sites(caller, name, awaited=True)[0])
     st.caption(plain(_promise(site, any(job.follows_plan for job in jobs))))
     if site.freshness.jobs:
         st.header("Jobs and tables", anchor=False)
@@ -109,7 +109,7 @@ def _tables(site: SiteFreshness, detail: JobDetail) -> None:
     with st.expander(label, type="compact", key=f"tables {detail.freshness.job}"):
         reach = f"Complete to ({zone_city(site.site.zone)} time)"
         has_checks = any(table.checked_at for table in detail.tables)
-        st.dataframe(
+        lists.show(
             [
                 {
                     "Table": t.name,
@@ -120,7 +120,6 @@ def _tables(site: SiteFreshness, detail: JobDetail) -> None:
                 }
                 for t in sorted(detail.tables, key=lambda table: not table.is_behind)
             ],
-            hide_index=True,
             alt=f"The tables of {detail.freshness.job}, those behind first",
         )
 

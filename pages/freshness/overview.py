@@ -1,18 +1,20 @@
 """Many sites at once, most in need first."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from functools import lru_cache
-from math import ceil
 
 import streamlit as st
 
+from core.freshness.forecast import Basis
+from core.freshness.forecast_words import percent
 from core.freshness.sentences import cause_words
 from core.freshness.status import JobFreshness, SiteStatus
-from core.services import freshness
+from core.services import forecast, freshness
+from core.services.forecast import SiteForecast
 from core.services.freshness import SiteFreshness
-from core.text import counted
+from core.text import counted, listed
 from core.timing.dates import show as show_time
 from core.timing.dates import zone_city
 from core.timing.zones import local
@@ -20,13 +22,12 @@ from pages.charts.colours import faded
 from pages.freshness import card, site_filter
 from pages.freshness.site_filter import SiteFilter
 from pages.map import world
-from pages.widgets import status, viewer
+from pages.widgets import cells, lists, status, viewer
 from pages.widgets.navigation import page_link, run_link
 from pages.widgets.text import plain
 
 _MAX_CARDS = 12
 _MAX_CAUSES = 4
-_ROWS = 100
 _SYMBOLS = {
     "late": "triangle-down",
     "at_risk": "triangle-up",
@@ -49,6 +50,7 @@ def _live(shown: SiteFilter) -> None:
         st.info("Every site here is only planned. A site shows once it is no longer marked so.")
         return
     counts = Counter(each.status for each in sites)
+    coming = forecast.sites(caller, region=shown.region, own=shown.own, awaited=True)
     where = f" in {plain(sites[0].site.region)}" if shown.region else ""
     where = " of yours" if shown.own else where
     with st.container(gap="xsmall"):
@@ -58,16 +60,19 @@ def _live(shown: SiteFilter) -> None:
         ]
         clock = plain(show_time(sites[0].freshness.as_of, viewer.zone()))
         st.markdown(f"{' '.join(badges)} &nbsp; :gray[:small[As of {clock}]]")
+        if outlook := _outlook(coming):
+            st.markdown(outlook)
     if caller.is_admin:
         _causes(sites)
     has_map = caller.is_admin and shown == site_filter.EVERYWHERE
     if has_map:
         with st.container(key="wide-only"):
             _map(sites)
+    by_site = {each.site: each for each in coming}
     if len(sites) <= _MAX_CARDS:
-        _cards(sites)
+        _cards(sites, by_site)
     else:
-        _table(sites)
+        _table(sites, by_site)
     if has_map:
         world.credit()
 
@@ -93,6 +98,30 @@ def _answer(counts: Counter[SiteStatus], where: str) -> str:
         return f"Every working site{where} has all of yesterday's data."
     has = "has" if ready == 1 else "have"
     return f"{ready:,} of {counted(working, 'working site')}{where} {has} all of yesterday's data."
+
+
+def _outlook(coming: Sequence[SiteForecast]) -> str:
+    """One sentence on the deadlines that still wait for data. The lowest chance comes first."""
+    known = [each for each in coming if each.forecast.chance is not None]
+    if not known:
+        waiting = next((each for each in coming if each.forecast.decider), None)
+        return f"There is no forecast yet. {plain(waiting.reason)}" if waiting else ""
+    lowest, doubtful = known[0], [each.site for each in known if each.is_doubtful]
+    chance = percent(lowest.forecast.chance or 0)
+    unknown = len(coming) - len(known)
+    rest = f" There is no forecast for {counted(unknown, 'site')}." if unknown else ""
+    if not doubtful:
+        every = "every other site" if unknown else "every site"
+        return (
+            f"**Next deadlines:**{rest} {every.capitalize()} is likely to be on time. "
+            f"The lowest chance is {chance}, in {plain(lowest.site)}."
+        )
+    names = plain(listed(doubtful))
+    if lowest.forecast.basis is Basis.MEASURED:
+        worst = f"The lowest chance of being on time is {chance}, in {plain(lowest.site)}."
+    else:
+        worst = f"For {plain(lowest.site)}: {plain(lowest.reason)}"
+    return f"**Next deadlines:** {status.RISKY.mark} {names} may be late. {worst}{rest}"
 
 
 def _causes(sites: Sequence[SiteFreshness]) -> None:
@@ -146,11 +175,11 @@ def _style(shown: str, reach: str) -> world.MapStyle:
     )
 
 
-def _cards(sites: Sequence[SiteFreshness]) -> None:
+def _cards(sites: Sequence[SiteFreshness], coming: Mapping[str, SiteForecast]) -> None:
     with st.container(key="cards"):
         for each in sites:
             with st.container(gap=None):
-                card.small(each)
+                card.small(each, coming.get(each.name))
                 label = f"More on {plain(each.name)}"
                 if st.button(
                     label, key=f"open {each.name}", type="tertiary", icon=":material/arrow_forward:"
@@ -158,35 +187,32 @@ def _cards(sites: Sequence[SiteFreshness]) -> None:
                     site_filter.go(SiteFilter(site=each.name))
 
 
-def _table(sites: Sequence[SiteFreshness]) -> None:
-    above, pages = st.container(), ceil(len(sites) / _ROWS)
-    number = st.pagination(pages, key="sites-page") if pages > 1 else 1
-    shown = sites[(number - 1) * _ROWS : number * _ROWS]
-    causes = [each.cause for each in shown]
-    above.dataframe(
-        {
-            "Site": [each.name for each in shown],
-            "Status": [[status.label(card.shown_status(each))] for each in shown],
-            "Complete to": [_clock(s.freshness.data_through, s.site.zone) for s in shown],
-            "Deadline": [_deadline(each) for each in shown],
-            "Next data": [_clock(s.freshness.next_ready_at, s.site.zone) for s in shown],
-            **({"Cause": causes} if any(causes) else {}),
-        },
-        column_config={
-            "Status": status.pills(
-                {status.label(each): each for each in [*SiteStatus, "accepted"]}
-            ),
-            "Site": st.column_config.ButtonColumn(
-                type="tertiary", alignment="left", key="open-site", pinned=True
-            ),
-        },
-        hide_index=True,
-        height="content" if len(shown) <= 25 else 640,
+def _table(sites: Sequence[SiteFreshness], coming: Mapping[str, SiteForecast]) -> None:
+    lists.show(
+        [
+            {
+                "Site": cells.choice(each.name, site=each.name),
+                "Status": cells.status(card.shown_status(each)),
+                "Forecast": _forecast(coming.get(each.name)),
+                "Complete to": _clock(each.freshness.data_through, each.site.zone),
+                "Deadline": _deadline(each),
+                "Next data": _clock(each.freshness.next_ready_at, each.site.zone),
+                "Cause": each.cause,
+            }
+            for each in sites
+        ],
         alt="Every site, most in need first",
+        lesser=["Cause"],
     )
-    # By its name, not its row: a refresh may have moved it since the click.
-    if click := st.session_state.get("open-site"):
-        site_filter.go(SiteFilter(site=click["label"]))
+
+
+def _forecast(coming: SiteForecast | None) -> str:
+    if coming is None or coming.forecast.chance is None:
+        return ""
+    mark = f"{status.RISKY.mark} " if coming.is_doubtful else ""
+    is_measured = coming.forecast.basis is Basis.MEASURED
+    figure = f" ({percent(coming.forecast.chance)})" if is_measured else ""
+    return f"{mark}{coming.day:%a}: {coming.outlook.lower()}{figure}"
 
 
 def _deadline(each: SiteFreshness) -> str:

@@ -11,7 +11,7 @@ from core.services.runs import RunDetail, RunOptions, Stage, StepRun
 from core.text import listed
 from core.timing.durations import about
 from pages.charts import graph
-from pages.jobs import advice, trigger
+from pages.jobs import advice, durations, trigger
 from pages.widgets import address, checks, clicks, gantt, navigation, set_aside, status, viewer
 from pages.widgets.run_text import step_state, took, trigger_words, when
 from pages.widgets.text import errors_shown, plain
@@ -29,6 +29,7 @@ def show(names: list[str]) -> None:
     advice.warnings(name)
     set_aside.show(name)
     _live(name)
+    durations.show(name)
     if not found.job.external:
         checks.trends(tables.trends(viewer.caller(), name))
         advice.batch_window(name)

@@ -48,6 +48,9 @@ EXPECTED = [
     ("GET", "api/tables?name=nothing", None, (401, 403, 404)),
     ("GET", "api/problems", None, (401, 403, 200)),
     ("POST", "api/problems/99/dismiss", {}, (401, 403, 404)),
+    ("GET", "api/forecast", None, (401, 200, 200)),
+    ("GET", "api/why?site=London", None, (401, 200, 200)),
+    ("GET", "api/runtimes", None, (401, 403, 200)),
     ("GET", "api/runs", None, (401, 403, 200)),
     ("POST", "api/runs", RUN, (401, 403, 201)),
     ("POST", "api/runs/remove", {"job": "outside", "started": RUN["started"]}, (401, 403, 200)),
@@ -100,7 +103,9 @@ def bearer(admin, name):
 def test_the_table_leaves_out_no_route():
     for route in routes.all_routes():
         for method in route.methods - {"HEAD"}:
-            tried = (f"/{path}" for each, path, _, _ in EXPECTED if each == method)
+            tried = (
+                f"/{path.partition('?')[0]}" for each, path, _, _ in EXPECTED if each == method
+            )
             assert any(map(route.path_regex.match, tried)), (method, route.path)
 
 

@@ -110,7 +110,7 @@ def test_the_monthly_report(admin, legacy, define):
     define('[sites."=1+1"]\nzone = "Asia/Tokyo"')
     import_week(admin)
     book = openpyxl.load_workbook(io.BytesIO(on_time.report(admin, JULY, ["Singapore", "=1+1"])))
-    sites, days = (list(sheet.values) for sheet in book)
+    sites, days = (list(sheet.values) for sheet in book.worksheets[:2])
     assert sites[1:] == [("Singapore", 5, 0, 4, 1, 0, 0.8, 0), ("=1+1", 5, 4, 0, 1, 0, 0.8, 0.8)]
     assert book.worksheets[0]["A3"].data_type == "s"
     [late] = [row for row in days if (row[0], row[2]) == ("Singapore", "late")]

@@ -5,6 +5,7 @@ from core.errors import BynineError
 from pages.freshness.site_filter import EVERYWHERE, SiteFilter
 from pages.widgets import viewer
 from pages.widgets.text import plain
+from tests.support import lists
 from tests.support.company import two_tenants
 from tests.support.timeline import report
 
@@ -106,9 +107,9 @@ def test_a_sites_page_says_that_its_tables_were_checked(
     theirs, admins = opened(super_user("Singapore")), opened(admin, site="Singapore")
     said = "Its extracted table was checked, and was equal to the source at 20:00 Singapore time."
     assert plain(said) in text(theirs)
-    assert "Equal to the source" in theirs.dataframe[0].value["Checked"][0]
-    assert "2 rows" not in theirs.dataframe[0].value.to_string()
-    assert "2 rows, equal to the source" in admins.dataframe[0].value["Checked"][0]
+    assert "Equal to the source" in lists.rows(theirs, "The tables")[0]["Checked"]
+    assert "2 rows" not in str(lists.rows(theirs, "The tables"))
+    assert "2 rows, equal to the source" in lists.rows(admins, "The tables")[0]["Checked"]
 
 
 def test_the_first_steps_last_until_the_first_run(opened, admin, legacy):
