@@ -265,6 +265,9 @@ def _succeed(
     step.window_start, step.window_end = outcome.window_start, outcome.window_end
     step.details = json.loads(json.dumps(outcome.details, default=str))
     defined, inputs = attempt.definition, attempt.inputs_through
+    if inputs:  # one may have been found stale or lost while the step ran
+        names = attempt.definitions.graph.inputs[step.step]
+        inputs = [*inputs, *table_state.tables_through(session, names)]
     if defined is None or defined.reports_data_through:
         step.data_through = oldest([*inputs, outcome.data_through])
     else:

@@ -14,6 +14,7 @@ from core.freshness.sentences import near
 from core.freshness.status import SiteStatus, delivered
 from core.model.definitions import Definitions
 from core.monitoring.freshness import REACH, plans_of
+from core.monitoring.health import Health
 from core.planning.coverage import Promise
 from core.planning.critical_path import critical_path
 from core.store import data_through, on_time, past_runs, runs, runtimes
@@ -73,8 +74,9 @@ def day_outcome(
             said = "That deadline is still to come. `bynine forecast` gives its chances."
             return day, SiteStatus.PENDING, Explanation(None, said)
         since, until = promise.cutoff - REACH, promise.deadline + MAX_WAIT
+        health = Health(session, definitions)
         by_job = {
-            job: job_result(promise, data_through.history(session, job, since, until))
+            job: job_result(promise, health.data_through_history(job, since, until))
             for job in serving_jobs(definitions, site, promise)
         }
         row = OnTimeResult(

@@ -98,7 +98,9 @@ class FreshnessReader:
         through = delivered
         if not (self._is_past or job.external):  # tables are known only as they stand now
             reached = table_state.tables_through(self.session, self.definitions.targets_of(job))
-            through = oldest(reached if self._is_now else [delivered, *reached])
+            # A stale source's tables look fresh until the run that reads them has judged it again.
+            is_settled = self._is_now and not (delivered and self._held_back(name))
+            through = oldest(reached if is_settled else [delivered, *reached])
         is_lost = False
         if success and state.lost_at and (success.started_at or now) <= state.lost_at <= now:
             if self._is_past and (success.finished_at or now) < state.lost_at:

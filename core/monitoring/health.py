@@ -7,12 +7,15 @@ from functools import cached_property
 
 from sqlmodel import Session
 
+from core.freshness.data_through import oldest
+from core.freshness.on_time import DataThroughPoint
 from core.model.definitions import Definitions
 from core.model.lineage import lineage_of
 from core.model.problems import STEP_FAILURES, ProblemKind, TableStatus, worst
-from core.store import problems, table_state
+from core.store import data_through, problems, table_state
 from core.store.problems import Problem
 from core.store.table_state import TableState
+from core.timing.windows import BEGINNING
 
 _STATUS_OF_KIND = {
     ProblemKind.LOST: TableStatus.LOST,
@@ -62,6 +65,23 @@ class Health:
         """Whether the job has failed, or has a table that is failed, blocked or lost."""
         statuses = self.troubled(self.lineage.tables_of_job[job]).values()
         return bool(self._own_failure(job)) or any(each.is_broken for each in statuses)
+
+    def data_through_history(
+        self, job: str, since: datetime, until: datetime
+    ) -> list[DataThroughPoint]:
+        """What the job's runs delivered, and what other jobs or requests have added since."""
+        points = data_through.history(self._session, job, since, until)
+        defined = self._definitions.jobs.get(job)
+        targets = self._definitions.targets_of(defined) if defined else ()
+        through = oldest(self._through.get(name) for name in targets)
+        if not (points and through) or (points[-1].data_through or BEGINNING) >= through:
+            return points
+        # A stale source's tables look fresh until the run that reads them has judged it again.
+        if any(each.public_text for each in self.problems_of_job(job)):
+            return points
+        at = max(self.states[name].finished_at for name in targets)
+        earlier = [point for point in points if point.at < at]
+        return [*earlier, DataThroughPoint(at, through)] if earlier and at <= until else points
 
     def problems_of(self, tables: Iterable[str]) -> list[Problem]:
         """The problems that hold these tables up, their inputs' included."""

@@ -18,6 +18,7 @@ from core.freshness.promises import serving_jobs
 from core.freshness.status import SiteStatus
 from core.monitoring.explain import explain_days
 from core.monitoring.freshness import REACH, plans_of
+from core.monitoring.health import Health
 from core.planning.coverage import Promise
 from core.planning.site_days import SiteCalendar, dates
 from core.store import data_through, key_values, on_time
@@ -150,7 +151,8 @@ class Recorder:
             since = self.ends.start - MAX_WAIT - REACH
             until = min(self.ends.end + REACH + MAX_WAIT + 2 * _DAY, self.now)
             with self.workspace.store.read() as session:
-                self._points[job] = data_through.history(session, job, since, until)
+                health = Health(session, self.definitions)
+                self._points[job] = health.data_through_history(job, since, until)
         if (promise, job) not in self._results:
             self._results[promise, job] = job_result(promise, self._points[job])
         return self._results[promise, job]

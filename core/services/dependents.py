@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 
 from sqlmodel import Session, col, or_, select
 
-from core.engine import submit
+from core.engine import blocked_tables, submit
 from core.errors import InputError
 from core.model.consistency import noun, references
 from core.model.definitions import Definitions, Place, named
@@ -38,6 +38,7 @@ def follow(
     for section in (names.HISTORY | names.STATE).keys() - {"accounts"}:
         names.vacate(session, section, getattr(new, section).keys() - getattr(old, section).keys())
     job_problems.follow_definitions(session, new, caller.workspace.now())
+    blocked_tables.release_mended(session, new, caller.workspace.now())
     return effects
 
 

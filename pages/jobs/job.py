@@ -119,7 +119,7 @@ def _latest(found: JobStatus) -> None:
     elif run.data_through:
         lines.append(f"Data through {when(run.data_through)}")
     if found.problems and not run.status.is_broken:
-        lines.append(f"{status.badge(found.health)} &nbsp; {plain(listed(found.problems))}.")
+        lines.append(f":orange[:material/warning:] Still open: {plain(listed(found.problems))}.")
     st.markdown("  \n".join(lines))
     navigation.run_link(run.id, f"Steps and log of run {run.id}")
 

@@ -10,8 +10,8 @@ from core.errors import InputError
 from core.services import problems, tables
 from core.store import table_state
 from tests.support.clock import at
-from tests.support.steps import run_now
-from tests.support.timeline import PLAN, site
+from tests.support.steps import queue, run_now
+from tests.support.timeline import PLAN, Timeline, site
 
 SHOP = """
 [connections.shop]
@@ -205,3 +205,19 @@ def test_a_source_that_rests_at_night_and_at_weekends_raises_nothing(admin, work
         assert run_now(workspace, "global").warnings == []
         assert "newest row" not in site(admin, "London").sentence
     assert problems.listing(admin) == []
+
+
+def test_a_site_is_not_ready_while_its_stale_source_is_read_again(
+    admin, workspace, shop, define, clock
+):
+    shop.add(range(30, 60))
+    define(
+        '[jobs.look_up]\ntargets = ["countries"]\n[sites.London]\nzone = "UTC"\njobs = ["look_up"]'
+    )
+    run_now(workspace, "global")
+    run_now(workspace, "look_up")
+    timeline = Timeline(workspace, clock)
+    queue(workspace, "global")
+    timeline.start_steps()
+    timeline.end("countries", "2025-03-12T12:01Z")
+    assert site(admin, "London").status == "late"
