@@ -41,6 +41,7 @@ ENTRIES = (
     Entry("seasons", "Seasons", "routine", "Plan", _everyone),
     Entry("planner", "Planner", "tune", "Plan", _admins),
     Entry("extracts", "Extracts", "download", "Work", _everyone),
+    Entry("tables", "Tables", "table", "Work", _everyone),
     Entry("jobs", "Jobs", "account_tree", "Work", _admins),
     Entry("history", "Run history", "history", "Work", _admins),
     Entry("settings", "Settings", "settings", "Work", _admins),

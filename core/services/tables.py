@@ -14,11 +14,14 @@ from core.monitoring import problem_text
 from core.monitoring.freshness import FreshnessReader
 from core.monitoring.health import Health
 from core.monitoring.waiting_sites import WaitingSites
-from core.services.access import Caller, for_admins
-from core.store.runs import Run, StepRun
+from core.services.access import Caller, for_admins, for_users
+from core.store.runs import Run, Status, StepRun
+from core.store.table_state import TableState
 from core.text import listed
 
 RECENT_RUNS = 30
+
+_RANKS = {status: place for place, status in enumerate(TableStatus)}
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,21 @@ class TableReport:
     run: int | None  # that last built it
     evidence: str  # how its data-through is known
     problems: list[str]  # the titles of those that hold it up
+
+
+@dataclass(frozen=True)
+class AwaitedTable:
+    """All that a super user may know of a table. Its rows and errors concern every slice."""
+
+    table: str
+    status: TableStatus
+    data_through: datetime | None
+
+
+@dataclass(frozen=True)
+class Activity:
+    running: set[str]  # the steps that are running now
+    warning_checks: dict[str, list[str]]  # for each table, the checks that warned in its last build
 
 
 @dataclass
@@ -74,8 +92,41 @@ def listing(caller: Caller, name: str | None = None) -> list[TableReport]:
             for table in names
             for state in [health.states.get(table)]
         ]
-    rank = {status: place for place, status in enumerate(TableStatus)}
-    return sorted(found, key=lambda each: (rank[each.status], each.table.lower()))
+    return sorted(found, key=_worst_first)
+
+
+@for_users
+def awaited(caller: Caller) -> list[AwaitedTable]:
+    """The tables that the caller's sites wait for, worst first."""
+    with caller.workspace.store.read() as session:
+        reader = FreshnessReader(caller.workspace, session)
+        health, sites, steps = reader.health, WaitingSites(reader), reader.definitions.steps
+        found = [
+            AwaitedTable(table, health.status(table), state.data_through if state else None)
+            for table, step in health.lineage.step_of.items()
+            if any(map(caller.owns_site, sites.for_tables([table])))
+            if caller.is_admin or caller.indicators or not steps[step].is_indicator
+            for state in [health.states.get(table)]
+        ]
+    return sorted(found, key=_worst_first)
+
+
+@for_admins
+def activity(caller: Caller) -> Activity:
+    last_checks = select(TableState.name, col(StepRun.details)["checks"]).join(
+        StepRun,
+        (col(StepRun.run_id) == TableState.run_id) & (col(StepRun.step) == TableState.name),
+    )
+    with caller.workspace.store.read() as session:
+        running = session.exec(select(StepRun.step).where(StepRun.status == Status.RUNNING))
+        return Activity(
+            running=set(running),
+            warning_checks={
+                table: [each["name"] for each in checks if each["status"] == "warning"]
+                for table, checks in session.exec(last_checks)
+                if checks
+            },
+        )
 
 
 @for_admins
@@ -99,6 +150,10 @@ def trends(caller: Caller, job: str, until_run: int | None = None) -> dict[str, 
                 trend = found.setdefault(step, TableTrend())
                 trend.checks, trend.run_id = checks, run_id
     return found
+
+
+def _worst_first(each: TableReport | AwaitedTable) -> tuple[int, str]:
+    return _RANKS[each.status], each.table.lower()
 
 
 def _spelt(name: str, known: dict[str, str]) -> str:

@@ -18,7 +18,9 @@ def run(context: StepContext, step: SelectStep) -> Outcome:
         judge = checks.Judge(context, warehouse, table, step.checks)
         rows = warehouse.replace(table, step.select)
         results = judge.judge(rows, step.key)
-        details = {"value": _figure(warehouse, table, rows)} if step.indicator else {}
+        details: dict[str, object] = {"columns": {table: list(warehouse.columns(table).items())}}
+        if step.indicator:
+            details["value"] = _figure(warehouse, table, rows)
         if name := step.history_of(table):
             began, ended = history.record(warehouse, table, name, step.key, now)
             context.log(f"{name}: {counted(began, 'version')} began, and {ended:,} ended.")

@@ -25,7 +25,7 @@ class TableState(SQLModel, table=True):
     evidence: str | None = None  # what its last comparison with the source found. For admins
     # Its source's newest row, if the source is quieter than usual but not yet stale.
     quiet_since: datetime | None = None
-    # The source's `[name, type]` pairs for each table or dataset that the step extracts.
+    # `[name, type]` pairs, by table or dataset. For an extract, they are the source's.
     columns: dict[str, Any] | None = Field(default=None, sa_column=Column(JSON(none_as_null=True)))
 
 

@@ -1,5 +1,6 @@
-"""A job's steps and what each needs, as Graphviz text. Step names are safe to put in it."""
+"""A job's steps, or a table's lineage, as Graphviz text."""
 
+import html
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from graphlib import TopologicalSorter
@@ -7,7 +8,7 @@ from itertools import pairwise, product
 
 from core.model.steps import Layer, Step
 from pages.charts.colours import faded
-from pages.widgets import status
+from pages.widgets import cells, status
 
 MAX_BOXES = 36
 _MAX_PER_LAYER = 6
@@ -31,14 +32,7 @@ def dot(
     shown = _singled_out(steps, states, critical, focus) if is_folded(steps) else set(steps)
     box = {n: n if n in shown else f"{step.layer} {states[n]}" for n, step in steps.items()}
     sizes = Counter(box.values())
-    ink, line = ("#E6ECF3", "#66758A") if dark else ("#18222E", "#9AA5B1")
-    font = f'fontname="Helvetica" fontsize=11 fontcolor="{ink}"'
-    lines = [
-        'digraph { rankdir=LR; bgcolor="transparent"; nodesep=0.15; ranksep=0.4',
-        f'graph [{font} style=rounded color="{faded(line, dark)}"]',
-        f'node [{font} shape=box style="rounded,filled" margin="0.14,0.06"]',
-        f'edge [color="{line}" arrowsize=0.6]',
-    ]
+    lines = _opening(dark)
     needs = {(box[need], box[name]): None for name, step in steps.items() for need in step.needs}
     boxes_in: dict[Layer, list[str]] = {}
     for layer in Layer:
@@ -50,6 +44,8 @@ def dot(
                     (name, notes.get(name)) if sizes[id] == 1 else (f"{sizes[id]:,} steps", None)
                 )
                 drawn = _box(title, states[name], note, dark)
+                if sizes[id] == 1:
+                    drawn += f" {_link(name)}"
                 lines.append(f'"{id}" [{drawn} penwidth={3 if name == focus else 1}]')
             lines.append("}")
     on_path = {(a, b): None for a, b in pairwise(critical) if a in shown and b in shown}
@@ -64,7 +60,36 @@ def dot(
     return "\n".join([*lines, "}"])
 
 
+def lineage_dot(
+    inputs: Mapping[str, Sequence[str]], states: Mapping[str, str], *, focus: str, dark: bool
+) -> str:
+    """These tables, with arrows from those of their inputs that are among them."""
+    lines, ids = _opening(dark), {name: number for number, name in enumerate(inputs)}
+    for name, sources in inputs.items():
+        drawn = f"{_box(name, states[name], None, dark)} {_link(name)}"
+        lines.append(f"{ids[name]} [{drawn} penwidth={3 if name == focus else 1}]")
+        lines += [f"{ids[source]} -> {ids[name]}" for source in sources if source in ids]
+    return "\n".join([*lines, "}"])
+
+
+def _link(table: str) -> str:
+    return f'href="{cells.table(table).look["url"]}"'
+
+
+def _opening(dark: bool) -> list[str]:
+    ink, line = ("#E6ECF3", "#66758A") if dark else ("#18222E", "#9AA5B1")
+    font = f'fontname="Helvetica" fontsize=11 fontcolor="{ink}"'
+    return [
+        'digraph { rankdir=LR; bgcolor="transparent"; nodesep=0.15; ranksep=0.4',
+        f'graph [{font} style=rounded color="{faded(line, dark)}"]',
+        f'node [{font} shape=box style="rounded,filled" margin="0.14,0.06"]',
+        f'edge [color="{line}" arrowsize=0.6]',
+    ]
+
+
 def _box(title: str, state: str, note: str | None, dark: bool) -> str:
+    # A step's name is plain, but one of dbt's models may have any.
+    title = html.escape(title).replace("\\", "&#92;")
     colour, words = status.look(state).colour, " · ".join(filter(None, [status.label(state), note]))
     return (
         f'label=<<b>{title}</b><br/><font point-size="10">{words}</font>> tooltip="{title}" '

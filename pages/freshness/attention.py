@@ -10,7 +10,7 @@ from core.timing.durations import about
 from pages.freshness.site_filter import REFRESH_SECONDS
 from pages.widgets import set_aside as set_aside_files
 from pages.widgets import viewer
-from pages.widgets.navigation import page_link, run_link
+from pages.widgets.navigation import page_link, run_link, table_link
 from pages.widgets.text import plain
 
 _MAX_SHOWN, _MAX_FOLDED = 4, 50
@@ -52,6 +52,8 @@ def _problem(problem: ProblemReport) -> None:
             + "".join(f"  \n:small[{plain(line)}]" for line in lines if line),
             width="stretch",
         )
+        if problem.subject in problem.tables:
+            table_link(problem.subject, "Table")
         if problem.run:
             run_link(problem.run)
         if problem.is_notice:

@@ -13,7 +13,7 @@ from core.timing.dates import zone_city
 from core.timing.durations import about
 from pages.freshness import card, on_time
 from pages.freshness.site_filter import REFRESH_SECONDS
-from pages.widgets import lists, status, viewer
+from pages.widgets import cells, lists, status, viewer
 from pages.widgets.navigation import page_link, run_link
 from pages.widgets.text import plain
 
@@ -112,7 +112,7 @@ def _tables(site: SiteFreshness, detail: JobDetail) -> None:
         lists.show(
             [
                 {
-                    "Table": t.name,
+                    "Table": cells.table(t.name),
                     "State": _state(t),
                     reach: _near(site, t.data_through),
                     "Layer": t.layer,

@@ -5,14 +5,9 @@ from collections.abc import Iterable
 import streamlit as st
 
 from core.services.runs import StepRun
-from pages.widgets import run_table, status
+from core.services.table_detail import dbt_status
+from pages.widgets import cells, lists
 from pages.widgets.text import plain
-
-_STATUSES = {
-    **dict.fromkeys(("success", "pass"), "succeeded"),
-    **dict.fromkeys(("error", "fail", "runtime error"), "failed"),
-    "warn": "warning",
-}
 
 
 def show(steps: Iterable[StepRun]) -> None:
@@ -20,16 +15,16 @@ def show(steps: Iterable[StepRun]) -> None:
         if not (results := step.details.get("dbt")):
             continue
         st.subheader(f"Models and tests of {plain(step.step)}", anchor=False)
-        states = [_STATUSES.get(each["status"], each["status"]) for each in results]
         rows = [
             {
                 "Name": each["name"],
+                "Status": cells.status(dbt_status(each["status"])),
                 "Kind": each["kind"],
-                "Status": status.label(state),
+                "Table": cells.table(each["table"]) if each.get("table") else None,
                 "Took": f"{each['seconds']:.1f} s" if each["seconds"] else "",
                 "Message": each["message"],
             }
-            for each, state in zip(results, states, strict=True)
+            for each in results
         ]
-        alt = "Each model and test, with any that failed first"
-        run_table.show(rows, states, column_config={}, most_rows=14, alt=alt)
+        alt = f"Each model and test of {step.step}, with any that failed first"
+        lists.show(rows, alt=alt, page_size=15)

@@ -8,6 +8,8 @@ from urllib.parse import urlencode
 from pages.widgets import status as statuses
 from pages.widgets import viewer
 
+_MAX_JOBS = 3
+
 
 @dataclass(frozen=True)
 class Cell:
@@ -47,6 +49,16 @@ def run(run_id: int | None) -> Cell | None:
 
 def job(name: str) -> Cell:
     return link(name, "jobs", job=name)
+
+
+def jobs(names: Sequence[str]) -> list[Cell]:
+    """Links to the first few, and a count of the others."""
+    more = len(names) - _MAX_JOBS
+    return [*map(job, names[:_MAX_JOBS]), *([Cell(f"{more:,} more")] if more > 0 else [])]
+
+
+def table(name: str) -> Cell:
+    return link(name, "tables", table=name)
 
 
 def number(value: float | None, text: str | None = None) -> Cell | None:

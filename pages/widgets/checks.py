@@ -1,4 +1,4 @@
-"""Tables' checks, the rows that offend them, and tables' sizes over time."""
+"""Tables' checks, and the rows that offend them."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -8,11 +8,51 @@ import streamlit as st
 from core.services.runs import StepRun
 from core.services.tables import RECENT_RUNS, TableTrend
 from core.text import counted, listed
-from pages.widgets import run_table, status
+from pages.widgets import cells, lists, run_table, status
 from pages.widgets.text import plain
 
-_WORST_FIRST = ("failed", "warning", "passed")
+Result = Mapping[str, Any]
+
+_RANKS = {"failed": 0, "warning": 1}
 _MAX_SAMPLES = 10
+_WORST_FIRST = ("failed", "warning", "passed")
+
+
+def worst_first(found: Iterable[Result]) -> list[Result]:
+    return sorted(found, key=lambda each: _RANKS.get(each["status"], len(_RANKS)))
+
+
+def results(steps: Iterable[StepRun]) -> None:
+    found = worst_first(each for step in steps for each in step.details.get("checks", ()))
+    if not found:
+        return
+    st.subheader("Checks", anchor=False)
+    lists.show(
+        [
+            {
+                "Table": cells.table(each["table"]),
+                "Check": each["name"],
+                "Status": cells.status(each["status"]),
+                "Found": each["text"],
+            }
+            for each in found
+        ],
+        alt="Each check of each table, with any that failed first",
+        page_size=15,
+    )
+    samples(found)
+
+
+def samples(found: Iterable[Result]) -> None:
+    for each in [each for each in worst_first(found) if each["sample"]][:_MAX_SAMPLES]:
+        title = f"{each['table']}, {each['name']}: {each['text']} Some of them:"
+        with st.expander(plain(title), expanded=each["status"] == "failed"):
+            st.dataframe(
+                each["sample"],
+                hide_index=True,
+                placeholder="NULL",
+                alt="Rows that offend the check",
+            )
 
 
 def trends(by_table: Mapping[str, TableTrend]) -> None:
@@ -42,38 +82,6 @@ def trends(by_table: Mapping[str, TableTrend]) -> None:
         most_rows=14,
         alt="Each table's rows over time and its checks, with any that failed first",
     )
-
-
-def results(steps: Iterable[StepRun]) -> None:
-    results = [each for step in steps for each in step.details.get("checks", ())]
-    if not results:
-        return
-    results.sort(key=lambda each: _WORST_FIRST.index(each["status"]))
-    st.subheader("Checks", anchor=False)
-    run_table.show(
-        [
-            {
-                "Table": each["table"],
-                "Check": each["name"],
-                "Status": status.label(each["status"]),
-                "Found": each["text"],
-            }
-            for each in results
-        ],
-        [each["status"] for each in results],
-        column_config={},
-        most_rows=14,
-        alt="Each check of each table, with any that failed first",
-    )
-    for each in [each for each in results if each["sample"]][:_MAX_SAMPLES]:
-        title = f"{each['table']}, {each['name']}: {each['text']} Some of them:"
-        with st.expander(plain(title), expanded=each["status"] == "failed"):
-            st.dataframe(
-                each["sample"],
-                hide_index=True,
-                placeholder="NULL",
-                alt="Rows that offend the check",
-            )
 
 
 def _worst(results: Sequence[Mapping[str, Any]]) -> str:

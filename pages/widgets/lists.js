@@ -163,7 +163,8 @@ class List {
       if (!part.query || event.ctrlKey || event.metaKey || event.shiftKey) return;
       event.preventDefault();
       this.component.setTriggerValue("followed", { page: part.page, query: part.query });
-      if (part.page) document.querySelector('[data-testid="stMain"]').scrollTo(0, 0);
+      // What a link opens starts at the top of the page, which Streamlit would leave scrolled.
+      document.querySelector('[data-testid="stMain"]').scrollTo(0, 0);
     };
     return link;
   }

@@ -11,6 +11,10 @@ def run_link(run_id: int, label: str | None = None) -> None:
     page_link("history", label or f"Run {run_id}", ":material/history:", run=str(run_id))
 
 
+def table_link(name: str, label: str) -> None:
+    page_link("tables", label, ":material/table:", table=name)
+
+
 def open_page(name: str, /, **query: str) -> None:
     st.switch_page(_page(name), query_params=query)
 

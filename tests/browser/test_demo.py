@@ -20,6 +20,7 @@ PAGES = {
     "Coverage map": "working sites",
     "Seasons": "The sites that change",
     "Planner": "There is a better plan",
+    "Tables": "fact_tickets",
     "Jobs": "8 jobs",
     "Indicators": "Open tickets",
     "Run history": "last 24 hours",

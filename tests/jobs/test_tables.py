@@ -1,5 +1,6 @@
 """The Jobs and Run history pages show each table's checks, and its rows over time."""
 
+from tests.support import lists
 from tests.support.steps import run_now
 
 STEP = """
@@ -25,6 +26,6 @@ def test_a_failed_check_is_shown_with_its_rows_beside_the_sizes_before(
     assert (sales["Rows"], sales["Change"], list(sales["Trend"])) == ("12", "+2", [10, 12])
     assert sales["Checks"] == f"not_null, in run {run.id}"
     page = open_page("history", run=str(run.id))
-    assert table(page, "Found")[0]["Found"] == "1 row with no amount."
+    assert lists.column(page, "Found", "Each check")[0] == "1 row with no amount."
     assert table(page, "amount") == [{"id": "7", "amount": None}]
     assert table(open_page("history", run=str(run.id - 2)), "Checks")[0]["Rows"] == "10"

@@ -76,6 +76,8 @@ def run(context: StepContext, step: FilesStep) -> Outcome:
     if look.loaded:
         with connect.warehouse(context) as warehouse:
             outcome = checks.reported(outcome, look.checks, files.count(warehouse, context.name))
+            columns = list(warehouse.columns(context.name).items())
+        outcome.details["columns"] = {context.name: columns}
     loaded = {name for name, record in look.records.items() if record.digest}
     return integrity.with_lost_files(context, loaded, [file.name for file in found], outcome)
 
