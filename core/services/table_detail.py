@@ -26,7 +26,8 @@ _MAX_NOTICES = 200
 # The step run's statuses that mean it tried to build the table. A skipped one did not.
 _TRIED = (Status.SUCCEEDED, Status.FAILED, Status.CRASHED, Status.CANCELLED, Status.RUNNING)
 _TABLE_NOTICES = (ProblemKind.COLUMNS, ProblemKind.DRIFT, ProblemKind.DATA_LOST)
-_DBT_STATUSES = {
+# Our word for each status that dbt gives a model or a test.
+DBT_STATUSES = {
     **dict.fromkeys(("success", "pass"), "succeeded"),
     **dict.fromkeys(("error", "fail", "runtime error"), "failed"),
     "warn": "warning",
@@ -117,11 +118,6 @@ def detail(caller: Caller, name: str) -> TableDetail:
     )
 
 
-def dbt_status(word: str) -> str:
-    """Our word for the status that dbt gave a model or a test."""
-    return _DBT_STATUSES.get(word, word)
-
-
 def _relatives(
     name: str, edges: Mapping[str, Sequence[str]], reports: Mapping[str, TableReport]
 ) -> list[Relative]:
@@ -166,7 +162,7 @@ def _build(table: str, job: str, step: StepRun, started_at: datetime) -> Build:
         rows, written, checks = None, None, [_dbt_check(r) for r in results if _is_test(r)]
         for result in results:
             if not _is_test(result):
-                status, rows = dbt_status(result["status"]), result.get("rows")
+                status, rows = _dbt_status(result), result.get("rows")
                 error = result["message"] if status == "failed" else ""
     return Build(
         run=step.run_id,
@@ -182,12 +178,16 @@ def _build(table: str, job: str, step: StepRun, started_at: datetime) -> Build:
     )
 
 
+def _dbt_status(result: Mapping[str, Any]) -> str:
+    return str(DBT_STATUSES.get(result["status"], result["status"]))
+
+
 def _is_test(result: Mapping[str, Any]) -> bool:
     return "test" in result["kind"]
 
 
 def _dbt_check(result: Mapping[str, Any]) -> dict[str, Any]:
-    status = dbt_status(result["status"])
+    status = _dbt_status(result)
     return {
         "table": result["table"],
         "name": result["name"],

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import streamlit as st
 
 from core.services.runs import StepRun
-from core.services.table_detail import dbt_status
+from core.services.table_detail import DBT_STATUSES
 from pages.widgets import cells, lists
 from pages.widgets.text import plain
 
@@ -18,7 +18,7 @@ def show(steps: Iterable[StepRun]) -> None:
         rows = [
             {
                 "Name": each["name"],
-                "Status": cells.status(dbt_status(each["status"])),
+                "Status": cells.status(DBT_STATUSES.get(each["status"], each["status"])),
                 "Kind": each["kind"],
                 "Table": cells.table(each["table"]) if each.get("table") else None,
                 "Took": f"{each['seconds']:.1f} s" if each["seconds"] else "",

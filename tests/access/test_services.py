@@ -33,6 +33,7 @@ FOR_SUPER_USERS = {
     "request_progress": "newest get tally",
     "requests": "submit again cancel",
     "shortfalls": "acceptances statuses accept withdraw",
+    "tables": "awaited",
     "maintenance": "scheduler_is_alive",
 }
 # The other tenant's row, the company's indicator, and the source's address.
