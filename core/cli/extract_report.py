@@ -58,8 +58,6 @@ def run(caller: Caller, request: ExtractRequest, reason: str, as_json: bool) -> 
         typer.echo(f"Warning: {warning}", err=True)
     if finished.error:
         typer.echo(f"Run {finished.id} {finished.status}: {finished.error}", err=True)
-    elif request.load:
-        checks.verify_due(caller, finished.id)
     return finished.status == "succeeded"
 
 

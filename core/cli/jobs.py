@@ -148,7 +148,6 @@ def _follow(caller: Caller, run_id: int, as_json: bool) -> None:
         typer.echo(outcome(ended))
     if ended.status != "succeeded":
         raise typer.Exit(1)
-    checks.verify_due(caller, run_id)
 
 
 def _progress_line(step: StepRun, brief: bool) -> str | None:

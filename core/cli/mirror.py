@@ -7,7 +7,6 @@ from typing import Annotated, Any
 
 import typer
 
-from core.cli import checks
 from core.cli.common import AsJson, TakeOver, Yes, confirming, print_json, print_table
 from core.cli.jobs import outcome, progress_printer
 from core.errors import InputError
@@ -115,7 +114,6 @@ def mirror(
         typer.echo(f"\n{outcome(ended, with_error=not failures)} {_next_steps(proposed)}")
     if ended.status != "succeeded":
         raise typer.Exit(1)
-    checks.verify_due(caller, run.id)
 
 
 def _print_proposal(proposed: Proposal, notes: list[str], as_json: bool) -> None:

@@ -19,9 +19,11 @@ _MAX_PRINTED = 40
 
 @commands.command()
 def verify(
-    dataset: str,
+    dataset: Annotated[
+        str | None, typer.Argument(help="With none, every table and every step's series.")
+    ] = None,
     repair: Annotated[
-        bool, typer.Option("--repair", help="Reload what differs, and remove deleted rows.")
+        bool, typer.Option("--repair", help="Write the rows that differ, and remove deleted ones.")
     ] = False,
     allow_empty: Annotated[
         bool, typer.Option("--allow-empty", help="The source really is empty: empty the table.")
@@ -31,7 +33,7 @@ def verify(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Compare a dataset's table with its source, over all dates."""
+    """Compare every value of a dataset's table, or of all copies, with the source."""
     result = warehouse.verify(
         local_admin(), dataset, repair=repair, allow_empty=allow_empty, allow_drop=allow_drop
     )
@@ -69,7 +71,7 @@ def _text(value: Value) -> str:
     return "NULL" if value is None else _json(value)
 
 
-def _print_verification(dataset: str, result: Verification) -> None:
+def _print_verification(dataset: str | None, result: Verification) -> None:
     typer.echo(result.sentence(dataset))
     if not (found := result.table()):
         return
@@ -78,5 +80,6 @@ def _print_verification(dataset: str, result: Verification) -> None:
     print_table(list(found[0]), rows)
     if (more := len(found) + result.unlisted - _MAX_PRINTED) > 0:
         typer.echo(f"... and {more:,} more.")
-    if not result.ok:
-        typer.echo(f"\n`bynine verify {dataset} --repair` mends them.")
+    if any(not each.get("series") for each in result.differences):
+        command = " ".join(filter(None, ["bynine verify", dataset, "--repair"]))
+        typer.echo(f"\n`{command}` mends the tables.")

@@ -26,7 +26,6 @@ ALL = [
     PeriodicTask("Pruning packages", 600, package_retention.prune),
     PeriodicTask("Sending packages", 5, delivery.send_due),
     PeriodicTask("Repeating requests", 5, recurring.start_due),
-    PeriodicTask("Verifying recent days", 300, recurring.start_verifications),
     PeriodicTask("Checking the warehouse", 5, integrity.check_if_changed),
     PeriodicTask("Judging deadlines", 60, on_time.record_deadlines),
     PeriodicTask("Looking for slowing jobs", 3600, slowing.review),

@@ -65,10 +65,10 @@ def request(
     if isinstance(wanted, ExtractRequest):
         kind, datasets = RunKind.EXTRACT, wanted.datasets
     else:
-        kind, datasets = RunKind.VERIFY, (wanted.dataset,)
+        kind, datasets = RunKind.VERIFY, (wanted.dataset,) if wanted.dataset else ()
     for dataset in datasets:
         named("dataset", workspace.definitions(session).datasets, dataset)
-    label = f"{kind} {listed(datasets)}"
+    label = f"{kind} {listed(datasets) if datasets else 'everything'}"
     run = _queue(workspace, session, kind, label, requested_by, reason, due_at, key)
     run.request = wanted.model_dump(mode="json")
     return run

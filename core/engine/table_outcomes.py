@@ -17,7 +17,7 @@ from core.steps.context import DetailedError, Outcome, StoppedError, TableOutcom
 from core.store import problems, runs, series_state, table_state
 from core.store.database import upsert
 from core.store.problems import Problem
-from core.store.runs import SCHEDULER, Run, RunKind, StepRun
+from core.store.runs import Run, StepRun
 from core.store.table_state import TableState
 
 # A table's own success says nothing about these. They end when the source or the queue does.
@@ -50,6 +50,8 @@ def record(
         facts = _facts(session, name, step, result)
         _built(session, attempt, name, name, through, facts, result.held_back)
     _report_column_changes(session, run, result, now)
+    for table, said in result.details.get("drift", {}).items():
+        problems.report(session, ProblemKind.DRIFT, table, said, now, run.id, variant=str(run.id))
     if "packages" in result.details and not run.request:
         series_state.follow_queues(session, step.step, now)
     for held in stale_sources.judge(session, definitions, run, now, built, result.hidden_lag):
@@ -187,10 +189,6 @@ def _finish_request(
     """Returns the tables that the request left equal to their sources, with their data-through."""
     run, now, definitions = attempt.run, attempt.workspace.now(), attempt.definitions
     problems.close(session, problems.find(session, ProblemKind.REQUEST_FAILED, run.job), now)
-    if run.kind is RunKind.VERIFY and run.requested_by == SCHEDULER and outcome.warnings:
-        dataset, text = (run.request or {})["dataset"], " ".join(outcome.warnings)
-        text = attempt.fit_to_store(text)
-        problems.report(session, ProblemKind.DRIFT, dataset, text, now, run.id, variant=str(run.id))
     if outcome.data_through is None:
         return {}
     return {

@@ -14,7 +14,7 @@ from core.store.audit import AuditEntry
 from core.store.packages import Package, Stored
 from core.store.requests import State
 from core.store.runs import SCHEDULER
-from core.store.series import SeriesKeys
+from core.store.sync_state import SyncState
 from core.store.workspace import Workspace
 from core.timing.windows import BEGINNING
 
@@ -22,7 +22,7 @@ from core.timing.windows import BEGINNING
 def prune(workspace: Workspace) -> None:
     staging.recover(workspace)
     scratch.clear_published_copies(workspace.home)
-    _prune_keys(workspace)
+    _prune_versions(workspace)
     keep = workspace.definitions().settings.keep_packages
     oldest = workspace.now() - keep if keep else BEGINNING
     for page in packages.in_pages(workspace.store):
@@ -34,19 +34,23 @@ def prune(workspace: Workspace) -> None:
         _forget(workspace, gone)
 
 
-def _prune_keys(workspace: Workspace) -> None:
-    """Delete the key files that no series will read again."""
+def _prune_versions(workspace: Workspace) -> None:
+    """Delete the version files that no table or series will read again."""
     definitions = workspace.definitions()
     with workspace.store.read() as session:
         repeats = requests.newest(session, None, State.REPEATING, None, requests.MAX_REPEATS)
-        named = session.exec(select(SeriesKeys)).all()
+        named = session.exec(
+            select(SyncState.destination, SyncState.dataset, SyncState.version_file)
+        ).all()
     alive = {*map(ledger.step_destination, definitions.steps)}
+    alive |= {*map(ledger.table_destination, definitions.loaded_tables)}
     alive |= {ledger.repeat_destination(each.id) for each in repeats}
     used = {
-        folders.key_file(workspace.package_folder, each.series, each.dataset, each.fence)
-        for each in named
-        if each.dataset in definitions.datasets
-        and (each.series in alive or not each.series.startswith(("step ", "repeat ")))
+        folders.version_file(workspace.package_folder, destination, dataset, fence)
+        for destination, dataset, fence in named
+        if fence is not None
+        and dataset in definitions.datasets
+        and (destination in alive or not destination.startswith(("step ", "table ", "repeat ")))
     }
     for path in {*(workspace.package_folder / folders.SERIES).glob("*/*/*.parquet")} - used:
         with suppress(OSError):

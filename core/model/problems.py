@@ -23,7 +23,7 @@ class ProblemKind(StrEnum):
     REQUEST_FAILED = "request_failed"  # an extract or a verification, by its label
     CHECK = "check"  # one of doctor's checks
     DATA_LOST = "data_lost"  # a table or the warehouse, whose rows only a backup can bring back
-    DRIFT = "drift"  # a dataset whose table differed from the source, and was mended
+    DRIFT = "drift"  # a table that something else had edited, and that its load has mended
     NEW_TABLES = "new_tables"  # a connection whose database has gained tables
     COLUMNS = "columns"  # a table or dataset whose source's columns have changed
     SLOWING = "slowing"  # a job that is on course to outgrow the budget

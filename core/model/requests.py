@@ -88,11 +88,9 @@ class Repeat(Frozen):
 
 
 class VerifyRequest(Frozen):
-    """`reload` is the daily verification, of `days` days' share. Else every row is compared."""
+    """Compare a dataset's tables with its source. With no dataset, every table and series."""
 
-    dataset: Text
-    days: int | None = None
-    reload: bool = False
+    dataset: Text | None = None
     repair: bool = False
     allow_drop: bool = False
     allow_empty: bool = False
@@ -110,7 +108,7 @@ def bounds_text(start: datetime | None, end: datetime | None) -> str:
     if start is None:
         return "Every row, with no time limit"
     if end is None:
-        return f"From {_gmt(start)} onward, and rows with no cursor"
+        return "The rows that are new, changed or deleted since the last catch-up"
     return f"From {_gmt(start)} up to, but not including, {_gmt(end)}"
 
 

@@ -19,7 +19,7 @@ class Settings(Frozen):
     keep_packages: Interval | None = None
     """A running engine deletes older packages."""
     verify_days: Annotated[int, Field(ge=0, le=366)] = 7
-    """Each table is verified whole in this many days; 0 is never."""
+    """A catch-up compares every value once in this many days; 0 is never."""
     package_folder: Text | None = None
     """By default, `packages` in the workspace. No other workspace may share it."""
 

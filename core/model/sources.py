@@ -108,7 +108,7 @@ class Dataset(Frozen):
     key: Names = ()
     """The columns that rows merge by."""
     cursor: Cursor = None
-    """The column that changes whenever its row does."""
+    """The modified-at column, for dated deltas and for noticing a stall."""
     slice_column: Text | None = None
     """The text or integer column that names the tenant."""
     parent: Parent | None = None
@@ -126,13 +126,13 @@ class Dataset(Frozen):
     zone_column: Text | None = None
     """Where this is blank, packages give it the slice's zone."""
     lookback: Duration = timedelta(minutes=15)
-    """How far before its watermark a catch-up starts reading."""
+    """How far a run between comparisons reads back before the last cursor."""
     types: dict[Text, ColumnType] = Field(default_factory=dict)
     """Overrides columns' types."""
     deletes: Deletes = "remove"
     """For rows that have gone: `remove`, `mark` or `keep`."""
     reconcile: Reconcile = timedelta()
-    """The least time between comparisons of every key; `always` is none."""
+    """The least time between comparisons of every row; `always` is none."""
     stale_after: StaleAfter | None = None
     """Judge it apart from its connection."""
 
@@ -150,10 +150,6 @@ class Dataset(Frozen):
     def lookup_column(self) -> str:
         """The key column by which the source is asked for rows."""
         return (self.own_key or self.key)[0]
-
-    @property
-    def compared_columns(self) -> list[str]:
-        return list(dict.fromkeys([*self.identity_columns, *self.cursors]))
 
     @property
     def rows_can_move(self) -> bool:

@@ -9,7 +9,7 @@ from core.filesystem import rename
 
 # On the same disk as the packages, so that moving one into place is a single rename.
 STAGING = ".staging"
-# What each series remembers between packages. Every machine that makes packages sees it here.
+# The row versions of each series and table. Every machine that extracts sees them here.
 SERIES = ".series"
 
 _PLAIN = re.compile(r"(?!(?:con|prn|aux|nul|com\d|lpt\d)$)[a-z0-9][a-z0-9_-]{0,39}")
@@ -23,8 +23,8 @@ def slice_folder(slice_id: str) -> str:
     return f"{readable}~{hashlib.sha256(slice_id.encode()).hexdigest()[:12]}"
 
 
-def key_file(root: Path, series: str, dataset: str, fence: int) -> Path:
-    return root / SERIES / slice_folder(series) / dataset / f"{fence}.parquet"
+def version_file(root: Path, destination: str, dataset: str, fence: int) -> Path:
+    return root / SERIES / slice_folder(destination) / dataset / f"{fence}.parquet"
 
 
 def remove(folder: Path) -> None:

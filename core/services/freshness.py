@@ -18,9 +18,9 @@ from core.planning.acceptance import Acceptance, accepted
 from core.planning.starts import FIRST_YEAR, LAST_YEAR
 from core.services.access import Caller, for_admins, for_users
 from core.steps import integrity
-from core.store import acceptances, ledger, proofs, runs, table_state
-from core.store.proofs import Proof
+from core.store import acceptances, ledger, runs, sync_state, table_state
 from core.store.runs import Status
+from core.store.sync_state import SyncState
 from core.timing.zones import local
 
 _NEED = {status: rank for rank, status in enumerate(SiteStatus)}
@@ -102,7 +102,7 @@ class Table:
     is_input: bool  # it needs no other step, so if it is behind after a success, its feed is
     is_extracted: bool
     checked_at: datetime | None  # as of when it was last found equal to its source
-    proof: Proof | None  # admins only: it counts every slice's rows
+    proof: SyncState | None  # admins only: it counts every slice's rows
 
 
 @dataclass(frozen=True)
@@ -175,7 +175,7 @@ def _job_detail(caller: Caller, session: Session, whole: Freshness, job: JobFres
     loaded = {ledger.table_destination(n): n for n in steps if n in definitions.loaded_tables}
     proven = {
         loaded[each.destination]: each
-        for each in proofs.of_destinations(session, loaded)
+        for each in sync_state.once_equal(session, loaded)
         if each.dataset == definitions.loaded_tables[loaded[each.destination]]
     }
     tables = [
@@ -188,7 +188,7 @@ def _job_detail(caller: Caller, session: Session, whole: Freshness, job: JobFres
             is_behind=not delivered(whole.promise, reached[name]),
             is_input=not definitions.graph.inputs[name],
             is_extracted=name in definitions.loaded_tables,
-            checked_at=(proven[name].until or proven[name].at) if name in proven else None,
+            checked_at=(proven[name].until or proven[name].equal_at) if name in proven else None,
             proof=proven.get(name) if caller.is_admin else None,
         )
         for name, step in steps.items()

@@ -21,7 +21,7 @@ from core.model.validation import validated
 from core.services import definitions, jobs
 from core.services.access import Caller, for_admins
 from core.sources.survey import Survey, survey
-from core.store import key_values, ledger, proofs
+from core.store import key_values, ledger, sync_state
 from core.store.runs import Run, RunOptions
 from core.store.workspace import anchored, database_at
 from core.warehouse import ownership
@@ -166,7 +166,7 @@ def row_counts(caller: Caller) -> dict[str, int]:
     loaded = caller.workspace.definitions().loaded_tables
     steps = {(dataset, ledger.table_destination(step)): step for step, dataset in loaded.items()}
     with caller.workspace.store.read() as session:
-        found = proofs.of_destinations(session, [destination for _, destination in steps])
+        found = sync_state.once_equal(session, [destination for _, destination in steps])
     return {
         steps[at]: each.rows for each in found if (at := (each.dataset, each.destination)) in steps
     }

@@ -4,12 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from core.engine import in_process, recurring, submit
+from core.engine import in_process, submit
 from core.errors import BynineError, InputError
 from core.model.requests import VerifyRequest
 from core.services.access import Caller, for_admins
-from core.steps.extract.request import tables_of
-from core.store import runs, workers
+from core.steps.extract.request import series_verified, tables_verified
+from core.store import runs
 from core.store.runs import Run, Status, StepRun
 from core.warehouse import opened
 from core.warehouse.base import (
@@ -22,6 +22,7 @@ from core.warehouse.base import (
 from core.warehouse.results import Result, Value, exact  # noqa: F401
 
 MAX_ROWS = 1_000_000
+_ALL_MATCH = "Every table and series matches its source"
 
 
 @dataclass(frozen=True)
@@ -40,23 +41,36 @@ class Verification:
 
     @classmethod
     def of(cls, request: VerifyRequest, step: StepRun) -> "Verification":
+        # A recipient's rows are mended only by the next package.
         found = step.details["differences"]
-        left, repaired = [] if request.repair else found, found if request.repair else []
+        repaired = [each for each in found if request.repair and not each.get("series")]
+        left = [each for each in found if not request.repair or each.get("series")]
         counts = {name: step.details[name] for name in ("unlisted", "missing", "changed", "extra")}
         return cls(step.run_id, not left, left, repaired, rows=step.rows or 0, **counts)
 
-    def sentence(self, dataset: str) -> str:
+    @property
+    def has_series(self) -> bool:
+        """Whether any series differs."""
+        return any(each.get("series") for each in self.differences)
+
+    def sentence(self, dataset: str | None) -> str:
         if not (self.differences or self.repaired):
-            return f"The warehouse matches {dataset}. Rows compared: {self.rows:,}."
+            matching = f"The warehouse matches {dataset}" if dataset else _ALL_MATCH
+            return f"{matching}. Rows compared: {self.rows:,}."
         counts = f"{self.missing:,} missing, {self.changed:,} changed, {self.extra:,} extra"
-        return f"{'Repaired' if self.ok else 'The warehouse differs from'} {dataset}: {counts}."
+        if dataset:
+            return f"{'Repaired' if self.ok else 'The warehouse differs from'} {dataset}: {counts}."
+        said = f"Some rows differed from their sources: {counts}."
+        if self.repaired:
+            said += " The tables are repaired."
+        return f"{said} A series gets its rows in its next package." if self.has_series else said
 
     def table(self) -> list[dict[str, Any]]:
         """The differences, as people read them."""
         return [
             {"Table": e["table"], "Slice": e["slice"] or "(empty)", "GMT day": e["day"] or "(none)"}
             | {name.title(): e[name] for name in ("missing", "changed", "extra")}
-            for e in self.differences or self.repaired
+            for e in (*self.differences, *self.repaired)
         ]
 
 
@@ -86,20 +100,22 @@ def start_verifying(caller: Caller, request: VerifyRequest, token: str | None = 
     if (request.allow_empty or request.allow_drop) and not request.repair:
         raise InputError("Only a repair can be allowed to remove rows.")
     workspace, dataset = caller.workspace, request.dataset
-    tables_of(workspace.definitions(), dataset)
+    definitions = workspace.definitions()
+    if not (tables_verified(definitions, request) or series_verified(definitions, request)):
+        raise InputError("There is nothing to verify, since no step extracts a dataset.")
     with workspace.store.write() as session:
         if earlier := runs.with_key(session, token):
             return earlier
         run = submit.request(workspace, session, request, requested_by=caller.name, key=token)
         options = request.model_dump(include={"repair", "allow_empty", "allow_drop"})
-        caller.audit(session, "verify", dataset, run=run.id, **options)
+        caller.audit(session, "verify", dataset or "everything", run=run.id, **options)
         return run
 
 
 @for_admins
 def verify(
     caller: Caller,
-    dataset: str,
+    dataset: str | None = None,
     *,
     repair: bool = False,
     allow_empty: bool = False,
@@ -114,17 +130,3 @@ def verify(
     with caller.workspace.store.read() as session:
         [step] = runs.steps_of(session, run.id)
     return Verification.of(request, step)
-
-
-@for_admins
-def verify_due(caller: Caller, run_id: int) -> list[Run]:
-    """For commands: with no engine to do it, the daily verification of what a run loaded."""
-    workspace = caller.workspace
-    with workspace.store.read() as session:
-        if workers.live_engines(session, workspace.now()):
-            return []
-        tables = {table for step in runs.steps_of(session, run_id) for table in step.tables}
-    loaded = workspace.definitions().loaded_tables
-    datasets = {dataset for table, dataset in loaded.items() if table.lower() in tables}
-    due = recurring.start_verifications(workspace, datasets) if datasets else []
-    return [in_process.finish(workspace, run.id) for run in due]

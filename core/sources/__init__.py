@@ -6,7 +6,7 @@ from core.sources.selection import (
     Source,
     cursor_times,
     either_case,
-    has_counter,
+    has_time_cursor,
     slice_ids,
 )
 from core.sources.session import Session, connect, connect_to, read
@@ -26,7 +26,7 @@ __all__ = [
     "connect_to",
     "cursor_times",
     "either_case",
-    "has_counter",
+    "has_time_cursor",
     "read",
     "slice_ids",
 ]

@@ -6,7 +6,6 @@ The empty string is the condition that lets everything through.
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime, timedelta
-from decimal import Decimal
 
 import pyarrow as pa
 
@@ -59,20 +58,10 @@ def _window(reader: Reader, start: datetime, selection: Selection) -> str:
     empty: list[str] = []
     for name in reader.source.dataset.cursors:
         cursor = reader.column(name)
-        if cursor.type == INSTANT:
-            within = _in_window(reader, cursor, start, selection.end)
-        else:
-            within = _from_counter(reader, cursor, selection.from_counter)
+        within = _in_window(reader, cursor, start, selection.end) if cursor.type == INSTANT else ""
         choices.append(within and _all([*empty, within]))
         empty.append(reader.is_empty(cursor))
     return _any([*choices, *[_all(empty)] * (selection.undated or start == BEGINNING)])
-
-
-def _from_counter(reader: Reader, cursor: Column, lowest: int | Decimal | bytes | None) -> str:
-    if lowest is None or not _is_comparable(cursor):
-        return ""
-    value = reader.bytes_literal.format(lowest.hex()) if isinstance(lowest, bytes) else str(lowest)
-    return value and f"{reader.reference(cursor.name)} >= {value}"
 
 
 def _in_window(reader: Reader, cursor: Column, start: datetime, end: datetime | None) -> str:

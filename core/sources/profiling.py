@@ -17,7 +17,7 @@ from core.errors import BynineError, InputError
 from core.sources import catalog
 from core.sources.reader import UnreadableColumnsError
 from core.sources.replicas import Replica
-from core.sources.selection import Selection, Source, cursor_times, has_counter, slice_ids
+from core.sources.selection import Selection, Source, cursor_times, has_time_cursor, slice_ids
 from core.sources.session import connect, connect_to
 from core.sources.stream import Stream
 from core.sources.values import INSTANT
@@ -175,7 +175,7 @@ def preview(source: Source) -> list[dict[str, str | None]]:
 def cursor_health(source: Source, now: datetime) -> CursorHealth:
     dataset = source.dataset
     with _reading(source, Selection()) as stream:
-        if has_counter(stream.schema, dataset):
+        if dataset.cursors and not has_time_cursor(stream.schema, dataset):
             return CursorHealth(0, 0, None, is_complete=True, index_statement=None, is_counter=True)
     counts: Counter[str] = Counter()
     latest: list[datetime] = []

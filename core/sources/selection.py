@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from decimal import Decimal
 from functools import reduce
 
 import pyarrow as pa
@@ -48,7 +47,6 @@ class Selection:
     end: datetime | None = None
     undated: bool = False
     starts: Mapping[str, datetime | None] = field(default_factory=dict)  # in place of `start`
-    from_counter: int | Decimal | bytes | None = None  # rows below it may be left out
     keys: pa.Array | Collection[object] | None = None  # values of `Dataset.lookup_column`
     columns: Collection[str] | None = None  # with those that the fields above rely on
     with_versions: bool = False  # adds the VERSION column
@@ -77,14 +75,14 @@ def slice_ids(batch: pa.RecordBatch, dataset: Dataset, known: Collection[str] = 
     return ids.fill_null("") if ids.null_count else ids
 
 
-def has_counter(schema: pa.Schema, dataset: Dataset) -> bool:
-    """Whether the cursor is a counter, such as an id or a row version, and not a time."""
-    return bool(dataset.cursors) and schema.field(dataset.cursors[0]).type != INSTANT
+def has_time_cursor(schema: pa.Schema, dataset: Dataset) -> bool:
+    """False with no cursor, and with a counter, such as an id."""
+    return bool(dataset.cursors) and schema.field(dataset.cursors[0]).type == INSTANT
 
 
 def cursor_times(batch: pa.RecordBatch, dataset: Dataset) -> pa.Array:
     """Each row's first cursor that is not empty. Null where it has none, or a counter."""
-    if not dataset.cursors or has_counter(batch.schema, dataset):
+    if not has_time_cursor(batch.schema, dataset):
         return pa.nulls(len(batch), INSTANT)
     return reduce(pc.coalesce, map(batch.column, dataset.cursors))
 

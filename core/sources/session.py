@@ -90,7 +90,7 @@ class Session:
         """As `RowVersions.basis`. None if the server has no row versions for the dataset."""
         reader = self._reader(dataset)
         versions = self._call(lambda: reader.versions)
-        return versions and versions.basis
+        return versions.basis if versions else None
 
     def version_sums(
         self, dataset: Dataset, selection: Selection, buckets: int

@@ -7,7 +7,6 @@ whether any of its rows has changed.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import pyarrow as pa
 
@@ -19,7 +18,8 @@ MAX_BUCKETS = 2**KEY_BITS
 SUM_MODULUS = 2**62
 
 
-class BucketChoice(NamedTuple):
+@dataclass(frozen=True)
+class BucketChoice:
     count: int  # a power of two
     chosen: Sequence[int]
 

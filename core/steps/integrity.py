@@ -32,7 +32,7 @@ from core.store import (
     ledger,
     locks,
     problems,
-    proofs,
+    sync_state,
     table_state,
     warehouse_tables,
 )
@@ -222,8 +222,7 @@ def _record_lost(workspace: Workspace, fences: dict[str, int]) -> None:
             ledger.forget(
                 session, dataset, table, ledger.delivered(session, dataset, table).by_slice
             )
-            if proof := proofs.get(session, dataset, table):
-                session.delete(proof)
+            sync_state.forget(session, [table])
         if with_past := [name for name in sorted(lost) if _holds_the_past(definitions, name)]:
             text = (
                 f"The warehouse has lost {listed(with_past)}. No run brings back a history, or "

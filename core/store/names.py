@@ -19,13 +19,13 @@ from core.store.ledger import LedgerEntry, catch_up_destination, step_destinatio
 from core.store.on_time import OnTimeResult
 from core.store.packages import Package
 from core.store.pending_changes import PendingChange
-from core.store.proofs import Proof
 from core.store.requests import StoredRequest
 from core.store.rollups import RollUp
 from core.store.runs import Run, RunKind
 from core.store.series import SeriesHead
 from core.store.set_aside import SetAsideFile
 from core.store.source_activity import SourceActivity
+from core.store.sync_state import SyncState
 from core.store.table_state import TableState
 
 _ABOUT_SITE = col(Alert.kind).in_([AlertKind.LATE, AlertKind.AT_RISK, AlertKind.RECOVERED])
@@ -51,7 +51,7 @@ HISTORY: Columns = {
 STATE: Columns = {
     "slices": [(LedgerEntry.slice, _IN_PACKAGES), (SeriesHead.slice, true())],
     "jobs": [(JobState.job, true())],
-    "datasets": [(each.dataset, true()) for each in (LedgerEntry, Proof, SourceActivity)],
+    "datasets": [(each.dataset, true()) for each in (LedgerEntry, SyncState, SourceActivity)],
     "steps": [(each.step, true()) for each in (TableState, PendingChange, SetAsideFile)],
     "alerts": [(Notification.channel, col(Notification.sent_at).is_(None))],
 }

@@ -1,13 +1,13 @@
-"""How far each series has got: its last package for each slice, and its file of keys."""
+"""How far each series has got: its last package for each slice."""
 
 from collections.abc import Collection, Mapping
 
 from sqlalchemy import BigInteger, delete, insert, update
 from sqlmodel import Field, Session, SQLModel, col, select
 
+from core.store import sync_state
 from core.store.ledger import LedgerEntry
 from core.store.packages import Package
-from core.store.proofs import Proof
 from core.timing.windows import BEGINNING
 
 
@@ -22,23 +22,10 @@ class SeriesHead(SQLModel, table=True):
     last_id: int = Field(sa_type=BigInteger)
 
 
-class SeriesKeys(SQLModel, table=True):
-    __tablename__ = "series_keys"
-
-    series: str = Field(primary_key=True)
-    dataset: str = Field(primary_key=True)
-    fence: int = Field(sa_type=BigInteger)  # of the attempt that wrote the file, and its name
-
-
 def heads(session: Session, series: str) -> dict[str, tuple[int, int]]:
     """Each slice's last sequence number and id."""
     query = select(SeriesHead.slice, SeriesHead.sequence, SeriesHead.last_id)
     return {id: (n, last) for id, n, last in session.exec(query.where(SeriesHead.series == series))}
-
-
-def key_files(session: Session, series: str) -> dict[str, int]:
-    query = select(SeriesKeys.dataset, SeriesKeys.fence).where(SeriesKeys.series == series)
-    return dict(session.exec(query).all())
 
 
 def begun(session: Session, series: str, dataset: str) -> set[str]:
@@ -48,18 +35,14 @@ def begun(session: Session, series: str, dataset: str) -> set[str]:
     return set(session.exec(query))
 
 
-def advance(
-    session: Session, series: str, heads: Mapping[str, tuple[int, int]], keys: Mapping[str, int]
-) -> None:
-    """Replace all that is known of the series."""
-    for table in (SeriesHead, SeriesKeys):
-        session.exec(delete(table).where(col(table.series) == series))
+def advance(session: Session, series: str, heads: Mapping[str, tuple[int, int]]) -> None:
+    """Replace the series' heads."""
+    session.exec(delete(SeriesHead).where(col(SeriesHead.series) == series))
     rows = [
         {"series": series, "slice": id, "sequence": sequence, "last_id": last_id}
         for id, (sequence, last_id) in heads.items()
     ]
     session.connection().execute(insert(SeriesHead), rows)
-    session.add_all(SeriesKeys(series=series, dataset=d, fence=f) for d, f in keys.items())
 
 
 def start_again(session: Session, series: str, slices: Collection[str]) -> None:
@@ -70,9 +53,8 @@ def start_again(session: Session, series: str, slices: Collection[str]) -> None:
 
 def end(session: Session, names: Collection[str]) -> None:
     """Forget these series, so that one of the same name has nothing of theirs."""
-    for recorded in (LedgerEntry, Proof):
-        session.exec(delete(recorded).where(col(recorded.destination).in_(names)))
-    for table in (SeriesHead, SeriesKeys):
-        session.exec(delete(table).where(col(table.series).in_(names)))
+    sync_state.forget(session, names)
+    session.exec(delete(LedgerEntry).where(col(LedgerEntry.destination).in_(names)))
+    session.exec(delete(SeriesHead).where(col(SeriesHead.series).in_(names)))
     ended = {"series": col(Package.series) + " (removed)", "waiting_since": None}
     session.exec(update(Package).where(col(Package.series).in_(names)).values(ended))

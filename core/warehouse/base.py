@@ -78,6 +78,12 @@ class TextResult:
     rows: list[tuple[str | None, ...]]
 
 
+@dataclass(frozen=True)
+class Checksum:
+    rows: int
+    text: str
+
+
 class Warehouse(ABC):
     widest_decimal: ClassVar[int]
     longest_name: ClassVar[int]
@@ -220,9 +226,9 @@ class Warehouse(ABC):
         """That `t`, of the target's table, has the key and slice of `s`, of the other."""
         return target.same_row("t", "s")
 
-    def is_plainly_unique(self, table: str, column: str) -> bool:
-        """Of a column of integers, where that is quicker to show than by grouping."""
-        return False
+    @abstractmethod
+    def checksum(self, target: Target) -> Checksum:
+        """Of a table that exists. It is quick, and changes when rows are added or removed."""
 
     @abstractmethod
     def upsert(self, target: Target, stage: str) -> None:

@@ -1,19 +1,20 @@
-"""Writing a load into a dataset's table. Everything here runs inside its transaction."""
+"""Writing a load into a dataset's table. Everything here runs inside its transaction.
+
+The rows' keys must be unique, which `core.sync` has seen to.
+"""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from datetime import datetime
-from typing import NamedTuple
 
 import pyarrow as pa
 
 from core.sql import quoted
 from core.warehouse import columns, removed
 from core.warehouse.base import TEMPORARY, Warehouse
-from core.warehouse.keys import DuplicateKeyError
 from core.warehouse.spool import Spool
-from core.warehouse.sql import literal, name_list
+from core.warehouse.sql import literal
 from core.warehouse.target import DELETED_AT, Target
 
 STAGE = f"{TEMPORARY}stage"
@@ -28,15 +29,6 @@ class Changes:
     is_whole: bool  # every row of the source, so the table takes its columns too
     deleted: Spool | None = None  # None if nobody looked
     moved: Spool | None = None
-    since: datetime | None = None  # where a catch-up began to read
-
-
-class Edits(NamedTuple):
-    """Rows that were read again and had changed under the same cursor, as a date lets them."""
-
-    rows: int = 0
-    oldest: datetime | None = None
-    unchanged: int = 0  # those that the table has just as they are
 
 
 def replace(warehouse: Warehouse, target: Target, changes: Changes, now: datetime) -> None:
@@ -55,25 +47,21 @@ def replace(warehouse: Warehouse, target: Target, changes: Changes, now: datetim
         target = target.with_column_case(schema.names)
         reshaped = columns.reshaped(warehouse, target.table, schema, dropped, overwritten=True)
         if existing and warehouse.updates_in_place:
-            with staged(warehouse, schema, rows, like=target.table):
-                _check_unique(warehouse, target, schema, STAGE)
-                with reshaped:
-                    _add_mark_column(warehouse, target)
-                    warehouse.match(target, STAGE)
+            with staged(warehouse, schema, rows, like=target.table), reshaped:
+                _add_mark_column(warehouse, target)
+                warehouse.match(target, STAGE)
         else:
             if existing:
                 warehouse.remove(target, "TRUE")
             with reshaped:
                 _add_mark_column(warehouse, target)
                 warehouse.insert(target.table, schema, columns.converted(rows, schema))
-                if changes.deleted is None:  # else the comparison has seen to it
-                    _check_unique(warehouse, target, schema, target.table)
-        _finish(warehouse, target, now)
+        _index(warehouse, target)
 
 
-def merge(warehouse: Warehouse, target: Target, changes: Changes, now: datetime) -> Edits:
+def merge(warehouse: Warehouse, target: Target, changes: Changes, now: datetime) -> None:
     """Upsert the rows, and remove, mark or keep those that have left the source."""
-    rows, edits = changes.rows, Edits()
+    rows = changes.rows
     old = target.with_column_case(warehouse.columns(target.table))
     deleted = changes.deleted if target.deletes == "remove" else None
     leaving = [keys for keys in (changes.moved, deleted) if keys and keys.rows]
@@ -101,12 +89,8 @@ def merge(warehouse: Warehouse, target: Target, changes: Changes, now: datetime)
                 for keys in leaving if removes_later else ():
                     for condition in _matching(warehouse, target, keys):
                         warehouse.remove(target, condition, STAGE)
-                if changes.since:
-                    edits = _edits(warehouse, target, schema, changes.since)
-                if edits.unchanged < rows.rows:
-                    upsert_stage(warehouse, target, schema)
-        _finish(warehouse, target, now)
-    return edits
+                warehouse.upsert(target, STAGE)
+        _index(warehouse, target)
 
 
 @contextmanager
@@ -127,33 +111,6 @@ def staged(
     warehouse.analyze(name)
     yield count
     warehouse.execute(f"DROP TABLE {warehouse.name(name)}")
-
-
-def upsert_stage(warehouse: Warehouse, target: Target, schema: pa.Schema) -> None:
-    """Staged rows take the place of those with their key and slice."""
-    _check_unique(warehouse, target, schema, STAGE)
-    warehouse.upsert(target, STAGE)
-
-
-def count(warehouse: Warehouse, target: Target) -> int:
-    return int(warehouse.value(f"SELECT count(*) FROM {warehouse.name(target.table)}"))
-
-
-def _edits(warehouse: Warehouse, target: Target, schema: pa.Schema, since: datetime) -> Edits:
-    cursor, row = target.cursor, warehouse.fingerprint([quoted(name) for name in schema.names])
-    if not pa.types.is_timestamp(schema.field(target.cursors[0]).type):
-        return Edits()
-    versions = f"SELECT {name_list(target.identity_columns)}, {cursor} AS _at, {row} AS _row FROM"
-    is_live = f"{DELETED_AT} IS NULL" if target.deletes == "mark" else "TRUE"
-    is_near = f"({cursor} >= {literal(since)} OR {cursor} IS NULL) AND {is_live}"
-    edited = "FILTER (WHERE s._row <> t._row)"
-    [found] = warehouse.rows(
-        f"SELECT count(*) {edited}, min(s._at) {edited}, count(*) FILTER (WHERE s._row = t._row) "
-        f"FROM ({versions} {STAGE}) AS s "
-        f"JOIN ({versions} {warehouse.name(target.table)} WHERE {is_near}) AS t "
-        f"ON {warehouse.same_row(target, STAGE)} WHERE s._at IS NOT DISTINCT FROM t._at"
-    )
-    return Edits(*found)
 
 
 def _matching(warehouse: Warehouse, target: Target, keys: Spool) -> Iterator[str]:
@@ -193,22 +150,6 @@ def _add_mark_column(warehouse: Warehouse, target: Target) -> None:
         )
 
 
-def _finish(warehouse: Warehouse, target: Target, now: datetime) -> None:
-    if target.key and target.cursor:  # so that later merges do not read the whole table
-        warehouse.index(target.table, target.identity(), [target.cursor])
-    removed.prune(warehouse, target.table, now)
-
-
-def _check_unique(warehouse: Warehouse, target: Target, schema: pa.Schema, table: str) -> None:
-    if not target.key:
-        return
-    names = target.identity_columns
-    is_id = len(target.own_key) == 1 and schema.field(names[0]).type == pa.int64()
-    if is_id and warehouse.is_plainly_unique(table, names[0]):
-        return
-    # Numbers group twice as fast as their text, and have only one way of being empty.
-    is_text = schema.field(names[-1]).type == pa.string()
-    identity = ", ".join(target.identity()) if is_text else name_list(names)
-    groups = f"SELECT {identity} FROM {warehouse.name(table)} GROUP BY {identity}"
-    if twice := warehouse.rows(f"{groups} HAVING count(*) > 1 LIMIT 1"):
-        raise DuplicateKeyError(target.key, names, twice[0])
+def _index(warehouse: Warehouse, target: Target) -> None:
+    if target.key:  # so that later merges do not read the whole table
+        warehouse.index(target.table, target.identity())

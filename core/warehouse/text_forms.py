@@ -37,4 +37,7 @@ class TextForms(ABC):
 
     @abstractmethod
     def as_scanned(self, batch: "pa.RecordBatch") -> "pa.RecordBatch":
-        """A source's rows as `scan` would give them back, once stored in their fields' types."""
+        """A source's rows as `scan` would give them back, once stored in their fields' types.
+
+        It can be called after the warehouse has been closed.
+        """

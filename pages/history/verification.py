@@ -14,13 +14,11 @@ from pages.widgets.text import errors_shown, plain
 def show(detail: RunDetail) -> None:
     """For one that has succeeded."""
     request = VerifyRequest.model_validate(detail.run.request)
-    if request.reload:  # the daily one compares only a share, and warns of what it mends
-        return
     found = Verification.of(request, detail.steps[0])
     (st.success if found.ok else st.warning)(plain(found.sentence(request.dataset)))
-    if not found.ok:
+    if not (found.ok or request.repair):
         st.caption("This includes whatever has changed in the source since the last catch-up.")
-        about = "Reloads the table. Removed rows are kept aside for 30 days."
+        about = "Writes the rows that differ. Removed rows are kept aside for 30 days."
         if st.button("Repair", icon=":material/build:", type="primary", help=about):
             with errors_shown():
                 repair = VerifyRequest(dataset=request.dataset, repair=True)

@@ -43,7 +43,7 @@ class Killed(BaseException):
 class Shop:
     """Tenant 3 is not declared, and some rows are nobody's."""
 
-    has_drifted, rare = False, None
+    rare = None
 
     def __init__(self, path, clock, seed):
         self.database = sqlite3.connect(path, isolation_level=None)
@@ -95,7 +95,6 @@ class Shop:
         self._set("value = ?, at = ?", self._next(), self._stamp())
 
     def update_silently(self):
-        self.has_drifted = True
         self.execute("update items set value = value + 1000 where rowid % 3 = 0")
 
     def change_key(self):
@@ -115,7 +114,6 @@ class Shop:
 
     def restore(self):
         self.saved.backup(self.database)
-        self.clock.advance(days=7 * self.has_drifted)  # it may undo a silent update
 
     def change_columns(self):
         last = self.execute("select * from items").description[-1][0]
@@ -176,9 +174,8 @@ def test_each_replayed_series_equals_its_tenant_s_rows(
     with closing(shop.database), closing(shop.saved):
         for turn in range(10):
             shop.change()
-            if turn % 3 == 2:  # which only a verification can find
+            if turn % 3 == 2:
                 shop.update_silently()
-                clock.advance(days=7)
             if chance.random() < 0.08:
                 shutil.rmtree(workspace.package_folder / ".series", ignore_errors=True)
             name, definition, folder, series_name = chance.choice(recipients[:1] + recipients)

@@ -41,6 +41,7 @@ parent = {{ dataset = "customers", on = "customer" }}
 [datasets.lines]
 {common}
 table = "lines"
+may_be_empty = true
 parent = {{ dataset = "orders", on = "order_id" }}
 """
 COMMON = 'connection = "shop"\nkey = "id"\ncursor = "at"\n'

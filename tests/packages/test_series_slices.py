@@ -4,7 +4,6 @@
 
 import pytest
 
-from core.services import packages
 from tests.packages.test_series import TICKETS, add, ids, step, tickets_of  # noqa: F401
 from tests.support.engine import steps as steps_of
 from tests.support.packages import replayed
@@ -91,21 +90,3 @@ def test_the_run_says_what_it_proved(step, helpdesk, workspace, admin):
     )
     assert said.startswith("4 rows, equal to the source at")
     assert said.endswith("1 changed, 1 removed, 1 arrived late")
-
-
-def test_a_change_that_left_the_cursor_alone_is_sent_within_verify_days(
-    step, helpdesk, workspace, admin, clock
-):
-    def after(days):
-        clock.advance(days=days)
-        run = run_now(workspace, "deliver")
-        first = replayed(workspace.package_folder / "7")["tickets"][0]["subject"]
-        drifted = [each.split(" differed")[0] for each in run.warnings if " differed" in each]
-        return first, packages.folders(admin, run.id)[0][0].rows["tickets"], drifted
-
-    add(helpdesk, 10, at="2025-03-12 00:00:00")
-    step()()
-    helpdesk("update tickets set subject = 'Scanner' where id = 1")
-    assert after(days=6) == ("Printer", 1, [])
-    assert after(days=1) == ("Scanner", 2, ["delivery: tickets: 1 row"])
-    assert after(days=7) == ("Scanner", 1, [])

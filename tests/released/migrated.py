@@ -27,6 +27,20 @@ def since_6a647a6(tables):
     for state in tables["table_state"]:
         state.pop("held_back", None)
         state["name"] = state["step"]
+    # 0016
+    tables.pop("series_keys", None)
+    tables["sync_state"] = [
+        {name: proof[name] for name in ("dataset", "destination", "rows", "until")}
+        | {"equal_at": proof["at"]}
+        for proof in tables.pop("proof", [])
+    ]
+    tables["workspace_value"] = [
+        each for each in tables["workspace_value"] if not each["name"].startswith("verif")
+    ]
+    for request in (run["request"] for run in tables["run"] if run["kind"] == "verify"):
+        request.pop("days", None)
+        if request.pop("reload", False):
+            request["repair"] = True
     return tables
 
 

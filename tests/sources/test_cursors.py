@@ -7,10 +7,9 @@ import tomli_w
 
 from core import warehouse
 from core.errors import InputError
-from core.model.requests import ExtractRequest, VerifyRequest
+from core.model.requests import ExtractRequest
 from core.model.sources import Dataset
 from core.sources import Selection, profiling
-from core.steps.extract import reconcile
 from core.warehouse.base import WriterLease
 from tests.support.databases import only
 from tests.support.helpdesk import on_duckdb
@@ -88,11 +87,7 @@ def test_a_list_keeps_copies_equal(database, workspace, define, warehouse_sectio
         "UPDATE t SET note = 'b', modified = '2025-03-11' WHERE id = 1",
         "DELETE FROM t WHERE id = 2",
     )
-    assert copies.catch_up() == 5  # those three, the newest before them, and the one with neither
-    database.run("UPDATE t SET note = 'unseen' WHERE id = 5")
-    for _ in range(2):
-        copies.run(VerifyRequest(dataset="t", reload=True, days=1))
-    assert (5, "unseen") in copies.loaded()
+    assert copies.catch_up() == 3
 
 
 @only("sqlite")
@@ -116,11 +111,10 @@ def test_epoch_milliseconds_are_times(database, workspace, define):
     copies = Copies(database, workspace, define, cursor="changed", types={"changed": "epoch"})
     assert copies.catch_up() == 2
     database.run("INSERT INTO t VALUES (3, 'a', 1741000000000)")
-    assert copies.catch_up() == 2
+    assert copies.catch_up() == 1
     assert copies.run(ExtractRequest(datasets="t", **MARCH_1)).rows == 1
 
 
-@pytest.mark.parametrize("most_by_key", [100, 0])
 @pytest.mark.parametrize(
     ("database", "warehouse_section", "kind", "spelt"),
     [
@@ -131,9 +125,8 @@ def test_epoch_milliseconds_are_times(database, workspace, define):
     indirect=["database", "warehouse_section"],
 )
 def test_a_counter_brings_only_what_changed(
-    database, workspace, define, warehouse_section, monkeypatch, kind, spelt, most_by_key
+    database, workspace, define, warehouse_section, kind, spelt
 ):
-    monkeypatch.setattr(reconcile, "MAX_FETCHED_BY_KEY", most_by_key)
     database.run(
         f"CREATE TABLE t (id int, note text, version {kind})",
         *(f"INSERT INTO t VALUES ({n}, 'a', {spelt.format(n * 10)})" for n in range(1, 30)),
@@ -148,12 +141,12 @@ def test_a_counter_brings_only_what_changed(
         f"INSERT INTO t VALUES (30, 'committed late', {spelt.format(285)}), (31, 'none', NULL)",
         "DELETE FROM t WHERE id = 2",
     )
-    assert copies.catch_up() == (3 if most_by_key else 4)
+    assert copies.catch_up() == 3
 
 
 @on_duckdb
 @only("sqlite")
-def test_an_id_refuses_dates_and_is_verified_whole(database, workspace, define, warehouse_section):
+def test_an_id_refuses_dates(database, workspace, define, warehouse_section):
     database.run("CREATE TABLE t (id integer, note text)", "INSERT INTO t VALUES (1, 'a')")
     copies = Copies(database, workspace, define, cursor="id")
     copies.catch_up()
@@ -162,10 +155,6 @@ def test_an_id_refuses_dates_and_is_verified_whole(database, workspace, define, 
     for load in (False, True):
         error = run_now(workspace, ExtractRequest(datasets="t", load=load, **MARCH_1)).error
         assert "'id' is a counter" in error and 'types = { id = "epoch" }' in error
-    database.run("UPDATE t SET note = 'unseen'")
-    for _ in range(2):
-        copies.run(VerifyRequest(dataset="t", reload=True, days=1))
-    assert copies.loaded() == [(1, "unseen"), (2, "unseen")]
 
 
 @only("postgresql")

@@ -347,7 +347,7 @@ def catch_up(admin):
 def test_a_guid_in_lower_case_gets_its_rows(server, shop, admin):
     assert catch_up(admin) == (2, 0)
     server.rows = [row(1), row(4, "2020-01-01")]  # late, so that only reconciling finds it
-    assert catch_up(admin) == (2, 1)
+    assert catch_up(admin) == (1, 1)
     for expected in (2, 3):
         wanted = ExtractRequest(datasets=["t"], slices=[GUID.lower()], load=True)
         assert requests.run_here(admin, wanted).error is None
@@ -355,20 +355,19 @@ def test_a_guid_in_lower_case_gets_its_rows(server, shop, admin):
         server.rows.append(row(5, "2020-01-01"))
 
 
-def test_with_no_snapshot_a_row_that_the_key_scan_missed_is_not_deleted(server, shop, admin):
-    server.snapshot, answers = 0, iter([[row(1)], [row(1), row(2)], [row(1), row(2)]])
+def test_with_no_snapshot_a_row_that_the_scan_missed_is_not_deleted(server, shop, admin):
+    server.snapshot, answers = 0, iter([[row(1)], [row(1), row(2)]])
     server.rows.append(row(4))
     catch_up(admin)
     server.before_read = lambda sql: setattr(server, "rows", next(answers))
-    assert catch_up(admin) == (2, 1)  # 4 is really gone
+    assert catch_up(admin) == (0, 1)  # 4 is really gone
 
 
-def test_with_no_snapshot_a_row_added_between_two_reads_can_be_deleted_later(server, shop, admin):
-    server.snapshot, answers = 0, iter([server.rows, [*server.rows, row(4)], *[server.rows] * 3])
+def test_with_no_snapshot_a_missed_row_arrives_with_its_new_values(server, shop, admin):
+    server.snapshot, answers = 0, iter([[row(1)], [row(1), row(2, "2020-01-01")]])
     catch_up(admin)
     server.before_read = lambda sql: setattr(server, "rows", next(answers))
-    assert catch_up(admin) == (3, 0)
-    assert catch_up(admin) == (2, 1)
+    assert catch_up(admin) == (1, 0)
 
 
 @pytest.mark.parametrize("to", ["warehouse", "series", "one-off"])

@@ -16,6 +16,7 @@ events = st.one_of(
     st.tuples(st.just("put"), ids, slices, minutes_late),
     st.tuples(st.just("put"), ids, slices, minutes_late),
     st.tuples(st.just("delete"), ids),
+    st.tuples(st.just("edit"), ids),
     st.tuples(st.just("move"), ids, slices),
     st.tuples(st.just("change_key"), ids, ids),
     st.tuples(st.just("wait"), st.sampled_from([1, 20, 3000, -30])),
@@ -48,6 +49,11 @@ class History:
             else self.clock.now - timedelta(minutes=late, microseconds=self.edits)
         )
         self.helpdesk.put(id, stamp, slice, f"edit {self.edits}")
+
+    def edit(self, id):
+        """It forgets the cursor."""
+        self.edits += 1
+        self.helpdesk.run("UPDATE tickets SET subject = ? WHERE id = ?", f"edit {self.edits}", id)
 
     def delete(self, id):
         self.helpdesk.run("DELETE FROM tickets WHERE id = ?", id)

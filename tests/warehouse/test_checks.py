@@ -122,7 +122,7 @@ def test_a_dataset_s_table_is_judged_whoever_loads_it(helpdesk):
         helpdesk.put(id, f"2025-03-0{id}")
     assert helpdesk.step().details["table_rows"] == 3
     helpdesk.run("UPDATE tickets SET subject = NULL WHERE id = 1")
-    for load in (lambda: helpdesk.load("full"), lambda: helpdesk.verify(days=7, reload=True)):
+    for load in (lambda: helpdesk.load("full"), lambda: helpdesk.verify(repair=True)):
         with pytest.raises(BynineError, match="1 row with no subject"):
             load()
     helpdesk.run("DELETE FROM tickets WHERE id = 1")

@@ -75,7 +75,7 @@ def test_the_newest_week_comes_back_after_being_deleted(helpdesk, dataset):
     fill_march(helpdesk)
     helpdesk.step()
     helpdesk.warehouse("DELETE FROM ods_tickets WHERE id > 5")
-    assert helpdesk.step().rows == 8
+    assert helpdesk.step().rows == 7
     assert helpdesk.loaded() == list(range(1, 13))
 
 
@@ -133,7 +133,7 @@ def test_a_dormant_slice_does_not_make_the_others_read_again(helpdesk):
     fill_march(helpdesk)
     helpdesk.put(99, "2020-01-01 00:00:00", slice=2)
     helpdesk.step()
-    assert helpdesk.step().rows == 1
+    assert helpdesk.step().rows == 0
 
 
 @pytest.mark.parametrize("slice", [2, 9, None])
@@ -184,10 +184,9 @@ def test_later_dates_never_hide_a_deleted_week(helpdesk, kept):
     helpdesk.step()
     helpdesk.warehouse(f"DELETE FROM ods_tickets WHERE id > {kept}")
     helpdesk.load("dated", **day(11))
-    helpdesk.verify(days=1, reload=True)
     helpdesk.step()
     assert len(helpdesk.loaded()) == 12
-    assert helpdesk.step().rows == 1
+    assert helpdesk.step().rows == 0
 
 
 @on_duckdb

@@ -44,7 +44,7 @@ def test_a_row_that_moved_does_not_stay_in_both(helpdesk, to):
     helpdesk.put(1, slice=to)
     helpdesk.step()
     assert set(helpdesk.loaded("id, slice_id")) == {(1, to), (1, 3), (2, 1)}
-    assert any(line.endswith(": 1 changed, 1 removed.") for line in helpdesk.log)
+    assert any(line.endswith(": 1 moved.") for line in helpdesk.log)
 
 
 def test_a_move_is_seen_by_a_load_of_the_new_slice_alone(helpdesk):

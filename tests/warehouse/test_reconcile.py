@@ -6,7 +6,6 @@ import psycopg
 import pytest
 
 from core.errors import BynineError, InputError
-from core.steps.extract import reconcile
 from core.store.pending_changes import PendingChange
 from tests.support.helpdesk import DATASET, on_duckdb, on_postgres
 
@@ -47,7 +46,7 @@ def test_deleted_changed_and_late_rows_are_all_seen_to_and_told(helpdesk):
         "98 rows, equal to the source at Wed 12 Mar 2025 12:00 UTC: "
         "2 changed, 3 removed, 1 arrived late"
     )
-    assert outcome.rows == 3 and is_equal(helpdesk)
+    assert outcome.rows == 2 and is_equal(helpdesk)
     assert helpdesk.warehouse(f"SELECT id, subject FROM {ASIDE} ORDER BY id") == [
         (id, "new") for id in (1, 2, 3)
     ]
@@ -61,13 +60,13 @@ def test_keys_and_slices_that_change_without_the_cursor(helpdesk, key, change):
     fill(helpdesk, 100)
     helpdesk.run(f"UPDATE tickets SET {change} WHERE id <= 10")
 
-    assert proof(helpdesk.step()).endswith("10 changed, 10 removed, 10 arrived late")
+    has_moved = key == '["id"]' and change.startswith("slice_id")
+    found = ": 10 moved" if has_moved else ": 10 changed, 10 removed, 10 arrived late"
+    assert proof(helpdesk.step()).endswith(found)
     assert is_equal(helpdesk)
 
 
-@pytest.mark.parametrize("by_key", [0, 1000])
-def test_a_restored_source_takes_the_table_back(helpdesk, monkeypatch, by_key):
-    monkeypatch.setattr(reconcile, "MAX_FETCHED_BY_KEY", by_key)
+def test_a_restored_source_takes_the_table_back(helpdesk):
     fill(helpdesk, 100)
     helpdesk.run("CREATE TABLE backup AS SELECT * FROM tickets")
     helpdesk.run("UPDATE tickets SET subject = 'x', modified_at = '2025-03-12' WHERE id % 10 = 5")
@@ -397,7 +396,8 @@ def test_rows_that_are_read_again_unchanged_are_not_written_again(helpdesk):
     helpdesk.put(1)
     helpdesk.step()
     version = helpdesk.loaded("xmin::text")
-    assert helpdesk.step().rows == 1
+    assert helpdesk.step().rows == 0
+    helpdesk.load("full")
     assert helpdesk.loaded("xmin::text") == version
     helpdesk.put(1, subject="edited under the same cursor")
     helpdesk.step()

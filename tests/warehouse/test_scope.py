@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import date, timedelta
 
 import pytest
@@ -9,9 +10,9 @@ from core.model.definitions import Definitions
 from core.model.requests import ExtractRequest
 from core.model.sources import Dataset, Slice
 from core.steps.extract import request as extract
-from core.steps.extract import windows
 from core.store import ledger
 from core.store.ledger import EVERY, Delivered, LedgerEntry
+from core.sync import dated
 from core.timing.windows import BEGINNING, Window, merged
 from tests.support.clock import at
 from tests.support.helpdesk import on_duckdb
@@ -26,12 +27,12 @@ TWO = Definitions(slices={"1": Slice(), "2": Slice(zone="Pacific/Auckland")})
 
 def ask(delivered=None, now=NOW, repeated=False, dataset=TICKETS, **request):
     request = ExtractRequest(datasets=["tickets"], **request)
-    return windows.WindowInputs(request, dataset, Delivered(delivered or {}), now, repeated)
+    return dated.WindowInputs(request, dataset, Delivered(delivered or {}), now, repeated)
 
 
 def for_packages(inputs):
     """Both slices' series can carry on."""
-    return windows.for_packages(inputs, TWO, {"1": None, "2": None})
+    return dated.for_packages(inputs, TWO, ["1", "2"])
 
 
 def full_until(text):
@@ -74,17 +75,17 @@ def test_a_catch_up_is_full_until_the_ledger_holds_a_full_extract():
 
 
 @pytest.mark.parametrize(
-    ("watermark", "start"),
+    ("newest_cursor", "start"),
     [
         (at("2025-03-01T00:00Z"), at("2025-02-28T23:45Z")),
         (at("2025-03-11T00:00Z"), at("2025-03-09T23:45Z")),
-        (BEGINNING, None),
-        (None, None),
+        (BEGINNING, BEGINNING + timedelta.resolution),
+        (None, at("2025-03-09T23:45Z")),
     ],
 )
-def test_a_catch_up_starts_at_the_earlier_of_the_ledger_and_the_table(watermark, start):
+def test_a_catch_up_starts_at_the_earlier_of_the_ledger_and_the_table(newest_cursor, start):
     inputs = ask({EVERY: full_until("2025-03-10T00:00Z")}, load=True)
-    assert windows.for_table(inputs, TWO, watermark).start == start
+    assert dated.for_table(replace(inputs, newest_cursor=newest_cursor), TWO).start == start
 
 
 def test_packages_that_share_their_rows_start_at_the_earliest():
@@ -120,7 +121,7 @@ def test_each_destination_has_its_own_ledger(helpdesk, workspace, clock):
     assert start == at("2025-03-01T10:00Z") - LOOKBACK
     helpdesk.put(2, "2025-03-12 10:00:00")
     run_now(workspace, request)
-    assert run_now(workspace, request).rows == 1  # from its own newest cursor, inclusive
+    assert run_now(workspace, request).rows == 0
     job = run_now(workspace, "nightly")
     assert (job.rows, job.data_through) == (2, clock.now)
     old = ExtractRequest(

@@ -1,11 +1,13 @@
+from collections import Counter
 from datetime import timedelta
 
-from sqlmodel import select
-
-from core.engine import in_process, recurring
+from core.model.problems import ProblemKind
+from core.services import warehouse
 from core.store import problems
-from core.store.runs import Run, Status
+from core.store.sync_state import SyncState
+from core.sync.state import is_due_to_verify
 from tests.support.helpdesk import on_duckdb
+from tests.support.steps import run_now
 
 
 def differences(details):
@@ -76,65 +78,43 @@ def test_a_missing_table_or_column_is_a_difference_and_a_repair_makes_it(helpdes
     assert helpdesk.loaded("priority") == [3]
 
 
-def test_the_daily_verification_mends_every_kind_of_difference(helpdesk):
-    drift(helpdesk)
-    assert differences(helpdesk.verify(days=7, reload=True)) == [("1", "2025-03-02", 0, 1, 0)]
-    assert helpdesk.verify()["differences"] == []
-
-
-def test_it_works_through_the_whole_table_in_verify_days(helpdesk, clock):
+def test_an_edit_in_the_table_is_undone_within_verify_days_and_reported(helpdesk, workspace, clock):
     helpdesk.define(step="[settings]\nverify_days = 3")
-    for id in range(30):
-        helpdesk.put(id, clock.now - timedelta(days=100 * (id + 1)))
-    helpdesk.put(30)
-    helpdesk.step()
+    helpdesk.put(1)
+    run_now(workspace, "nightly")
+    helpdesk.warehouse("UPDATE ods_tickets SET subject = 'by hand'")
+    warnings = []
+    for _ in range(3):
+        clock.advance(days=1)
+        warnings += run_now(workspace, "nightly").warnings
 
-    for subject in ("first round", "second round"):
-        helpdesk.run("UPDATE tickets SET subject = ?", subject)
-        assert [helpdesk.verify(days=1, reload=True)["changed"] for _ in range(3)] == [10, 10, 10]
-        assert helpdesk.loaded("subject") == [subject] * 31
-
-
-def queued(workspace):
+    assert helpdesk.loaded("subject") == ["new"]
+    assert sum("changed by something other than its load" in each for each in warnings) == 1
     with workspace.store.read() as session:
-        return session.exec(select(Run).where(Run.status == Status.QUEUED)).all()
+        [notice] = problems.open_problems(session, ProblemKind.DRIFT)
+    assert notice.subject == "ods_tickets"
 
 
 @on_duckdb
-def test_a_change_that_no_cursor_shows_is_mended_and_reported(helpdesk, workspace, clock):
-    helpdesk.put(1, clock.now - timedelta(days=2))
-    helpdesk.put(2)
-    helpdesk.step()
-    recurring.start_verifications(workspace)
-    helpdesk.run("UPDATE tickets SET subject = 'quiet' WHERE id = 1")
-    helpdesk.step()
-    assert helpdesk.loaded("subject") == ["new", "new"] and not queued(workspace)
-    clock.advance(days=1)
-    recurring.start_verifications(workspace)
-    recurring.start_verifications(workspace)
-    [run] = queued(workspace)
-    [warning] = in_process.finish(workspace, run.id).warnings
-    assert "ods_tickets: 1 row differed from the source with no change of cursor" in warning
-    assert helpdesk.loaded("subject") == ["new", "quiet"]
-    clock.advance(days=30)
-    recurring.start_verifications(workspace)
-    assert [each.request["days"] for each in queued(workspace)] == [30]
-
-
-@on_duckdb
-def test_daily_verification_skips_unloaded_datasets_and_can_be_turned_off(
-    helpdesk, workspace, clock
-):
-    def two_days():
-        for _ in range(2):
-            recurring.start_verifications(workspace)
-            clock.advance(days=1)
-        return queued(workspace)
-
-    assert not two_days()
-    helpdesk.step()
+def test_verification_can_be_turned_off(helpdesk, clock):
     helpdesk.define(step="[settings]\nverify_days = 0")
-    assert not two_days()
+    helpdesk.put(1)
+    helpdesk.step()
+    helpdesk.warehouse("UPDATE ods_tickets SET subject = 'by hand'")
+    clock.advance(days=400)
+    helpdesk.step()
+    assert helpdesk.loaded("subject") == ["by hand"]
+
+
+def test_tables_that_were_loaded_together_are_verified_on_different_days(clock):
+    states = [
+        SyncState(dataset=f"d{n}", destination="t", verified_at=clock.now) for n in range(700)
+    ]
+    days = Counter(
+        next(day for day in range(9) if is_due_to_verify(each, clock.now + timedelta(day), 7))
+        for each in states
+    )
+    assert sorted(days) == [1, 2, 3, 4, 5, 6, 7] and max(days.values()) < 150
 
 
 @on_duckdb
@@ -147,20 +127,30 @@ def test_the_command_says_no_until_a_repair(helpdesk, bynine):
 
 
 @on_duckdb
-def test_a_job_started_from_cron_is_proved_and_verified_with_no_engine(helpdesk, workspace, bynine):
-    helpdesk.put(1, "2025-01-01 00:00:00")
-    helpdesk.put(2)
-    helpdesk.step()
-    recurring.start_verifications(workspace)  # on the test's clock, long before the command's
-    helpdesk.run("UPDATE tickets SET subject = 'quiet' WHERE id = 1")
+def test_with_no_dataset_every_table_and_series_is_verified(helpdesk, bynine, admin):
+    helpdesk.define(
+        step='[steps.sent]\nlayer = "ods"\nextract = "tickets"\nformat = "csv"\n'
+        '[jobs.both]\ntargets = ["sent", "ods_tickets"]'
+    )
+    helpdesk.put(1)
+    run_now(helpdesk.workspace, "both")
+    assert "Every table and series matches its source" in bynine("verify")
+    helpdesk.run("UPDATE tickets SET subject = 'edited'")
 
-    said = bynine("run", "nightly")
-    assert "2 rows, equal to the source at" in said and "1 row differed" in said
-    assert helpdesk.loaded("subject") == ["new", "quiet"]
-    with workspace.store.read() as session:
-        assert [(p.kind, p.subject) for p in problems.open_problems(session)] == [
-            ("drift", "tickets")
-        ]
+    found = bynine("verify", "--repair", "--json", status=1)
+    assert [(each["table"], each["changed"]) for each in found["repaired"]] == [("ods_tickets", 1)]
+    assert [(each["table"], each["changed"]) for each in found["differences"]] == [
+        ("sent: tickets", 1)
+    ]
+    run_now(helpdesk.workspace, "both")
+    assert warehouse.verify(admin).ok
+
+
+@on_duckdb
+def test_an_emptied_source_needs_permission_from_the_command(helpdesk, bynine):
+    helpdesk.put(1)
+    helpdesk.put(2)
+    assert "2 rows, equal to the source at" in bynine("run", "nightly")
     helpdesk.run("DELETE FROM tickets")
     assert "--allow-drop" in bynine("extract", "tickets", "--load", status=1)
     emptied = bynine("extract", "tickets", "--load", "--allow-drop", "--json")

@@ -17,9 +17,9 @@ from core.packages.packager import Packager
 from core.packages.split import SliceIds
 from core.steps.context import StepContext
 from core.steps.extract import staging
-from core.steps.extract.windows import ExtractWindows
 from core.store import ledger
 from core.store.packages import Package
+from core.sync.dated import ExtractWindows
 
 
 class PackageWriter:
@@ -32,7 +32,7 @@ class PackageWriter:
         zones = {id: each.zone for id, each in self.slices.items()}
         self._packager = Packager(folder, format, zones, context.stop.check)
         self._contents: dict[str, dict[str, Contents]] = {id: {} for id in zones}
-        self._rows_read = self.undeclared_rows = 0
+        self._rows_given = self._progress = self.undeclared_rows = 0
 
     def write(
         self,
@@ -40,11 +40,10 @@ class PackageWriter:
         windows: ExtractWindows,
         schema: pa.Schema,
         batches: Iterable[pa.RecordBatch],
-        expected_rows: int | None = None,
     ) -> int:
         """Returns how many of the rows went into a package."""
-        dataset, read_before = self._context.definitions.datasets[name], self._rows_read
-        slice_ids, counted = self.slice_ids(name), self._counted(batches, expected_rows)
+        dataset, given_before = self._context.definitions.datasets[name], self._rows_given
+        slice_ids, counted = self.slice_ids(name), self._counted(batches)
         added = self._packager.add(name, schema, counted, slice_ids, dataset.zone_column)
         columns = tuple(Column(field.name, str(field.type)) for field in added.local_time.schema)
         for id, rows in added.rows.items():
@@ -61,18 +60,26 @@ class PackageWriter:
                 deletes=dataset.deletes,
                 slice_column=None if slice_ids else dataset.slice_column,
             )
-        read = self._rows_read - read_before
-        if left := read - sum(added.rows.values()) if slice_ids else 0:
+        given = self._rows_given - given_before
+        if left := given - sum(added.rows.values()) if slice_ids else 0:
             self.undeclared_rows += left
             self._context.log(f"{name}: rows of no declared slice, in no package: {left:,}.")
-        return read - left
+        return given - left
 
-    def write_deleted(self, name: str, schema: pa.Schema, keys: Iterable[pa.RecordBatch]) -> int:
-        """Returns how many of the keys went into a package."""
+    def write_deleted(self, name: str, schema: pa.Schema, keys: Iterable[pa.RecordBatch]) -> None:
         counts = self._packager.add_deleted(name, schema, keys, self.slice_ids(name))
         for id, count in counts.items():
             self._contents[id][name] = replace(self._contents[id][name], deleted=count)
-        return counts.total() if self.slice_ids(name) else max(counts.values(), default=0)
+
+    def progress_from_here(self) -> Callable[[int, int | None], None]:
+        """For one dataset's read, so that the step's progress counts on from the earlier ones."""
+        start = self._progress
+
+        def report(rows: int, expected: int | None) -> None:
+            self._progress = start + rows
+            self._context.progress(self._progress, expected and start + expected)
+
+        return report
 
     def commit(
         self, links: Mapping[str, Link], record: Callable[[Session], object]
@@ -113,14 +120,10 @@ class PackageWriter:
             else None
         )
 
-    def _counted(
-        self, batches: Iterable[pa.RecordBatch], expected_rows: int | None
-    ) -> Iterator[pa.RecordBatch]:
-        expected = expected_rows and self._rows_read + expected_rows
+    def _counted(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for batch in batches:
             self._context.stop.check()
-            self._rows_read += batch.num_rows
-            self._context.progress(self._rows_read, expected)
+            self._rows_given += batch.num_rows
             yield batch
 
     def _writing_progress(self) -> Callable[[int], None]:

@@ -1,12 +1,10 @@
-"""A dataset's rows, as a step reads them."""
+"""A step's session with a source, and what the source could not give it."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from datetime import datetime
-
-import pyarrow as pa
 
 from core import sources
 from core.errors import blaming
@@ -18,7 +16,6 @@ from core.store import hash_key
 from core.text import counted
 from core.timing.dates import show
 from core.timing.windows import BEGINNING
-from core.warehouse.spool import Spool, spool
 
 
 @contextmanager
@@ -46,37 +43,11 @@ def session(context: StepContext, connection_name: str) -> Iterator[sources.Sess
         raise
 
 
-@contextmanager
-def rows(
-    context: StepContext, source: sources.Session, dataset: Dataset, selection: Selection
-) -> Iterator[tuple[Iterable[pa.RecordBatch], int | None]]:
-    """The selected rows, and about how many to expect."""
-    if source.can_miss_rows and dataset.table and not dataset.key:
-        from core.steps.extract import rescans  # other reads do without DuckDB
-
-        with rescans.proven(context, source, dataset, selection) as found:
-            yield found
-    else:
-        with source.read(dataset, selection) as stream:
-            yield stream, stream.expected_rows
-
-
-def batches(
-    context: StepContext, source: sources.Session, dataset: Dataset, selection: Selection
-) -> Iterator[pa.RecordBatch]:
-    """The selected rows, counted as the step's progress."""
-    with rows(context, source, dataset, selection) as (found, expected):
-        count = 0
-        for batch in found:
-            context.progress(count := count + len(batch), expected)
-            yield batch
-
-
 class Caveats:
     """What a step's sources could not give it, though the reads succeeded."""
 
     def __init__(self) -> None:
-        self._warnings: list[str] = []
+        self._warnings: dict[str, str] = {}  # by dataset
         self._replayed: list[tuple[datetime, str]] = []
         self._hidden_lag: dict[str, str] = {}
 
@@ -93,14 +64,14 @@ class Caveats:
             count = sum(map(len, stream))
         if count:
             example = json.dumps([*dataset.cursors, "created"], ensure_ascii=False)
-            self._warnings.append(
+            self._warnings[name] = (
                 f"{name} has {counted(count, 'row')} with an empty cursor, which no dated delta "
                 f"holds. Give it a column to fall back on, as in cursor = {example}."
             )
 
     def added_to(self, outcome: Outcome) -> Outcome:
         """A replica that is behind is complete only as far as it has replayed."""
-        warnings = (*outcome.warnings, *self._warnings)
+        warnings = (*outcome.warnings, *self._warnings.values())
         outcome = replace(outcome, warnings=warnings, hidden_lag=self._hidden_lag)
         through = outcome.data_through
         if not (self._replayed and through and min(self._replayed)[0] < through):
@@ -111,13 +82,3 @@ class Caveats:
         said = f"The source '{connection}' is a replica that {state}."
         hold = Hold(ProblemKind.REPLICA, connection, said)
         return replace(outcome, data_through=replayed if is_known else None, held_back=hold)
-
-
-@contextmanager
-def spooled(context: StepContext, dataset: Dataset, selection: Selection) -> Iterator[Spool]:
-    """The selected rows, with the source already let go."""
-    with ExitStack() as stack:
-        with session(context, dataset.connection) as source:
-            held = stack.enter_context(spool(context.workspace.home, source.schema(dataset)))
-            held.extend(batches(context, source, dataset, selection))
-        yield held

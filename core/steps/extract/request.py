@@ -1,6 +1,5 @@
 """An extract that somebody asked for, into packages or tables."""
 
-from collections import ChainMap
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -8,12 +7,13 @@ from core.errors import InputError
 from core.freshness.data_through import oldest
 from core.model.definitions import Definitions, named
 from core.model.requests import ExtractKind, ExtractRequest, Request, VerifyRequest
+from core.model.steps import ExtractStep
 from core.steps.context import Outcome, StepContext
-from core.steps.extract import source_identity, windows
-from core.steps.extract.series_keys import KeyFile
-from core.steps.extract.windows import ExtractWindows, WindowInputs
-from core.store import ledger, runs, series
+from core.steps.extract import source_identity
+from core.store import ledger, runs, sync_state
 from core.store.workspace import Workspace
+from core.sync import dated
+from core.sync.dated import ExtractWindows, WindowInputs
 
 
 def run(context: StepContext, request: ExtractRequest) -> Outcome:
@@ -51,9 +51,22 @@ def tables_of(definitions: Definitions, dataset: str) -> list[str]:
     return tables
 
 
+def tables_verified(definitions: Definitions, request: VerifyRequest) -> list[str]:
+    if request.dataset:
+        return tables_of(definitions, request.dataset)
+    return list(definitions.loaded_tables)
+
+
+def series_verified(definitions: Definitions, request: VerifyRequest) -> list[tuple[str, str]]:
+    """Each package step and dataset. One with no key is sent whole, so it has nothing to verify."""
+    steps = {} if request.dataset else definitions.steps_of(ExtractStep)
+    pairs = ((name, each) for name, step in steps.items() if step.format for each in step.extract)
+    return [(step, dataset) for step, dataset in pairs if definitions.datasets[dataset].key]
+
+
 def tables_written(definitions: Definitions, request: Request) -> list[str]:
     if isinstance(request, VerifyRequest):
-        return tables_of(definitions, request.dataset) if request.reload or request.repair else []
+        return tables_verified(definitions, request) if request.repair else []
     datasets = request.datasets if request.load else ()
     return [table for name in datasets for table in tables_of(definitions, name)]
 
@@ -61,7 +74,7 @@ def tables_written(definitions: Definitions, request: Request) -> list[str]:
 def preview(
     workspace: Workspace, request: ExtractRequest, requester: str
 ) -> dict[str, ExtractWindows]:
-    """Each dataset's windows if it ran now. A load starts earlier where its table lacks rows."""
+    """Each dataset's windows if it ran now. One whose columns have changed is read in full."""
     definitions, found = workspace.definitions(), {}
     _check(definitions, request)
     repeated = request.repeat is not None
@@ -74,18 +87,16 @@ def preview(
             delivered = ledger.delivered(session, name, destination)
             if source_identity.has_moved(workspace, definitions, session, name):
                 delivered = ledger.Delivered({})
-            inputs = WindowInputs(
-                request, definitions.datasets[name], delivered, workspace.now(), repeated
-            )
+            newest = sync_state.get(session, name, destination).newest_cursor
+            dataset, now = definitions.datasets[name], workspace.now()
+            inputs = WindowInputs(request, dataset, delivered, now, repeated, newest)
             if table:
-                found[name] = windows.for_table(inputs, definitions, inputs.now)
+                found[name] = dated.for_table(inputs, definitions)
             else:
-                fence = series.key_files(session, destination).get(name, 0)
-                marks = KeyFile(workspace, destination, name, fence).marks()
-                begun = {
-                    id: m.watermark for id, m in marks.items() if delivered.complete_through(id)
-                }
-                found[name] = windows.for_packages(inputs, definitions, begun)
+                begun = [
+                    id for id in definitions.delivered_slices if delivered.complete_through(id)
+                ]
+                found[name] = dated.for_packages(inputs, definitions, begun)
     return found
 
 
@@ -114,10 +125,19 @@ def _together(loads: Sequence[tuple[str, Outcome]]) -> Outcome:
         data_through=oldest([each.data_through for each in outcomes]),
         details={
             "rows": {name: outcome.rows for name, outcome in loads},
-            "proofs": dict(ChainMap(*(each.details.get("proofs", {}) for each in outcomes[::-1]))),
+            "proofs": _merged(outcomes, "proofs"),
+            "columns": _merged(outcomes, "columns"),
+            "column_changes": _merged(outcomes, "column_changes"),
+            "drift": _merged(outcomes, "drift"),
             "checks": [check for each in outcomes for check in each.details.get("checks", ())],
         },
         warnings=tuple(warning for each in outcomes for warning in each.warnings),
         held_back=next((each.held_back for each in outcomes if each.held_back), None),
         hidden_lag={name: why for each in outcomes for name, why in each.hidden_lag.items()},
     )
+
+
+def _merged(outcomes: Sequence[Outcome], detail: str) -> dict[str, object]:
+    return {
+        table: said for each in outcomes for table, said in each.details.get(detail, {}).items()
+    }

@@ -1,94 +1,99 @@
-"""Moving a series on by one package for each slice: its numbers, its keys and its proofs."""
+"""Moving a series on by one package for each slice: its numbers, and each dataset's state."""
 
-from contextlib import ExitStack
+from contextlib import nullcontext
 from dataclasses import dataclass
 from datetime import timedelta
 
 from sqlmodel import Session
 
 from core import sources
-from core.model.requests import ExtractKind, ExtractRequest
+from core.model.requests import ExtractRequest
 from core.packages.manifest import Link
 from core.packages.tables import check_names
 from core.steps.context import RescheduleError, StepContext
-from core.steps.extract.changes import Changes
+from core.steps.extract import syncing
 from core.steps.extract.package_writer import PackageWriter
-from core.steps.extract.series_keys import KeyFile
-from core.steps.extract.windows import ExtractWindows, WindowInputs
-from core.store import proofs
-from core.store import series as stored
-from core.store.proofs import Proof
-from core.text import counted
+from core.store import ledger, series, sync_state
+from core.sync.catch_up import Result, catch_up
+from core.sync.context import SyncContext
+from core.sync.dated import ExtractWindows, WindowInputs
+from core.sync.series import Series
+from core.sync.source import Source
 
 
 @dataclass(frozen=True)
-class _State:
+class _Position:
     heads: dict[str, tuple[int, int]]
-    key_files: dict[str, int]
     begun: dict[str, set[str]]  # by dataset, the slices that have had it in full
 
 
-class Series:
+class NextPackages:
     """Add each dataset, and then `record` in the transaction that commits the packages."""
 
     def __init__(
         self, context: StepContext, name: str, request: ExtractRequest, writer: PackageWriter
     ) -> None:
         check_names(request.format, request.datasets)
-        self.context, self.name, self.request, self.writer = context, name, request, writer
-        self.proofs: dict[str, Proof] = {}
-        self.warnings: list[str] = []
-        self._written: list[str] = []
+        self._context, self._name, self._request, self._writer = context, name, request, writer
+        self.results: dict[str, Result] = {}
+        self._destinations: list[Series] = []
         with context.workspace.store.read() as session:
-            self._state = self._read_state(session)
+            self._position = self._read_position(session)
 
-    def add(self, name: str, source: sources.Session, inputs: WindowInputs) -> ExtractWindows:
-        before = self._key_file(name, self._state.key_files.get(name, 0))
-        after = self._key_file(name, self.context.fence)
-        with ExitStack() as files:
-            changes = Changes(self.context, self.name, name, inputs, self.writer, source, files)
-            wanted = changes.write(before, after)
-        if changes.proof:
-            self.proofs[name] = changes.proof
-        if changes.drifted:
-            self.warnings.append(
-                f"{name}: {counted(changes.drifted, 'row')} differed from what was delivered "
-                "with no change of cursor. This package mends that. If it recurs, choose a cursor "
-                "that every update sets, or none."
-            )
-        if inputs.kind is not ExtractKind.FULL:
-            self._written.append(name)
-        return wanted
+    def add(self, name: str, session: sources.Session, inputs: WindowInputs) -> ExtractWindows:
+        sync = syncing.context_for(self._context, name, self._request)
+        sync.progress = self._writer.progress_from_here()
+        with sync.cleanup:
+            destination = opened(self._context, sync, self._name, session, inputs, self._writer)
+            self.results[name] = result = catch_up(destination)
+            syncing.note_activity(self._context, destination, result)
+        self._destinations.append(destination)
+        return destination.windows
 
     def links(self) -> dict[str, Link]:
         links = {}
-        for id in self.writer.slices:
-            sequence, last = self._state.heads.get(id, (0, 0))
-            links[id] = Link(
-                self.name, sequence + 1, max(self.context.fence, last + 1), last or None
-            )
+        for id in self._writer.slices:
+            sequence, last = self._position.heads.get(id, (0, 0))
+            fence = max(self._context.fence, last + 1)
+            links[id] = Link(self._name, sequence + 1, fence, last or None)
         return links
 
     def record(self, session: Session) -> None:
         """Call it before the ledger advances."""
-        if self._read_state(session) != self._state:
+        if self._read_position(session) != self._position:
             raise RescheduleError(
                 "The series moved on while this package was being made, so it is made again.",
                 timedelta(),
             )
         heads = {id: (link.sequence, link.id) for id, link in self.links().items()}
-        keys = self._state.key_files | dict.fromkeys(self._written, self.context.fence)
-        stored.advance(session, self.name, self._state.heads | heads, keys)
-        for proof in self.proofs.values():
-            proofs.put(session, proof)
+        series.advance(session, self._name, self._position.heads | heads)
+        for result in self.results.values():
+            sync_state.put(session, result.state)
 
-    def remove_old_keys(self) -> None:
-        for name in self._written:
-            self._key_file(name, self.context.fence).remove_others()
+    def remove_old_versions(self) -> None:
+        for destination, result in zip(self._destinations, self.results.values(), strict=True):
+            destination.remove_old_versions(result.state)
 
-    def _key_file(self, dataset: str, fence: int) -> KeyFile:
-        return KeyFile(self.context.workspace, self.name, dataset, fence)
+    def _read_position(self, session: Session) -> _Position:
+        begun = {name: series.begun(session, self._name, name) for name in self._request.datasets}
+        return _Position(series.heads(session, self._name), begun)
 
-    def _read_state(self, session: Session) -> _State:
-        begun = {name: stored.begun(session, self.name, name) for name in self.request.datasets}
-        return _State(stored.heads(session, self.name), stored.key_files(session, self.name), begun)
+
+def opened(
+    context: StepContext,
+    sync: SyncContext,
+    name: str,
+    session: sources.Session,
+    inputs: WindowInputs,
+    writer: PackageWriter | None,
+) -> Series:
+    """One dataset of the series of this name, as it stands."""
+    definitions = context.definitions
+    with context.workspace.store.read() as store:
+        state = sync_state.get(store, sync.name, name)
+    step = next((s for s in definitions.steps if name == ledger.step_destination(s)), None)
+    ids = definitions.delivered_slices if step else ()
+    addresses = {id: str(definitions.destination_of(step or "", id)) for id in ids}
+    # The datasets of a package share one snapshot, so the session outlives each catch-up.
+    source = Source(sync, lambda: nullcontext(session))
+    return Series(sync, source, state, inputs, definitions, addresses, writer)

@@ -17,15 +17,15 @@ from core.store.workspace import Workspace
 def follow(context: StepContext, dataset: str) -> None:
     """Call it before consulting the ledger, which starts afresh if the source has moved."""
     workspace = context.workspace
-    address = _address(workspace, context.definitions, dataset)
+    current = address(workspace, context.definitions, dataset)
     with workspace.store.read() as session:
-        if ledger.source_of(session, dataset) == address:
+        if ledger.source_of(session, dataset) == current:
             return
     with workspace.store.write() as session:
         _confirm_definition(context, session, dataset)
-        if (before := ledger.source_of(session, dataset)) != address:
-            ledger.change_source(session, dataset, address)
-    if before not in (None, address):
+        if (before := ledger.source_of(session, dataset)) != current:
+            ledger.change_source(session, dataset, current)
+    if before not in (None, current):
         context.log(f"'{dataset}' now comes from another database, so its ledger starts afresh.")
 
 
@@ -41,8 +41,8 @@ def confirm(context: StepContext, session: Session, dataset: str) -> None:
 
 def has_moved(workspace: Workspace, definitions: Definitions, session: Session, name: str) -> bool:
     with suppress(InputError):  # a dashboard with no worker need not have the variable
-        address = _address(workspace, definitions, name)
-        return ledger.source_of(session, name) not in (None, address)
+        current = address(workspace, definitions, name)
+        return ledger.source_of(session, name) not in (None, current)
     return False
 
 
@@ -52,7 +52,7 @@ def _confirm_definition(context: StepContext, session: Session, dataset: str) ->
         raise BynineError(f"The dataset '{dataset}' was redefined while it was being read.")
 
 
-def _address(workspace: Workspace, definitions: Definitions, dataset: str) -> str:
+def address(workspace: Workspace, definitions: Definitions, dataset: str) -> str:
     name = definitions.datasets[dataset].connection
     with blaming("connection", name):
         return workspace.source_address(definitions.connections[name])

@@ -2,20 +2,25 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
 from sqlmodel import Session
 
+from core import sources
 from core.freshness.data_through import oldest
 from core.model.requests import ExtractRequest
 from core.steps.context import Outcome, StepContext
-from core.steps.extract import delivery, read, source_identity, staging, windows
+from core.steps.extract import delivery, read, source_identity, staging, syncing
 from core.steps.extract.package_writer import PackageWriter
-from core.steps.extract.windows import ExtractWindows, WindowInputs
+from core.steps.extract.series import NextPackages
 from core.store import ledger, packages
 from core.store.packages import Package
+from core.sync import dated
+from core.sync.dated import ExtractWindows, WindowInputs
+from core.sync.source import Source
 
 
 def run(
@@ -56,11 +61,8 @@ def _make(
 
     with staging.folder_for(context) as folder:
         writer = PackageWriter(context, request.format, ids, folder)
-        series = None
-        if destination != ledger.REQUESTS and not request.fills:
-            from core.steps.extract.series import Series  # a one-off does without DuckDB
-
-            series = Series(context, destination, request, writer)
+        is_series = destination != ledger.REQUESTS and not request.fills
+        series = NextPackages(context, destination, request, writer) if is_series else None
         for connection, names in by_connection.items():
             now = workspace.now()
             with read.session(context, connection) as source:
@@ -71,23 +73,33 @@ def _make(
                         request, definitions.datasets[name], delivered, now, repeated
                     )
                     if series:
-                        taken[name] = wanted = series.add(name, source, inputs)
+                        taken[name] = series.add(name, source, inputs)
                     else:
-                        taken[name] = wanted = windows.for_packages(inputs, definitions, {})
-                        schema = source.schema(inputs.dataset)
-                        with read.rows(context, source, inputs.dataset, wanted) as (rows, expected):
-                            writer.write(name, wanted, schema, rows, expected)
-                    caveats.note(source, name, inputs.dataset, wanted)
+                        taken[name] = _add_once(context, name, source, inputs, writer)
+                    caveats.note(source, name, inputs.dataset, taken[name])
         outcome = _outcome(writer.commit(series.links() if series else {}, record))
     details: dict[str, Any] = outcome.details | {"undeclared_rows": writer.undeclared_rows}
     if series:
-        series.remove_old_keys()
-        outcome = replace(outcome, warnings=tuple(series.warnings))
-        details["proofs"] = {name: proof.sentence() for name, proof in series.proofs.items()}
-        details["reconcile_seconds"] = sum(proof.seconds for proof in series.proofs.values())
-        for name, said in details["proofs"].items():
-            context.log(f"{name}: {said}.")
+        series.remove_old_versions()
+        details |= {"proofs": {}} | syncing.details(context, series.results)
     return caveats.added_to(replace(outcome, data_through=oldest(reached), details=details))
+
+
+def _add_once(
+    context: StepContext,
+    name: str,
+    session: sources.Session,
+    inputs: WindowInputs,
+    writer: PackageWriter,
+) -> ExtractWindows:
+    """For packages that belong to no series, and so are compared with nothing."""
+    sync = syncing.context_for(context, name, inputs.request)
+    sync.progress = writer.progress_from_here()
+    windows = dated.for_packages(inputs, context.definitions)
+    with sync.cleanup:
+        source = Source(sync, lambda: nullcontext(session))
+        writer.write(name, windows, source.schema, source.rows(windows))
+    return windows
 
 
 def _outcome(made: Sequence[Package]) -> Outcome:

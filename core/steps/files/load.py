@@ -6,17 +6,17 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from core.errors import InputError
+from core.errors import BynineError, InputError
 from core.files.reader import TypedFile, open_file
 from core.model.steps import FilesStep
 from core.steps import connect
 from core.steps.checks import CheckResult, Judge
 from core.steps.context import StepContext
 from core.steps.files.inbox import InboxFile
+from core.sync.guards import is_large_removal, large_removal
 from core.text import counted
 from core.warehouse import files
 from core.warehouse.files import FileRecord
-from core.warehouse.keys import refuse_large_removal
 from core.warehouse.removed import prune
 
 
@@ -67,8 +67,9 @@ def load(
             if file.has_changed():
                 raise StillWritingError
             if removed > rows and not context.allow_drop:
-                left = files.count(warehouse, table)
-                refuse_large_removal(table, left + removed - rows, removed - rows, file.name)
+                lost = removed - rows
+                if is_large_removal(before := files.count(warehouse, table) + lost, lost):
+                    raise BynineError(large_removal(file.name, table, before, lost))
             results = judge.judge(rows, of=file.name)
             prune(warehouse, table, now)
             context.note_change(table, since)

@@ -7,12 +7,13 @@ comma, quote, backslash or white space. Inside quotes, a backslash escapes the n
 import re
 from typing import TYPE_CHECKING
 
+import duckdb
+
 from core.model import typed_text
 from core.sql import quoted
 from core.warehouse.text_forms import TextForms
 
 if TYPE_CHECKING:
-    import duckdb
     import pyarrow as pa
 
     from core.warehouse.base import Warehouse
@@ -109,7 +110,7 @@ class DuckTextForms(TextForms):
                 values = pc.ascii_lower(values)
             elif kind in _FLOATS:
                 respelt = self.printed(self.parsed(quoted(_BATCH), kind), kind)
-                with self._connection.cursor() as cursor:  # ours may be in the middle of a scan
+                with duckdb.cursor() as cursor:  # in memory, since ours may be busy or closed
                     rows = cursor.from_arrow(pa.table({_BATCH: values})).project(respelt)
                     values = rows.to_arrow_table()[0].combine_chunks()
             arrays.append(values)

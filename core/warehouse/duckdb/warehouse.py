@@ -13,6 +13,7 @@ from core.model.column_types import types_entry
 from core.model.typed_text import is_typed_text
 from core.sql import quoted
 from core.warehouse.base import (
+    Checksum,
     FencedError,
     MoreMemoryError,
     SeveralStatementsError,
@@ -204,6 +205,16 @@ class DuckWarehouse(Warehouse):
 
     def _copy_rows(self, table: str, stage: str) -> None:
         self.execute(f"INSERT INTO {self.name(table)} BY NAME SELECT * FROM {self.name(stage)}")
+
+    def checksum(self, target: Target) -> Checksum:
+        """Of the key and slice alone, if it has a key: an edit of other values goes unnoticed."""
+        names = {name.lower(): name for name in self.columns(target.table)}
+        key = [names[name.lower()] for name in target.identity_columns if name.lower() in names]
+        hashed = name_list(key if target.key and key else names.values())
+        [(rows, total)] = self.rows(
+            f"SELECT count(*), sum(hash(hash({hashed}))) FROM {self.name(target.table)}"
+        )
+        return Checksum(rows, f"{rows} {total}")
 
     def fingerprint(self, expressions: Sequence[str]) -> str:
         # DuckDB's own hash() is the same for many values that differ, such as 0.00 and -0.01.

@@ -19,6 +19,7 @@ from core.warehouse import ownership
 from core.warehouse.base import (
     OWN_TABLES,
     TEMPORARY,
+    Checksum,
     FencedError,
     SeveralStatementsError,
     StatementError,
@@ -247,9 +248,12 @@ class PostgresWarehouse(Warehouse):
             self.execute(f"DROP INDEX {index}")
         super().retype(table, column, kind, values)
 
-    def is_plainly_unique(self, table: str, column: str) -> bool:
-        is_unique = f"count(*) = count(DISTINCT {quoted(column)})"
-        return bool(self.value(f"SELECT {is_unique} FROM {self.name(table)}"))
+    def checksum(self, target: Target) -> Checksum:
+        """Every write gives a row a new `xmin`, so here it changes with any edit."""
+        [(rows, total)] = self.rows(
+            f"SELECT count(*), sum(xmin::text::int8) FROM {self.name(target.table)}"
+        )
+        return Checksum(rows, f"{rows} {total}")
 
     def upsert(self, target: Target, stage: str) -> None:
         in_place.upsert(self, target, stage)

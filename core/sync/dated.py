@@ -1,4 +1,8 @@
-"""What an extract reads of each slice, given what its destination has had."""
+"""Which dates an extract covers for each slice, given what its destination has had.
+
+Dated deltas and the last N days take their rows by these windows. A catch-up compares every row,
+and has a window only for its ledger, and for runs that `reconcile` lets go by the cursor.
+"""
 
 from collections import Counter
 from collections.abc import Collection, Mapping
@@ -56,15 +60,18 @@ class WindowInputs:
     delivered: Delivered
     now: datetime
     repeated: bool = False
-
-    @property
-    def is_always_full(self) -> bool:
-        is_merged = self.request.load or self.repeated or self.request.kind is ExtractKind.CATCH_UP
-        return self.dataset.cursor is None or (is_merged and not self.dataset.key)
+    newest_cursor: datetime | None = None  # that the destination has been given
 
     @property
     def kind(self) -> ExtractKind:
-        return ExtractKind.FULL if self.is_always_full else self.request.kind
+        """The request's, unless the dataset lacks the cursor or the key that it needs."""
+        request, dataset = self.request, self.dataset
+        is_merged = request.load or self.repeated or request.kind is ExtractKind.CATCH_UP
+        if request.kind is ExtractKind.FULL or (dataset.cursor and (dataset.key or not is_merged)):
+            return request.kind
+        # A recipient can apply changes only by key. A table with none is replaced if it differs.
+        can_catch_up = request.load or (is_merged and dataset.key)
+        return ExtractKind.CATCH_UP if can_catch_up else ExtractKind.FULL
 
     @property
     def heals(self) -> bool:
@@ -75,34 +82,27 @@ class WindowInputs:
 
 
 def for_packages(
-    inputs: WindowInputs, definitions: Definitions, watermarks: Mapping[str, datetime | None]
+    inputs: WindowInputs, definitions: Definitions, carrying_on: Collection[str] = ()
 ) -> ExtractWindows:
-    """`watermarks` has the slices whose series can carry on. For the others it starts in full."""
+    """A series starts in full for every slice but those that are `carrying_on`."""
     starts = {}
     for id in inputs.request.slices or definitions.delivered_slices:
-        starts[id] = _start(inputs, id) if id in watermarks or not inputs.heals else BEGINNING
-        if inputs.kind is ExtractKind.CATCH_UP and (watermark := watermarks.get(id)):
-            starts[id] = min(starts[id], _back(watermark, inputs.dataset.lookback))
+        starts[id] = _start(inputs, id) if id in carrying_on or not inputs.heals else BEGINNING
     if not (inputs.dataset.slice_column and definitions.slices):  # every package gets the same rows
         return _windows(inputs, None, min(starts.values()), {})
     [(usual, _)] = Counter(starts.values()).most_common(1)
     return _windows(inputs, inputs.request.slices or None, usual, starts)
 
 
-def for_table(
-    inputs: WindowInputs, definitions: Definitions, watermark: datetime | None
-) -> ExtractWindows:
-    """`watermark` is the table's newest past cursor. With none, a catch-up is full."""
+def for_table(inputs: WindowInputs, definitions: Definitions) -> ExtractWindows:
+    """A catch-up is full until the ledger holds a full load."""
     dataset, slices = inputs.dataset, inputs.request.slices or None
     if not (dataset.slice_column and dataset.key) or (not definitions.slices and slices == (ALL,)):
         slices = None
     ids = slices or [EVERY]
-    if inputs.heals and not (watermark and all(map(inputs.delivered.complete_through, ids))):
+    if inputs.heals and not all(map(inputs.delivered.complete_through, ids)):
         return ExtractWindows(slices=slices, read_at=inputs.now)
-    start = min(_start(inputs, id) for id in ids)
-    if inputs.kind is ExtractKind.CATCH_UP:
-        start = min(start, _back(watermark, dataset.lookback))
-    return _windows(inputs, slices, start, {})
+    return _windows(inputs, slices, min(_start(inputs, id) for id in ids), {})
 
 
 def _windows(
@@ -139,7 +139,12 @@ def _days(inputs: WindowInputs) -> Window | None:
 def _start(inputs: WindowInputs, slice_id: str) -> datetime:
     if inputs.kind is ExtractKind.CATCH_UP:
         through = inputs.delivered.complete_through(slice_id)
-        return _back(min(through, inputs.now), inputs.dataset.lookback) if through else BEGINNING
+        if through is None:
+            return BEGINNING
+        # The source's clock may be behind ours.
+        return _back(
+            min(through, inputs.now, inputs.newest_cursor or through), inputs.dataset.lookback
+        )
     if (days := _days(inputs)) is None:
         return BEGINNING
     windows = inputs.delivered.windows(slice_id)
@@ -149,5 +154,5 @@ def _start(inputs: WindowInputs, slice_id: str) -> datetime:
     return days.start
 
 
-def _back(instant: datetime | None, lookback: timedelta) -> datetime:
-    return instant - lookback if instant and instant - BEGINNING > lookback else BEGINNING
+def _back(instant: datetime, lookback: timedelta) -> datetime:
+    return instant - lookback if instant - _FIRST_DATED > lookback else _FIRST_DATED

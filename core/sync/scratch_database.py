@@ -2,7 +2,7 @@
 
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -12,19 +12,12 @@ import duckdb
 
 from core import pool
 from core.errors import BynineError
-from core.steps.context import StepContext
 
 _SETTINGS: dict[str, Any] = {
     "threads": "2",
-    "memory_limit": "200MB",
+    "memory_limit": "160MB",
     "python_enable_replacements": "false",
 }
-_SESSION = (
-    "SET TimeZone = 'UTC'; SET preserve_insertion_order = false; "
-    # A stream's size is unknown, so the planner would take it for the small side of a join.
-    "SET disabled_optimizers = 'join_order,build_side_probe_side'"
-)
-_SMALL_ROWS = 1_000_000
 _SPILL_PREFIX = ".compare-"
 
 
@@ -39,31 +32,25 @@ class _Database:
 
 
 @contextmanager
-def cursor(context: StepContext, rows: int) -> Iterator[duckdb.DuckDBPyConnection]:
-    """For comparing so many rows. What it makes is temporary, and goes with it."""
+def cursor(home: Path, check: Callable[[], None]) -> Iterator[duckdb.DuckDBPyConnection]:
+    """What it makes is temporary, and goes with it. `check` raises if the step has to stop."""
     try:
-        with (
-            _opened(context.workspace.home, rows <= _SMALL_ROWS) as database,
-            closing(database.cursor()) as own,
-            context.stop.interrupting(own.interrupt),
-        ):
-            own.execute(_SESSION)
+        with _opened(home) as database, closing(database.cursor()) as own:
             yield own
     except duckdb.Error as error:
-        context.stop.check()
+        check()
         raise BynineError(f"The source's rows could not be compared: {error}") from error
 
 
 @contextmanager
-def _opened(home: Path, is_small: bool) -> Iterator[duckdb.DuckDBPyConnection]:
+def _opened(home: Path) -> Iterator[duckdb.DuckDBPyConnection]:
     """Starting one takes longer than comparing a small table, so the next step may have it."""
     database = pool.take(key := (_Database, home)) or _Database(home)
     with ExitStack() as discarding:
         discarding.callback(database.close)
         yield database.connection
-        if is_small:
-            discarding.pop_all()
-            pool.keep(key, database)
+        discarding.pop_all()
+        pool.keep(key, database)
 
 
 def _clear_spills(own: Path) -> None:

@@ -1,0 +1,62 @@
+"""Between a step and `core.sync`, for tables and series alike."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pyarrow as pa
+
+from core.model.requests import ExtractRequest
+from core.steps.context import StepContext
+from core.steps.extract import source_identity, staleness
+from core.sync.catch_up import Result
+from core.sync.context import SyncContext
+from core.sync.destination import Destination
+from core.sync.row_versions import CURSOR
+from core.sync.state import column_changes
+
+
+def context_for(context: StepContext, name: str, request: ExtractRequest) -> SyncContext:
+    workspace, definitions = context.workspace, context.definitions
+    return SyncContext(
+        name=name,
+        dataset=definitions.datasets[name],
+        source_address=source_identity.address(workspace, definitions, name),
+        scratch_folder=workspace.home,
+        package_folder=workspace.package_folder,
+        fence=context.fence,
+        verify_days=definitions.settings.verify_days,
+        log=context.log,
+        progress=context.progress,
+        check=context.stop.check,
+        interrupting=context.stop.interrupting,
+        allow_drop=context.allow_drop or request.allow_drop or request.rebuild,
+        allow_empty=request.allow_empty,
+    )
+
+
+def note_activity(context: StepContext, destination: Destination, result: Result) -> None:
+    """So that a source which has stopped changing is noticed."""
+    cursors = destination.context.dataset.cursors
+    times = (pa.record_batch(dict.fromkeys(cursors, each[CURSOR])) for each in result.read)
+    staleness.note(context, destination.context.name, times, changed=result.has_changed)
+
+
+def details(context: StepContext, results: Mapping[str, Result]) -> dict[str, Any]:
+    """For the outcome, given the result for each table or dataset. It logs what they proved."""
+    equal = {name: each.state for name, each in results.items() if each.is_equal}
+    reshaped = {n: each for n, each in results.items() if each.state.columns != each.before.columns}
+    found: dict[str, Any] = {}
+    if equal:
+        found["proofs"] = {name: state.sentence() for name, state in equal.items()}
+        found["reconcile_seconds"] = sum(state.seconds for state in equal.values())
+    for name, result in results.items():
+        context.log(f"{name}: {result.sentence()}.")
+    if reshaped:
+        found["columns"] = {
+            name: list(map(list, each.state.columns.items())) for name, each in reshaped.items()
+        }
+        found["column_changes"] = {
+            name: column_changes(each.before.columns, each.state.columns)
+            for name, each in reshaped.items()
+        }
+    return found

@@ -1,0 +1,51 @@
+"""What a catch-up needs from the step that runs it."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+
+from core.model.sources import Dataset
+from core.warehouse.spool import Spool, spool
+
+if TYPE_CHECKING:
+    import duckdb
+
+
+@dataclass
+class SyncContext:
+    """Use it inside `with context.cleanup`, which frees its temporary files and connections."""
+
+    name: str  # the dataset's
+    dataset: Dataset
+    source_address: str
+    scratch_folder: Path
+    package_folder: Path
+    fence: int
+    verify_days: int
+    log: Callable[[str], None]
+    progress: Callable[[int, int | None], None]
+    check: Callable[[], None]  # raises if the step should stop
+    interrupting: Callable[[Callable[[], object]], AbstractContextManager[None]]
+    allow_drop: bool = False
+    allow_empty: bool = False
+    # Source rows as the destination would give them back, where it spells a value in its own way.
+    as_stored: Callable[[pa.RecordBatch], pa.RecordBatch] = lambda rows: rows
+    cleanup: ExitStack = field(default_factory=ExitStack)
+
+    def spool(self, schema: pa.Schema) -> Spool:
+        return self.cleanup.enter_context(spool(self.scratch_folder, schema))
+
+    @cached_property
+    def database(self) -> "duckdb.DuckDBPyConnection":
+        """A private DuckDB. A table that has not changed is spared the time that it takes."""
+        from core.sync import scratch_database
+
+        opened = scratch_database.cursor(self.scratch_folder, self.check)
+        cursor = self.cleanup.enter_context(opened)
+        self.cleanup.enter_context(self.interrupting(cursor.interrupt))
+        return cursor

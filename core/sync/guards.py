@@ -1,0 +1,105 @@
+"""What stops a catch-up: a key that cannot tell rows apart, and the loss of most rows at once."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import pyarrow as pa
+
+from core.errors import BynineError
+from core.model.sources import Dataset
+from core.store.ledger import EVERY
+from core.sync.context import SyncContext
+from core.warehouse.spool import Spool
+from core.warehouse.sql import slice_id
+
+# A smaller destination may lose over half of its rows without anybody being asked.
+MIN_GUARDED_ROWS = 1000
+# While other tenants still get rows, one tenant's last few may go in the same way.
+MIN_GUARDED_ROWS_OF_A_SLICE = 100
+
+
+class RowKeyError(BynineError):
+    """The dataset's key does not tell its rows apart."""
+
+
+def repeated_key(dataset: Dataset, values: Sequence[object]) -> RowKeyError:
+    pairs = zip(dataset.identity_columns, values, strict=True)
+    row = ", ".join(f"{name} = {value}" for name, value in pairs)
+    return RowKeyError(
+        f"The key ({', '.join(dataset.key)}) is not unique: the source has several rows with "
+        f"{row}. Nothing was changed."
+    )
+
+
+def check_key_values(dataset: Dataset, rows: Spool) -> None:
+    """Refuse an empty key, and a slice of a type that has no one way of being written."""
+    for name in dataset.own_key:
+        if count := rows.nulls[name]:
+            raise RowKeyError(
+                f"Key column {name} is empty in {count:,} of the source's rows, so they cannot be "
+                "merged. Choose another key, or give the dataset none to replace its rows whole."
+            )
+    kind = rows.schema.field(dataset.slice_column).type if dataset.slice_column else pa.string()
+    is_whole = pa.types.is_integer(kind) or getattr(kind, "scale", None) == 0
+    if rows.rows and not is_whole and kind not in (pa.string(), pa.bool_()):
+        raise RowKeyError(f"Slice column {dataset.slice_column} must be text or a whole number.")
+
+
+def check_unique(context: SyncContext, rows: Spool) -> None:
+    """For source rows that are not put through the diff, which refuses a repeated key itself."""
+    dataset, names = context.dataset, context.dataset.identity_columns
+    if not dataset.key or rows.rows < 2:
+        return
+    schema = pa.schema((f"key{n}", rows.schema.field(name).type) for n, name in enumerate(names))
+    batches = (batch.select(names).rename_columns(schema.names) for batch in rows)
+    context.database.register(
+        "listed", pa.RecordBatchReader.from_batches(schema, batches).__arrow_c_stream__()
+    )
+    # An empty text is the same slice as NULL.
+    identity = ", ".join(
+        slice_id(each.name)
+        if name == dataset.slice_column and each.type == pa.string()
+        else each.name
+        for name, each in zip(names, schema, strict=True)
+    )
+    query = f"SELECT {identity} FROM listed GROUP BY ALL HAVING count(*) > 1 LIMIT 1"
+    for twice in context.database.execute(query).fetchall():
+        raise repeated_key(dataset, twice)
+
+
+def check_losses(
+    context: SyncContext, name: str, before: Counter[str], lost: Counter[str], after: Counter[str]
+) -> None:
+    """A source that shrinks this much is far more often at fault than telling the truth.
+
+    The counts are of each recipient's rows by slice, and of all their rows under EVERY.
+    """
+    if context.allow_drop or context.dataset.may_be_empty:
+        return
+    if lost[EVERY] and not after[EVERY]:
+        if context.allow_empty:
+            return
+        raise BynineError(
+            f"The source has no rows for {name}, which holds {before[EVERY]:,}, so nothing was "
+            "changed. If the source really is empty, repeat with --allow-drop, or set "
+            "may_be_empty on the dataset."
+        )
+    for id, count in sorted(lost.items()):  # EVERY comes first
+        is_emptied = count >= MIN_GUARDED_ROWS_OF_A_SLICE and not after[id]
+        if is_emptied or is_large_removal(before[id], count):
+            whose = name if id == EVERY else f"{name} that slice {id} holds"
+            raise BynineError(
+                f"{large_removal('This load', whose, before[id], count)} If it purges old rows, "
+                'set deletes = "keep" on the dataset.'
+            )
+
+
+def is_large_removal(before: int, removed: int) -> bool:
+    return before >= MIN_GUARDED_ROWS and 2 * removed > before
+
+
+def large_removal(cause: str, destination: str, before: int, removed: int) -> str:
+    return (
+        f"{cause} would remove {removed:,} of the {before:,} rows of {destination}, so nothing was "
+        "changed. If the source really has lost them, repeat with --allow-drop."
+    )

@@ -1,0 +1,234 @@
+"""A warehouse table as a destination."""
+
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import Protocol
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from core.errors import BynineError, InputError
+from core.store.ledger import EVERY
+from core.store.sync_state import SyncState
+from core.sync import row_versions
+from core.sync.context import SyncContext
+from core.sync.dated import ExtractWindows
+from core.sync.destination import Destination, Held
+from core.sync.diff import Diff, Rows
+from core.sync.source import Source
+from core.sync.state import hash_sum
+from core.timing.windows import BEGINNING
+from core.warehouse import columns, merge, removed
+from core.warehouse.base import Checksum, Warehouse
+from core.warehouse.spool import Spool
+from core.warehouse.target import DELETED_AT, Target
+
+
+class WarehouseAccess(Protocol):
+    def reading(self) -> AbstractContextManager[Warehouse]: ...
+
+    def writing(self, oldest_change: datetime | None) -> AbstractContextManager[Warehouse]:
+        """Inside the table's transaction. Rows change as far back as that cursor."""
+
+
+@dataclass(frozen=True)
+class FoundTable:
+    """The table before the source is asked, so that the source never waits for the warehouse."""
+
+    target: Target
+    columns: dict[str, str]  # as the table spells them, by their names in lower case
+    types: dict[str, pa.DataType]  # by the same names
+    fence: int | None
+    checksum: Checksum
+
+    @classmethod
+    def look(cls, warehouse: Warehouse, target: Target) -> "FoundTable":
+        fence = warehouse.recorded_fence(target.table)
+        schema = columns.schema_of(warehouse, target.table) or pa.schema([])
+        names = {each.name.lower(): each.name for each in schema}
+        types = {each.name.lower(): each.type for each in schema}
+        checksum = warehouse.checksum(target) if names else Checksum(0, "")
+        return cls(target, names, types, fence, checksum)
+
+
+class Table(Destination):
+    def __init__(
+        self,
+        context: SyncContext,
+        source: Source,
+        state: SyncState,
+        found: FoundTable,
+        warehouse: WarehouseAccess,
+        wanted: ExtractWindows,
+        *,
+        rewrite: bool = False,
+        rebuild: bool = False,
+    ) -> None:
+        """With `rewrite` it takes every row. With `rebuild` it also loses kept and marked rows."""
+        super().__init__(context, source, state)
+        self._found, self._target, self._warehouse = found, found.target, warehouse
+        self._wanted, self._rebuild, self.name = wanted, rebuild, found.target.table
+        if context.dataset.deletes == "mark" and DELETED_AT in map(str.lower, self.columns):
+            raise InputError(
+                f'{context.name} has a column {DELETED_AT}, so deletes cannot be "mark".'
+            )
+        if not state.columns:
+            source.session.check_dropped(
+                context.dataset, set(found.columns.values()) - {DELETED_AT}
+            )
+        has_other_columns = found.columns.keys() != self._target.table_columns(self.columns)
+        self._is_reshaped = bool(found.columns) and (
+            has_other_columns or state.columns != self.columns
+        )
+        if self._is_reshaped and state.columns and not wanted.is_whole:
+            context.log(f"The columns of {context.name} have changed, so it is read in full.")
+        self._takes_all = self._is_reshaped or (bool(found.columns) and (rewrite or rebuild))
+        self.serves_all = self.can_be_equal = self.windows.slices is None
+        self._rows = context.spool(source.schema)
+        self._own: Spool | None = None
+        self.table_rows = found.checksum.rows  # with those that are kept or marked
+
+    @cached_property
+    def windows(self) -> ExtractWindows:
+        return ExtractWindows(read_at=self._wanted.read_at) if self._takes_all else self._wanted
+
+    @property
+    def keeps_deleted(self) -> bool:
+        return super().keeps_deleted and not self._rebuild
+
+    def held(self, *, own_values: bool) -> Held | None:
+        dataset, found = self.context.dataset, self._found
+        if not found.columns or (self._is_reshaped and not dataset.key):
+            return None
+        if not all(name.lower() in found.columns for name in dataset.identity_columns):
+            if dataset.deletes != "remove" and not self._rebuild:
+                raise BynineError(
+                    f"{self.name} lacks a column of the dataset's key, so the rows that it keeps "
+                    f"cannot be matched. Run `{self._rebuild_command}`."
+                )
+            return None
+        is_untouched = self._is_as_recorded and found.checksum.text == self.state.table_checksum
+        if is_untouched and not own_values and (recorded := self.recorded()):
+            return recorded
+        key = [pa.field(name, found.types[name.lower()]) for name in dataset.identity_columns]
+        schema = row_versions.schema_of(key)
+        return Held(lambda _: self._own_versions(schema), schema, is_recorded=False)
+
+    def counts(self, rows: pa.RecordBatch) -> Counter[str]:
+        return Counter({EVERY: len(rows)})
+
+    def counts_before(self) -> Counter[str]:
+        if self._own is not None:
+            return Counter({EVERY: self._own.rows})
+        is_known = self._found.columns and self._is_as_recorded
+        return Counter({EVERY: self.state.rows if is_known else self._found.checksum.rows})
+
+    def needs_every_row(self, diff: Diff) -> bool:
+        return self._takes_all or not (self.context.dataset.key or diff.is_empty)
+
+    def receive(self, rows: Iterable[pa.RecordBatch]) -> int:
+        if isinstance(rows, Spool):
+            self._rows = rows
+        else:
+            self._rows.extend(rows)
+        self.source.release()
+        return self._rows.rows
+
+    def save_versions(self, versions: Iterable[pa.RecordBatch]) -> int | None:
+        """The file only makes the next catch-up quicker, so a load goes on without it."""
+        versions = iter(versions)
+        try:
+            return super().save_versions(versions)
+        except (OSError, pa.ArrowInvalid) as error:
+            self.context.log(
+                f"Row versions are not saved, so the next run reads every row: {error}"
+            )
+            for _ in versions:  # they are counted as they pass
+                pass
+            return None
+
+    def apply(self, diff: Diff | None, counts: Counter[str], state: SyncState) -> None:
+        now, checksum = self.windows.read_at, self._found.checksum
+        leaving = [Rows.MOVED] if self.keeps_deleted else [Rows.MOVED, Rows.REMOVED]
+        is_whole = self.windows.is_whole if diff is None else self.needs_every_row(diff)
+        has_changes = diff is None or is_whole or any(map(diff.count, [Rows.WRITTEN, *leaving]))
+        with self._warehouse.writing(self._oldest_change(diff, leaving)) as warehouse:
+            if has_changes:
+                self._write(warehouse, diff, is_whole)
+                checksum = warehouse.checksum(self._target)
+            removed.prune(warehouse, self.name, now)
+        self.table_rows = checksum.rows
+        state.table_fence, state.table_checksum = self.context.fence, checksum.text
+        state.slices = {EVERY: {"shape": self.shape(), "rows": counts[EVERY]}}
+        if self.context.dataset.deletes == "remove":
+            if checksum.rows != counts[EVERY]:  # somebody has edited it meanwhile
+                state.table_checksum = None
+            if diff and self.context.dataset.key and diff.count(Rows.REMOVED):
+                self.context.log(f"Removed rows are in {removed.table_for(self.name)} for 30 days.")
+
+    @property
+    def _is_as_recorded(self) -> bool:
+        """No other run has written it since its state was stored, nor has its dataset changed."""
+        shape = self.state.slices.get(EVERY, {}).get("shape")
+        return self._found.fence == self.state.table_fence and shape == self.shape()
+
+    @property
+    def _rebuild_command(self) -> str:
+        return f"bynine extract {self.context.name} --load --full --rebuild"
+
+    def _own_versions(self, schema: pa.Schema) -> Spool:
+        """Worked out from the table's own values, once."""
+        if self._own is not None:
+            return self._own
+        spelt, hasher = self._found.columns, self.source.hasher
+        names = [name for name in self.columns if name.lower() in spelt]
+        asked = [spelt[name.lower()] for name in names]
+        is_marked = self.context.dataset.deletes == "mark" and DELETED_AT in spelt
+        skips_marked = is_marked and not self._rebuild
+
+        def live(batch: pa.RecordBatch) -> pa.RecordBatch:
+            rows = batch.filter(pc.is_null(batch[DELETED_AT])) if skips_marked else batch
+            return rows.select(asked).rename_columns(names)
+
+        self.source.release()
+        own, scanned = self.context.spool(schema), [*asked, DELETED_AT] if skips_marked else asked
+        with self._warehouse.reading() as warehouse, warehouse.scan(self.name, scanned) as scan:
+            own.extend(hasher.of_destination(map(live, scan[1]), schema))
+        self._own = own
+        return own
+
+    def was_edited(self) -> bool:
+        """Whether its own values were read, and were not what the last load had left."""
+        if self._own is None or self.keeps_deleted or self._rebuild or not self._is_as_recorded:
+            return False
+        return self.windows.heals and hash_sum(self._own) != self.state.hash_sum
+
+    def _oldest_change(self, diff: Diff | None, leaving: list[Rows]) -> datetime | None:
+        if not self.context.dataset.cursors:
+            return None
+        if diff is None or self.windows.start is None or self.needs_every_row(diff):
+            return (self.windows.start if diff is None else None) or BEGINNING
+        return diff.oldest_cursor(Rows.WRITTEN, *leaving)
+
+    def _write(self, warehouse: Warehouse, diff: Diff | None, is_whole: bool) -> None:
+        changes, outlives = merge.Changes(self._rows, is_whole), False
+        if diff and self.context.dataset.key:
+            deleted, moved = (self.context.spool(diff.key_schema) for _ in range(2))
+            deleted.extend(diff.held_keys(Rows.REMOVED))
+            moved.extend(diff.held_keys(Rows.MOVED))
+            changes = merge.Changes(self._rows, is_whole, deleted, moved)
+            has_marked = self._found.checksum.rows > self.counts_before()[EVERY]
+            outlives = self._target.deletes != "remove" and bool(deleted.rows or has_marked)
+        # Replacing lets a column take any type, but leaves no room for rows that the source lacks.
+        write = merge.replace if is_whole and (self._rebuild or not outlives) else merge.merge
+        try:
+            write(warehouse, self._target, changes, self.windows.read_at)
+        except columns.ChangedTypeError as error:
+            raise BynineError(
+                f"{error} Convert the column yourself, or run `{self._rebuild_command}`, which "
+                "removes the rows that the source no longer has."
+            ) from error
