@@ -4,6 +4,7 @@ from typing import Any
 
 from sqlalchemy import URL
 
+from core import libpq
 from core.warehouse import embedded_file
 from core.warehouse.base import Warehouse
 
@@ -20,6 +21,8 @@ def target(url: URL, warehouse: Warehouse) -> dict[str, Any]:
     if file := embedded_file(url):
         # A command step may have the file when dbt is ready for it.
         return {"type": "duckdb", "path": str(file), "retries": {"connect_attempts": 10}, **shared}
+    if libpq.SCHEMA in url.query:  # only then, since PgBouncer refuses the option by default
+        shared["search_path"] = warehouse.value("SHOW search_path")
     return {
         "type": "postgres",
         "host": url.host or "",

@@ -11,8 +11,9 @@ from pathlib import Path
 import pyarrow as pa
 
 from core.model.sources import Dataset
-from core.warehouse import columns, removed
+from core.warehouse import columns, merge, removed
 from core.warehouse.base import MASKS, Warehouse
+from core.warehouse.postgres import in_place
 from core.warehouse.spool import Spool, spool
 from core.warehouse.sql import literal
 from core.warehouse.target import DELETED_AT
@@ -73,7 +74,7 @@ class Erasure:
     ) -> list[str]:
         """In a transaction of its own. `read` are the columns that arrive. Returns those erased."""
         masks, erased = {name.lower(): mask for name, mask in masks.items()}, set()
-        rewrites: list[tuple[str, list[str], Spool | None]] = []
+        rewrites: list[tuple[str, list[str], list[str], Spool | None]] = []
         with ExitStack() as files:
             for table, names in self._columns.items():
                 dropped = [each for each, name in names.items() if self._is_excluded(name, read)]
@@ -81,7 +82,7 @@ class Erasure:
                 if dropped or clear:
                     hashed = [c for c in clear if self._wanted[names[c].lower()] == "hash"]
                     rows = _masked_rows(warehouse, table, dropped, clear, hashed, files, folder)
-                    rewrites.append((table, dropped, rows))
+                    rewrites.append((table, dropped, list(clear), rows))
                     erased |= {names[each] for each in (*dropped, *clear)}
             if rewrites:
                 with warehouse.transaction(self._table):
@@ -144,8 +145,18 @@ def _masked_rows(
     return rows
 
 
-def _rewrite(warehouse: Warehouse, table: str, dropped: list[str], rows: Spool | None) -> None:
+def _rewrite(
+    warehouse: Warehouse, table: str, dropped: list[str], masked: list[str], rows: Spool | None
+) -> None:
     """Every row is written afresh, since dropping a column would only hide it in the old ones."""
+    if rows and warehouse.is_referenced(table):  # deleting its rows could delete other tables'
+        with (
+            merge.staged(warehouse, rows.schema, rows, like=table),
+            columns.reshaped(warehouse, table, rows.schema, dropped, overwritten=True),
+        ):
+            in_place.rewrite(warehouse, table, merge.STAGE, masked)
+        warehouse.analyze(table)
+        return
     warehouse.execute(f"DELETE FROM {warehouse.name(table)}")
     if rows:
         with columns.reshaped(warehouse, table, rows.schema, dropped):

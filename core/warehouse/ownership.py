@@ -181,8 +181,9 @@ def _old_records(fences: str, schema: str) -> str:
         FROM (
             SELECT table_name AS name, fence FROM {fences}
             UNION ALL
-            SELECT CAST(c.table_name AS TEXT), fence FROM {fences} AS f
-            JOIN information_schema.columns AS c ON c.table_name = f.table_name || '_history'
+            SELECT f.table_name || '_history', fence FROM {fences} AS f
+            JOIN information_schema.columns AS c
+                ON left(c.table_name, 63) = left(f.table_name || '_history', 63)
             WHERE c.table_schema = {literal(schema)} AND c.column_name = '_valid_from'
         ) AS written GROUP BY name
     """

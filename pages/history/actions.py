@@ -64,22 +64,34 @@ def _reruns(detail: RunDetail) -> Run | None:
             RunOptions(allow_drop=True, take_over=run.takes_over),
             "The removed rows are kept aside for 30 days.",
         )
-    if any("--take-over" in (step.error or "") for step in detail.steps):
-        offered["Take over the tables and rerun"] = (
-            RunOptions(take_over=True),
-            "This workspace replaces their rows and columns, and owns them from now on.",
-        )
     chosen = None
     for number, (label, (options, about)) in enumerate(offered.items()):
         is_main = number == 0 and not detail.reruns
         if st.button(label, icon=_RERUN, type="primary" if is_main else "secondary", help=about):
             chosen = options
+    chosen = _take_over(detail) or chosen
     if run.kind is RunKind.EXTRACT:
         if st.button("Repeat this extract", icon=_RERUN):
             return requests.repeat_run(caller, run.id, clicks.token(f"repeat_{run.id}"))
     elif detail.has_job and len(detail.steps) > 1 and run.status is not Status.SKIPPED:
         chosen = _from_a_step(detail) or chosen
     return runs.rerun(caller, run.id, chosen) if chosen else None
+
+
+def _take_over(detail: RunDetail) -> RunOptions | None:
+    """It cannot be undone, so it takes a second press."""
+    refused = [step.step for step in detail.steps if "--take-over" in (step.error or "")]
+    if not refused:
+        return None
+    with st.popover("Take over the tables", icon=_RERUN, key=f"take_over_{detail.run.id}"):
+        st.markdown(
+            f"The rerun replaces the rows and columns of {plain(listed(refused))}, and of any "
+            "later step's table that is somebody else's. This workspace then owns "
+            "them. **That cannot be undone.**",
+            width=380,
+        )
+        is_pressed = st.button("Take over and rerun", type="primary")
+    return RunOptions(take_over=True) if is_pressed else None
 
 
 def _from_a_step(detail: RunDetail) -> RunOptions | None:

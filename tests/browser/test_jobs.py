@@ -1,5 +1,6 @@
 from playwright.sync_api import expect
 
+from core.warehouse import WriterLease, opened
 from tests.support import lists
 from tests.support.browser import settled
 from tests.support.helpdesk import Helpdesk
@@ -107,3 +108,18 @@ def test_a_table_is_verified_and_repaired(visit, workspace, define, tmp_path):
     settled(page).get_by_role("button", name="Repair").dblclick()
     expect(page.get_by_text("Repaired tickets: 0 missing, 1 changed, 0 extra")).to_be_visible()
     assert helpdesk.verify()["differences"] == []
+
+
+def test_a_strangers_table_is_taken_over_from_the_failed_run(visit, define, workspace):
+    define(STEPS)
+    with opened(workspace.warehouse_url, WriterLease()) as warehouse:
+        warehouse.execute("CREATE TABLE tickets AS SELECT 'theirs' AS owner")
+    run_now(workspace, "first")
+    page = visit("history?run=1")
+    expect(page.get_by_text("this workspace did not make").first).to_be_visible()
+    page.get_by_role("button", name="Take over the tables").click()
+    expect(page.get_by_text("That cannot be undone")).to_be_visible()
+    page.get_by_role("button", name="Take over and rerun").click()
+    expect(page.get_by_role("heading", name="Run 2 of first")).to_be_visible()
+    expect(page.get_by_text("It was allowed to take over tables.")).to_be_visible()
+    expect(page.get_by_text("Succeeded").first).to_be_visible()

@@ -2,7 +2,6 @@
 
 import json
 
-import psycopg
 import pytest
 from sqlalchemy import make_url
 
@@ -63,10 +62,8 @@ def test_models_are_built_in_the_warehouse_and_failures_are_named(
 ):
     if kind == "postgres":
         url = make_url(request.getfixturevalue("postgres_url"))
-        with psycopg.connect(str(url), autocommit=True) as connection:
-            connection.execute("CREATE SCHEMA postgres")  # so that it is not `public`
         url = url.set(password=PASSWORD).render_as_string(hide_password=False)
-        define(f'warehouse.url = "{url}"')
+        define(f'warehouse = {{ url = "{url}", schema = "Our dev" }}')
     run, statuses = build()
     assert run.status == "succeeded", run.error
     assert statuses == {

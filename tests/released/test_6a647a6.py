@@ -210,3 +210,12 @@ def test_a_backup_is_restored_with_every_row_and_runs_its_jobs(
     run_jobs(admin, "shop", "marts", "deliveries")
     check_tables_equal_the_source(admin)
     check_series_replay(tmp_path, hashes)
+
+
+def test_a_backup_from_before_the_upgrade_owns_the_same_tables(
+    released, open_as_admin, tmp_path, clock, restore
+):
+    upgraded = open_as_admin(tmp_path / "home", clock, released.database_url).workspace
+    home, database_url = restore()
+    assert upgraded.is_upgraded
+    assert open_as_admin(home, clock, database_url).workspace.id == upgraded.id

@@ -132,3 +132,20 @@ def test_a_table_too_wide_for_postgresql_is_refused_with_a_remedy(helpdesk, widt
     helpdesk.define("")
     with pytest.raises(BynineError, match="Leave some columns out"):
         helpdesk.step()
+
+
+def test_masking_a_column_keeps_the_referring_rows(loaded):
+    refer_to_tickets(loaded)
+    loaded.define(f'{DATASET}\nmask = {{ subject = "hash" }}')
+    loaded.step()
+    assert "new" not in loaded.loaded("subject") and notes(loaded) == [1, 2, 3]
+
+    loaded.define(f'{DATASET}\nexclude = ["subject"]')
+    before = places(loaded)
+    loaded.step()
+    assert places(loaded).items().isdisjoint(before.items()) and notes(loaded) == [1, 2, 3]
+
+    loaded.define(f'{DATASET}\nmask = {{ id = "hash" }}')
+    with pytest.raises(BynineError, match="foreign key"):
+        loaded.step()
+    assert notes(loaded) == [1, 2, 3]

@@ -136,6 +136,13 @@ def test_rows_that_refer_to_a_mart_stay(build, tool, action):
     ]
 
 
+def test_a_mart_that_refers_to_itself_may_lose_a_parent_and_gain_another(build, tool):
+    build("n as id, 1 as boss", rows=3)
+    tool.execute("ALTER TABLE mart ADD PRIMARY KEY (id), ADD FOREIGN KEY (boss) REFERENCES mart")
+    assert not build("n + 1 as id, 4 as boss", rows=3)
+    assert sorted(tool.execute("TABLE mart")) == [(2, 4), (3, 4), (4, 4)]
+
+
 def test_a_row_of_a_mart_that_did_not_change_is_not_written(build, tool):
     build("n % 1000 as n, '{}'::json as extra")
     places = "SELECT ctid::text, n FROM mart"

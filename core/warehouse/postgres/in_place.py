@@ -4,7 +4,7 @@ Deleting a row to insert it again would fire `ON DELETE CASCADE` in a user's tab
 a dead row for each one that did not change. In every statement `t` is the table and `s` the stage.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from core.sql import quoted
 from core.warehouse.base import TEMPORARY, Warehouse, WarehouseError
@@ -33,8 +33,14 @@ def referenced_key(warehouse: Warehouse, table: str) -> list[str]:
     return list(warehouse.value(_REFERENCED_KEY.format(table=name)) or ())
 
 
-def upsert(warehouse: Warehouse, target: Target, stage: str, scope: str = "TRUE") -> None:
-    """Update the rows that differ from a staged one with their key, and insert the new ones."""
+def upsert(
+    warehouse: Warehouse, target: Target, stage: str, scope: str = "TRUE", leaves: str = "FALSE"
+) -> None:
+    """Update the rows that differ from a staged one with their key, and insert the new ones.
+
+    Rows that meet `leaves` are deleted in the same statement. Foreign keys are checked at its end,
+    so one row may come to refer to another that arrives, and cease to refer to one that leaves.
+    """
     table, staged = warehouse.name(target.table), warehouse.name(stage)
     values, names = _values(warehouse, target.table, stage), name_list(warehouse.columns(stage))
     same_row = f"{target.same_row('t', 's')} AND {scope}"
@@ -43,17 +49,17 @@ def upsert(warehouse: Warehouse, target: Target, stage: str, scope: str = "TRUE"
         # The planner overlooks that a scan turns every row's slice into text, and so picks one
         # where the index is twice as fast.
         "SET LOCAL cpu_tuple_cost = 0.05; "
-        # In one statement, so that a row may refer to another that arrives with it.
-        f"WITH updated AS (UPDATE {table} AS t SET {_assignments(values)} FROM {staged} AS s "
+        f"WITH deleted AS (DELETE FROM {table} AS t WHERE {leaves} RETURNING 1), "
+        f"updated AS (UPDATE {table} AS t SET {_assignments(values)} FROM {staged} AS s "
         f"WHERE {same_row} AND {_differs(values)} RETURNING 1), "
         f"inserted AS (INSERT INTO {table} ({names}) SELECT {names} FROM {staged} AS s "
         f"WHERE NOT EXISTS (SELECT FROM {table} AS t WHERE {same_row}) "
         # Indexes take rows twice as fast in order.
         f"ORDER BY {name_list(target.key)} RETURNING 1) "
-        f"SELECT (SELECT count(*) FROM {pairs}) > (SELECT count(*) FROM {staged}) - new.count "
-        # Counting the updates first lets a new row take a unique value that another has given up.
-        "FROM (SELECT (SELECT count(*) FROM updated), (SELECT count(*) FROM inserted) OFFSET 0) "
-        "AS new (updates, count) WHERE updates >= 0"
+        f"SELECT (SELECT count(*) FROM {pairs}) > (SELECT count(*) FROM {staged}) - counts[3] "
+        # Counting in this order lets a row take a unique value that another has given up.
+        "FROM (SELECT ARRAY[(SELECT count(*) FROM deleted), (SELECT count(*) FROM updated), "
+        "(SELECT count(*) FROM inserted)]) AS done (counts)"
     )
     if has_repeats:  # the table had another key, or somebody inserted a row twice
         warehouse.execute(
@@ -78,17 +84,35 @@ def match(warehouse: Warehouse, target: Target, stage: str, scope: str = "TRUE")
         f"{scope} AND NOT EXISTS "
         f"(SELECT FROM {warehouse.name(stage)} AS s WHERE {target.same_row('t', 's')})"
     )
-    remove(warehouse, target, leaves, stage, referenced)
-    upsert(warehouse, target, stage, scope)
+    _follow_moves(warehouse, target, leaves, stage, referenced)
+    upsert(warehouse, target, stage, scope, leaves)
+
+
+def rewrite(warehouse: Warehouse, table: str, stage: str, masked: Collection[str]) -> None:
+    """Write every row of a referenced table afresh, from a stage in which columns are masked."""
+    key = referenced_key(warehouse, table)
+    for column in set(key).intersection(masked):
+        raise WarehouseError(
+            f"A foreign key refers to column {column} of {table}, so it cannot be masked. "
+            "Nothing was changed. Drop that constraint first."
+        )
+    match(warehouse, Target.keyed(table), stage)
+    # A row keeps the values of a dropped column until it is next written.
+    warehouse.execute(f"UPDATE {warehouse.name(table)} SET {quoted(key[0])} = {quoted(key[0])}")
 
 
 def remove(
     warehouse: Warehouse, target: Target, condition: str, stage: str, referenced: Sequence[str]
 ) -> None:
-    """Delete the rows that meet the condition, but update those that only change key or slice.
+    """Delete the rows that meet the condition, but update those that only change key or slice."""
+    _follow_moves(warehouse, target, condition, stage, referenced)
+    warehouse.execute(f"DELETE FROM {warehouse.name(target.table)} AS t WHERE {condition}")
 
-    To a foreign key, a row that arrives with the same `referenced` values is the same row.
-    """
+
+def _follow_moves(
+    warehouse: Warehouse, target: Target, condition: str, stage: str, referenced: Sequence[str]
+) -> None:
+    """To a foreign key, a row that arrives with the same `referenced` values is the same row."""
     table = warehouse.name(target.table)
     if referenced and set(referenced) != set(target.identity_columns):
         values = _values(warehouse, target.table, stage)
@@ -99,7 +123,6 @@ def remove(
                 f"WHERE {same} AND ({condition}) AND NOT EXISTS "
                 f"(SELECT FROM {table} AS other WHERE {target.same_row('other', 's')})"
             )
-    warehouse.execute(f"DELETE FROM {table} AS t WHERE {condition}")
 
 
 def _match_whole_rows(warehouse: Warehouse, table: str, stage: str, scope: str) -> None:
