@@ -9,7 +9,7 @@ from sqlmodel import Session, col, select
 from core.engine import stale_sources, step_state
 from core.model.definitions import Definitions
 from core.model.steps import ExtractStep
-from core.store import problems, table_state
+from core.store import problems, runs, table_state
 from core.store.runs import SCHEDULER, Run, RunKind, Status, StepRun
 from core.store.table_state import TableState
 
@@ -17,7 +17,7 @@ from core.store.table_state import TableState
 _PART_OF_INTERVAL, _MAX_AGE = 0.1, timedelta(seconds=5)
 
 _WAITING_FOR = (
-    select(Run)
+    select(Run.id)
     .join(StepRun)
     .where(StepRun.status == Status.QUEUED, StepRun.step == bindparam("name"))
     .where(col(StepRun.ready_at).is_not(None), Run.requested_by == SCHEDULER)
@@ -26,7 +26,9 @@ _WAITING_FOR = (
 
 def runs_waiting_for(session: Session, step: str) -> list[Run]:
     """The scheduled runs in which this step is next in line."""
-    return list(session.exec(_WAITING_FOR, params={"name": step}))
+    session.flush()
+    ids = session.connection().scalars(_WAITING_FOR, {"name": step}).all()
+    return [runs.get(session, id) for id in ids]
 
 
 def reuse(
