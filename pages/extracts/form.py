@@ -201,8 +201,10 @@ def _bounds(
         if any(each.end and each.end > begins for each in preview.bounds):
             st.caption("The last day will not be over yet, so more of its rows may follow.")
         whole = [name for name in request.datasets if name in offered.uncursored]
-        if whole and request.kind is not ExtractKind.FULL:
-            st.caption(f"A dataset with no cursor is always taken whole: {plain(listed(whole))}.")
+        if whole and request.kind in (ExtractKind.DATED, ExtractKind.LAST_DAYS):
+            st.caption(
+                f"A dataset with no cursor is taken whatever the dates: {plain(listed(whole))}."
+            )
     if preview.never_full:
         names = listed([labels.slice_name(id, offered.slices) for id in preview.never_full])
         st.warning(f"No full extract yet for {plain(names)}, so older rows would be missing.")

@@ -52,7 +52,7 @@ def _roles(
     with middle:
         cursors = form.field(st.multiselect)("Cursor", columns, dataset.cursors, placeholder="None")
         meanings = [
-            "With none, every extract is full.",
+            "With none, dates cannot be asked for. Catch-ups need none.",
             "When a row last changed.",
             "The first of these that is not empty.",
         ]
@@ -162,11 +162,11 @@ def _options(form: Form[Any], dataset: Dataset, columns: list[str]) -> dict[str,
             format_func=_DELETES.__getitem__,
         )
         st.caption("What becomes of them in the warehouse.")
-        text("lookback", "Lookback", "15m", "How far back a catch-up reads before it reconciles.")
+        text("lookback", "Lookback", "15m", "How far back a run between comparisons reads.")
         given["zone_column"] = _column(form, "Zone column", columns, dataset.zone_column)
         st.caption("Where it is empty, a package gives it the slice's zone.")
     with right:
-        text("reconcile", "Reconcile", "always", "Compare every key at most once in, say, 1h.")
+        text("reconcile", "Reconcile", "always", "Compare every row at most once in, say, 1h.")
         text("stale_after", "Stale after", "As its connection", "Give auto, never or, say, 36h.")
     given["shared"] = form.field(st.checkbox)(
         "Every slice may have all of it, though it is not sliced", dataset.shared

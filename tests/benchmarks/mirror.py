@@ -3,8 +3,9 @@
 python -m tests.benchmarks.mirror [--tables 100] [--rows 1000000] [--repeat 1]
     [--shape plain|text-keys|wide] [--latency MS] [--peers FOLDER | --no-peers]
 
-Before the catch-up, 1% of the rows of half of the tables change. Only bynine compares every key,
-and so would find deleted rows. Each copy is then checked against the source.
+Before the catch-up, 1% of the rows of half of the tables change. It then runs again with no change.
+Only bynine compares every row, and so would find deleted ones. Each copy is checked against the
+source.
 """
 
 import argparse
@@ -60,11 +61,12 @@ def digests(database, tables):
 
 
 def measure(server, source, tables, commands):
-    """The cost of a first load, and of a catch-up."""
+    """The cost of a first load, of a catch-up, and of another that finds nothing."""
     target, costs = Database("postgresql", server.new_database()), []
     with tempfile.TemporaryDirectory() as name:
-        for command in commands(target.url, Path(name)):
-            if costs:
+        first, catch_up = commands(target.url, Path(name))
+        for command in (first, catch_up, catch_up):
+            if len(costs) == 1:
                 edit = "UPDATE {} SET amount = amount + 1 WHERE customer_id % 100 = 0"
                 source.run(*map(edit.format, tables[::2]))
             for each in (source, target):
@@ -105,7 +107,7 @@ def main():
     print(f"{len(tables):,} tables, {options.rows:,} rows, best of {options.repeat}.\n")
     print("| Work | Tool | Seconds | CPU seconds | Peak MB | Time against bynine's |")
     print("| --- | --- | ---: | ---: | ---: | ---: |")
-    for n, work in enumerate(["First load", "Catch-up"]):
+    for n, work in enumerate(["First load", "Catch-up", "Unchanged"]):
         for name, costs in best.items():
             cost, ours = costs[n], best["bynine"][n]
             ratio = "" if cost is ours else f"{cost.seconds / ours.seconds:.2f}x"

@@ -1,9 +1,10 @@
-"""One large table: its first load, a reconciled catch-up and `verify`, beside peers' reloads.
+"""One large table: its first load, catch-ups and `verify`, beside peers' reloads.
 
 python -m tests.benchmarks.warehouse [--rows N] [--sources ...] [--warehouses ...]
     [--peers FOLDER | --no-peers]
 
-Peers read PostgreSQL. None finds deleted rows without reloading the table.
+Traffic is all that crosses loopback, so a PostgreSQL warehouse's is in it. Peers read
+PostgreSQL. None finds deleted rows without reloading the table.
 """
 
 import argparse
@@ -23,18 +24,7 @@ from tests.support.processes import COMMAND, environment
 from tests.support.servers import program, running_postgres
 
 CHANGED, DELETED = 1000, 100
-WORKSPACE = """
-connections.source = {{ url = "{source}", zone = "UTC" }}
-steps.ods_tickets = {{ layer = "ods", extract = "tickets" }}
-[datasets.tickets]
-connection = "source"
-table = "tickets"
-key = ["id"]
-cursor = "modified_at"
-slice_column = "slice_id"
-"""
-_INDEXES = """CREATE INDEX ON tickets (id, coalesce(slice_id::text, ''));
-    CREATE INDEX ON tickets (modified_at)"""
+_INDEXES = "CREATE INDEX ON tickets (id)"
 
 
 def change(database, rows, turn):
@@ -57,7 +47,7 @@ def printed(home, *arguments):
 
 def check(database, home):
     query = "SELECT count(*) AS n, sum(CASE WHEN status LIKE 'edit%' THEN id END) AS s FROM "
-    [loaded] = printed(home, "sql", query + "ods_tickets")
+    [loaded] = printed(home, "sql", query + "tickets")
     assert tuple(loaded.values()) == tuple(database.run(query + "tickets")[0])
 
 
@@ -71,23 +61,28 @@ def run_seconds(home):
 
 
 def ours(database, rows, turns, home, url):
-    text = WORKSPACE.format(source=database.url) + (f'[warehouse]\nurl = "{url}"' if url else "")
-    (home / "bynine.toml").write_text(text, encoding="utf-8")
-    cost_of([*COMMAND, "apply", "bynine.toml"], folder=home)
-    load = [*COMMAND, "extract", "tickets", "--load"]
-    full, catch_ups = cost_of(load, folder=home), []
+    """With the mirror's defaults."""
+    mirror = [*COMMAND, "mirror", database.url, "--name", "source", "--zone", "UTC"]
+    full = cost_of([*mirror, "--warehouse", url] if url else mirror, folder=home)
+    catch_up, changed = [*COMMAND, "run", "source"], []
     for _ in range(3):
         change(database, rows, next(turns))
         settle(database.url, url)
-        catch_ups.append(cost_of(load, folder=home))
+        changed.append(cost_of(catch_up, folder=home))
+    unchanged = cost_of(catch_up, folder=home)
     check(database, home)
-    first, *later = run_seconds(home)
+    first, *later, idle = run_seconds(home)
+
+    def shares(cost, seconds):
+        said = f"{cost.seconds / full.seconds:.2f} of it; {seconds / first:.2f} without start-up"
+        if database.kind != "sqlite":
+            said += f"; {cost.traffic_megabytes / full.traffic_megabytes:.3f} of its traffic"
+        return said
+
+    usual = sorted(changed)[1]
     yield "First load", full, ""
-    usual = sorted(catch_ups)[1]
-    shares = (
-        f"{usual.seconds / full.seconds:.2f} of it; {median(later) / first:.2f} without start-up"
-    )
-    yield "Catch-up", usual, shares
+    yield "Catch-up", usual, shares(usual, median(later))
+    yield "Unchanged", unchanged, shares(unchanged, idle)
     yield "Verify", cost_of([*COMMAND, "verify", "tickets"], folder=home), ""
 
 
@@ -121,7 +116,7 @@ def settle(*urls):
 
 def row(place, work, cost, note):
     figures = f"{cost.seconds:.3g} | {cost.cpu_seconds:.3g} | {cost.megabytes:,.0f}"
-    print(f"| {place} | {work} | {figures} | {note} |", flush=True)
+    print(f"| {place} | {work} | {figures} | {cost.traffic_megabytes:,.1f} | {note} |", flush=True)
 
 
 def compare(database, warehouse, options, turns, peers):
@@ -148,8 +143,8 @@ def main():
     add_options(parser)
     options = parser.parse_args()
     peers = ready(options, "dlt", "ingestr", "sling")
-    print("| From and to | Work | Seconds | CPU seconds | Peak MB | Against |")
-    print("| --- | --- | ---: | ---: | ---: | --- |")
+    print("| From and to | Work | Seconds | CPU seconds | Peak MB | Traffic MB | Against |")
+    print("| --- | --- | ---: | ---: | ---: | ---: | --- |")
     for kind in options.sources:
         with ExitStack() as stack:
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))

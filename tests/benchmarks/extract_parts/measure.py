@@ -1,9 +1,11 @@
-"""Wall time, processor time and peak memory of commands."""
+"""Wall time, processor time, peak memory and traffic of commands."""
 
 import json
 import subprocess
 import sys
 from dataclasses import dataclass
+
+import psutil
 
 from tests.benchmarks.extract_parts.peers import QUIET
 from tests.support.processes import environment
@@ -30,11 +32,13 @@ class Cost:
     seconds: float
     cpu_seconds: float
     megabytes: float | None = None
+    traffic_megabytes: float | None = None  # all that crossed loopback meanwhile
 
 
 def cost_of(*commands, folder) -> Cost:
     """One after another, with `folder` as every tool's home."""
     homes = dict.fromkeys(["HOME", "BYNINE_HOME", "DLT_DATA_DIR"], str(folder))
+    sent_before = _loopback_bytes()
     done = subprocess.run(
         [sys.executable, "-S", "-c", _WATCHER],
         input=json.dumps(commands, default=str),
@@ -46,4 +50,9 @@ def cost_of(*commands, folder) -> Cost:
     if done.returncode:
         last_words = done.stderr.strip().splitlines()[-12:]
         raise ContenderError(f"exit status {done.returncode}: {' '.join(last_words)[-900:]}")
-    return Cost(*map(float, done.stdout.split()))
+    return Cost(*map(float, done.stdout.split()), (_loopback_bytes() - sent_before) / 1e6)
+
+
+def _loopback_bytes():
+    counters = psutil.net_io_counters(pernic=True)
+    return sum(each.bytes_sent for name, each in counters.items() if name.startswith("lo"))
