@@ -9,7 +9,7 @@ import json
 import os
 import time
 from collections.abc import Collection, Sequence
-from datetime import datetime
+from datetime import date, datetime
 from http.client import HTTPException
 from typing import Any
 from urllib.error import HTTPError
@@ -107,6 +107,18 @@ class Client:
         """What is wrong, by root cause. It is empty when all is well."""
         return list(self.call("GET", "problems"))
 
+    def forecast(self, site: str | None = None, on: date | None = None) -> list[dict[str, Any]]:
+        """Each site's chance of being on time, on that date or at its next deadline."""
+        return list(self.call("GET", "forecast", _given(site=site, on=on)))
+
+    def why(self, site: str, on: date | None = None) -> dict[str, Any]:
+        """Why the site's day went as it did. By default, its last deadline."""
+        return dict(self.call("GET", "why", _given(site=site, on=on)))
+
+    def runtimes(self, job: str | None = None) -> list[dict[str, Any]]:
+        """How long jobs take, and where that is heading."""
+        return list(self.call("GET", "runtimes", _given(job=job)))
+
     def call(
         self, method: str, route: str, given: dict[str, Any] | None = None, key: str | None = None
     ) -> Any:
@@ -149,3 +161,7 @@ class Client:
         if status >= 400:
             raise ApiError(answer.get("error", str(answer)), status)
         return answer
+
+
+def _given(**values: object) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}

@@ -126,10 +126,14 @@ def _cause(day: LateDay) -> Explanation:
         tried = [run for run in before if run.began >= required - EARLY]
     if not tried:
         return _no_run(day, before[-1] if before else None)
-    if broken := [run for run in tried if run.ending in ("failed", "cancelled")]:
-        is_first_to_go_wrong = broken[0] is tried[0] or (tried[0].ended or day.now) <= deadline
-        if is_first_to_go_wrong:
-            return _failed(day, broken)
+    # A later run that was cancelled, as a recovery is when the next start takes over, is no cause.
+    broken = [
+        run
+        for run in tried
+        if run.ending == "failed" or (run.ending == "cancelled" and run is tried[0])
+    ]
+    if broken and (broken[0] is tried[0] or (tried[0].ended or day.now) <= deadline):
+        return _failed(day, broken)
     in_time = [run for run in tried if run.ended and run.ended <= deadline]
     return _too_old(day, in_time[-1]) if in_time else _ended_late(day, tried[0])
 

@@ -47,6 +47,7 @@ class Situation(StrEnum):
     RUNNING = "running"
     UNREPORTED = "unreported"
     FELL_SHORT = "fell_short"  # its latest start failed, or brought old data
+    RECOVERING = "recovering"
     NOT_STARTED = "not_started"
     PAUSED = "paused"
     SILENT = "silent"
@@ -126,7 +127,7 @@ def job_forecast(
     if len(history) < MIN_STARTS:
         basis, chance = (Basis.TOO_FEW, None) if is_due else (Basis.NOT_DUE, 0.0)
         return JobForecast(job, basis, chance, runs=len(history))
-    scenarios = replay(history, starts, first, known)
+    scenarios = replay(history, tuple(starts), first, known)
     if len(scenarios) < MIN_SCENARIOS:
         return JobForecast(job, Basis.UNPRECEDENTED, runs=len(history))
     arrivals = scenarios.arrivals(required)

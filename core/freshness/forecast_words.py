@@ -22,6 +22,7 @@ _SITUATIONS = {
     Situation.RUNNING: "has been running since {since}",
     Situation.UNREPORTED: "has not yet reported its run of {since}",
     Situation.FELL_SHORT: "did not bring new data with its run of {since}",
+    Situation.RECOVERING: "fell short with its run of {since}, and bynine is trying again",
     Situation.NOT_STARTED: "did not start at {since}",
     Situation.PAUSED: "is paused",
     Situation.SILENT: "has reported no run since {since}",

@@ -5,9 +5,10 @@ as the ones after it did, so failures stay as clustered as they were. Durations 
 what is usual now. The chance is the share of scenarios in which the data arrives in time.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import lru_cache
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from core.freshness.outcomes import JobHistory
 _BACKGROUND = 2.0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Attempt:
     """What is known of a start that has come, but has not brought its data."""
 
@@ -62,8 +63,10 @@ class Scenarios:
         return np.asarray(np.where(enough, self.arrived, np.inf).min(axis=1))
 
 
+# The sites that one start serves differ only in how much they need, and by when.
+@lru_cache(maxsize=128)
 def replay(
-    history: JobHistory, starts: Sequence[Start], first: int, known: Conditions
+    history: JobHistory, starts: tuple[Start, ...], first: int, known: Conditions
 ) -> Scenarios:
     """`starts[first]` is the start that should bring the data. One before it may delay it."""
     count, now = len(history), known.now.timestamp() if known.now else -np.inf

@@ -19,7 +19,7 @@ from core.freshness.forecast import (
     site_forecast,
 )
 from core.freshness.jobs import GRACE, RunSummary
-from core.freshness.outcomes import JobHistory, start_at, trigger_of
+from core.freshness.outcomes import JobHistory, PastRun, start_at, trigger_of
 from core.freshness.promises import required_through, serving_jobs
 from core.freshness.replay import Attempt, Conditions
 from core.model.problems import STEP_FAILURES, ProblemKind
@@ -39,6 +39,8 @@ from core.timing.zones import local
 _MAX_STARTS_SINCE_LAST = 6
 # A site may have a long holiday, but not a longer one than this.
 _MAX_DAYS_OFF = 31
+# A recovery run that lasts longer has got past what stopped the one before it.
+_MOST_TRIES_FAIL_WITHIN = timedelta(minutes=1)
 
 _UNTIL_MENDED = (*STEP_FAILURES, ProblemKind.SET_ASIDE)
 _LAGS = (ProblemKind.REPLICA, ProblemKind.HIDDEN_LAG)
@@ -100,6 +102,12 @@ class Forecaster:
         running = progress.running
         if situation := self._open_problem(job):
             return JobForecast(job, Basis.BLOCKED, 0.0, None, len(history), situation)
+        is_trying = running is not None and self.now - running.began > _MOST_TRIES_FAIL_WITHIN
+        recovery = progress.recovery
+        if recovery and recovery.brings(required) and not is_trying:
+            first = next((run for run in history.runs if run.id == recovery.run), None)
+            if first:
+                return self._during_recovery(job, history, promise, first)
         if running and running.data_through and running.data_through >= required:
             found = self._replay(job, history, promise, running.began, self._attempt(job, running))
             return replace(found, situation=Situation.RUNNING, since=running.began)
@@ -155,6 +163,14 @@ class Forecaster:
             found = self._from(job, history, promise, self.now)
         return replace(found, situation=Situation.FELL_SHORT, since=began)
 
+    def _during_recovery(
+        self, job: str, history: JobHistory, promise: Promise, first: PastRun
+    ) -> JobForecast:
+        """As its past recoveries went. With too few of those there is no figure."""
+        attempt = Attempt(first.began, failed_at=first.ended)
+        found = self._replay(job, _without_last(history), promise, first.began, attempt)
+        return replace(found, situation=Situation.RECOVERING, since=first.began)
+
     def _before_a_run(self, job: str, history: JobHistory, promise: Promise) -> JobForecast:
         progress, since = self.reader.job(job), required_through(promise)
         if len(history):
@@ -208,10 +224,13 @@ class Forecaster:
         """The run under way, measured against past runs at the last step that it has done."""
         if running.run in self._attempts:
             return self._attempts[running.run]
+        steps = [(Layer(s.layer).rank, s) for s in runs.steps_of(self.session, running.run)]
+        first_layer = min((rank for rank, step in steps if not step.reused_from), default=0)
+        # A rerun begins where a whole run is once the layers that it reuses are done.
         done = [
-            (step.finished_at if step.started_at else running.began, Layer(step.layer).rank, step)
-            for step in runs.steps_of(self.session, running.run)
-            if step.is_done
+            (running.began if step.reused_from else step.finished_at, rank, step)
+            for rank, step in steps
+            if step.is_done and (rank < first_layer or not step.reused_from)
         ]
         attempt = Attempt(running.began)
         if done:

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from core.freshness.outcomes import trigger_of
 from core.model.problems import ProblemKind
-from core.monitoring.trends import MONTH, job_trend
+from core.monitoring.trends import MONTH, Trend, job_trend
 from core.store import problems
 from core.store.workspace import Workspace
 
@@ -14,18 +14,21 @@ _STAYS_WITHIN = 2 * MONTH
 _QUIET_FOR = timedelta(days=14)
 
 
-def review(workspace: Workspace) -> None:
-    """Open, update or close the notice of each job that follows the plan."""
-    now = workspace.now()
+def plan_trends(workspace: Workspace) -> dict[str, Trend]:
+    """The trend of each job that follows the plan, and so has a budget to keep."""
     with workspace.store.read() as session:
-        triggers = {
-            name: trigger_of(job) for name, job in workspace.definitions(session).jobs.items()
-        }
-        trends = {
+        jobs = workspace.definitions(session).jobs
+        return {
             name: job_trend(workspace, session, name)
-            for name, trigger in triggers.items()
-            if trigger.plan or trigger.schedule
+            for name, job in jobs.items()
+            if trigger_of(job).kind in ("plan", "schedule")
         }
+
+
+def review(workspace: Workspace) -> None:
+    """Open, update or close each job's notice."""
+    now, trends = workspace.now(), plan_trends(workspace)
+    with workspace.store.read() as session:
         is_any_open = bool(problems.open_problems(session, ProblemKind.SLOWING))
     if not is_any_open and not any(trend.needs_warning for trend in trends.values()):
         return

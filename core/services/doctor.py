@@ -22,7 +22,7 @@ from core.model.definitions import Definitions
 from core.model.problems import ProblemKind, TableStatus
 from core.model.sources import Dataset
 from core.model.steps import ExtractStep, FilesStep
-from core.monitoring import problem_text
+from core.monitoring import problem_text, slowing
 from core.monitoring.alerts import send
 from core.monitoring.health import Health
 from core.services import connections, coverage, sites
@@ -121,6 +121,7 @@ def _checks(caller: Caller) -> Iterator[tuple[str, Callable[[], str]]]:
         yield "deliveries", partial(_deliveries, caller)
     if defined.jobs:
         yield "tables", partial(_tables, caller)
+        yield "runtimes", partial(_runtimes, caller)
     yield "zone rules", partial(_zone_rules, workspace.now().year)
     yield "workers", partial(_workers, caller)
     if defined.sites:
@@ -265,6 +266,13 @@ def _workers(caller: Caller) -> str:
         raise _ShownError("A worker is up, but its scheduler has stalled. See its log.")
     # A workspace that is used through commands alone needs none.
     raise _WarningError("None is running, so nothing starts by itself. Start `bynine up`.")
+
+
+def _runtimes(caller: Caller) -> str:
+    trends = slowing.plan_trends(caller.workspace).values()
+    if growing := [trend.sentence for trend in trends if trend.needs_warning]:
+        raise _WarningError(" ".join(growing))
+    return "No job is on course to outgrow the budget within a month."
 
 
 def _sites(caller: Caller) -> str:

@@ -10,7 +10,6 @@ from core.model.definitions import Definitions
 from core.monitoring.forecast import Forecaster
 from core.monitoring.job_history import job_history
 from core.planning import coverage
-from core.planning.site_days import SiteCalendar
 from core.planning.starts import FIRST_YEAR
 from core.services import freshness
 from core.services.access import Caller, for_admins, for_users
@@ -123,16 +122,18 @@ def under_plan(caller: Caller, draft: Definitions, days: int = 7) -> dict[str, F
             if name in present and (job.follows_plan or name in named)
         }
     first = workspace.now().date() + timedelta(days=2)  # no zone has begun that date yet
+    week = coverage.coverage(draft, [first + timedelta(n) for n in range(days)])
+    promises = [week.on(day) for day in week.days]
     alike: dict[object, Forecast] = {}
     for name, site in draft.sites.items():
-        key = (SiteCalendar.of(draft, site), site.jobs)
-        if key not in alike:
-            promises = (coverage.promise(draft, site, first + timedelta(n)) for n in range(days))
-            alike[key] = min(
-                (forecast_under(draft, histories, site, promise) for promise in promises),
-                key=lambda each: (each.basis is Basis.DAY_OFF, each.chance or 0),
-            )
-        found[name] = alike[key]
+        own = [on_day[name] for on_day in promises]
+        for promise in own:
+            if (promise, site.jobs) not in alike:
+                alike[promise, site.jobs] = forecast_under(draft, histories, site, promise)
+        found[name] = min(
+            (alike[promise, site.jobs] for promise in own),
+            key=lambda each: (each.basis is Basis.DAY_OFF, each.chance or 0),
+        )
     return found
 
 

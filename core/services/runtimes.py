@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 
 from core.model.definitions import named
+from core.model.problems import ProblemKind
 from core.monitoring.trends import GrowingStep, growing_steps, job_trend
 from core.monitoring.trends import Trend as Trend
 from core.services.access import Caller, for_admins
-from core.store import runtimes
+from core.store import problems, runtimes
 from core.store.runtimes import Runtimes
 
 
@@ -65,6 +66,13 @@ def of_jobs(caller: Caller, name: str | None = None) -> list[JobRuntimes]:
     return sorted(
         found, key=lambda each: (each.trend.over_budget_on or date.max, -each.trend.hours_per_month)
     )
+
+
+@for_admins
+def slowing_jobs(caller: Caller) -> set[str]:
+    """The jobs with an open notice that they are on course to outgrow the budget."""
+    with caller.workspace.store.read() as session:
+        return {each.subject for each in problems.open_problems(session, ProblemKind.SLOWING)}
 
 
 def _minutes(duration: timedelta) -> float:

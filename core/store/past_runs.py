@@ -18,12 +18,12 @@ MAX_AGE = timedelta(days=120)
 
 
 def recent(session: Session, job: str, now: datetime) -> tuple[PastRun, ...]:
-    """The runs that have ended, oldest first. A run by hand that was cancelled says nothing."""
+    """The runs that have ended, oldest first. Only a scheduled run counts when cancelled."""
     found = []
     asked = {"job": job, "since": now - MAX_AGE}
     for run in session.connection().execute(_recent(), asked):
         is_outside = run.kind is RunKind.OUTSIDE
-        is_scheduled = is_outside or run.requested_by == SCHEDULER
+        is_scheduled = is_outside or (run.requested_by == SCHEDULER and run.recovers is None)
         if run.status is Status.SKIPPED or (run.status is Status.CANCELLED and not is_scheduled):
             continue
         is_partial = bool(run.options) and RunOptions.model_validate(run.options).is_partial
@@ -36,7 +36,7 @@ def recent(session: Session, job: str, now: datetime) -> tuple[PastRun, ...]:
                 run.status is Status.SUCCEEDED,
                 run.data_through,
                 is_scheduled=is_scheduled,
-                is_whole=run.rerun_of is None and not is_partial,
+                is_whole=run.rerun_of is None and run.recovers is None and not is_partial,
                 is_imported=is_outside and bool(run.reason),
             )
         )
@@ -70,7 +70,7 @@ def asked_between(session: Session, job: str, first: datetime, last: datetime) -
 @cache
 def _recent() -> Any:
     names = (
-        *("id", "kind", "status", "requested_by", "reason", "options", "rerun_of"),
+        *("id", "kind", "status", "requested_by", "reason", "options", "rerun_of", "recovers"),
         *("due_at", "started_at", "finished_at", "data_through"),
     )
     return (

@@ -5,7 +5,7 @@ from datetime import datetime
 import streamlit as st
 
 from core.model.problems import TableStatus
-from core.services import definitions, jobs
+from core.services import definitions, jobs, runtimes
 from core.services.jobs import JobStatus, Timing
 from core.text import counted, listed
 from core.timing.durations import about
@@ -64,17 +64,18 @@ def _overview() -> None:
     caller = viewer.caller()
     found, now = jobs.statuses(caller), caller.workspace.now()
     timings = _timings(found, now)
+    slowing = runtimes.slowing_jobs(caller)
     found.sort(
         key=lambda each: (
             not each.is_failing,
             each.health not in _TROUBLES,
-            not _flag(timings.get(each.name)),
+            not _flag(timings.get(each.name), each.name in slowing),
             each.is_indicator,
         )
     )
     st.markdown(_sentence(found, now))
     lists.show(
-        [_row(each, timings.get(each.name)) for each in found],
+        [_row(each, timings.get(each.name), each.name in slowing) for each in found],
         alt="Every job, with those that need attention first",
         lesser=["Trigger", "Slow day", "Typical"],
         page_size=10,
@@ -106,7 +107,7 @@ def _status(each: JobStatus) -> str:
     return each.health if each.health in _TROUBLES and not each.current else each.latest_status
 
 
-def _row(each: JobStatus, timing: Timing | None) -> lists.Row:
+def _row(each: JobStatus, timing: Timing | None, is_slowing: bool) -> lists.Row:
     trigger = trigger_words(each.job.trigger)
     return {
         "Job": cells.choice(each.name, job=each.name),
@@ -119,12 +120,14 @@ def _row(each: JobStatus, timing: Timing | None) -> lists.Row:
         ),
         "Typical": about(timing.runtimes.typical) if timing else "",
         "Slow day": about(timing.runtimes.slow) if timing else "",
-        "Advice": _flag(timing),
+        "Advice": _flag(timing, is_slowing),
         "Trigger": f"{trigger}, outside" if each.job.external else trigger,
     }
 
 
-def _flag(timing: Timing | None) -> cells.Cell | None:
+def _flag(timing: Timing | None, is_slowing: bool) -> cells.Cell | None:
     if timing and timing.pressure:
         return cells.status("at_risk", f"{timing.pressure.capitalize()} the budget")
+    if is_slowing:
+        return cells.status("at_risk", "Outgrowing the budget")
     return cells.status("at_risk", "Rate too tight") if timing and timing.rate else None

@@ -94,6 +94,7 @@ def _define(admin, sites, slices):
         "key": ["id"],
         "cursor": "modified_at",
         "slice_column": "slice_id",
+        "stale_after": "never",  # a stale source would spare the home page its forecasts
     }
     file = tomllib.loads(CLASSIC) | {
         "sites": {

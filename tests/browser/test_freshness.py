@@ -4,8 +4,10 @@ import openpyxl
 import pytest
 from playwright.sync_api import expect
 
+from core.planning.starts import plan_starts
 from core.services import doctor, external_runs
 from core.timing.clock import system_clock
+from core.timing.windows import Window
 from tests.support.browser import settled
 from tests.support.engine import all_runs
 from tests.support.inbox import Inbox
@@ -118,3 +120,21 @@ def test_an_admin_takes_back_a_run_and_then_its_file(visit, today, admin, worksp
     page.get_by_role("button", name="Take back 2 runs").click()
     expect(page.get_by_text("Taken back", exact=True)).to_be_visible()
     assert all_runs(workspace) == []
+
+
+def test_a_site_has_a_forecast_and_a_click_explains_a_late_day(visit, today, admin, workspace):
+    starts = plan_starts(workspace.definitions(), Window(today - timedelta(20), today))
+    first, second = [start.at for start in starts if start.schedule == "asia"][-6:-2:2]
+    rows = [
+        f"legacy,{s.at},{s.at + timedelta(minutes=660 if s.at == first else 1)},{s.at == second}"
+        for s in starts
+    ]
+    file = "\n".join(["job,started,finished,failed", *rows]).encode()
+    external_runs.import_file(admin, "runs.csv", file)
+    page = visit("?site=Tokyo")
+    expect(page.locator(".fresh-forecast")).to_contain_text("comparable past runs of 'legacy'")
+    why = page.locator(".st-key-why")
+    expect(why).to_contain_text("A run failed")
+    page.locator('[class*="st-key-day-late-"] button').locator("visible=true").first.click()
+    expect(why).to_contain_text("took 11 h")
+    assert f"day={(first + timedelta(1)).date()}" in page.url

@@ -10,8 +10,11 @@ import pytest
 
 from core.errors import BynineError, InputError
 from core.model.plan import Schedule
+from core.planning.starts import plan_starts
 from core.services import external_runs, forecast, jobs
 from core.store.runs import Status
+from core.timing.clock import system_clock
+from core.timing.windows import Window
 from tests.support.clock import at
 from tests.support.past_runs import add_run
 from tests.support.servers import on_both_stores
@@ -265,3 +268,25 @@ def test_a_sites_next_arrival_follows_a_job_that_has_grown(admin, imported):
     assert expected == pytest.approx(at("2025-07-31T11:40Z"), abs=timedelta(minutes=3))
     ready_at = site(admin, "Chicago").freshness.next_ready_at
     assert ready_at == pytest.approx(expected, abs=timedelta(minutes=5))
+
+
+def test_the_three_commands(bynine, admin, define, clock):
+    clock.set(system_clock())
+    define(PLAN.replace("Mon-Fri", "Mon-Sun") + OUTSIDE_JOB)
+    window = Window(clock() - timedelta(days=20), clock() - timedelta(hours=3))
+    rows = [f"legacy,{s.at},{s.at + timedelta(hours=2)}" for s in plan_starts(define(""), window)]
+    external_runs.import_file(
+        admin, "runs.csv", "\n".join(["job,started,finished", *rows]).encode()
+    )
+    day = str(clock().date() + timedelta(3))
+    (tokyo,) = bynine("forecast", "--site", "tokyo", "--on", day, "--json")
+    assert (tokyo["site"], tokyo["date"], tokyo["runs"]) == ("Tokyo", day, len(rows))
+    assert tokyo["chance"] > 0.95 and tokyo["expected_at"].endswith(":00:00+09:00")
+    why = bynine("why", "--site", "Tokyo", "--on", "yesterday", "--json")
+    assert (why["status"], why["cause"]) == ("ready", None)
+    (job,) = bynine("runtimes", "--json")
+    assert (job["median_minutes"], job["hours_per_month"], job["over_budget_on"]) == (
+        120,
+        180,
+        None,
+    )

@@ -7,7 +7,7 @@ import pytest
 
 from core.freshness.outcomes import JobHistory
 from core.monitoring import slowing
-from core.services import problems, runtimes
+from core.services import doctor, problems, runtimes
 from tests.support.clock import at
 from tests.support.past_runs import add_run
 from tests.support.simulated_runs import simulate
@@ -37,6 +37,11 @@ def report(admin):
     return runtimes.RuntimesReport.of(runtimes.of_jobs(admin, "global")[0])
 
 
+def doctors_word(admin):
+    (found,) = (each for each in doctor.examine(admin) if each.check == "runtimes")
+    return found.result, found.detail
+
+
 def notices(admin):
     slowing.review(admin.workspace)
     return [each for each in problems.listing(admin) if each.kind == "slowing"]
@@ -54,12 +59,14 @@ def test_a_job_that_grows_from_70_to_160_minutes_in_35_days(admin, ran, flat_day
     assert abs((found.first_late_on - began).days - 160) <= 10
     (notice,) = notices(admin)
     assert f"passes the budget of 3 h on {found.over_budget_on.day} " in notice.text
+    assert doctors_word(admin) == ("warning", notice.text)
 
 
 def test_a_steady_job_raises_nothing(admin, ran):
     ran(lambda _: 165, 15)
     found = report(admin)
     assert (found.over_budget_on, found.growing_steps, notices(admin)) == (None, [], [])
+    assert doctors_word(admin)[0] == "ok"
     assert found.median_minutes == pytest.approx(165, abs=5) and found.p95_minutes > 173
     assert found.hours_per_month == pytest.approx(90 * 165 / 60, rel=0.03)
 

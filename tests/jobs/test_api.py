@@ -117,12 +117,16 @@ def test_the_api_covers_the_work(api, admin, tmp_path):
         notice = problems.report(session, ProblemKind.CHECK, "disk", "It is full.", now)
     left = api.call("POST", f"problems/{notice.id}/dismiss")
     assert [each["kind"] for each in left] == ["job_failed", "stale"]
-    api.call(
-        "POST", "runs/remove", {"job": "outside", "started": (now - timedelta(hours=1)).isoformat()}
-    )
+    assert api.remove_run("outside", now - timedelta(hours=1))["removed"] == 1
     assert [each["kind"] for each in api.problems()] == ["stale"]
     [london] = api.call("GET", "freshness", {"site": "London"})
     assert api.is_ready("London", [london["status"]]) and not api.is_ready("London", [])
+    assert {each["site"] for each in api.forecast()} >= {"London"}
+    monday = now.date() + timedelta(14 - now.weekday())
+    [coming] = api.forecast("London", monday)
+    assert (coming["date"], coming["chance"], coming["basis"]) == (str(monday), 0, "blocked")
+    assert api.why("London", monday)["status"] == "pending"
+    assert [each["runs"] for each in api.runtimes("night / ly")] == [1]
 
     request = api.call("POST", "extracts", {"datasets": ["tickets"], "kind": "full"})
     api.wait(request["run"], poll=0.1)
