@@ -12,6 +12,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from core.model.column_types import ColumnType
 from core.model.destinations import Destination
 from core.model.fields import Duration, Frozen, Interval, Names, StaleAfter, Text, Zone
+from core.model.mirror import MirrorOptions
 from core.model.secrets import DatabaseUrl
 
 # The one slice of a workspace that declares none.
@@ -55,6 +56,8 @@ class Connection(Frozen):
     """How long it may have no new row: a duration, `auto` or `never`."""
     filtered: bool = False
     """Take what the server shows this user, where it hides rows, cuts values short or masks."""
+    mirror: MirrorOptions | None = None
+    """What `bynine mirror` was told, for the tables that it adds later."""
 
 
 # The key `schema` hides only a deprecated method of Pydantic's.

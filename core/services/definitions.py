@@ -183,7 +183,9 @@ def _change(
         before, after = old.entries(), new.entries()
         changed = {p: after.get(p) for p in given if after.get(p) != before.get(p)}
         is_sent = any(getattr(entry, "to", None) for entry in changed.values())
-        if is_demo and (is_sent or any(section in _OUTWARD for section, _ in changed)):
+        if is_demo and (
+            is_sent or any(_is_outward(p, before.get(p), after.get(p)) for p in changed)
+        ):
             raise InputError(
                 "The demo cannot change connections or alerts, or send anything. "
                 "Use `bynine up` for your own."
@@ -210,6 +212,13 @@ def _change(
             details = {"before": each.before, "after": each.after, **effects_if_any}
             caller.audit(session, each.action, each.place, **details)
         return changes
+
+
+def _is_outward(place: Place, old: Frozen | None, new: Frozen | None) -> bool:
+    """A mirror's options are part of its connection, but reach nothing new."""
+    if isinstance(old, Connection) and isinstance(new, Connection):
+        return old.model_copy(update={"mirror": new.mirror}) != new
+    return place[0] in _OUTWARD
 
 
 def _check_unchanged(current: Definitions, expected: Mapping[Place, Frozen | None]) -> None:

@@ -14,6 +14,7 @@ from core.errors import InputError
 from core.model.consistency import noun, references
 from core.model.definitions import Definitions, Place, named
 from core.model.fields import Frozen
+from core.model.mirror import MirrorOptions
 from core.services.access import Caller
 from core.store import acceptances, job_problems, ledger, names, packages, runs
 from core.store import definitions as stored
@@ -32,7 +33,7 @@ def follow(
     """Bring the store in line with new definitions. Returns what each entry's change affects."""
     effects = defaultdict(list)
     of_datasets = (_hidden_columns, _kept_rows, _load_history)
-    for find in (_sites, _grants, _requests, _slices, *of_datasets, _jobs):
+    for find in (_sites, _grants, _requests, _slices, _mirrors, *of_datasets, _jobs):
         for place, sentence in find(caller, session, old, new):
             effects[place].append(sentence)
     for section in (names.HISTORY | names.STATE).keys() - {"accounts"}:
@@ -166,6 +167,29 @@ def _slices(caller: Caller, session: Session, old: Definitions, new: Definitions
             )
     if old.slices and not new.slices:
         yield ("slices", min(old.slices)), "With no slices, one package holds every tenant's rows."
+
+
+def _mirrors(caller: Caller, session: Session, old: Definitions, new: Definitions) -> Effects:
+    in_use = {each.connection for each in old.datasets.values()}
+    for name in in_use & new.connections.keys():
+        was, now = (each.connections[name].mirror or MirrorOptions() for each in (old, new))
+        if lost := [each for each in was.exclude if each not in now.exclude]:
+            yield (
+                ("connections", name),
+                f"The mirror of {name} will copy {listed(lost)} from the tables that it adds.",
+            )
+        if was.skip and new.connections[name].mirror is None and old.datasets == new.datasets:
+            yield (
+                ("connections", name),
+                f"The mirror of {name} will no longer skip {listed(was.skip)}.",
+            )
+        gained = [each for each in now.exclude if each not in was.exclude]
+        if gained and old.datasets == new.datasets:
+            yield (
+                ("connections", name),
+                f"The mirror of {name} leaves {listed(gained)} out of the tables that it adds from "
+                "now on. For those that it has already, run `bynine mirror` with --exclude.",
+            )
 
 
 def _load_history(caller: Caller, session: Session, old: Definitions, new: Definitions) -> Effects:

@@ -1,5 +1,6 @@
 """Mirroring a database: a dataset and a load step for each table, and one job that runs them."""
 
+import json
 import re
 import time
 from collections.abc import Callable, Collection, Iterator
@@ -95,7 +96,11 @@ def standing(caller: Caller, source: Source) -> Standing:
 def mirrored(caller: Caller) -> list[str]:
     """The connections that have been mirrored."""
     known = caller.workspace.definitions()
-    return [name for name in known.connections if _earlier(caller, name).seen]
+    return [
+        name
+        for name, each in known.connections.items()
+        if (each.mirror and name in known.jobs) or _earlier(caller, name).seen
+    ]
 
 
 @for_admins
@@ -134,7 +139,14 @@ def propose(
             f"{naive[0]} holds times with no zone, and the server's clock is on "
             f"{source.survey.server_zone}. Which zone does the application write them in?"
         )
-    return Proposal(source.name, before, draft, earlier.updated(options, tables), take_over)
+    loaded = proposal.loaded_tables(draft.definitions, source.name, tables)
+    earlier = earlier.updated(options).after_loading(tables, sorted(loaded))
+    connections = {
+        **draft.definitions.connections,
+        source.name: connection.model_copy(update={"mirror": earlier.stored()}),
+    }
+    draft = replace(draft, definitions=replace(draft.definitions, connections=connections))
+    return Proposal(source.name, before, draft, earlier, take_over)
 
 
 @for_admins
@@ -155,7 +167,7 @@ def load(
         generated_sql={sql for each in proposed.draft.tables if (sql := each.table.own_rows)},
     )
     with caller.workspace.store.write() as session:
-        key_values.put(session, f"mirror {proposed.name}", proposed.earlier.model_dump_json())
+        key_values.put(session, f"mirror {proposed.name}", json.dumps(proposed.earlier.seen))
     options = RunOptions(take_over=proposed.take_over)
     return jobs.start(caller, proposed.name, token=token, reason="Mirror", options=options)
 
@@ -197,12 +209,13 @@ def _connection_at(caller: Caller, url: str, name: str | None) -> tuple[str, Con
 
 
 def _earlier(caller: Caller, connection: str) -> Earlier:
-    """It lasts as long as the connection has datasets, so a later namesake starts afresh."""
+    """What was seen lasts as long as the connection has datasets, so a namesake starts afresh."""
     with caller.workspace.store.read() as session:
-        datasets = caller.workspace.definitions(session).datasets.values()
-        stored = key_values.get(session, f"mirror {connection}")
-    is_in_use = any(each.connection == connection for each in datasets)
-    return Earlier.model_validate_json(stored) if stored and is_in_use else Earlier()
+        known = caller.workspace.definitions(session)
+        seen = key_values.get(session, f"mirror {connection}")
+    is_in_use = any(each.connection == connection for each in known.datasets.values())
+    stored = known.connections[connection].mirror if connection in known.connections else None
+    return Earlier.of(stored, json.loads(seen) if seen and is_in_use else ())
 
 
 def _with_warehouse(

@@ -1,5 +1,6 @@
 """The command, and running it again."""
 
+import shutil
 import tomllib
 
 import pytest
@@ -136,3 +137,71 @@ def test_an_excluded_column_stays_out_when_a_table_gains_it(database, mirror, ad
     mirror("db")
     assert warehouse.query(admin, "FROM users").names == ["id"]
     assert warehouse.query(admin, "FROM admins").names == ["id", "pin", "password_age"]
+
+
+@only("sqlite")
+def test_the_options_travel_with_the_workspace_file(database, bynine, tmp_path):
+    def create(*names):
+        database.run(*(f"CREATE TABLE {n} (id integer PRIMARY KEY, password)" for n in names))
+
+    create("users", "private", "unasked", "tmp_1")
+    told = ["--tables", "users", "--skip", "private", "--skip", "tmp_*", "--exclude", "password"]
+    bynine("mirror", database.url, "--name", "shop", *told)
+    exported = bynine("export")
+    assert tomllib.loads(exported)["connections"]["shop"]["mirror"] == {
+        "skip": ["private", "tmp_*", "unasked"],
+        "exclude": ["password"],
+    }
+
+    shutil.rmtree(tmp_path / "home")
+    (tmp_path / "workspace.toml").write_text(exported, "utf-8")
+    bynine("apply", "workspace.toml")
+    create("staff", "tmp_2")
+    assert [each["table"] for each in bynine("mirror", "shop", "--json")["tables"]] == [
+        "staff",
+        "users",
+    ]
+    assert "password" not in bynine("sql", "FROM staff")
+
+
+@only("sqlite")
+def test_the_options_can_be_written_and_edited_by_hand(database, mirror, define, admin, tmp_path):
+    def options(keys):
+        file = tmp_path / "options.toml"
+        file.write_text(f"connections.db = {{ url = '{database.url}', {keys} }}", "utf-8")
+        return " ".join(said for each in definitions.apply(admin, file) for said in each.effects)
+
+    database.run(*(f"CREATE TABLE {n} (id integer PRIMARY KEY, pin, note)" for n in "abc"))
+    options('mirror = { exclude = "pim" }')
+    with pytest.raises(InputError, match="Did you mean 'pin'"):
+        mirror("db")
+    options('mirror = { exclude = "pin", skip = ["b", "c"] }')
+    assert mirror("db").keys() == {"a"}
+
+    assert "For those that it has already" in options(
+        'mirror = { exclude = ["pin", "note"], skip = "c" }'
+    )
+    assert mirror("db").keys() == {"a", "b"}
+    assert warehouse.query(admin, "FROM b").names == ["id"]
+    assert mirror("db", tables=["c"]).keys() == {"a", "b", "c"}
+    assert definitions.current(admin).connections["db"].mirror.skip == ()
+    assert "will copy pin and note" in options('zone = "UTC"')
+
+
+@only("postgresql")
+def test_a_partition_cannot_be_skipped_while_its_table_is_copied(database, mirror, propose, define):
+    database.run(
+        "CREATE TABLE events (id int PRIMARY KEY) PARTITION BY RANGE (id)",
+        "CREATE TABLE low PARTITION OF events FOR VALUES FROM (0) TO (3) PARTITION BY LIST (id)",
+        "CREATE TABLE lowest PARTITION OF low DEFAULT",
+        "CREATE TABLE high PARTITION OF events DEFAULT",
+        "INSERT INTO events SELECT generate_series(1, 5)",
+    )
+    for skip in ("high", "lowest", "hi*"):
+        with pytest.raises(InputError, match=r"copied as part of events\. Skip events"):
+            propose(database.url, "db", skip=[skip])
+    define(f'connections.db = {{ url = "{database.url}", mirror.skip = "high" }}')
+    with pytest.raises(InputError, match="high cannot be skipped"):
+        propose("db")
+    assert mirror("db", skip=["events"], tables=["low"]) == {"low": 2}
+    assert mirror("db") == {"low": 2}

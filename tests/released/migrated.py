@@ -41,6 +41,17 @@ def since_6a647a6(tables):
         request.pop("days", None)
         if request.pop("reload", False):
             request["repair"] = True
+    # 0017: a mirror's options moved into its connection.
+    for entry in tables["definition"]:
+        if (entry["section"], entry["name"]) == ("connections", "shop"):
+            entry["body"]["mirror"] = {
+                "skip": ["tmp_*"],
+                "slice_column": "tenant",
+                "cursor": ["modified"],
+                "exclude": ["password"],
+            }
+    values = tables["workspace_value"]
+    values[:] = [each for each in values if not each["name"].startswith("mirror ")]
     return tables
 
 

@@ -154,6 +154,7 @@ def test_a_workspace_opens_with_every_row(released, open_as_admin, tmp_path, clo
     check_tables_equal_the_source(admin)
 
     # The mirror remembers what it was told to leave out.
+    assert tomllib.loads(exported)["connections"]["shop"]["mirror"]["exclude"] == ["password"]
     shop("CREATE TABLE staff (id int PRIMARY KEY, password text); CREATE TABLE tmp_new (id int)")
     proposed = tomllib.loads(bynine("mirror", "shop", "--print", "--json")["toml"])
     assert list(proposed["datasets"]) == ["staff"]

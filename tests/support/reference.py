@@ -5,6 +5,7 @@ import re
 from core.model.checks import Checks
 from core.model.definitions import SECTIONS, SINGLE
 from core.model.json_schema import key_meanings
+from core.model.mirror import MirrorOptions
 from core.model.sources import Parent
 from core.model.steps import KINDS, Dbt, Step, Wait
 from core.web import openapi, routes
@@ -13,7 +14,7 @@ from tests.support.processes import ROOT
 
 _GENERATED = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.S)
 # Inline tables whose keys are listed with their owner's.
-_INLINE = {"parent": Parent, "wait": Wait, "dbt": Dbt}
+_INLINE = {"mirror": MirrorOptions, "parent": Parent, "wait": Wait, "dbt": Dbt}
 # The Extracts page fills these in.
 _PAGE_ONLY = {"repeat", "fills"}
 

@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from core.errors import InputError, suggestion
 from core.model.fields import Frozen, Names, Text
 from core.model.graph import is_pattern
+from core.model.mirror import MirrorOptions
 from core.model.sources import Dataset
 from core.sources.survey import Table
 
@@ -24,17 +25,51 @@ class Options(Frozen):
 class Earlier(Options):
     """What was asked for before, which holds for tables that appear later."""
 
-    seen: tuple[str, ...] = ()
+    seen: tuple[str, ...] = ()  # the tables that this workspace's last mirror knew of
 
-    def updated(self, options: Options, seen: Iterable[str]) -> "Earlier":
+    @classmethod
+    def of(cls, stored: MirrorOptions | None, seen: Collection[str]) -> "Earlier":
+        stored = stored or MirrorOptions()
+        return cls(
+            skip=tuple(each for each in stored.skip if each not in seen),
+            views=stored.views,
+            slice_column=stored.slice_column,
+            cursors=stored.cursor,
+            exclude=stored.exclude,
+            seen=tuple(seen),
+        )
+
+    def stored(self) -> MirrorOptions | None:
+        """As the workspace file has them. None if there are none."""
+        options = MirrorOptions(
+            skip=self.skip,
+            views=self.views,
+            slice_column=self.slice_column,
+            cursor=self.cursors,
+            exclude=self.exclude,
+        )
+        return options if options.written() else None
+
+    def updated(self, options: Options) -> "Earlier":
         return Earlier(
-            skip=(*self.skip, *filter(is_pattern, options.skip)),
+            skip=(*self.skip, *options.skip),
             views=self.views or options.views,
             slice_column=options.slice_column or self.slice_column,
             cursors=(*self.cursors, *options.cursors),
             exclude=(*self.exclude, *options.exclude),
-            seen=tuple(dict.fromkeys([*self.seen, *seen])),
+            seen=self.seen,
         )
+
+    def after_loading(self, tables: Mapping[str, Table], loaded: Collection[str]) -> "Earlier":
+        """`skip` comes to name every table that was passed over, and none that is loaded."""
+        skip = [
+            each
+            for each in self.skip
+            if (is_pattern(each) and each not in tables)
+            or matching_tables(tables, [each]).isdisjoint(loaded)
+        ]
+        unseen = self.model_copy(update={"skip": tuple(skip), "seen": tuple(loaded)})
+        return unseen.model_copy(update={"skip": (*skip, *appeared(tables, unseen))})
 
 
 def chosen(tables: Mapping[str, Table], options: Options, earlier: Earlier) -> list[str]:
@@ -43,6 +78,7 @@ def chosen(tables: Mapping[str, Table], options: Options, earlier: Earlier) -> l
     if not options.tables:
         views = [name for name, table in tables.items() if table.is_view and options.views]
         wanted = {*appeared(tables, earlier), *(views if not earlier.views else ())}
+        skipped |= matching_tables(tables, earlier.skip)
         return [name for name in tables if name in wanted - skipped]
     wanted = set()
     for pattern in options.tables:
@@ -120,6 +156,18 @@ def check_names(tables: Mapping[str, Table], options: Options, gone: Collection[
                 for column in table.columns
             }
             raise InputError(f"No table has a column '{name}'.{suggestion(name, known)}")
+
+
+def check_partitions(
+    tables: Mapping[str, Table], skip: Iterable[str], read_whole: Collection[str]
+) -> None:
+    """A skipped partition's rows would still be copied, through the table that it is part of."""
+    for name in sorted(matching_tables(tables, skip)):
+        if parents := [each for each in tables[name].part_of if each in read_whole]:
+            raise InputError(
+                f"{name} cannot be skipped, since its rows are copied as part of {parents[0]}. "
+                f"Skip {parents[0]}, and name the parts that you want with --tables."
+            )
 
 
 def existing(

@@ -46,6 +46,8 @@ def draft(
 ) -> Draft:
     sources, steps = _loads(known, connection, tables)
     choice.check_names(tables, options, sources.keys() - tables.keys())
+    if not sources:  # then the options that stand were written in the workspace file
+        choice.check_names(tables, earlier.model_copy(update={"skip": ()}), ())
     wanted = _without_overlap(tables, choice.chosen(tables, options, earlier), sources, known)
     taken = {each.lower() for each in (*known.steps, *known.graph.makers)}
     taken_datasets = {each.lower() for each in known.datasets}
@@ -68,7 +70,7 @@ def draft(
     skipped = choice.matching_tables(tables, options.skip).union(options.skip)
     before = set(known.steps_for(job.targets)) if job else set()
     in_job = [t for t in steps if t not in skipped and (t in wanted or steps[t] in before)]
-    standing = earlier.updated(options, ())
+    standing = earlier.updated(options)
     datasets = {
         name: _with_columns(
             _dataset(connection, tables[name]) if name in fresh else known.datasets[sources[name]],
@@ -78,6 +80,9 @@ def draft(
         for name in sources
         if name in tables and (name in in_job or options.exclude)
     }
+    whole = [name for name in in_job if name in datasets and datasets[name].table]
+    choice.check_partitions(tables, options.skip, whole)
+    choice.check_partitions(tables, earlier.skip, [name for name in whole if name in fresh])
     if standing.slice_column:
         free = [name for name in in_job if name in fresh or options.slice_column]
         _slice(datasets, sources, tables, standing.slice_column, free)
