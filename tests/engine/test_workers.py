@@ -222,13 +222,15 @@ def test_a_worker_that_sees_other_storage_is_refused(
 def test_warehouses_are_told_apart_when_their_urls_have_options(
     define, live, new_postgres_database
 ):
-    def seen():
-        define(f'[warehouse]\nurl = "{new_postgres_database()}?options=-c%20jit%3Doff"')
+    def seen(url, schema="public"):
+        define(f'[warehouse]\nurl = "{url}?options=-c%20jit%3Doff%20-c%20search_path%3D{schema}"')
         return next(
             found for place, found in shared_storage.seen(live).items() if "warehouse" in place
         )
 
-    assert seen() != seen()
+    one, other = new_postgres_database(), new_postgres_database()
+    assert seen(one) != seen(other)
+    assert seen(one) != seen(one, "information_schema")
 
 
 def test_the_engine_that_lost_its_inbox_gives_way_however_old_it_is():

@@ -10,7 +10,7 @@ from core import client
 from core.client import ApiError, Client, RunFailedError
 from core.model.problems import ProblemKind
 from core.model.roles import Grants, Role
-from core.services import accounts
+from core.services import accounts, runs
 from core.store import problems
 from core.timing.clock import system_clock
 from core.web import routes
@@ -96,7 +96,8 @@ def test_the_api_covers_the_work(api, admin, tmp_path):
     assert (again["rerun_of"], tried(api, again["run"])) == (first, ["b"])
     assert api.call("POST", f"runs/{first}/rerun", key="once")["run"] == again["run"]
     whole = api.wait(api.call("POST", f"runs/{first}/rerun", {"from": ["a"]})["run"], poll=0.1)
-    part = api.wait(api.start("night / ly", only=["a"])["run"], poll=0.1)
+    part = api.wait(api.start("night / ly", only=["a"], take_over=True)["run"], poll=0.1)
+    assert runs.detail(admin, part["run"]).run.takes_over
     assert (tried(api, whole["run"]), tried(api, part["run"])) == (["a", "b"], ["a"])
     assert api.call("GET", "runs", {"job": "night / ly", "n": 1}) == [part]
 

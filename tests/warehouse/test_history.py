@@ -48,6 +48,12 @@ def versions(workspace, clock):
     return read
 
 
+def test_a_change_that_a_weak_hash_would_miss_is_a_version(build, versions):
+    for amount in ("0", "-0.01"):
+        build(f"(1, {amount}::decimal(38, 2))")
+    assert [str(tier) for _, tier, *_ in versions()] == ["0.00", "-0.01"]
+
+
 def test_changes_deletions_and_returns_are_versions_and_a_repeat_is_none(build, versions):
     build("(1, 'a'), (2, 'a'), (3, null)")
     build("(1, 'a'), (2, 'a'), (3, null)")

@@ -6,11 +6,12 @@ import psycopg
 import pytest
 
 from core import libpq, steps
+from core.errors import BynineError
 from core.warehouse.postgres.locks import LockTimeoutError
 from tests.support.helpdesk import DATASET, Helpdesk, on_postgres
 from tests.support.poolers import pgbouncer
 from tests.support.processes import wait_for
-from tests.support.steps import queue, step_context
+from tests.support.steps import queue, run_now, step_context
 
 
 @pytest.fixture
@@ -48,7 +49,7 @@ def test_the_wait_ends_at_the_timeout_and_names_the_blocker(helpdesk, client, de
     helpdesk.put(1, "2025-03-12 12:00:01", subject="changed")
     with client() as blocker:
         blocker.execute(held)
-        with pytest.raises(Exception, match=f"process {blocker.info.backend_pid}"):
+        with pytest.raises(BynineError, match=f"process {blocker.info.backend_pid}"):
             helpdesk.load("full")
         blocker.rollback()
     assert helpdesk.loaded("id, subject") == [(1, "new")]
@@ -95,3 +96,19 @@ def test_a_pool_of_one_connection_is_enough(workspace, define, tmp_path, postgre
         helpdesk.define(f'{DATASET}\nmask = {{ subject = "blank" }}')
         helpdesk.step()
         assert helpdesk.loaded() == [1, 2]
+
+
+def test_the_source_may_share_that_pool(workspace, define, postgres_url):
+    with psycopg.connect(postgres_url) as source:
+        source.execute("CREATE TABLE a AS SELECT 1 AS id; CREATE TABLE b AS TABLE a")
+    with pgbouncer(postgres_url, "session", size=1) as url:
+        loads = "".join(
+            f'datasets.{n} = {{ connection = "db", table = "public.{n}", key = ["id"] }}\n'
+            f'steps.{n} = {{ layer = "ods", extract = "{n}" }}\n'
+            for n in "ab"
+        )
+        define(
+            f'warehouse = {{ url = "{url}", schema = "dw" }}\nconnections.db.url = "{url}"\n'
+            f'{loads}jobs.load.targets = ["a", "b"]'
+        )
+        assert [run_now(workspace, "load").error for _ in range(2)] == [None, None]

@@ -1,5 +1,8 @@
 """A workspace writes only the tables that it made, and never a dataset's source."""
 
+import sqlite3
+from contextlib import closing
+
 import psycopg
 import pytest
 
@@ -244,3 +247,12 @@ class TestInTheSourcesDatabase:
         define(self.file(postgres_url, reads='table = "mart"', step="copy") + mart)
         assert not run_now(workspace, "j").error
         assert not run_now(workspace, "j", options=TAKE_OVER).error
+
+
+def test_a_second_mirror_is_refused_until_it_takes_over(bynine, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "shop.db")) as source:
+        source.execute("CREATE TABLE users AS SELECT 1 AS id")
+    mirror = ("mirror", "sqlite:///shop.db", "--warehouse", "duckdb:///shared.duckdb", "--yes")
+    bynine(*mirror)
+    assert "belongs to another workspace" in bynine("--home", "second", *mirror, status=1)
+    bynine("--home", "second", *mirror, "--take-over")
