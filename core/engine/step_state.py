@@ -13,6 +13,7 @@ from core.engine import table_outcomes
 from core.engine.attempt import Attempt
 from core.errors import TransientError
 from core.freshness.data_through import oldest
+from core.steps import checkpoint
 from core.steps.context import DetailedError, Outcome, RescheduleError
 from core.store import locks, pending_changes, runs, table_state, warehouse_tables
 from core.store.indicators import IndicatorValue
@@ -174,7 +175,8 @@ def record(
         step.waits += 1
         _requeue(session, step, now, attempt.describe(result), result.pause)
     else:
-        step.details = result.details if isinstance(result, DetailedError) else {}
+        details = result.details if isinstance(result, DetailedError) else {}
+        step.details = details | checkpoint.kept(step.details)
         _fail(session, attempt, step, result, now)
     if step.status in (Status.SUCCEEDED, Status.FAILED):
         table_outcomes.record(session, attempt, step, result)

@@ -8,10 +8,13 @@ import pytest
 from sqlalchemy import make_url
 
 from core import sources
-from core.services import doctor
+from core.engine.step_state import SHUTDOWN
+from core.services import doctor, problems
 from core.sources import replicas
+from core.steps.extract import delivery
 from core.timing.windows import BEGINNING
 from tests.support.databases import Database, only
+from tests.support.engine import steps
 from tests.support.poolers import on_port
 from tests.support.processes import wait_for
 from tests.support.replicas import postgres_standby
@@ -226,3 +229,26 @@ def test_a_mariadb_replica(admin, define):
         primary.run(f"SET timestamp = {written.timestamp():.0f}", "INSERT INTO t VALUES (101, 1)")
         through = wait_for(lambda: (at := state(replica).replayed_through) != BEGINNING and at)
         assert abs(through - written) < timedelta(minutes=1)
+
+
+@pytest.mark.parametrize("mishap", [SHUTDOWN, "It timed out."])
+def test_a_delivery_that_starts_again_is_still_held_back(
+    admin, define, workspace, clock, tmp_path, monkeypatch, mishap
+):
+    """The packages are made, and the step is stopped while it sends them."""
+    database = Database("sqlite", f"sqlite:///{(tmp_path / 's.db').as_posix()}")
+    database.run("CREATE TABLE t (id integer PRIMARY KEY)")
+    define(WORKSPACE.format(database.url).replace('"csv"', '"csv", retries = 1'))
+    replayed = clock() - timedelta(hours=20)
+    monkeypatch.setattr(sources.Session, "replayed_through", lambda _: replayed)
+
+    def stop_once(context, _):
+        monkeypatch.setattr(delivery, "send_now", lambda *_: ())
+        context.stop.request(mishap)
+        context.stop.check()
+
+    monkeypatch.setattr(delivery, "send_now", stop_once)
+    run = run_now(workspace, "deliver")
+    assert (run.status, steps(workspace, run)["out"].attempts) == ("succeeded", 2)
+    assert run.data_through == replayed
+    assert [(each.kind, each.subject) for each in problems.listing(admin)] == [("replica", "c")]

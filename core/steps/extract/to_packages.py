@@ -12,6 +12,7 @@ from sqlmodel import Session
 from core import sources
 from core.freshness.data_through import oldest
 from core.model.requests import ExtractRequest
+from core.steps import checkpoint
 from core.steps.context import Outcome, StepContext
 from core.steps.extract import delivery, read, source_identity, staging, syncing
 from core.steps.extract.package_writer import PackageWriter
@@ -29,8 +30,9 @@ def run(
     staging.recover(context.workspace)
     with context.workspace.store.read() as session:
         earlier = packages.of_run(session, context.run_id, context.name)
-    # If there are any, this step is being executed a second time.
-    outcome = _outcome(earlier) if earlier else _make(context, request, destination, repeated)
+        # If there are any, this step is being executed a second time.
+        outcome = checkpoint.restore(context, session, _outcome(earlier)) if earlier else None
+    outcome = outcome or _make(context, request, destination, repeated)
     return replace(outcome, warnings=(*outcome.warnings, *delivery.send_now(context, destination)))
 
 
@@ -58,6 +60,7 @@ def _make(
             reached.append(
                 wanted.data_through(ledger.record(session, name, destination, added), ids)
             )
+        checkpoint.save(context, session, caveats.added_to(Outcome(data_through=oldest(reached))))
 
     with staging.folder_for(context) as folder:
         writer = PackageWriter(context, request.format, ids, folder)
