@@ -43,6 +43,9 @@ class GenericSnapshot(Snapshot):
             self._connection.exec_driver_sql(self._sql.filtered_read)
         return GenericReader(source, self._connection)
 
+    def table_names(self) -> list[str]:
+        return inspect(self._connection).get_table_names()
+
     def server_zone(self) -> str | None:
         zone = None
         for sql in self._sql.server_zone:

@@ -77,6 +77,10 @@ class Snapshot(ABC):
     def reader(self, source: Source) -> "Reader": ...
 
     @abstractmethod
+    def table_names(self) -> list[str]:
+        """Its tables, without partitions, named as a dataset names them. It is one cheap query."""
+
+    @abstractmethod
     def interrupt(self) -> None:
         """From any thread, tell the source to stop working for us."""
 

@@ -83,6 +83,10 @@ class Session:
         if gone := [name for name in earlier if dataset.reads(name) and name.lower() not in known]:
             self._call(lambda: reader.check_missing(gone))
 
+    def table_names(self) -> list[str]:
+        assert self._snapshot
+        return sorted(self._call(self._snapshot.table_names))
+
     def schema(self, dataset: Dataset) -> pa.Schema:
         return pa.schema(each.field for each in self._reader(dataset).columns)
 

@@ -60,6 +60,10 @@ class SqliteSnapshot(Snapshot):
     def reader(self, source: Source) -> Reader:
         return SqliteReader(source, self._database, self._twin)
 
+    def table_names(self) -> list[str]:
+        listed = self._database.rows("SELECT name FROM sqlite_master WHERE type = 'table'")
+        return [name for (name,) in listed if not name.startswith("sqlite_")]
+
     def interrupt(self) -> None:
         """ADBC cannot stop SQLite inside a batch; the stream stops asking for more."""
 

@@ -221,3 +221,36 @@ def test_a_site_is_not_ready_while_its_stale_source_is_read_again(
     timeline.start_steps()
     timeline.end("countries", "2025-03-12T12:01Z")
     assert site(admin, "London").status == "late"
+
+
+@pytest.fixture
+def no_cursor(shop, define):
+    """Redefines the shop with no cursor on either table."""
+
+    def redefine(connection=""):
+        text = SHOP.format(connection=connection, orders="").replace('cursor = "modified"', "")
+        define(PLAN + text)
+
+    shop.add([0])
+    return redefine
+
+
+def test_with_no_cursor_silence_is_the_time_since_a_row_changed(workspace, shop, no_cursor, clock):
+    no_cursor()
+    for change in (None, "UPDATE orders SET id = 7", "DELETE FROM countries WHERE id = 9", None):
+        shop.sql(change or "SELECT 1")
+        assert run_now(workspace, "global").warnings == []
+        clock.advance(days=1)
+    assert run_now(workspace, "global").data_through == at("2025-03-13T12:00Z")
+    shop.add([0])
+    assert run_now(workspace, "global").data_through == clock()
+
+
+@pytest.mark.parametrize(("limit", "is_stale"), [("auto", False), ("36h", True)])
+def test_tables_that_never_change_are_stale_only_by_a_stated_limit(
+    workspace, no_cursor, clock, limit, is_stale
+):
+    no_cursor(f'stale_after = "{limit}"')
+    assert run_now(workspace, "global").warnings == []
+    clock.advance(days=30)
+    assert bool(run_now(workspace, "global").warnings) is is_stale

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from sqlalchemy import URL
 
 from core.sources.dialects import UNNAMED_ZONE
-from core.sources.mssql import options
+from core.sources.mssql import catalog, options
 from core.sources.mssql.connection import Connection
 from core.sources.mssql.reader import MssqlReader
 from core.sources.reader import Reader, Snapshot
@@ -44,6 +44,9 @@ class MssqlSnapshot(Snapshot):
 
     def reader(self, source: Source) -> Reader:
         return MssqlReader(source, self._connection, takes_locks=self.can_miss_rows)
+
+    def table_names(self) -> list[str]:
+        return catalog.tables(self._connection)
 
     def interrupt(self) -> None:
         self._connection.cancel()

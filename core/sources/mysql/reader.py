@@ -54,6 +54,13 @@ class MysqlSnapshot(Snapshot):
     def reader(self, source: Source) -> Reader:
         return MysqlReader(source, self._connection, self._tag)
 
+    def table_names(self) -> list[str]:
+        found = self._ask(
+            "SELECT table_name AS name FROM information_schema.tables "
+            "WHERE table_schema = database() AND table_type NOT IN ('VIEW', 'SEQUENCE')"
+        )
+        return [row["name"] for row in found]
+
     def interrupt(self) -> None:
         kill(self._url, self._tag)
 

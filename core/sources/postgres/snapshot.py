@@ -15,6 +15,15 @@ from core.sources.selection import Source
 
 _BEGIN = "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY"
 _LOCKED = "SELECT relation FROM pg_locks WHERE pid = pg_backend_pid()"
+# A child of another table is a partition, also in TimescaleDB and from before PostgreSQL 10.
+_TABLES = """
+    SELECT CASE WHEN pg_table_is_visible(c.oid) THEN relname::text
+        ELSE nspname || '.' || relname END AS name
+    FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+    WHERE relkind IN ('r', 'p') AND relpersistence <> 't'
+        AND nspname NOT IN ('pg_catalog', 'information_schema')
+        AND has_schema_privilege(n.oid, 'USAGE')
+        AND NOT EXISTS (SELECT FROM pg_inherits WHERE inhrelid = c.oid)"""
 _BLOCKERS = """
     SELECT pid, usename, application_name FROM pg_stat_activity
     WHERE pid = ANY(pg_blocking_pids(%s)) ORDER BY pid LIMIT 3"""
@@ -59,6 +68,9 @@ class PostgresSnapshot(Snapshot):
         if self._subscribed and self._locked.isdisjoint(self._subscribed):
             return ""
         return super().hidden_lag()
+
+    def table_names(self) -> list[str]:
+        return [row["name"] for row in self._ask(_TABLES)]
 
     def server_zone(self) -> str | None:
         found = self._connection.execute("; ".join(dialects.POSTGRES_ZONE_UNLESS_UTC))

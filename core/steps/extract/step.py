@@ -3,10 +3,17 @@
 from core.model.requests import ExtractKind, ExtractRequest
 from core.model.steps import ExtractStep
 from core.steps.context import Outcome, StepContext
+from core.steps.extract import new_tables
 from core.store import ledger
 
 
 def run(context: StepContext, step: ExtractStep) -> Outcome:
+    outcome = _extract(context, step)
+    new_tables.look(context, step.extract)
+    return outcome
+
+
+def _extract(context: StepContext, step: ExtractStep) -> Outcome:
     kind = ExtractKind.LAST_DAYS if step.last_days else ExtractKind.CATCH_UP
     request = ExtractRequest(datasets=step.extract, kind=kind, days=step.last_days)
     if step.format:
