@@ -44,7 +44,7 @@ def mirror(
     ] = None,
     cursor: Annotated[
         list[str] | None,
-        _repeated("--cursor", "[TABLE.]C", "A column that you know changes whenever its row does."),
+        _repeated("--cursor", "[TABLE.]C", "The cursor, in place of the likeliest by name."),
     ] = None,
     exclude: Annotated[
         list[str] | None, _repeated("--exclude", "[TABLE.]C", "Never read this column.")
@@ -153,8 +153,8 @@ def _print_tables(proposed: Proposal, report: list[dict[str, Any]]) -> None:
                 each.table.name,
                 each.step,
                 row["status"] if row["rows"] is None else f"{row['rows']:,}",
-                ", ".join(each.dataset.key) or "none",
-                ", ".join(each.dataset.cursors) or "none: replaced whole",
+                findings.key_of(each),
+                ", ".join(each.dataset.cursors) or "none",
                 findings.sliced_by(each) * is_sliced,
             ]
             for each, row in zip(proposed.draft.tables, report, strict=True)
@@ -178,10 +178,6 @@ def _notes(proposed: Proposal) -> Iterator[str]:
         ),
         "These belong to no tenant: {}. No slice's package takes one until you mark it shared.": (
             findings.without_tenant(draft.tables) if proposed.earlier.slice_column else []
-        ),
-        "These look like cursors, but nothing in the database keeps them up to date: {}. If your "
-        "application sets one at every change, this speeds up its loads: AGAIN --cursor COLUMN": (
-            findings.unproven_cursors(new)
         ),
         "These look like passwords or other secrets: {}. To stop copying one, and erase it from "
         "the warehouse: AGAIN --exclude COLUMN": (

@@ -11,7 +11,8 @@ from core.model.sources import Connection, Dataset, Slice
 from core.model.validation import merged, validated
 from core.services import definitions
 from core.services.access import Caller, for_admins
-from core.sources import Source, catalog, profiling
+from core.sources import Source, profiling, survey
+from core.sources.survey import outline as outlines
 from core.store import hash_key
 from core.store.workspace import anchored, parse_url
 
@@ -20,7 +21,7 @@ from core.store.workspace import anchored, parse_url
 def tables(caller: Caller, connection: str) -> list[str]:
     """Its tables and views. Asking is also the test of a connection."""
     found = named("connection", caller.workspace.definitions().connections, connection)
-    return catalog.tables(caller.workspace.source_url(found))
+    return survey.table_names(caller.workspace.source_url(found))
 
 
 @for_admins
@@ -43,15 +44,15 @@ def save_connection(
     place, fields = ("connections", name), {**fields, "url": url}
     # This goes first, so that what may not be saved is not connected to either.
     definitions.edit(caller, place, opened, fields, dry_run=True)
-    found = catalog.tables(caller.workspace.source_url(Connection(url=url))) if test else None
+    found = survey.table_names(caller.workspace.source_url(Connection(url=url))) if test else None
     definitions.edit(caller, place, opened, fields, confirmed=confirmed)
     return found
 
 
 @for_admins
-def outline(caller: Caller, dataset: Dataset) -> profiling.DatasetSuggestion:
+def outline(caller: Caller, dataset: Dataset) -> outlines.DatasetSuggestion:
     """What its columns look fit for, whether or not the ones that it names still exist."""
-    return profiling.outline(_bare_source(caller, dataset))
+    return outlines.outline(_bare_source(caller, dataset))
 
 
 @for_admins

@@ -1,11 +1,10 @@
 """A look at a dataset before anyone relies on it. Someone is waiting, so each look is brief."""
 
-import re
 import time
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -14,12 +13,11 @@ import pyarrow.compute as pc
 from sqlalchemy import URL
 
 from core.errors import BynineError, InputError
-from core.sources import catalog
-from core.sources.reader import UnreadableColumnsError
 from core.sources.replicas import Replica
 from core.sources.selection import Selection, Source, cursor_times, has_time_cursor, slice_ids
 from core.sources.session import connect, connect_to
 from core.sources.stream import Stream
+from core.sources.survey import missing_indexes
 from core.sources.values import INSTANT
 
 PREVIEW_ROWS = 20
@@ -29,38 +27,6 @@ MAX_SLICE_IDS = 10_000
 _SAMPLE_ROWS = 2000
 _CELL_LENGTH = 200
 _CLOCK_DRIFT = timedelta(minutes=5)
-# The likeliest first. A creation time is never offered, since it would miss every edit.
-_CURSOR_NAMES = [
-    r"(last|date|sys|row)?(modified|updated?|changed?|edited|mod|write)(at|on|date|time|ts|utc)*",
-    r".*(modif|updat|chang|modstamp|mtime).*",
-]
-_CREATED_NAMES = [r"(date|row)?(created?|creation|inserted|added)(at|on|date|time|ts|utc)*"]
-_COUNTER_NAMES = [r"row(ver|version)"]
-_EPOCH_SECONDS = range(6 * 10**8, 5 * 10**9)  # from 1989 on
-_SLICE_NAMES = [
-    f"{word}(id|key|code)?"
-    for word in (
-        "slice",
-        "tenant",
-        "org(ani[sz]ation)?",
-        "company",
-        "account",
-        "client",
-        "customer",
-    )
-]
-
-
-@dataclass(frozen=True)
-class DatasetSuggestion:
-    """A table's columns, and those that look fit for each part in a dataset."""
-
-    columns: list[str]
-    key: tuple[str, ...]
-    cursor: str | tuple[str, ...] | None
-    slice_column: str | None
-    types: dict[str, str] = field(default_factory=dict)
-    is_partial: bool = False  # it has other columns too, which the user may not read
 
 
 @dataclass(frozen=True)
@@ -83,72 +49,19 @@ class _OutOfTimeError(BynineError):
     pass
 
 
-def outline(source: Source) -> DatasetSuggestion:
-    # Read as UTC, times that carry no zone show as the source has them.
-    source = replace(source, zone="UTC")
-    try:
-        with _reading(source, Selection()) as stream:
-            schema, naive = stream.schema, [each.name for each in stream.columns if each.naive]
-    except UnreadableColumnsError as error:
-        readable = source.dataset.model_copy(update={"columns": error.readable})
-        return replace(outline(replace(source, dataset=readable)), is_partial=True)
-    found = catalog.indexes(source.url, source.dataset.table) if source.dataset.table else None
-    key = next((each for each in found.unique if {*each} <= {*schema.names}), ()) if found else ()
-    times = [each.name for each in schema if each.type in (INSTANT, pa.date32())]
-    wholes = [each.name for each in schema if pa.types.is_integer(each.type)]
-    changed = _likeliest(times, _CURSOR_NAMES)
-    if source.url.get_backend_name() == "sqlite":  # which keeps times in text and numbers too
-        changed = changed or _likeliest(schema.names, _CURSOR_NAMES[:1])
-    numbered = None if changed else _likeliest(wholes, _CURSOR_NAMES[:1])
-    created = _likeliest(times, _CREATED_NAMES)
-    sample = _sample(source, {*naive, *filter(None, [changed, numbered, created])})
-    types = {name: "date" for name in naive if name != changed and _are_midnights(sample[name])}
-    cursor: str | tuple[str, ...] | None = changed
-    if (
-        changed
-        and created
-        and any(c and not m for m, c in zip(sample[changed], sample[created], strict=True))
-    ):
-        cursor = (changed, created)
-        types.pop(created, None)
-    elif numbered and _are_epochs(sample[numbered]):
-        cursor, types[numbered] = numbered, "epoch"
-    elif not changed:
-        binary = [each.name for each in schema if each.type == pa.binary()]
-        cursor = _likeliest([*binary, *wholes], _COUNTER_NAMES)
-    slice_column = _likeliest([name for name in schema.names if (name,) != key], _SLICE_NAMES)
-    return DatasetSuggestion(schema.names, key, cursor, slice_column, types)
-
-
-def likeliest_cursor(times: Sequence[str]) -> str | None:
-    """By its name alone."""
-    return _likeliest(times, _CURSOR_NAMES[:1])
-
-
 def column_names(source: Source) -> list[str]:
     with connect_to(source, _deadline()) as session:
         return session.column_names(source.dataset)
 
 
-def _sample(source: Source, names: Collection[str]) -> dict[str, list[Any]]:
+def first_values(source: Source, names: Collection[str]) -> dict[str, list[Any]]:
     """The first values of these columns. What cannot be read is for the preview to report."""
     if names:
-        with suppress(BynineError), _reading(source, Selection(columns=names)) as stream:
+        only = replace(source, dataset=source.dataset.model_copy(update={"columns": tuple(names)}))
+        with suppress(BynineError), _reading(only, Selection()) as stream:
             for batch in stream:
                 return {name: batch[name][:_SAMPLE_ROWS].to_pylist() for name in names}
     return {name: [] for name in names}
-
-
-def _are_midnights(values: list[datetime | None]) -> bool:
-    times = {each.time() for each in values if each and 1 < each.year < 9999}
-    return times == {datetime.min.time()}
-
-
-def _are_epochs(values: list[int | None]) -> bool:
-    given = list(filter(None, values))
-    return bool(given) and all(
-        any(each // 1000**n in _EPOCH_SECONDS for n in range(4)) for each in given
-    )
 
 
 def replica(url: URL) -> Replica | None:
@@ -190,9 +103,8 @@ def cursor_health(source: Source, now: datetime) -> CursorHealth:
     odd = Selection(start=limit, undated=True, columns=dataset.cursors)
     is_complete = _scan(source, odd, count)
     statement = None
-    if dataset.table and (found := catalog.indexes(source.url, dataset.table)):
-        unindexed = [name for name in dataset.cursors if name not in found.leading]
-        statement = "\n".join(map(found.statement_for, unindexed)) or None
+    if dataset.table:
+        statement = "\n".join(missing_indexes(source.url, dataset.table, dataset.cursors)) or None
     newest = max(latest, default=None)
     return CursorHealth(counts["empty"], counts["future"], newest, is_complete, statement)
 
@@ -243,11 +155,6 @@ def _deadline() -> Callable[[], None]:
             raise _OutOfTimeError(f"The source did not answer within {TIMEOUT_SECONDS:g} seconds.")
 
     return check
-
-
-def _likeliest(names: Sequence[str], patterns: Sequence[str]) -> str | None:
-    bare = {name: re.sub(r"[\W_]", "", name).lower() for name in names}
-    return next((name for p in patterns for name in names if re.fullmatch(p, bare[name])), None)
 
 
 def _shown(value: object) -> str | None:

@@ -1,56 +1,42 @@
 """What a mirror makes of a database's catalogue."""
 
+import re
+
 import pytest
 
 from core.errors import InputError
 from core.importers.mirror import names, sensitive
 from core.services import warehouse
-from core.sources.survey import triggers
+from core.sources.survey.model import Kind, Table
+from core.sources.survey.suggestions import likely_cursor
 from tests.support.databases import only
 
 THREE = only("sqlite", "postgresql", "mysql")
 
 
-def stamp(database, table, when="UPDATE"):
-    """The statements by which each database keeps `changed` up to date."""
-    head = f"CREATE TRIGGER {table}_stamp"
-    return {
-        "sqlite": [
-            f"{head} AFTER {when} ON {table} BEGIN "
-            f"UPDATE {table} SET changed = CURRENT_TIMESTAMP WHERE id = NEW.id; END"
-        ],
-        "postgresql": [
-            "CREATE OR REPLACE FUNCTION stamp() RETURNS trigger LANGUAGE plpgsql AS "
-            "'BEGIN NEW.changed := now(); RETURN NEW; END'",
-            f"{head} BEFORE {when} ON {table} FOR EACH ROW EXECUTE FUNCTION stamp()",
-        ],
-        "mysql": [f"{head} BEFORE {when} ON {table} FOR EACH ROW SET NEW.changed = NOW()"],
-    }[database.kind]
-
-
 @THREE
-def test_keys_and_cursors_need_evidence_and_every_change_arrives(database, datasets, mirror, admin):
+def test_keys_and_likely_cursors_are_taken_and_every_change_arrives(
+    database, datasets, mirror, admin
+):
     time = database.naive_type
     database.run(
-        f"CREATE TABLE stamped (id int PRIMARY KEY, v int, changed {time})",
-        f"CREATE TABLE on_insert (id int PRIMARY KEY, v int, changed {time})",
         f"CREATE TABLE named (id int PRIMARY KEY, v int, updated_at {time})",
+        f"CREATE TABLE users (id int PRIMARY KEY, v int, password_changed_at {time})",
+        "CREATE TABLE notes (id int PRIMARY KEY, v int, updated_at varchar(30))",
         f"CREATE TABLE keyless (id int UNIQUE, v int, changed {time})",
         f"CREATE TABLE pair (id int NOT NULL, v int NOT NULL, changed {time}, UNIQUE (v, id))",
-        "CREATE VIEW shown AS SELECT id FROM stamped",
-        *stamp(database, "stamped"),
-        *stamp(database, "keyless"),
-        *stamp(database, "on_insert", "INSERT"),
+        "CREATE VIEW shown AS SELECT id FROM named",
     )
     found = {name: (each.key, each.cursor) for name, each in datasets(database.url).items()}
     assert found == {
-        "stamped": (("id",), "changed"),
-        "on_insert": (("id",), None),
-        "named": (("id",), None),
+        "named": (("id",), "updated_at"),
+        "users": (("id",), None),
+        "notes": (("id",), None),
         "keyless": ((), None),
-        "pair": (("v", "id"), None),
+        "pair": (("v", "id"), "changed"),
     }
-    assert datasets(database.url, cursors=["updated_at"])["named"].cursor == "updated_at"
+    assert datasets(database.url, cursors=["password_*"])["users"].cursor == "password_changed_at"
+    assert datasets(database.url, exclude=["updated_at"])["named"].cursor is None
 
     rows = "(1, 1, '2020-01-01 00:00:00'), (2, 1, '2021-01-01 00:00:00'), (3, 1, NULL)"
     database.run(*(f"INSERT INTO {table} VALUES {rows}" for table in found))
@@ -62,77 +48,73 @@ def test_keys_and_cursors_need_evidence_and_every_change_arrives(database, datas
     assert [int(each) for (each,) in warehouse.query(admin, sums).rows] == [8] * 5
 
 
+@pytest.mark.parametrize(
+    ("is_likely", "columns"),
+    [
+        (True, "updated_at ModifiedDate last_update LastEditedWhen SystemModstamp order_modified"),
+        (False, "created_at password_changed_at status_updated_at exchanged_at ordered_at"),
+    ],
+)
+def test_a_cursor_is_named_for_a_change_to_the_whole_row(is_likely, columns):
+    for column in columns.split():
+        table = Table("sales.orders", kinds={column: Kind.INSTANT})
+        assert likely_cursor(table) == (column if is_likely else None)
+
+
 @only("mysql")
-def test_mysql_stamps_all_but_what_a_foreign_key_changes(database, datasets):
-    stamped = "id int PRIMARY KEY, at timestamp NOT NULL DEFAULT NOW() ON UPDATE NOW()"
+def test_mysqls_broken_view_and_sequence_are_not_tables(database, datasets):
     database.run(
-        f"CREATE TABLE a ({stamped})",
-        f"CREATE TABLE b ({stamped}, a int, FOREIGN KEY (a) REFERENCES a (id) ON DELETE CASCADE)",
-        f"CREATE TABLE c ({stamped}, a int, FOREIGN KEY (a) REFERENCES a (id) ON DELETE SET NULL)",
+        "CREATE TABLE a (id int PRIMARY KEY, modified timestamp) WITH SYSTEM VERSIONING",
+        "CREATE SEQUENCE numbers",
         "CREATE TABLE gone (id int)",
         "CREATE VIEW broken AS SELECT * FROM gone",
         "DROP TABLE gone",
     )
-    cursors = {name: each.cursor for name, each in datasets(database.url, zone=None).items()}
-    assert cursors == {"a": "at", "b": "at", "c": None}
+    found = datasets(database.url, zone=None)
+    assert {name: (each.key, each.cursor) for name, each in found.items()} == {
+        "a": (("id",), "modified")
+    }
 
 
 @only("postgresql")
-def test_a_postgres_trigger_counts_only_if_no_update_escapes_it(database, datasets):
-    events = {
-        "changed_rows": "UPDATE ON {} FOR EACH ROW WHEN (OLD.* IS DISTINCT FROM NEW.*)",
-        "some_rows": "UPDATE ON {} FOR EACH ROW WHEN (NEW.id > 5)",
-        "some_columns": "UPDATE OF id ON {} FOR EACH ROW",
-        "disabled": "UPDATE ON {} FOR EACH ROW",
-    }
+def test_foreign_keys_on_its_partitions_lead_a_table_to_its_tenant(database, datasets):
     database.run(
-        stamp(database, "t")[0],
-        *(f"CREATE TABLE {t} (id int PRIMARY KEY, changed timestamptz)" for t in events),
-        *(
-            f"CREATE TRIGGER s BEFORE {e.format(t)} EXECUTE FUNCTION stamp()"
-            for t, e in events.items()
-        ),
-        "ALTER TABLE disabled DISABLE TRIGGER s",
+        "CREATE TABLE customers (id int PRIMARY KEY, store int NOT NULL)",
+        "CREATE TABLE payments (id int, customer int NOT NULL) PARTITION BY RANGE (id)",
+        "CREATE TABLE early PARTITION OF payments FOR VALUES FROM (0) TO (9)",
+        "CREATE TABLE late PARTITION OF payments DEFAULT",
+        "ALTER TABLE early ADD FOREIGN KEY (customer) REFERENCES customers",
     )
-    assert [name for name, each in datasets(database.url).items() if each.cursor] == [
-        "changed_rows"
-    ]
+    parent = datasets(database.url, slice_column="store")["payments"].parent
+    assert (parent.dataset, parent.on) == ("customers", ("customer",))
 
 
-@pytest.mark.parametrize(
-    ("body", "is_tracked"),
-    [
-        ('BEGIN NEW."at" = CURRENT_TIMESTAMP; RETURN NEW; END', True),
-        ("BEGIN new.at := timezone('utc'::text, now()); RETURN NEW; END", True),
-        ("IF row(NEW.*) IS DISTINCT FROM row(OLD.*) THEN NEW.at = now(); END IF;", True),
-        ("IF NEW.state <> OLD.state THEN NEW.at = now(); END IF;", False),
-        ("IF NEW.quiet THEN RETURN NEW; END IF; NEW.at = now();", False),
-        ("-- NEW.at = now();\nRETURN NEW;", False),
-        ("NEW.at = now()::date;", False),
-        ("NEW.at = date_trunc('day', now());", False),
-        ("NEW.at = coalesce(NEW.at, now());", False),
-    ],
-)
-def test_a_stamp_that_can_be_passed_by_is_no_evidence(body, is_tracked):
-    assert triggers.assigned(body, ["at"]) == ["at"] * is_tracked
-
-
-@pytest.mark.parametrize(
-    ("event", "where", "is_tracked"),
-    [
-        ('UPDATE ON "t" FOR EACH ROW', "rowid = OLD.rowid", True),
-        ("UPDATE ON t WHEN NEW.at = OLD.at", "t.a = NEW.a AND b = NEW.b", True),
-        ("UPDATE ON t WHEN NEW.state = OLD.state", "id = NEW.id", False),
-        ("UPDATE OF state ON t", "id = NEW.id", False),
-        ("UPDATE ON t", "id = NEW.id AND state = 'open'", False),
-        ("UPDATE ON t", "id = NEW.parent_id", False),
-    ],
-)
-def test_a_sqlite_trigger_must_stamp_the_row_itself(event, where, is_tracked):
-    sql = (
-        f"CREATE TRIGGER s AFTER {event} BEGIN UPDATE t SET at = datetime('now') WHERE {where}; END"
+@only("postgresql")
+def test_a_hypertable_keeps_its_key(database, datasets, mirror):
+    """TimescaleDB is not installed. These are the tables that it would make."""
+    database.run(
+        "CREATE SCHEMA _timescaledb_internal; CREATE SCHEMA _timescaledb_catalog",
+        "CREATE TABLE _timescaledb_catalog.hypertable (id int)",
+        "CREATE TABLE readings (id int, at timestamptz, PRIMARY KEY (id, at))",
+        "CREATE TABLE _timescaledb_internal._hyper_1_1_chunk () INHERITS (readings)",
+        "INSERT INTO _timescaledb_internal._hyper_1_1_chunk VALUES (1, now())",
     )
-    assert triggers.updated(sql, "t", ["at"]) == ["at"] * is_tracked
+    assert datasets(database.url)["readings"].key == ("id", "at")
+    assert mirror(database.url) == {"readings": 1}
+
+
+@only("postgresql")
+def test_a_not_null_that_was_never_validated_makes_no_key(database, datasets, mirror):
+    """The catalogue is edited to read as PostgreSQL 18's does after NOT NULL ... NOT VALID."""
+    database.run(
+        "CREATE TABLE t (code int UNIQUE); INSERT INTO t VALUES (1), (NULL)",
+        "ALTER TABLE t ADD CONSTRAINT given CHECK (code IS NOT NULL) NOT VALID",
+        "UPDATE pg_constraint SET contype = 'n' WHERE conname = 'given'",
+        "UPDATE pg_class SET relchecks = 0 WHERE oid = 't'::regclass",
+        "UPDATE pg_attribute SET attnotnull = true WHERE attrelid = 't'::regclass",
+    )
+    assert datasets(database.url)["t"].key == ()
+    assert mirror(database.url) == {"t": 2}
 
 
 @only("postgresql")
@@ -264,14 +246,17 @@ def test_sensitive_columns_are_known_by_whole_words(kind, columns):
     assert {sensitive.kind_of(each) for each in columns.split()} == {kind}
 
 
-@only("postgresql")
+@only("postgresql", "mysql")
 def test_a_user_who_may_read_some_columns_gets_those(database, mirror, admin):
-    user = database.url.rpartition("/")[2]
+    user = f"u{database.url[-12:]}"
+    sign_in = "PASSWORD" if database.kind == "postgresql" else "IDENTIFIED BY"
     database.run(
         "CREATE TABLE t (id int PRIMARY KEY, name text, email text, salary int)",
         "INSERT INTO t VALUES (1, 'a', 'b', 2)",
-        f"CREATE USER {user}; GRANT SELECT (id, name, email) ON t TO {user}",
+        f"CREATE USER {user} {sign_in} 'pw'",
+        f"GRANT SELECT (id, name, email) ON t TO {user}",
     )
-    assert mirror(database.url.replace("postgres@", f"{user}@"), "db") == {"t": 1}
+    assert mirror(re.sub(r"\w+@", f"{user}:pw@", database.url), "db") == {"t": 1}
+    assert admin.workspace.definitions().datasets["t"].key == ("id",)
     mirror("db", exclude=["t.email"])
     assert warehouse.query(admin, "FROM t").rows == [(1, "a")]

@@ -33,14 +33,14 @@ def test_from_nothing_to_a_warehouse_past_a_table_that_fails(database, bynine, t
     said = bynine("mirror", url, "--name", "shop", "--zone", "UTC", status=1)
     assert "locked failed" in said and "permission denied" in said
     assert "bynine mirror shop --skip locked" in said
-    for found in ("secrets: users.password", "data: users.email", "date: users.updated_at"):
+    for found in ("secrets: users.password", "data: users.email"):
         assert found in said
     assert PASSWORD not in f"{printed}{said}"
 
     result = bynine("mirror", url, "--skip", "locked", "--json")
     assert (result["run"], result["status"], result["job"]) == (2, "succeeded", "shop")
     assert [[t[k] for k in ("table", "key", "cursor", "rows")] for t in result["tables"]] == [
-        ["users", ["id"], None, 2]
+        ["users", ["id"], "updated_at", 2]
     ]
 
 

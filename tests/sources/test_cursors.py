@@ -9,7 +9,8 @@ from core import warehouse
 from core.errors import InputError
 from core.model.requests import ExtractRequest
 from core.model.sources import Dataset
-from core.sources import Selection, profiling
+from core.sources import Selection
+from core.sources.survey.outline import outline
 from core.warehouse.base import WriterLease
 from tests.support.databases import only
 from tests.support.helpdesk import on_duckdb
@@ -193,8 +194,8 @@ def test_lists_epochs_and_dates_are_suggested(database):
         "CREATE TABLE u (id int, updated_at bigint, updates int)",
         "INSERT INTO u VALUES (1, 1740830400000, 3)",
     )
-    found = profiling.outline(database.source(zone=None))
+    found = outline(database.source(zone=None))
     assert (found.cursor, found.types) == (("modified", "created"), {"born": "date"})
-    found = profiling.outline(database.source(table="u"))
+    found = outline(database.source(table="u"))
     assert found.cursor == "updated_at"
     assert found.types == ({} if database.kind == "sqlite" else {"updated_at": "epoch"})

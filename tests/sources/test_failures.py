@@ -12,7 +12,7 @@ from sqlalchemy import make_url
 from core import sources
 from core.errors import BynineError, InputError
 from core.model.sources import Dataset
-from core.sources import catalog, sqlite_file
+from core.sources import sqlite_file, survey
 from tests.support.databases import Database, only
 from tests.support.processes import free_port, wait_for
 from tests.support.servers import program, running_mariadb
@@ -232,7 +232,7 @@ def test_sqlite_is_read_on_one_connection_if_a_writer_comes_between_two(database
 def test_tls_that_is_required_is_never_dropped(database):
     database.fill(1)
     url = f"{database.url}?ssl-mode=REQUIRED"
-    for attempt in (Database("mysql", url).read, lambda: catalog.tables(make_url(url))):
+    for attempt in (Database("mysql", url).read, lambda: survey.table_names(make_url(url))):
         with pytest.raises(BynineError, match="SSL"):
             attempt()
 

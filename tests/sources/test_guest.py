@@ -11,7 +11,7 @@ from sqlalchemy import make_url
 from core import sources, warehouse
 from core.errors import BynineError, TransientError
 from core.model.requests import ExtractRequest
-from core.sources import catalog, waiting
+from core.sources import survey, waiting
 from core.store import runs
 from core.store.workspace import Workspace
 from core.warehouse.base import WriterLease
@@ -32,8 +32,8 @@ def test_a_pool_of_one_connection_is_left_as_it_was(database):
     with pgbouncer(database.address) as url:
         pooled = Database(database.reader, url)
         before = pooled.run(SETTINGS)
-        assert catalog.tables(make_url(pooled.url)) == ["t"]
-        assert catalog.indexes(make_url(pooled.url), "t").unique == []
+        assert survey.table_names(make_url(pooled.url)) == ["t"]
+        assert survey.describe(make_url(pooled.url), "t").unique == []
         assert len(pooled.ids()) == 50_000
         with pytest.raises(BynineError, match="division by zero"):
             pooled.read(query="SELECT 1 / (id - 9) AS id FROM t")

@@ -11,6 +11,7 @@ from sqlalchemy import make_url
 from core import sources
 from core.errors import BynineError, InputError
 from core.sources import Selection, profiling
+from core.sources.survey.outline import outline
 from tests.support.databases import only
 
 
@@ -78,7 +79,7 @@ def test_a_user_who_may_read_only_some_columns_loads_them(database, clock):
     with pytest.raises(InputError, match=r"no column 'custmer'|`exclude` is misspelt"):
         limited.read(exclude=["password", "custmer"])
 
-    found = profiling.outline(limited.source())
+    found = outline(limited.source())
     assert (found.columns, found.is_partial) == (["id", "customer"], True)
     database.run("ALTER TABLE t ADD at timestamp NULL", f"GRANT SELECT (at) ON t TO {user}")
     health = profiling.cursor_health(limited.source(cursor="at", exclude="password"), clock())

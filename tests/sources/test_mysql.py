@@ -7,7 +7,8 @@ from pymysql.protocol import FieldDescriptorPacket
 from sqlalchemy import make_url
 
 from core.errors import BynineError, InputError
-from core.sources import catalog, dialects, profiling
+from core.sources import dialects, survey
+from core.sources.survey.outline import outline
 from tests.support.databases import Database, only
 
 pytestmark = only("mysql")
@@ -19,7 +20,7 @@ def test_an_invisible_primary_key_is_read_and_suggested(database):
         "INSERT INTO t VALUES ('a')",
     )
     assert database.read(key=["my_row_id"]).to_pylist() == [{"my_row_id": 1, "name": "a"}]
-    assert profiling.outline(database.source()).key == ("my_row_id",)
+    assert outline(database.source()).key == ("my_row_id",)
 
 
 def test_a_vector_arrives_as_its_bytes(database, monkeypatch):
@@ -46,7 +47,7 @@ def test_testing_a_connection_takes_a_password_that_is_not_ascii(database):
         "FLUSH PRIVILEGES",
         f"GRANT SELECT ON t TO {user} IDENTIFIED BY 'é東京'",
     )
-    assert catalog.tables(url.set(username=user, password="é東京")) == ["t"]
+    assert survey.table_names(url.set(username=user, password="é東京")) == ["t"]
 
 
 def test_tls_is_asked_for_in_any_of_the_usual_ways(database):
@@ -56,7 +57,7 @@ def test_tls_is_asked_for_in_any_of_the_usual_ways(database):
         with pytest.raises(BynineError, match="SSL is required"):
             Database("mysql", f"{database.url}?{option}").read()
         with pytest.raises(BynineError, match="SSL is required"):
-            catalog.tables(make_url(f"{database.url}?{option}"))
+            survey.table_names(make_url(f"{database.url}?{option}"))
     for option in ("ssl=false", "ssl-mode=DISABLED", "ssl-mode=PREFERRED"):
         assert Database("mysql", f"{database.url}?{option}").ids() == [1]
     verified = dialects.with_pymysql_tls(make_url("mysql://?ssl-mode=VERIFY_CA&ssl_ca=a"))
@@ -72,4 +73,4 @@ def test_an_option_that_cannot_be_followed_is_named(database):
         with pytest.raises(InputError, match=said):
             Database("mysql", f"{database.url}?{option}").read()
         with pytest.raises(InputError, match=said):
-            catalog.tables(make_url(f"{database.url}?{option}"))
+            survey.table_names(make_url(f"{database.url}?{option}"))

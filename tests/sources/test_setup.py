@@ -8,6 +8,7 @@ from core.errors import BynineError, InputError
 from core.model.sources import Dataset, Slice
 from core.services import connections, definitions
 from core.sources import profiling
+from core.sources.survey.outline import DatasetSuggestion
 from core.store import key_values
 from tests.support.databases import only
 from tests.support.processes import free_port
@@ -38,7 +39,7 @@ def test_tables_are_listed_and_a_key_cursor_and_slice_column_suggested(desk, adm
         "tenant_id",
     )
     view = connections.outline(admin, Dataset(connection="desk", table="recent"))
-    assert view == profiling.DatasetSuggestion(["id", "ModifiedAt"], (), "ModifiedAt", None)
+    assert view == DatasetSuggestion(["id", "ModifiedAt"], (), "ModifiedAt", None)
     rows = connections.preview(admin, TICKETS)
     assert len(rows) == 4
     assert (rows[0]["id"], rows[0]["ModifiedAt"]) == ("1", "2025-03-01 09:00:00 UTC")

@@ -19,7 +19,7 @@ from core.engine import step_state
 from core.errors import BynineError, InputError, TransientError
 from core.model.requests import ExtractRequest
 from core.services import packages, requests, warehouse
-from core.sources import Selection, catalog
+from core.sources import Selection, survey
 from tests.support.databases import Database
 from tests.support.processes import wait_for
 from tests.support.tds import PASSWORD, self_signed, sql_server  # noqa: F401
@@ -301,10 +301,13 @@ def test_with_no_row_versions_a_query_needs_a_key_a_lock_or_consent(server):
 
 
 def test_tables_and_keys_are_listed(server):
-    assert catalog.tables(make_url(server.url)) == ["t", "sales.a"]
-    found = catalog.indexes(make_url(server.url), "t")
-    assert found.unique == [("id",)]
-    assert found.statement_for("at") == "CREATE INDEX [t_at_idx] ON [t] ([at]);"
+    assert survey.table_names(make_url(server.url)) == ["t", "sales.a"]
+    server.columns = {"id": "int", "at": "datetime2", "since": "datetime2"}
+    server.facts = {"since": "period"}
+    found = survey.describe(make_url(server.url), "t")
+    assert (found.key, found.naive) == (("id",), ["at"])
+    missing = survey.missing_indexes(make_url(server.url), "t", ["id", "at"])
+    assert missing == ["CREATE INDEX [t_at_idx] ON [t] ([at]);"]
     with pytest.raises(InputError, match=r"no table 'sales.b'. Did you mean 'sales.a'"):
         source(server).read(table="sales.b")
 

@@ -10,7 +10,7 @@ from sqlalchemy import make_url
 from core import sources
 from core.errors import BynineError
 from core.model.sources import Dataset
-from core.sources import Selection, catalog
+from core.sources import Selection, survey
 from tests.support.processes import wait_for
 from tests.support.sql_server import LIVE, SqlServer
 
@@ -71,10 +71,10 @@ def test_odd_names_views_and_keys(live):
         ):
             connection.execute(statement)
     url = make_url(live.url)
-    assert catalog.tables(url) == ["o'd d", "v"]
-    found = catalog.indexes(url, "o'd d")
-    assert (found.unique, found.leading) == ([("select", "a b")], {"select", "t"})
-    assert catalog.indexes(url, "v") is None
+    assert survey.table_names(url) == ["o'd d", "v"]
+    found = survey.describe(url, "o'd d")
+    assert (found.unique, found.indexed) == ([("select", "a b")], {"select", "t"})
+    assert survey.describe(url, "v").is_view
     assert live.read(table="dbo.o'd d").to_pylist() == [{"a b": 1, "select": 2, "t": None}]
     assert live.ids(table="v") == [1]
 

@@ -64,6 +64,11 @@ class StandIn(ThreadingTCPServer):
                 (name, False, *((None, None) if name in self.untraced else (name, 1)))
                 for name in self.columns
             ]
+        if "c.is_nullable" in sql:
+            return ["int", "nvarchar", "bit", "nvarchar", "int"], [
+                (1, name, False, kind, int(self.facts.get(name) == "period"))
+                for name, kind, *_ in described
+            ]
         if "sys.columns WHERE" in sql:
             if "is_hidden = 0" in sql:
                 described = [each for each in described if self.facts.get(each[0]) != "internal"]

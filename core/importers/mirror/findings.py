@@ -4,7 +4,6 @@ from collections.abc import Iterable
 
 from core.importers.mirror import sensitive
 from core.importers.mirror.proposal import Mirrored
-from core.sources.profiling import likeliest_cursor
 
 
 def sensitive_columns(tables: Iterable[Mirrored], kind: str) -> list[str]:
@@ -19,22 +18,16 @@ def sensitive_columns(tables: Iterable[Mirrored], kind: str) -> list[str]:
     ]
 
 
-def unproven_cursors(tables: Iterable[Mirrored]) -> list[str]:
-    """Columns named like a cursor, which nothing in the database keeps up to date."""
-    return [
-        f"{each.table.name}.{column}"
-        for each in tables
-        if each.dataset.key and not each.dataset.cursor
-        if (column := likeliest_cursor(each.table.times))
-    ]
-
-
 def filtered_tables(tables: Iterable[Mirrored]) -> list[str]:
     return [each.table.name for each in tables if each.table.is_filtered]
 
 
 def without_tenant(tables: Iterable[Mirrored]) -> list[str]:
     return [each.table.name for each in tables if not each.dataset.slice_column]
+
+
+def key_of(each: Mirrored) -> str:
+    return ", ".join(each.dataset.key) or "none: replaced whole"
 
 
 def sliced_by(each: Mirrored) -> str:

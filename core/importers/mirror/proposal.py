@@ -14,6 +14,7 @@ from core.model.sources import Dataset
 from core.model.steps import ExtractStep, Layer
 from core.model.validation import merged, validated
 from core.sources.survey import Table
+from core.sources.survey.suggestions import likely_cursor
 from core.text import listed
 
 
@@ -136,19 +137,21 @@ def _without_overlap(
 
 def _dataset(connection: str, table: Table) -> Dataset:
     source: dict[str, Any] = {"query": table.own_rows} if table.own_rows else {"table": table.name}
-    if table.readable != table.columns:
+    if table.is_partly_readable:
         source["columns"] = table.readable
-    cursor = next((each for each in table.tracked if table.key and each in table.readable), None)
+    cursor = likely_cursor(table) if table.key else None
     return Dataset(connection=connection, key=table.key, cursor=cursor, **source)
 
 
 def _with_columns(dataset: Dataset, table: Table, options: Options) -> Dataset:
     fields: dict[str, Any] = {}
-    if dataset.key and not dataset.cursor:
-        fields["cursor"] = next(iter(choice.matching_columns(table, options.cursors)), None)
+    if dataset.key and (named := choice.matching_columns(table, options.cursors)):
+        fields["cursor"] = named[0]
     if options.exclude:
         hidden = choice.matching_columns(table, options.exclude)
         fields["mask"] = {name: how for name, how in dataset.mask.items() if name not in hidden}
+        if "cursor" not in fields:  # nobody has to know which column was taken for one
+            fields["cursor"] = [name for name in dataset.cursors if name not in hidden]
         if dataset.columns is None:
             later = choice.later_columns(table, options.exclude)
             fields["exclude"] = [*dataset.exclude, *hidden, *later]

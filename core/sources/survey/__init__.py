@@ -1,39 +1,63 @@
-"""Every table of a database with its key, cursor and foreign keys, as its catalogue has them."""
+"""What a database's catalogue says of its tables, for the mirror and the dataset form alike."""
 
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 
 from sqlalchemy import URL
 
-from core.errors import InputError
-from core.sources import dialects
-from core.sources.mssql.connection import Connection as MssqlConnection
 from core.sources.reader import has_native_reader
 from core.sources.registry import open_snapshot, translate_errors
-from core.sources.sqlite_file import Database
 from core.sources.survey import mssql, postgres, reflected, sqlite
-from core.sources.survey.model import ForeignKey, Survey, Table
+from core.sources.survey.model import Catalogue, ForeignKey, Survey, Table
 
-__all__ = ["ForeignKey", "Survey", "Table", "survey"]
+__all__ = ["ForeignKey", "Survey", "Table", "describe", "missing_indexes", "survey", "table_names"]
 
 
 def survey(url: URL) -> Survey:
-    with translate_errors(url):
-        with ExitStack() as closing:
-            found = _tables(url, closing)
-        with ExitStack() as closing:
-            has_naive = any(table.naive for table in found)
-            zone = open_snapshot(url, closing).server_zone() if has_naive else None
-    return Survey({each.name: each for each in found if not each.name.startswith("_bynine")}, zone)
+    """Every table with its columns, key and foreign keys."""
+    with _catalogue(url) as catalogue:
+        found = [each for each in catalogue.tables() if not each.name.startswith("_bynine")]
+    zone = None
+    if any(table.naive for table in found):
+        with translate_errors(url), ExitStack() as closing:
+            zone = open_snapshot(url, closing).server_zone()
+    return Survey({each.name: each for each in found}, zone)
 
 
-def _tables(url: URL, closing: ExitStack) -> list[Table]:
+def table_names(url: URL) -> list[str]:
+    """Tables and views, named as a dataset names them."""
+    with _catalogue(url) as catalogue:
+        return catalogue.names()
+
+
+def describe(url: URL, name: str) -> Table:
+    """One table or view, by any name that a dataset may give it."""
+    with _catalogue(url) as catalogue:
+        return catalogue.table(name)
+
+
+def missing_indexes(url: URL, name: str, columns: Iterable[str]) -> list[str]:
+    """A statement for each column that no index starts with. A view cannot be given any."""
+    with _catalogue(url) as catalogue:
+        table = catalogue.table(name)
+        if table.is_view:
+            return []
+        return [catalogue.index_statement(table, c) for c in columns if c not in table.indexed]
+
+
+@contextmanager
+def _catalogue(url: URL) -> Iterator[Catalogue]:
     backend = url.get_backend_name()
-    if backend == "sqlite":
-        return sqlite.tables(Database(url, closing))
-    if backend in ("mysql", "mariadb") and not url.database:
-        raise InputError("The URL names no database. Write it as mysql://user@host/DATABASE.")
-    if backend == "mssql" and has_native_reader(url):
-        return mssql.tables(MssqlConnection(url, closing))
-    if backend == "postgresql" and has_native_reader(url):
-        return postgres.tables(dialects.connect(url, closing))
-    return reflected.tables(dialects.connect(url, closing))
+    with translate_errors(url), ExitStack() as closing:
+        if backend == "sqlite":
+            yield sqlite.SqliteCatalogue(url, closing)
+        elif not has_native_reader(url):
+            yield reflected.ReflectedCatalogue(url, closing)
+        elif backend == "postgresql":
+            yield postgres.PostgresCatalogue(url, closing)
+        elif backend == "mssql":
+            yield mssql.MssqlCatalogue(url, closing)
+        else:
+            from core.sources.survey.mysql import MysqlCatalogue  # its driver is optional
+
+            yield MysqlCatalogue(url, closing)

@@ -1,8 +1,22 @@
-"""What a survey learns of each table."""
+"""What a survey learns of each table, and what each kind of database provides for that."""
 
-from collections.abc import Collection, Iterable, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import NamedTuple
+
+from core.sources.reader import TableName
+
+
+class Kind(Enum):
+    """As much of a column's type as it takes to suggest a cursor."""
+
+    INSTANT = auto()
+    NAIVE_TIME = auto()  # a timestamp that carries no zone
+    DATE = auto()
+    INTEGER = auto()
+    OTHER = auto()
 
 
 class ForeignKey(NamedTuple):
@@ -15,15 +29,15 @@ class ForeignKey(NamedTuple):
 class Table:
     name: str  # as a dataset names it
     qualified: str = ""  # with its schema, which a dataset may also give
+    place: TableName | None = None  # as SQL names it, if that is more than `name`
     is_view: bool = False  # or anything else whose rows are kept elsewhere
     is_filtered: bool = False  # by row-level security, for this user
-    columns: list[str] = field(default_factory=list)
+    kinds: dict[str, Kind] = field(default_factory=dict)  # of each column, in order
     unreadable: list[str] = field(default_factory=list)  # by this user
+    hides_columns: bool = False  # it has others too, which this user is not even shown
     required: set[str] = field(default_factory=set)  # NOT NULL
-    times: list[str] = field(default_factory=list)  # timestamp columns
-    naive: list[str] = field(default_factory=list)  # those of them that carry no zone
-    key: tuple[str, ...] = ()
-    tracked: list[str] = field(default_factory=list)  # set by the database at every update
+    unique: list[tuple[str, ...]] = field(default_factory=list)  # the primary key first
+    indexed: set[str] = field(default_factory=set)  # the columns that an index starts with
     foreign_keys: list[ForeignKey] = field(default_factory=list)
     rows: int | None = None  # an estimate
     part_of: list[str] = field(default_factory=list)  # the tables that show its rows too
@@ -31,9 +45,43 @@ class Table:
     has_extended_children: bool = False  # which have columns or parents that it lacks
 
     @property
+    def columns(self) -> list[str]:
+        return list(self.kinds)
+
+    @property
     def readable(self) -> list[str]:
         """With no right to any column it has them all, so that its load says what is wrong."""
-        return [each for each in self.columns if each not in self.unreadable] or self.columns
+        return [each for each in self.kinds if each not in self.unreadable] or self.columns
+
+    @property
+    def is_partly_readable(self) -> bool:
+        return self.hides_columns or self.readable != self.columns
+
+    @property
+    def naive(self) -> list[str]:
+        return self.of_kind(Kind.NAIVE_TIME)
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        """The first unique index that cannot be empty. Another lets any number of NULLs in."""
+        usable = self.required.intersection(self.readable)
+        return next((each for each in self.unique if usable.issuperset(each)), ())
+
+    def of_kind(self, *kinds: Kind) -> list[str]:
+        """The readable columns of these kinds."""
+        return [each for each in self.readable if self.kinds[each] in kinds]
+
+    def add_column(self, name: str, kind: Kind, *, is_required: bool) -> None:
+        self.kinds[name] = kind
+        if is_required:
+            self.required.add(name)
+
+    def add_index(self, columns: Sequence[str | None], *, is_unique: bool) -> None:
+        """One that covers every row. Add the likeliest key first. An expression is None."""
+        if columns and columns[0]:
+            self.indexed.add(columns[0])
+        if is_unique and columns and all(columns):
+            self.unique.append(tuple(filter(None, columns)))
 
 
 @dataclass(frozen=True)
@@ -42,6 +90,27 @@ class Survey:
     server_zone: str | None  # None for UTC
 
 
-def best_key(unique: Iterable[Sequence[str]], required: Collection[str]) -> tuple[str, ...]:
-    """The first that cannot be empty. A unique index lets any number of NULLs in."""
-    return next((tuple(each) for each in unique if each and set(each) <= set(required)), ())
+class Catalogue(ABC):
+    """One database's catalogue, over an open connection."""
+
+    create_index = "CREATE INDEX"
+
+    @abstractmethod
+    def names(self) -> list[str]:
+        """Of every table and view, without the cost of describing them."""
+
+    @abstractmethod
+    def tables(self) -> list[Table]:
+        """One that cannot be described has no columns, and its load will say what is wrong."""
+
+    @abstractmethod
+    def table(self, name: str) -> Table:
+        """Raises if there is none. Its foreign keys may be left out."""
+
+    @abstractmethod
+    def quote(self, name: str) -> str: ...
+
+    def index_statement(self, table: Table, column: str) -> str:
+        place = table.place or TableName(None, table.name)
+        index = self.quote(f"{place.name[:30]}_{column[:28]}_idx")
+        return f"{self.create_index} {index} ON {place.sql(self.quote)} ({self.quote(column)});"

@@ -1,87 +1,94 @@
-"""The tables of any database that SQLAlchemy can reflect, and what MySQL says besides."""
+"""The tables of any database that SQLAlchemy can reflect."""
 
 import warnings
-from contextlib import suppress
-from dataclasses import astuple
+from contextlib import ExitStack, suppress
+from typing import Any
 
-from sqlalchemy import Connection, Inspector, inspect, types
+from sqlalchemy import URL, inspect, types
 from sqlalchemy.exc import SAWarning, SQLAlchemyError
 
 from core.errors import InputError
-from core.sources import catalog, dialects
-from core.sources.survey import triggers
-from core.sources.survey.model import ForeignKey, Table, best_key
+from core.sources import dialects
+from core.sources.survey.model import Catalogue, ForeignKey, Kind, Table
 
-_ON_UPDATE = """
-    SELECT table_name, column_name FROM information_schema.columns
-    WHERE table_schema = DATABASE() AND LOCATE('on update', LOWER(extra))"""
-_TRIGGERS = """
-    SELECT event_object_table, action_statement FROM information_schema.triggers
-    WHERE trigger_schema = DATABASE() AND event_manipulation = 'UPDATE'
-        AND action_timing = 'BEFORE'"""
-_ROWS = (
-    "SELECT table_name, table_rows FROM information_schema.tables WHERE table_schema = DATABASE()"
-)
-_CASCADES = """
-    SELECT table_name FROM information_schema.referential_constraints
-    WHERE constraint_schema = DATABASE() AND (
-        update_rule NOT IN ('RESTRICT', 'NO ACTION') OR LEFT(delete_rule, 3) = 'SET')"""
+_SYSTEM_SCHEMAS = {"information_schema", "sys", "guest"}
+_MYSQL = ("mysql", "mariadb")  # on which a schema is another database
 
 
-def tables(connection: Connection) -> list[Table]:
-    inspector, found = inspect(connection), []
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", SAWarning)  # of types and indexes that it does not know
-        for name in catalog.reflected_tables(inspector):
-            found.append(Table(name))
-            with suppress(SQLAlchemyError, InputError):  # its load will say what is wrong
-                _describe(inspector, found[-1])
-    if connection.dialect.name in ("mysql", "mariadb"):
-        _add_mysql(connection, {each.name: each for each in found})
-    return found
+class ReflectedCatalogue(Catalogue):
+    def __init__(self, url: URL, closing: ExitStack) -> None:
+        self._inspector = inspect(dialects.connect(url, closing))
+        self._dialect = self._inspector.dialect
+        if self._dialect.name == "postgresql":
+            self.create_index = "CREATE INDEX CONCURRENTLY"
 
+    def quote(self, name: str) -> str:
+        return dialects.quoted_for(self._dialect, name)
 
-def _describe(inspector: Inspector, table: Table) -> None:
-    table.is_view = table.name in inspector.get_view_names()  # known even if it is broken
-    schema, name = astuple(dialects.find_table(inspector, table.name))
-    table.qualified = f"{schema or inspector.default_schema_name}.{name}"
-    table.is_view = name in inspector.get_view_names(schema)
-    is_mysql = inspector.dialect.name in ("mysql", "mariadb")
-    for column in inspector.get_columns(name, schema):
-        each, kind = column["name"], column["type"]
-        table.columns.append(each)
-        table.required.update([] if column["nullable"] else [each])
-        if isinstance(kind, types.DateTime):
-            table.times.append(each)
-            is_zoned = kind.timezone or (is_mysql and isinstance(kind, types.TIMESTAMP))
-            table.naive += [] if is_zoned else [each]
-    if table.is_view:
-        return
-    unique = [
-        [each or "" for each in index["column_names"]]
-        for index in inspector.get_indexes(name, schema)
-        if index["unique"]
-        and not any(o.endswith("_where") for o in index.get("dialect_options", ()))
-    ]
-    primary = inspector.get_pk_constraint(name, schema)["constrained_columns"]
-    table.key = tuple(primary) or best_key(sorted(unique, key=len), table.required)
-    for key in inspector.get_foreign_keys(name, schema):
-        other = key["referred_schema"]
-        prefix = "" if other in (None, inspector.default_schema_name) else f"{other}."
-        own, referred = tuple(key["constrained_columns"]), tuple(key["referred_columns"])
-        table.foreign_keys.append(ForeignKey(own, prefix + key["referred_table"], referred))
+    def names(self) -> list[str]:
+        inspector = self._inspector
+        if (listed := dialects.listed_tables(inspector)) is not None:
+            return listed
+        found = self._names_in(None)
+        for schema in [] if self._dialect.name in _MYSQL else inspector.get_schema_names():
+            if schema.lower() not in _SYSTEM_SCHEMAS and schema != inspector.default_schema_name:
+                found += [f"{schema}.{name}" for name in self._names_in(schema)]
+        return found
 
+    def tables(self) -> list[Table]:
+        found = [Table(name) for name in self.names()]
+        for table in found:
+            with suppress(SQLAlchemyError, InputError):
+                self._describe(table)
+        return found
 
-def _add_mysql(connection: Connection, found: dict[str, Table]) -> None:
-    def ask(sql: str) -> list[tuple[Table, object]]:
-        rows = connection.exec_driver_sql(sql).all()
-        return [(found[row[0]], row[-1]) for row in rows if row[0] in found]
+    def table(self, name: str) -> Table:
+        self._describe(table := Table(name))
+        return table
 
-    for table, column in ask(_ON_UPDATE):
-        table.tracked += [] if table.is_view else [str(column)]
-    for table, body in ask(_TRIGGERS):
-        table.tracked += triggers.assigned(str(body), table.times)
-    for table, count in ask(_ROWS):
-        table.rows = count if isinstance(count, int) and count else None
-    for table, _ in ask(_CASCADES):  # what a foreign key changes fires no trigger, and no stamp
-        table.tracked = []
+    def _names_in(self, schema: str | None) -> list[str]:
+        inspector = self._inspector
+        names = [*inspector.get_table_names(schema), *inspector.get_view_names(schema)]
+        if self._dialect.name == "postgresql":
+            names += inspector.get_materialized_view_names(schema)
+        return sorted(names)
+
+    def _describe(self, table: Table) -> None:
+        inspector = self._inspector
+        table.is_view = table.name in inspector.get_view_names()  # known even if it is broken
+        table.place = dialects.find_table(inspector, table.name)
+        schema, name = table.place.schema, table.place.name
+        table.qualified = f"{schema or inspector.default_schema_name}.{name}"
+        table.is_view = name in inspector.get_view_names(schema)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", SAWarning)  # of types and indexes that it does not know
+            for column in inspector.get_columns(name, schema):
+                kind = self._kind(column["type"])
+                table.add_column(column["name"], kind, is_required=not column["nullable"])
+            if not table.is_view:
+                self._add_keys(table, name, schema)
+
+    def _kind(self, declared: types.TypeEngine[Any]) -> Kind:
+        if isinstance(declared, types.DateTime):
+            is_mysqls_instant = self._dialect.name in _MYSQL and isinstance(
+                declared, types.TIMESTAMP
+            )
+            return Kind.INSTANT if declared.timezone or is_mysqls_instant else Kind.NAIVE_TIME
+        if isinstance(declared, types.Date):
+            return Kind.DATE
+        return Kind.INTEGER if isinstance(declared, types.Integer) else Kind.OTHER
+
+    def _add_keys(self, table: Table, name: str, schema: str | None) -> None:
+        inspector = self._inspector
+        primary = inspector.get_pk_constraint(name, schema)["constrained_columns"]
+        table.add_index(primary, is_unique=True)
+        table.required.update(primary)
+        indexes = inspector.get_indexes(name, schema)
+        for index in sorted(indexes, key=lambda each: len(each["column_names"])):
+            if not any(option.endswith("_where") for option in index.get("dialect_options", ())):
+                table.add_index(index["column_names"], is_unique=index["unique"])
+        for key in inspector.get_foreign_keys(name, schema):
+            other = key["referred_schema"]
+            prefix = "" if other in (None, inspector.default_schema_name) else f"{other}."
+            own, referred = tuple(key["constrained_columns"]), tuple(key["referred_columns"])
+            table.foreign_keys.append(ForeignKey(own, prefix + key["referred_table"], referred))

@@ -2,33 +2,47 @@
 
 import re
 from collections import defaultdict
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 from adbc_driver_manager import Error as AdbcError
+from sqlalchemy import URL
 
 from core.sources.sqlite_file import Database
-from core.sources.survey import triggers
-from core.sources.survey.model import ForeignKey, Table, best_key
+from core.sources.survey.model import Catalogue, ForeignKey, Kind, Table
 from core.sql import quoted
 
+# The first match wins. A file has no clock of its own, so its times never need a zone.
+_KINDS = [("DATETIME|TIMESTAMP", Kind.INSTANT), ("^DATE$", Kind.DATE), ("INT", Kind.INTEGER)]
 
-def tables(database: Database) -> list[Table]:
-    listed = database.rows(
-        "SELECT name, type FROM pragma_table_list WHERE schema = 'main' AND type <> 'shadow' "
-        r"AND name NOT LIKE 'sqlite\_%' ESCAPE '\' ORDER BY name"
-    )
-    found = {name.lower(): Table(name, is_view=kind != "table") for name, kind in listed}
-    for table in found.values():
-        with suppress(AdbcError, OSError):  # a broken view, whose load will say why
-            _add_columns(database, table)
-    for table in found.values():
-        _add_foreign_keys(database, table, found)
-    for name, sql in database.rows(
-        "SELECT tbl_name, sql FROM sqlite_master WHERE type = 'trigger'"
-    ):
-        if owner := found.get(name.lower()):
-            owner.tracked += triggers.updated(sql, owner.name, owner.columns)
-    return list(found.values())
+
+class SqliteCatalogue(Catalogue):
+    def __init__(self, url: URL, closing: ExitStack) -> None:
+        self._database = Database(url, closing)
+
+    def quote(self, name: str) -> str:
+        return quoted(name)
+
+    def names(self) -> list[str]:
+        return sorted(self._database.tables())
+
+    def tables(self) -> list[Table]:
+        listed = self._database.rows(
+            "SELECT name, type FROM pragma_table_list WHERE schema = 'main' AND type <> 'shadow' "
+            r"AND name NOT LIKE 'sqlite\_%' ESCAPE '\' ORDER BY name"
+        )
+        found = {name.lower(): Table(name, is_view=kind != "table") for name, kind in listed}
+        for table in found.values():
+            with suppress(AdbcError, OSError):  # a broken view
+                _add_columns(self._database, table)
+        for table in found.values():
+            _add_foreign_keys(self._database, table, found)
+        return list(found.values())
+
+    def table(self, name: str) -> Table:
+        self._database.table(name)  # which raises if there is none
+        table = Table(name, is_view=self._database.kind_of(name) not in ("table", "keyed"))
+        _add_columns(self._database, table)
+        return table
 
 
 def _add_columns(database: Database, table: Table) -> None:
@@ -36,21 +50,22 @@ def _add_columns(database: Database, table: Table) -> None:
     columns = database.rows(
         f'SELECT name, type, "notnull", pk FROM pragma_table_xinfo({literal}) WHERE hidden <> 1'
     )
-    table.columns = [each for each, *_ in columns]
-    table.required = {each for each, _, is_required, _ in columns if is_required}
-    # A time may be kept as text or as a number, too.
-    table.times = [each for each, kind, *_ in columns if not re.search("(?i)^date$|blob", kind)]
+    for column, declared, is_required, _ in columns:
+        kind = next((k for pattern, k in _KINDS if re.search(pattern, declared, re.I)), Kind.OTHER)
+        table.add_column(column, kind, is_required=is_required)
     primary = [each for _, each in sorted((pk, each) for each, *_, pk in columns if pk)]
     # Even a primary key may hold NULL here.
     is_null = " OR ".join(f"{quoted(each)} IS NULL" for each in primary)
     if primary and not database.rows(f"SELECT 1 FROM {name} WHERE {is_null} LIMIT 1"):
         table.required.update(primary)
-    unique = [
-        [each or "" for *_, each in database.rows(f"PRAGMA index_info({quoted(index)})")]
+    table.add_index(primary, is_unique=True)
+    indexes = [
+        ([each for *_, each in database.rows(f"PRAGMA index_info({quoted(index)})")], is_unique)
         for _, index, is_unique, _, is_partial in database.rows(f"PRAGMA index_list({name})")
-        if is_unique and not is_partial
+        if not is_partial
     ]
-    table.key = best_key([primary, *sorted(unique, key=len)], table.required)
+    for names, is_unique in sorted(indexes, key=lambda each: len(each[0])):
+        table.add_index(names, is_unique=is_unique)
 
 
 def _add_foreign_keys(database: Database, table: Table, found: dict[str, Table]) -> None:

@@ -116,18 +116,18 @@ def _filtered(form: Form[Any], source: Source, proposed: Proposal) -> bool:
     if source.connection.filtered or not tables:
         return False
     st.warning(
-        f"**Row-level security applies to this user:** {_named(tables)}. Their loads are refused, "
-        "since rows may be missing. Connect as a role that has BYPASSRLS, or tick the box below.",
+        f"**Row-level security may hide rows from this user** in {_named(tables)}. Such a load "
+        "is refused, unless you connect as a role that has BYPASSRLS or tick the box below.",
         icon=":material/visibility_off:",
     )
     return form.field(st.checkbox)("Filtered: take only what this user is shown")
 
 
 def _columns(form: Form[Any], proposed: Proposal, options: Options) -> Options:
-    tables, choose = proposed.draft.tables, form.field(st.multiselect)
+    tables = proposed.draft.tables
     secret = findings.sensitive_columns(tables, sensitive.SECRET)
     personal = findings.sensitive_columns(tables, sensitive.PERSONAL)
-    exclude, cursors = [], []
+    exclude = []
     if secret or personal:
         lines = [
             f"**These look like {what}:** {_named(names)}."
@@ -135,23 +135,14 @@ def _columns(form: Form[Any], proposed: Proposal, options: Options) -> Options:
             if names
         ]
         st.warning("  \n".join(lines), icon=":material/shield:")
-        exclude = choose(
+        exclude = form.field(st.multiselect)(
             "Columns to leave out",
             [*secret, *personal],
             placeholder="Choose columns",
             help="They are never read. To hash one instead, edit its dataset afterwards.",
             width=560,
         )
-    if unproven := findings.unproven_cursors(tables):
-        cursors = choose(
-            "Columns that your application sets at every change",
-            unproven,
-            placeholder="None: those tables are replaced whole",
-            help="As cursors they speed up loads. But nothing in the database keeps them up to "
-            "date, and a change that misses one waits days for the daily verification.",
-            width=560,
-        )
-    return options.model_copy(update={"exclude": tuple(exclude), "cursors": tuple(cursors)})
+    return options.model_copy(update={"exclude": tuple(exclude)})
 
 
 def _row(each: Mirrored, is_sliced: bool) -> dict[str, str]:
@@ -159,8 +150,8 @@ def _row(each: Mirrored, is_sliced: bool) -> dict[str, str]:
     return {
         "Table": each.table.name,
         "In the warehouse": each.step,
-        "Key": ", ".join(each.dataset.key) or "none",
-        "Cursor": ", ".join(each.dataset.cursors) or "none: replaced whole",
+        "Key": findings.key_of(each),
+        "Cursor": ", ".join(each.dataset.cursors) or "none",
         **({"Slice": findings.sliced_by(each)} if is_sliced else {}),
         "Left out": ", ".join(hidden),
     }
