@@ -2,6 +2,7 @@
 
 import errno
 import logging
+import os
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
@@ -10,6 +11,8 @@ from typing import Literal
 logger = logging.getLogger("bynine")
 
 ABANDONED_READ = "bynine-abandoned-read"  # the name of a thread that waits for a driver to give up
+
+_FULL_DISK = (errno.ENOSPC, errno.EDQUOT)
 
 _last_said: dict[str, str] = {}
 
@@ -63,12 +66,16 @@ class ForbiddenError(BynineError):
 def can_pass(error: BaseException | None) -> bool:
     """Whether trying again later may work: the error says so, or a full disk is behind it."""
     while error is not None:
-        if isinstance(error, BynineError) and error.can_pass:
-            return True
-        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        if error.can_pass if isinstance(error, BynineError) else _is_full_disk(error):
             return True
         error = error.__cause__
     return False
+
+
+def _is_full_disk(error: BaseException) -> bool:
+    """DuckDB gives no code, but quotes the system's words for it."""
+    code = error.errno if isinstance(error, OSError) else None
+    return any(code == full or os.strerror(full) in str(error) for full in _FULL_DISK)
 
 
 def check_confirmed(effects: Sequence[str], confirmed: Collection[str] | None) -> None:

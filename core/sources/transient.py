@@ -90,14 +90,13 @@ _REFUSED_WORDS = r"authentication failed|no password supplied|pg_hba\.conf"
 def can_pass(error: Exception, url: URL) -> bool:
     """Whether trying again later may work."""
     cause = getattr(error, "orig", None) or error
-    if _needs_a_person(cause):
+    if is_transient(error, url) or _own_code(cause, url) in _LASTING_CODES.get(_kind(url), ()):
+        return True
+    # MySQL gives 42000 to bad SQL, and also to some of the codes above.
+    if _needs_a_person(cause) or _sqlstate(cause) == "42000":
         return False
-    return (
-        is_transient(error, url)
-        or _sqlstate(cause).startswith(_LASTING_SQLSTATES)
-        or _own_code(cause, url) in _LASTING_CODES.get(_kind(url), ())
-        or re.search(_LASTING_WORDS, str(cause), re.I) is not None
-    )
+    is_listed = _sqlstate(cause).startswith(_LASTING_SQLSTATES)
+    return is_listed or re.search(_LASTING_WORDS, str(cause), re.I) is not None
 
 
 def is_transient(error: Exception, url: URL) -> bool:

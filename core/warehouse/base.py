@@ -37,6 +37,12 @@ class WarehouseError(BynineError):
     """The warehouse is out of reach, or refused a statement."""
 
 
+class BusyError(WarehouseError):
+    """Somebody else holds a lock or the file, and may let go."""
+
+    can_pass = True
+
+
 class StatementError(WarehouseError):
     """The statement itself is at fault."""
 

@@ -15,7 +15,7 @@ from core.errors import unknown
 from core.sql import quoted
 from core.store.workers import SILENCE
 from core.warehouse import damage, ownership
-from core.warehouse.base import OWN_TABLES, WarehouseError, WriterLease
+from core.warehouse.base import OWN_TABLES, BusyError, WarehouseError, WriterLease
 from core.warehouse.duckdb import memory
 from core.warehouse.duckdb.lock import PauseWatch, Queue, Ticket
 
@@ -231,16 +231,14 @@ class SharedFile:
         found = re.search(r"PID (\d+)", self._refusal)
         who = f"process {found[1]}" if found else "another process"
         if waited > MAX_WAIT_SECONDS:
-            raise WarehouseError(
+            raise BusyError(
                 f"{self.path} is still held by {who}. A DuckDB file admits one process at a time, "
                 "so tools that stay connected need a PostgreSQL warehouse."
             )
         if not found or self._paused.seconds(pid := int(found[1])) <= MAX_PAUSE_SECONDS:
             return
         if lease.fence is None or not self._queue.was_last_opened_by(pid):
-            raise WarehouseError(
-                f"{self.path} is held by {who}, which is paused. Resume or end it."
-            )
+            raise BusyError(f"{self.path} is held by {who}, which is paused. Resume or end it.")
         lease.confirm()
         lease.log(f"Ending {who}: a paused bynine that holds the warehouse file.")
         self._paused.end(pid)

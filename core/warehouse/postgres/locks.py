@@ -9,7 +9,7 @@ from typing import Any
 import psycopg
 
 from core.timing.durations import about
-from core.warehouse.base import WarehouseError, WriterLease
+from core.warehouse.base import BusyError, WriterLease
 
 ATTEMPT_SECONDS = 0.2
 # Autovacuum gives way only to somebody who has waited a whole second.
@@ -38,8 +38,8 @@ SELECT EXISTS (
 """
 
 
-class LockTimeoutError(WarehouseError):
-    can_pass = True
+class LockTimeoutError(BusyError):
+    """A statement gave up waiting for a lock."""
 
 
 def setting(seconds: float, scope: str = "SESSION") -> str:

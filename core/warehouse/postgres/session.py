@@ -14,6 +14,7 @@ from sqlalchemy import URL
 
 from core import libpq
 from core.model.sources import DEFAULT_LOCK_TIMEOUT
+from core.sources import transient
 from core.warehouse.base import StatementError, WarehouseError, WriterLease
 from core.warehouse.damage import LostError
 from core.warehouse.ownership import OLD_FENCES, TABLES
@@ -79,7 +80,9 @@ class Session:
                 raise WarehouseError(f"The warehouse {libpq.NEEDS_SESSIONS}")
         except psycopg.Error as error:
             kind = LostError if database_is_gone(self.url, error) else WarehouseError
-            raise kind(f"The warehouse cannot be reached: {error}") from error
+            failure = kind(f"The warehouse cannot be reached: {error}")
+            failure.can_pass = kind is not LostError and transient.can_pass(error, self.url)
+            raise failure from error
         fence = self._lease.fence
         name = "bynine" if fence is None else f"bynine {fence} {self.owner_mark}"
         statements = [*_SETTINGS, f"SET application_name = {literal(name)}"]
@@ -160,7 +163,9 @@ class Session:
             yield
         except psycopg.Error as error:
             self._lease.check()
-            raise _translated(error) from error
+            failure = _translated(error)
+            failure.can_pass = failure.can_pass or transient.can_pass(error, self.url)
+            raise failure from error
 
 
 def _translated(error: psycopg.Error) -> WarehouseError:
