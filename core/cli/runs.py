@@ -48,7 +48,7 @@ def list_runs(
                     and each.finished_at
                     and about(each.finished_at - each.started_at),
                     None if each.rows is None else f"{each.rows:,}",
-                    each.requested_by,
+                    f"recovery of run {each.recovers}" if each.recovers else each.requested_by,
                 ]
                 for each in found
             ),

@@ -67,6 +67,10 @@ def list_problems(
 def _paragraph(problem: problems.ProblemReport) -> str:
     run = f", run {problem.run}" if problem.run else ""
     lines = [*problem.text.splitlines(), problem.holding_up]
+    if problem.next_try_at:
+        lines.append(f"bynine tries again on {show(problem.next_try_at, 'UTC')}.")
+    elif problem.is_recovering:
+        lines.append("bynine is trying again now.")
     if problem.is_notice:
         lines.append(f"To dismiss it: bynine problems --dismiss {problem.id}")
     heading = f"{problem.title} (since {show(problem.since, 'UTC')}{run})"

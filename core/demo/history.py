@@ -7,25 +7,27 @@ from pathlib import Path
 from random import Random
 
 from core.demo import helpdesk
-from core.engine import in_process, submit
+from core.engine import in_process, scheduler, submit
 from core.errors import BynineError
 from core.planning.starts import plan_starts
-from core.store.runs import SCHEDULER, Status
+from core.store import job_state
+from core.store.runs import SCHEDULER, Run, Status
 from core.store.workspace import Workspace
 from core.timing.windows import Window
 
 # Eleven starts: a forecast needs ten, and each one adds to the wait for the demo.
 LENGTH = timedelta(hours=88)
 
-_OUTAGE = 1  # the position of the start that finds the source down
+# The start before the last finds the source down, and so does recovery's first try.
+_OUTAGE = timedelta(minutes=2)
 
 
 def replay(workspace: Workspace, job: str, source: Path, past: Window, random: Random) -> None:
     """Run the job at each of the plan's starts, with the source changing in between."""
-    since = past.start
-    for position, start in enumerate(plan_starts(workspace.definitions(), past)):
+    since, starts = past.start, list(plan_starts(workspace.definitions(), past))
+    for start in starts:
         helpdesk.change(source, since, start.at, random)
-        since, is_down = start.at, position == _OUTAGE
+        since, is_down = start.at, start is starts[-2]
         with clock_at(workspace, start.at), _missing(source) if is_down else nullcontext():
             with workspace.store.write() as session:
                 run = submit.job(
@@ -37,9 +39,27 @@ def replay(workspace: Workspace, job: str, source: Path, past: Window, random: R
                     schedule=start.schedule,
                 )
             run = in_process.finish(workspace, run.id)
-        if run.status is not Status.SUCCEEDED and not is_down:
+        if is_down:
+            run = _recover(workspace, run, source, start.at + _OUTAGE)
+        if run.status is not Status.SUCCEEDED:
             raise BynineError(f"The demo's job {job} failed. {run.error}")
     helpdesk.change(source, since, past.end, random)
+
+
+def _recover(workspace: Workspace, run: Run, source: Path, down_until: datetime) -> Run:
+    """Make each try when the scheduler would, and return the last run."""
+    while True:
+        with workspace.store.read() as session:
+            due = job_state.of_job(session, run.job).recover_at
+        if due is None:
+            return run
+        with clock_at(workspace, due), _missing(source) if due < down_until else nullcontext():
+            with workspace.store.write() as session:
+                state = job_state.of_job(session, run.job)
+                queued = scheduler.start_recovery(workspace, session, state)
+            run = in_process.finish(workspace, queued.id) if queued else run
+        if due >= down_until:
+            return run
 
 
 @contextmanager

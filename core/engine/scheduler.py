@@ -36,7 +36,9 @@ def tick(workspace: Workspace) -> list[Run]:
         definitions, now = workspace.definitions(session), workspace.now()
         fresh = [] if definitions in _aligned else _align_all(session, definitions, now)
         fired = [_fire(workspace, session, state, now) for state in _due(session, now)]
-        fired += [_recover(workspace, session, each) for each in _recoveries_due(session, now)]
+        fired += [
+            start_recovery(workspace, session, each) for each in _recoveries_due(session, now)
+        ]
         _spread(definitions, fresh)
     _aligned.add(definitions)
     return [run for run in fired if run]
@@ -52,6 +54,32 @@ def set_paused(workspace: Workspace, session: Session, job: str, paused: bool) -
         _align(definitions, state, workspace.now())
         session.add(state)
         submit.wake_on_commit(session)
+
+
+def start_recovery(workspace: Workspace, session: Session, state: JobState) -> Run | None:
+    """Queue the job's next try, if it still has something to bring and the job is free."""
+    now, state.recover_at = workspace.now(), None
+    if busy := [run for run in runs.unfinished(session, state.job) if run.due_at <= now]:
+        _give_way(workspace, session, state, busy)
+        return None  # the end of the last of them books the next try
+    behind = recovery_runs.book_next_try(workspace, session, state, timedelta())
+    if behind is None or (state.next_at and state.recover_at == state.next_at):
+        return None
+    state.recovery_tries += 1
+    if not behind.steps:  # another job has yet to bring the inputs
+        state.recover_at = now + timing.pause_after(state.recovery_tries)
+        return None
+    first, state.recover_at = session.get(Run, state.recovers), None
+    run = submit.job(
+        workspace,
+        session,
+        state.job,
+        requested_by=SCHEDULER,
+        reason=f"Recovery of run {state.recovers}, try {state.recovery_tries}",
+        schedule=first.schedule if first else None,
+    )
+    run.recovers = state.recovers
+    return run
 
 
 def _due(session: Session, now: datetime) -> list[JobState]:
@@ -118,7 +146,7 @@ def _fire(workspace: Workspace, session: Session, state: JobState, now: datetime
     if ahead or len(unfinished) > submit.MAX_WAITING:
         run_state.skip(session, state.job, due, now, (ahead or unfinished)[0])
         return None
-    # This start takes over from any recovery. `_recover` decides how long it waits for a try.
+    # This start takes over from any recovery. `_give_way` decides how long it waits for a try.
     state.recover_at = now if any(run.recovers for run in unfinished) else None
     return submit.job(
         workspace,
@@ -129,32 +157,6 @@ def _fire(workspace: Workspace, session: Session, state: JobState, now: datetime
         due_at=due.at,
         schedule=due.schedule,
     )
-
-
-def _recover(workspace: Workspace, session: Session, state: JobState) -> Run | None:
-    """Queue the job's next try, if it still has something to bring and the job is free."""
-    now, state.recover_at = workspace.now(), None
-    if busy := [run for run in runs.unfinished(session, state.job) if run.due_at <= now]:
-        _give_way(workspace, session, state, busy)
-        return None  # the end of the last of them books the next try
-    behind = recovery_runs.book_next_try(workspace, session, state, timedelta())
-    if behind is None or (state.next_at and state.recover_at == state.next_at):
-        return None
-    state.recovery_tries += 1
-    if not behind.steps:  # another job has yet to bring the inputs
-        state.recover_at = now + timing.pause_after(state.recovery_tries)
-        return None
-    first, state.recover_at = session.get(Run, state.recovers), None
-    run = submit.job(
-        workspace,
-        session,
-        state.job,
-        requested_by=SCHEDULER,
-        reason=f"Recovery of run {state.recovers}, try {state.recovery_tries}",
-        schedule=first.schedule if first else None,
-    )
-    run.recovers = state.recovers
-    return run
 
 
 def _give_way(workspace: Workspace, session: Session, state: JobState, busy: list[Run]) -> None:

@@ -22,6 +22,7 @@ class Recovery:
     run: int  # the one that fell short
     since: datetime  # when it began. Recovery brings what it should have brought
     obstacle: Obstacle
+    problems: tuple[int, ...]  # the ids of the open problems behind it
     tries: int  # so far, with any that is under way
     next_at: datetime | None  # None while a try is under way
     ends_at: datetime  # when the data should arrive, if that try works

@@ -100,6 +100,11 @@ class Health:
         """The tables that met the problem, and those that a run left out because of it."""
         return sorted(self._links.get(problem.id, {}))
 
+    def jobs_linked_to(self, problem: Problem) -> set[str]:
+        """The jobs that build those tables."""
+        jobs_of = self.lineage.jobs_of_table
+        return {job for table in self.tables_linked_to(problem) for job in jobs_of[table]}
+
     def held_up_by(self, problem: Problem) -> set[str]:
         """The tables that met the problem or were skipped for it, and all that build on them."""
         return self._held_up[problem.id]

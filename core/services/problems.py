@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from core.errors import InputError, NotFoundError
+from core.freshness.recovery import Recovery
 from core.model.problems import ProblemKind
 from core.monitoring import problem_text
 from core.monitoring.freshness import FreshnessReader
@@ -28,6 +29,8 @@ class ProblemReport:
     tables: list[str]  # that it holds up, directly or through their inputs
     sites: list[str]  # that wait for those
     can_pass: bool  # whether it may pass with no person's help
+    is_recovering: bool  # bynine is trying again by itself
+    next_try_at: datetime | None  # None while a try is under way
     is_notice: bool  # it holds nothing up, and can be dismissed
 
     @property
@@ -56,6 +59,8 @@ def listing(caller: Caller) -> list[ProblemReport]:
                 tables=sorted(reader.health.held_up_by(each)),
                 sites=sites.for_problem(each),
                 can_pass=each.can_pass,
+                is_recovering=bool(recoveries := _recoveries(reader, each)),
+                next_try_at=min((r.next_at for r in recoveries if r.next_at), default=None),
                 is_notice=each.kind.is_notice,
             )
             for each in found
@@ -75,3 +80,10 @@ def dismiss(caller: Caller, problem_id: int) -> None:
         if problem.closed_at is None:
             problems.close(session, problem, caller.workspace.now())
             caller.audit(session, "dismiss", f"{problem.kind} {problem.subject}", text=problem.text)
+
+
+def _recoveries(reader: FreshnessReader, problem: Problem) -> list[Recovery]:
+    """Those that are waiting this problem out."""
+    jobs = reader.health.jobs_linked_to(problem) if problem.can_pass else ()
+    found = (reader.job(job).recovery for job in jobs)
+    return [each for each in found if each and problem.id in each.problems]

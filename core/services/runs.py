@@ -40,6 +40,7 @@ class RunReport:
     error: str | None
     warnings: list[str]
     rerun_of: int | None
+    recovers: int | None
 
     @classmethod
     def of(cls, run: Run) -> "RunReport":

@@ -30,6 +30,7 @@ class RunFilter:
     requested_by: str = ""  # any part of the name
     until: datetime | None = None
     routine: bool = True  # include the scheduled successes of indicators and of frequent jobs
+    recoveries: bool = True  # include recovery runs, besides the runs that they recover
 
 
 def search(
@@ -51,6 +52,8 @@ def search(
         query = query.where(_NOTABLE)
     if frequent and not wanted.routine:
         query = query.where(~_routine_of(frequent))
+    if not wanted.recoveries:
+        query = query.where(col(Run.recovers).is_(None))
     if wanted.job:
         query = query.where(Run.job == wanted.job)
     if wanted.status:
@@ -67,10 +70,10 @@ def search(
 
 
 def counts_since(session: Session, since: datetime, frequent: Collection[str]) -> dict[Status, int]:
-    """By status: the runs since then that were not routine, and all that have not ended."""
+    """By status: the runs since then, but for routine and recovery runs, and all unfinished."""
     counted = select(Run.status, func.count())
     ended = select(_unindexed(Run.status), func.count()).where(_NOTABLE, Run.requested_at >= since)
-    ended = ended.where(~_routine_of(frequent))
+    ended = ended.where(~_routine_of(frequent), col(Run.recovers).is_(None))
     found = {Status(status): n for status, n in session.exec(ended.group_by(text("1")))}
     unfinished = counted.where(col(Run.status).in_(UNFINISHED)).group_by(col(Run.status))
     return found | {Status(status): n for status, n in session.exec(unfinished)}

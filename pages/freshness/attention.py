@@ -11,6 +11,7 @@ from pages.freshness.site_filter import REFRESH_SECONDS
 from pages.widgets import set_aside as set_aside_files
 from pages.widgets import viewer
 from pages.widgets.navigation import page_link, run_link, table_link
+from pages.widgets.run_text import when
 from pages.widgets.text import plain
 
 _MAX_SHOWN, _MAX_FOLDED = 4, 50
@@ -28,7 +29,10 @@ def show() -> None:
     steps = {file.step for file in files}
     found = [p for p in found if not (p.kind is ProblemKind.SET_ASIDE and p.subject in steps)]
     with st.container(border=True, gap="xsmall", key="attention"):
-        st.subheader(":red[:material/notifications_active:] Needs you", anchor=False)
+        if files or requests or not all(problem.is_recovering for problem in found):
+            st.subheader(":red[:material/notifications_active:] Needs you", anchor=False)
+        else:
+            st.subheader(":blue[:material/autorenew:] Recovering", anchor=False)
         for problem in found[:_MAX_SHOWN]:
             _problem(problem)
         if more := found[_MAX_SHOWN:]:
@@ -47,6 +51,10 @@ def _problem(problem: ProblemReport) -> None:
     with st.container(horizontal=True, wrap=False, vertical_alignment="center", gap="xsmall"):
         ago = about(viewer.caller().workspace.now() - problem.since)
         lines = [shortened(problem.text.partition("\n")[0], _MAX_TEXT), problem.holding_up]
+        if problem.next_try_at:
+            lines.append(f"bynine tries again on {when(problem.next_try_at, seconds=False)}.")
+        elif problem.is_recovering:
+            lines.append("bynine is trying again now.")
         st.markdown(
             f"**{plain(problem.title)}** &nbsp; :gray[:small[{ago} ago]]"
             + "".join(f"  \n:small[{plain(line)}]" for line in lines if line),

@@ -5,12 +5,14 @@ from typing import Any
 
 import streamlit as st
 
-from core.services import definitions, runs
+from core.services import definitions, episodes, runs
+from core.services.episodes import Episode
 from core.services.runs import Run, RunFilter, RunKind, Status
 from core.text import counted
 from core.timing.durations import about
 from core.timing.zones import day_start
 from pages.charts import bars
+from pages.history import episode as episode_view
 from pages.history import run as run_view
 from pages.widgets import cells, lists, navigation, pager, status, viewer
 from pages.widgets.address import bound, given
@@ -88,6 +90,7 @@ def _filters() -> RunFilter:
         requested_by=who.strip(),
         until=day_start(last + timedelta(days=1), viewer.zone()) if last else None,
         routine=routine,
+        recoveries=bool(word),  # otherwise each is shown with the run that it recovers
     )
 
 
@@ -111,8 +114,10 @@ def _runs(wanted: RunFilter) -> None:
         lambda before, limit: runs.history(caller, wanted, before=before, limit=limit),
     )
     if found:
-        _timeline(found)
-        _table(found)
+        recoveries = episodes.of_runs(caller, found)
+        tries = [run for each in recoveries.values() for run in each.tries]
+        _timeline(list({run.id: run for run in (*found, *tries)}.values()))
+        _table(found, recoveries)
     else:
         st.info("No run matches. Clear a filter, or include routine runs.")
     pager.buttons("history")
@@ -155,7 +160,7 @@ def _timeline(found: list[Run]) -> None:
     )
 
 
-def _table(found: list[Run]) -> None:
+def _table(found: list[Run], recoveries: dict[int, Episode]) -> None:
     now, reruns = viewer.caller().workspace.now(), runs.latest_reruns(viewer.caller(), found)
     lists.show(
         [
@@ -167,7 +172,7 @@ def _table(found: list[Run]) -> None:
                 "Took": took(run, now),
                 "Rows": run.rows,
                 "Requested by": run.requested_by,
-                "Note": _note(run, reruns.get(run.id)),
+                "Note": _note(run, reruns.get(run.id), recoveries.get(run.id)),
             }
             for run in found
         ],
@@ -181,6 +186,8 @@ def _status(run: Run) -> cells.Cell:
     return cells.status(run.status, status.word(run.status) + times)
 
 
-def _note(run: Run, rerun: int | None) -> str:
+def _note(run: Run, rerun: int | None, episode: Episode | None) -> str:
     note = (run.error or run.reason or run.schedule or "").partition("\n")[0]
+    if episode and not run.recovers:
+        note = f"{episode_view.note(episode)} {note if run.error else ''}".strip()
     return f"Rerun as run {rerun}. {note}".strip() if rerun else note

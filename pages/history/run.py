@@ -4,13 +4,13 @@ import streamlit as st
 
 from core.errors import InputError
 from core.model.requests import ExtractRequest
-from core.services import runs, tables
+from core.services import episodes, runs, tables
 from core.services.runs import SCHEDULER, LogLine, Run, RunDetail, RunKind, Status, StepRun
 from core.text import counted, listed
 from core.timing.dates import zone_city
 from core.timing.windows import BEGINNING
 from core.timing.zones import local
-from pages.history import actions, dbt, verification
+from pages.history import actions, dbt, episode, verification
 from pages.widgets import address, checks, gantt, run_table, status, viewer
 from pages.widgets.run_text import count_words, step_state, took, when
 from pages.widgets.text import errors_shown, plain
@@ -52,6 +52,8 @@ def _run(run_id: int, was_over: bool) -> None:
     if run.kind is RunKind.VERIFY and run.status is Status.SUCCEEDED:
         verification.show(detail)
     actions.show(detail)
+    if found := episodes.of_runs(viewer.caller(), [run]).get(run.id):
+        episode.show(found, run)
     _proofs(detail)
     checks.results(detail.steps)
     if detail.steps:
@@ -183,6 +185,8 @@ def _note(run: Run, step: StepRun) -> str:
     if step.reused_from:
         return f"Done by run {step.reused_from}"
     if step.status is Status.SKIPPED:
+        if run.recovers and run.status is Status.SUCCEEDED:
+            return "Not run"
         return "Not run" if run.parsed_options.is_partial else "Held back by the failure"
     notes = [f"Try {step.failures + 1}"] if step.failures else []
     if step.status is Status.RUNNING and step.expected_rows:

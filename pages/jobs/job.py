@@ -11,7 +11,7 @@ from core.services.runs import RunDetail, RunOptions, Stage, StepRun
 from core.text import listed
 from core.timing.durations import about
 from pages.charts import graph
-from pages.jobs import advice, durations, trigger
+from pages.jobs import advice, durations, recovery, trigger
 from pages.widgets import address, checks, clicks, gantt, navigation, set_aside, status, viewer
 from pages.widgets.run_text import step_state, took, trigger_words, when
 from pages.widgets.text import errors_shown, plain
@@ -75,6 +75,8 @@ def _live(name: str) -> None:
     left, right = st.columns(2)
     with left, st.card("Next starts", caption=plain(trigger_words(found.job.trigger))):
         _starts(found)
+        if not found.job.external:
+            recovery.show(name)
     with right, st.card("Latest run"):
         _latest(found)
     if found.job.external:

@@ -20,6 +20,12 @@ _KINDS: dict[TriggerKind, tuple[str, str]] = {
     "manual": ("Manual", "Only when asked."),
 }
 
+_RECOVERY = {
+    "If a site waits for the job": None,
+    "Always": True,
+    "Never": False,
+}
+
 
 @forms.dialog("Change the trigger", live=True)
 def dialog(form: Form[None], name: str, job: Job) -> None:
@@ -33,7 +39,16 @@ def dialog(form: Form[None], name: str, job: Job) -> None:
         format_func=lambda each: _KINDS[each][0],
         captions=[_KINDS[each][1] for each in kinds],
     )
-    fields = {"trigger": _fields(form, kind, old, schedules)}
+    fields: dict[str, object] = {"trigger": _fields(form, kind, old, schedules)}
+    if not job.external:
+        chosen = form.field(st.selectbox)(
+            "Recover by itself",
+            list(_RECOVERY),
+            list(_RECOVERY.values()).index(job.recover),
+            help="After a failure that can pass, such as a source that is down, bynine tries again "
+            "after 1, 2, 4 and 8 minutes, and then every 15, until the next start.",
+        )
+        fields["recover"] = _RECOVERY[chosen]
     st.caption("`bynine apply` sets it back unless you change the workspace file too.")
     if form.button("Save", type="primary"):
         with form.saving(f"Changed the trigger of {name}."):

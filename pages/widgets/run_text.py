@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from core.freshness.recovery import Recovery
 from core.model.jobs import Trigger
 from core.services.runs import Run, Status, StepRun
 from core.timing.dates import show, zone_city
@@ -30,6 +31,15 @@ def step_state(step: StepRun) -> str:
     if step.status is Status.QUEUED and step.attempts:
         return "retrying" if step.failures else "waiting"
     return step.status
+
+
+def recovery_sentence(recovery: Recovery) -> str:
+    if recovery.next_at is None:
+        said = f"Try {recovery.tries} is under way."
+    else:
+        next_try = when(recovery.next_at, seconds=False)
+        said = f"{recovery.obstacle.capitalize()}, so bynine tries again on {next_try}."
+    return said if recovery.is_enough else f"{said} That alone cannot bring all of the data."
 
 
 def trigger_words(trigger: Trigger) -> str:

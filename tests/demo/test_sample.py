@@ -6,7 +6,7 @@ from random import Random
 from sqlmodel import select
 
 from core.demo import helpdesk, sample
-from core.services import coverage, sites
+from core.services import coverage, episodes, sites
 from core.store import runs
 from core.store.runs import SCHEDULER, Run
 from tests.support.clock import at
@@ -24,7 +24,8 @@ def test_the_demo_is_a_company_with_a_history_and_the_readmes_figure(tmp_path):
 
         with workspace.store.read() as session:
             own = session.exec(select(Run).where(Run.job == "global").order_by(Run.id)).all()
-        assert [run.status for run in own[:4]] == ["succeeded", "failed", "succeeded", "succeeded"]
+        assert [run.status for run in own[-4:]] == ["failed", "failed", "succeeded", "succeeded"]
+        assert episodes.of_runs(admin, own)[own[-4].id].recovered_by.id == own[-2].id
         assert {run.requested_by for run in own} == {SCHEDULER}
         assert own[0].finished_at < workspace.now() - timedelta(hours=24)
         assert own[-1].data_through >= own[-1].due_at and not own[-1].warnings

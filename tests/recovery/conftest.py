@@ -81,3 +81,11 @@ def company(workspace, clock, define):
     made.define()
     made.run_until("2025-03-11T15:00Z")
     return made
+
+
+@pytest.fixture
+def down(company):
+    """The shop is down from the start at 16:00Z, and the rest of that run takes no time."""
+    company.minutes["people"] = company.minutes["staff"] = 0
+    company.take_down("orders")
+    return company

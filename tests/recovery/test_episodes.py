@@ -34,14 +34,6 @@ def test_a_short_outage_is_mended_by_a_run_of_only_what_is_behind(company, admin
     assert problems.listing(admin) == []
 
 
-@pytest.fixture
-def down(company):
-    """The shop is down from the start at 16:00Z, and the rest of that run takes no time."""
-    company.minutes["people"] = company.minutes["staff"] = 0
-    company.take_down("orders")
-    return company
-
-
 def test_pauses_grow_to_15_minutes_until_the_next_start_takes_over(down):
     down.run_until("2025-03-12T00:04Z")
     starts, found = down.starts(), down.runs()
@@ -135,6 +127,18 @@ def test_nothing_is_rebuilt_until_a_replica_has_what_a_site_needs(company, admin
     look, rebuild = ["orders"], ["orders", "sales"]
     assert [company.ran(run) for run in company.runs()[1:]] == [look, look, rebuild, look, rebuild]
     assert site(admin, "Singapore").status == "ready"
+
+
+def test_tenants_get_no_package_for_each_look_at_a_replica(company, admin):
+    text = (PLAN + PIPELINE).replace('["sales", "staff"]', '["sales", "send"]')
+    company.define('[steps.send]\nlayer = "ods"\nextract = "orders"\nformat = "csv"', text)
+    company.faults = dict.fromkeys(["orders", "send"], "2025-03-11T14:00Z")
+    company.run_until("2025-03-11T17:02Z")
+    company.faults.clear()
+    company.run_until("2025-03-11T23:00Z")
+    tries = [company.ran(run) for run in company.runs()[1:]]
+    assert tries == [["orders"], ["orders", "sales"], ["send"]]
+    assert site(admin, "Tokyo").status == "ready"
 
 
 def test_a_program_with_no_needs_runs_again_only_once_data_has_come(company):

@@ -21,14 +21,8 @@ def is_blip(reader: FreshnessReader, problem: Problem) -> bool:
     if problem.closed_at:
         job = problem.job or ""
         return job in definitions.jobs and owed.recovers(definitions, job)
-    jobs = {
-        job
-        for name in health.tables_linked_to(problem)
-        for job in health.lineage.jobs_of_table[name]
-    }
-    verdicts = [
-        _is_in_time(reader, problem, job) for job in jobs if owed.recovers(definitions, job)
-    ]
+    jobs = (job for job in health.jobs_linked_to(problem) if owed.recovers(definitions, job))
+    verdicts = [_is_in_time(reader, problem, job) for job in jobs]
     return reader.recoveries.has_engine and True in verdicts and False not in verdicts
 
 

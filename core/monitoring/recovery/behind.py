@@ -43,7 +43,7 @@ class Behind:
     @cached_property
     def steps(self) -> set[str]:
         """What a recovery run has to do if all goes well. It may be empty."""
-        first = self._to_try | self._to_rebuild
+        first = {name for name in self._to_try if not self._can_wait(name)} | self._to_rebuild
         return self._graph.downstream(first & self._own, self._own) - self._stopped
 
     @cached_property
@@ -125,6 +125,21 @@ class Behind:
                 self._owed, through.get(name), [through.get(n) for n in self._graph.inputs[name]]
             )
         }
+
+    def _can_wait(self, name: str) -> bool:
+        """Whether a step that makes packages may leave it to a table's step to watch its source.
+
+        Each of its tries sends every tenant a package, even if the source has nothing new.
+        """
+        if name in self._unbuilt or not self._makes_packages(name):
+            return False
+        own = {problem.id for problem in self._met.get(name, ())}
+        watchers = (each for each in self._to_try & self._own if not self._makes_packages(each))
+        return any(problem.id in own for each in watchers for problem in self._met.get(each, ()))
+
+    def _makes_packages(self, name: str) -> bool:
+        step = self._definitions.steps[name]
+        return isinstance(step, ExtractStep) and step.format is not None
 
     def _may_bring_more(self, name: str) -> bool:
         step, met = self._definitions.steps[name], self._met.get(name, [])

@@ -78,8 +78,16 @@ class RecoveryReader:
             if running:  # a try that has fallen short leaves out its other steps
                 wanted = (self._now if is_try else running.ends_at) + timing.pause_after(tries)
             next_at, ends_at = self._next_try(state, behind, wanted, runtime)
-        obstacle = self._obstacle(behind)
-        return Recovery(first, since, obstacle, tries, next_at, ends_at, behind.is_enough)
+        return Recovery(
+            run=first,
+            since=since,
+            obstacle=self._obstacle(behind),
+            problems=tuple(each.id for each in behind.causes),
+            tries=tries,
+            next_at=next_at,
+            ends_at=ends_at,
+            is_enough=behind.is_enough,
+        )
 
     def _next_try(
         self, state: JobState, behind: Behind, wanted: datetime, runtime: timedelta
