@@ -4,6 +4,7 @@ import pytest
 
 from core import processes
 from core.engine import attempt
+from core.steps import program
 from tests.support.engine import job, log, python, step
 from tests.support.servers import on_both_stores
 from tests.support.steps import run_now
@@ -50,7 +51,10 @@ def test_since_takes_the_start_from_the_warehouse(define, workspace, newest, sta
 
 
 @on_both_stores
-def test_output_is_logged_without_secrets_and_the_last_line_explains_a_failure(define, workspace):
+def test_output_is_logged_without_secrets_and_the_last_line_explains_a_failure(
+    define, workspace, monkeypatch
+):
+    monkeypatch.setattr(program, "_SYSTEM_ENCODING", "utf-8")  # a code page would read any byte
     code = (
         "import sys\n"
         "sys.stdout.buffer.write(b'caf\\xc3\\xa9 \\xff\\x00\\r\\n\\x1b[31mhunter2hunter2\\n')\n"

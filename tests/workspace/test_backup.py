@@ -12,6 +12,7 @@ from core.model.roles import Role
 from core.services import audit, definitions, jobs, maintenance, packages, runs, warehouse
 from core.services.access import Caller
 from core.store.workspace import Workspace
+from core.warehouse.duckdb.file import shared
 from tests.support.company import TENANTS, two_tenants
 from tests.support.servers import on_both_stores
 
@@ -142,6 +143,7 @@ def test_a_file_where_the_warehouse_belongs_stops_a_restore(admin, define, tmp_p
     )
     runs.finish(admin, jobs.start(admin, "one").id)
     maintenance.backup(admin, tmp_path / "saved.zip")
+    shared(tmp_path / "own.duckdb")._close_if_unused()  # Windows cannot delete an open file
     (tmp_path / "own.duckdb").unlink()
     (tmp_path / "own.duckdb.wal").unlink(missing_ok=True)
     (tmp_path / "own.duckdb").write_bytes(b"damaged")
