@@ -4,11 +4,13 @@ It runs no SQL. It knows one table, `t`, and answers a SELECT with the listed co
 The formats are from Microsoft's specification, MS-TDS.
 """
 
+import ctypes
 import re
 import socket
 import ssl
 import struct
 import subprocess
+import sys
 import threading
 from contextlib import suppress
 from datetime import date, datetime
@@ -322,6 +324,12 @@ def self_signed(tmp_path_factory):
 
 @pytest.fixture
 def sql_server(self_signed):
+    if sys.platform == "linux":
+        try:
+            for library in ("libltdl.so.7", "libgssapi_krb5.so.2"):
+                ctypes.CDLL(library)
+        except OSError:
+            pytest.skip(f"Microsoft's driver needs {library}, which is not installed")
     with StandIn(self_signed) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
