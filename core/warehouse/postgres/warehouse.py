@@ -1,6 +1,5 @@
 """The warehouse on PostgreSQL."""
 
-import time
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from itertools import islice
@@ -20,7 +19,6 @@ from core.warehouse.base import (
     OWN_TABLES,
     TEMPORARY,
     Checksum,
-    FencedError,
     SeveralStatementsError,
     StatementError,
     TextResult,
@@ -28,7 +26,7 @@ from core.warehouse.base import (
     WarehouseError,
     WriterLease,
 )
-from core.warehouse.postgres import dependents, in_place, locks, reshape
+from core.warehouse.postgres import dependents, in_place, locks, reshape, sole_writer
 from core.warehouse.postgres.session import Session
 from core.warehouse.postgres.text_forms import PostgresTextForms
 from core.warehouse.sql import literal, name_list
@@ -39,7 +37,6 @@ if TYPE_CHECKING:
 
     from core.warehouse.base import Scan
 
-_LOCK_CLASS = 0x62796E39
 _COPY_ROWS = 8192
 _NEW = f"{TEMPORARY}new"
 _AS_TEXT = f"{TEMPORARY}as_text"
@@ -84,7 +81,7 @@ class PostgresWarehouse(Warehouse):
     def make_own_tables(self) -> None:
         """Make the schema too if need be, and upgrade what bynine 0.1 left."""
         self.execute("BEGIN")
-        self.execute(f"SELECT pg_advisory_xact_lock({_LOCK_CLASS}, 0)")
+        self.execute(f"SELECT pg_advisory_xact_lock({sole_writer.LOCK_CLASS}, 0)")
         try:
             # Even with IF NOT EXISTS, this would need the right to make schemas.
             if not self.rows("SELECT FROM pg_namespace WHERE nspname = ?", [self.schema]):
@@ -334,40 +331,8 @@ class PostgresWarehouse(Warehouse):
         with suppress(psycopg.Error):
             self._connection.rollback()
 
-    @contextmanager
-    def _sole_writer(self, table: str, fence: int) -> Iterator[None]:
-        key, wait = crc32(f"{self.schema}.{table}".encode()) >> 1, None
-        while not self.value(f"SELECT pg_try_advisory_lock({_LOCK_CLASS}, {key})"):
-            if self._oust_older(table, key, fence):
-                time.sleep(0.05)
-            else:
-                wait = wait or self._session.wait_for(table)
-                with self._errors():
-                    wait.pause()
-        try:
-            yield
-        finally:
-            with suppress(psycopg.Error):  # the lock ends with the connection in any case
-                self._connection.execute(f"SELECT pg_advisory_unlock({_LOCK_CLASS}, {key})")
-
-    def _oust_older(self, table: str, key: int, fence: int) -> bool:
-        """End the session of this workspace's earlier writer, if that is who has the table."""
-        writer = self.rows(
-            "SELECT pid, CAST(split_part(application_name, ' ', 2) AS BIGINT) "
-            "FROM pg_locks JOIN pg_stat_activity USING (pid) "
-            f"WHERE locktype = 'advisory' AND classid = {_LOCK_CLASS} AND objid = {key} "
-            "AND datname = current_database() AND application_name ~ '^bynine [0-9]+ ' "
-            f"AND split_part(application_name, ' ', 3) = {literal(self._session.owner_mark)}"
-        )
-        if not writer:
-            return False
-        [(pid, their_fence)] = writer
-        if their_fence > fence:
-            raise FencedError(table)
-        if their_fence < fence:
-            self.lease.confirm()
-            self.execute(f"SELECT pg_terminate_backend({pid})")
-        return bool(their_fence < fence)
+    def _sole_writer(self, table: str, fence: int) -> AbstractContextManager[None]:
+        return sole_writer.holding(self, self._session, table, fence)
 
 
 def _changed_rows(cursor: psycopg.Cursor[Any]) -> int | None:
