@@ -13,7 +13,7 @@ from core.services import definitions, indicators
 from core.services.indicators import Indicator, IndicatorValue
 from core.text import counted, listed
 from core.timing.durations import about, format_duration
-from pages.widgets import forms, navigation, status, viewer
+from pages.widgets import forms, navigation, pager, status, viewer
 from pages.widgets.run_text import trigger_words, when
 from pages.widgets.text import plain
 
@@ -102,12 +102,8 @@ def _cards(search: str, period: timedelta) -> None:
         st.info("No indicator has that in its name.")
         return
     found.sort(key=lambda each: (each.state != "late", each.state == "no_value"))
-    grid, pages = (
-        st.grid(4, min_column_width=230),
-        math.ceil(len(found) / _PER_PAGE),
-    )
-    number = st.pagination(pages) if pages > 1 else 1
-    shown = found[(number - 1) * _PER_PAGE : number * _PER_PAGE]
+    grid, shown = st.grid(4, min_column_width=230), pager.cut("indicators", None, found, _PER_PAGE)
+    pager.buttons("indicators")
     trends = indicators.trends(caller, [each.name for each in shown], period)
     for each in shown:
         with grid.container(border=True, height="stretch", gap="xsmall"):

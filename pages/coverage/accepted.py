@@ -10,7 +10,7 @@ from core.services.shortfalls import AcceptanceStatus
 from core.timing.durations import about
 from core.timing.zones import local
 from pages.map.promises import SiteDay, missing
-from pages.widgets import forms, status, tables, viewer
+from pages.widgets import cells, forms, lists, viewer
 from pages.widgets.forms import Form
 from pages.widgets.plan_days import full_date
 from pages.widgets.text import plain
@@ -27,7 +27,7 @@ def show() -> None:
             "It then shows as accepted until it expires or grows."
         )
         return
-    tables.wrapped(
+    lists.show(
         [
             {
                 "Site": each.acceptance.site,
@@ -102,11 +102,11 @@ def _withdraw(form: Form[None], seen: Acceptance) -> None:
             shortfalls.withdraw(viewer.caller(), seen.site, seen)
 
 
-def _state(latest: AcceptanceStatus) -> str:
+def _state(latest: AcceptanceStatus) -> cells.Cell:
     if latest.has_ended:
-        return status.label("ended")
+        return cells.status("ended")
     if latest.outgrown_on == latest.today:
-        return f"{status.SHORT.mark} Reopened: it has grown"
+        return cells.status("partial", "Reopened: it has grown")
     if latest.outgrown_on:
-        return f"{status.label('accepted')}; reopens on {full_date(latest.outgrown_on)}"
-    return status.label("accepted")
+        return cells.status("accepted", f"Accepted; reopens on {full_date(latest.outgrown_on)}")
+    return cells.status("accepted")

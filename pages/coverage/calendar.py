@@ -1,6 +1,5 @@
 """The whole year: a row for each site and a cell for each day."""
 
-import math
 from datetime import date
 
 import numpy as np
@@ -12,7 +11,7 @@ from core.planning.coverage import percent, year_coverage
 from core.planning.shortfalls import accepted_days
 from core.text import counted
 from pages.charts.calendar import CalendarRow, figure
-from pages.widgets import plan_days, viewer
+from pages.widgets import pager, plan_days, viewer
 
 _PAGE = 30
 
@@ -39,8 +38,8 @@ def show(definitions: Definitions, day: date, acceptances: Acceptances) -> None:
             order = [
                 i for i in order if text in f"{names[i]}\n{year.sites[names[i]].region}".casefold()
             ]
-            number = st.pagination(max(math.ceil(len(order) / _PAGE), 1), key=f"calendar-{text}")
-        order = order[(number - 1) * _PAGE :][:_PAGE]
+            order = list(pager.cut("calendar", text, order, _PAGE))
+            pager.buttons("calendar")
     if not order:
         st.caption("No site or region has that in its name.")
         return

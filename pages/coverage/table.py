@@ -5,39 +5,44 @@ from collections.abc import Mapping
 import streamlit as st
 
 from core.timing.dates import zone_city
+from core.timing.durations import about
 from core.timing.zones import local
 from pages.map.promises import SiteDay, clock
-from pages.widgets import plan_days, status
+from pages.widgets import cells, lists, plan_days
 
 
 def show(sites: Mapping[str, SiteDay]) -> None:
     if not sites:
         plan_days.link_to_sites()
         return
-    days = sites.values()
-    st.dataframe(
-        {
-            "Site": [
-                f"{name} (planned)" if day.site.planned else name for name, day in sites.items()
-            ],
-            "Status": [[status.label(day.status)] for day in days],
-            "Missing": [day.promise.shortfall.total_seconds() / 60 or None for day in days],
-            "Schedule": [day.promise.schedule for day in days],
-            "Data through": [clock(day.promise.data_through, day.site.zone) for day in days],
-            "Ready": [clock(day.promise.ready_at, day.site.zone) for day in days],
-            "Deadline": [_deadline(day) for day in days],
-        },
-        column_config={
-            "Status": status.pills({status.label(day.status): day.status for day in days}),
-            "Missing": st.column_config.NumberColumn(format="%d min"),
-        },
-        hide_index=True,
-        lazy=len(sites) > 1000,
-        placeholder="",
-        height="content" if len(sites) <= 30 else 600,
+    lists.show(
+        [_row(name, day) for name, day in sites.items()],
         alt="What the plan promises each site on this date, the worst first",
+        lesser=["Schedule"],
+        sortable=["Site", "Missing", "Schedule"],
+        searchable=True,
+        # The Find box is bound to the address, and would overrule a link to its own page.
+        on_link=lambda query: st.session_state.update(find=query["find"]),
     )
     st.caption("Times are on each site's own clock, which its deadline names.")
+
+
+def _row(name: str, day: SiteDay) -> lists.Row:
+    promise, zone = day.promise, day.site.zone
+    missing = cells.number(promise.shortfall.total_seconds(), about(promise.shortfall))
+    return {
+        "Site": cells.link(
+            f"{name} (planned)" if day.site.planned else name,
+            "coverage",
+            **st.query_params.to_dict() | {"find": name},
+        ),
+        "Status": cells.status(day.status),
+        "Missing": missing if promise.shortfall else None,
+        "Schedule": promise.schedule,
+        "Data through": clock(promise.data_through, zone),
+        "Ready": clock(promise.ready_at, zone),
+        "Deadline": _deadline(day),
+    }
 
 
 def _deadline(day: SiteDay) -> str:

@@ -15,7 +15,7 @@ from core.services.deliveries import Package, Receipt
 from core.text import counted, listed
 from core.timing import dates
 from pages.extracts import labels
-from pages.widgets import forms, pager, viewer
+from pages.widgets import cells, forms, lists, pager, viewer
 from pages.widgets.text import plain
 
 _TRIGGERS: dict[str, dict[str, object]] = {
@@ -36,7 +36,7 @@ def show(offered: extracts.Choices) -> None:
             _set_up(offered)
     if not receipts:
         return
-    st.dataframe(
+    lists.show(
         [
             {
                 "Slice": labels.slice_name(each.slice, offered.slices),
@@ -48,7 +48,8 @@ def show(offered: extracts.Choices) -> None:
             }
             for each in receipts
         ],
-        hide_index=True,
+        searchable=True,
+        page_size=10,
         alt="Each slice's deliveries, with those that are waiting first",
     )
     by_key = {f"{each.step}/{each.slice}": each for each in receipts}
@@ -75,15 +76,16 @@ def _answer(receipts: list[Receipt], slices: Mapping[str, Slice]) -> str:
     return "No package is waiting to be sent."
 
 
-def _state(receipt: Receipt) -> str:
+def _state(receipt: Receipt) -> cells.Cell:
     if receipt.waiting:
-        return f"{receipt.waiting:,} waiting"
+        return cells.status("waiting", f"{receipt.waiting:,} waiting")
     if not receipt.sequence:
-        return "Not run yet"
+        return cells.status("not_run", "Not run yet")
     if not receipt.to:
-        return "Kept here"
-    is_there = receipt.last_sent and receipt.last_sent.sent_to == receipt.to
-    return "Sent" if is_there else "Not sent yet"
+        return cells.status("kept", "Kept here")
+    if receipt.last_sent and receipt.last_sent.sent_to == receipt.to:
+        return cells.status("delivered", "Sent")
+    return cells.status("waiting", "Not sent yet")
 
 
 def _detail(receipt: Receipt, offered: extracts.Choices) -> None:
@@ -105,10 +107,10 @@ def _detail(receipt: Receipt, offered: extracts.Choices) -> None:
     if not found:
         st.info("There are no packages yet. They are made when the delivery's job runs.")
         return
-    st.dataframe(
+    lists.show(
         [
             {
-                "No.": each.sequence,
+                "No.": str(each.sequence),
                 "Holds": labels.held(each.window_start, each.window_end),
                 "Rows": sum(each.rows.values()),
                 "Deleted": each.deleted,
@@ -120,11 +122,6 @@ def _detail(receipt: Receipt, offered: extracts.Choices) -> None:
             }
             for each in found
         ],
-        column_config={
-            n: st.column_config.NumberColumn(format="localized") for n in ("Rows", "Deleted")
-        },
-        hide_index=True,
-        height="content",
         alt="This slice's packages, newest first, and when each was sent",
     )
     pager.buttons("receipts")

@@ -1,6 +1,5 @@
 """The ledger as a calendar for each slice, with its holes and a way to fill them."""
 
-import math
 from datetime import date, timedelta
 
 import streamlit as st
@@ -13,7 +12,7 @@ from core.timing import dates
 from core.timing.windows import BEGINNING, Window
 from pages.charts import ledger_days
 from pages.extracts import labels
-from pages.widgets import address, status, viewer
+from pages.widgets import address, pager, status, viewer
 from pages.widgets.text import errors_shown, plain
 
 _PAGE = 20
@@ -48,9 +47,8 @@ def show(offered: extracts.Choices) -> None:
         if len(holed) > 1:
             _fill_button(caller, "Fill all the holes", dataset, destination, None)
     slices.sort(key=lambda each: (not each.holes, not each.unsent, not each.windows))
-    if len(slices) > _PAGE:
-        number = st.pagination(math.ceil(len(slices) / _PAGE), key=f"page-{dataset}-{destination}")
-        slices = slices[(number - 1) * _PAGE :][:_PAGE]
+    slices = list(pager.cut("ledger", (dataset, destination), slices, _PAGE))
+    pager.buttons("ledger")
     names = [labels.slice_name(each.slice, offered.slices) for each in slices]
     st.plotly_chart(
         ledger_days.figure(names, slices, days, viewer.is_dark()),

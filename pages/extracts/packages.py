@@ -8,7 +8,7 @@ from core.services import extracts, packages
 from core.text import listed
 from core.timing import dates
 from pages.extracts import labels
-from pages.widgets import address, pager, viewer
+from pages.widgets import address, cells, lists, pager, viewer
 
 
 def show(offered: extracts.Choices) -> None:
@@ -42,31 +42,21 @@ def show(offered: extracts.Choices) -> None:
         is_filtered = slice_id or run_id
         st.info("No package matches." if is_filtered else "No packages yet. Make a request first.")
         return
-    has_dates = any(each.window_start for each in found)
-    st.dataframe(
+    lists.show(
         [
             {
-                "Package": viewer.url(f"download/{each.id}"),
                 "Slice": labels.slice_name(each.slice, offered.slices),
+                "Package": cells.download("Download", f"download/{each.id}"),
                 "Datasets": listed(list(each.rows)),
                 "Holds": labels.held(each.window_start, each.window_end),
                 "Format": labels.FORMATS[each.format],
                 "Rows": sum(each.rows.values()),
-                "Size": labels.size(each.size),
+                "Size": cells.number(each.size, labels.size(each.size)),
                 "Made": dates.show(each.created_at, zone),
-                "Run": each.run_id,
+                "Run": cells.run(each.run_id) if caller.is_admin else str(each.run_id),
             }
             for each in found
         ],
-        column_config={
-            "Package": st.column_config.LinkColumn(display_text="Download"),
-            # Left alone, a column of mostly "Full" is too narrow for its dates.
-            "Holds": st.column_config.TextColumn(width=210 if has_dates else None),
-            "Rows": st.column_config.NumberColumn(format="localized"),
-            "Size": st.column_config.TextColumn(alignment="right"),
-        },
-        hide_index=True,
-        height="content",
         alt="Packages, newest first, each with a link to download it",
     )
     pager.buttons("packages")

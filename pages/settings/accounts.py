@@ -12,7 +12,7 @@ from core.services.accounts import AccountSummary
 from core.text import counted
 from core.timing.dates import show
 from pages.settings.fields import site_choices
-from pages.widgets import forms, status, viewer
+from pages.widgets import forms, lists, status, viewer
 from pages.widgets.forms import Form
 from pages.widgets.text import plain
 
@@ -29,7 +29,10 @@ def section() -> None:
     )
     has_sso = bool(definitions.current(caller).sso.issuer)
     if everyone:
-        st.dataframe([_row(each, has_sso) for each in everyone.values()], hide_index=True)
+        rows = [_row(each, has_sso) for each in everyone.values()]
+        lists.show(
+            rows, alt="Every account", sortable=["Name", "Role"], searchable=True, page_size=20
+        )
     with st.container(horizontal=True, vertical_alignment="bottom"):
         if st.button("Add an account", type="primary", icon=":material/person_add:"):
             _add(has_sso)

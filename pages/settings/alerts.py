@@ -9,7 +9,7 @@ from core.services.alerts import AlertNotification, ChannelHealth
 from core.text import counted
 from core.timing.dates import show
 from pages.settings.fields import confirm_removal, site_choices
-from pages.widgets import forms, status, viewer
+from pages.widgets import cells, forms, lists, status, viewer
 from pages.widgets.forms import Form
 from pages.widgets.text import errors_shown, plain
 
@@ -45,9 +45,7 @@ def section() -> None:
     if latest := alerts.latest(caller):
         st.header("Latest alerts", anchor=False)
         zone = viewer.zone()
-        st.dataframe(
-            [_row(each, zone) for each in latest], hide_index=True, alt="Alerts, newest first"
-        )
+        lists.show([_row(each, zone) for each in latest], alt="Alerts, newest first", page_size=20)
 
 
 def _channel(health: ChannelHealth) -> None:
@@ -114,11 +112,11 @@ def _form(form: Form[None], name: str, old: Channel | None) -> None:
             alerts.save_channel(viewer.caller(), name.strip(), fields | typed, old)
 
 
-def _row(posted: AlertNotification, zone: str) -> dict[str, str]:
+def _row(posted: AlertNotification, zone: str) -> lists.Row:
     alert, sending = posted
-    state = status.label("delivered" if sending.sent_at else "queued")
+    state = cells.status("delivered" if sending.sent_at else "queued")
     if sending.error:
-        state = f"{status.BAD.mark} Tried {counted(sending.tries, 'time')}"
+        state = cells.status("failed", f"Tried {counted(sending.tries, 'time')}")
     return {
         "Raised": show(alert.raised_at, zone),
         "Alert": status.word(alert.kind),

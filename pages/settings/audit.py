@@ -1,7 +1,6 @@
 """The audit trail."""
 
 import json
-import re
 from urllib.parse import urlencode
 
 import streamlit as st
@@ -9,8 +8,7 @@ import streamlit as st
 from core.services import audit
 from core.services.audit import AuditEntry
 from core.timing.dates import show
-from pages.widgets import pager, viewer
-from pages.widgets.text import plain
+from pages.widgets import lists, pager, viewer
 
 
 def section() -> None:
@@ -37,8 +35,7 @@ def section() -> None:
     if not entries:
         st.info("Nothing matches. Clear a filter to see more.")
         return
-    # A table wraps long values, which a data frame would cut off.
-    st.table([_row(each) for each in entries], hide_index=True, border="horizontal")
+    lists.show([_row(each) for each in entries], alt="The audit trail, newest first")
     pager.buttons("audit")
     query = urlencode(filters.written())
     st.link_button("Export as CSV", viewer.url(f"audit.csv?{query}"), icon=":material/download:")
@@ -50,12 +47,10 @@ def _row(entry: AuditEntry) -> dict[str, str]:
         for key, value in entry.details.items()
         if value not in (None, "", [], {})
     )
-    # In a narrow table it breaks between the date and the time, and nowhere else.
-    when = re.sub(r" (?!\d\d:)", "\N{NO-BREAK SPACE}", show(entry.at, viewer.zone(), seconds=True))
     return {
-        "When": when,
-        "Who": plain(entry.who),
+        "When": show(entry.at, viewer.zone(), seconds=True),
+        "Who": entry.who,
         "Action": entry.action,
-        "What": plain(entry.target),
-        "Values": plain("; ".join(values)),
+        "What": entry.target,
+        "Values": "; ".join(values),
     }

@@ -1,14 +1,16 @@
 """The tables and queries that extracts read."""
 
+from collections import defaultdict
+
 import streamlit as st
 
 from core.model.definitions import Definitions
-from core.model.requests import VerifyRequest
 from core.model.sources import Dataset
-from core.services import definitions, warehouse
+from core.services import definitions
 from core.text import counted
 from pages.settings import dataset_form, mirror
-from pages.widgets import address, clicks, navigation, viewer
+from pages.tables.actions import verify_button
+from pages.widgets import address, cells, lists, navigation, viewer
 from pages.widgets.text import errors_shown, plain
 
 
@@ -27,7 +29,17 @@ def section() -> None:
 
     st.markdown(f"**{counted(len(known.datasets), 'dataset')}.** Choose one to check or change it.")
     appeared = st.container()
-    st.dataframe([_row(*each) for each in known.datasets.items()], hide_index=True, placeholder="")
+    loaded = defaultdict(list)
+    for table, dataset in known.loaded_tables.items():
+        loaded[dataset].append(table)
+    lists.show(
+        [_row(name, dataset, loaded[name]) for name, dataset in known.datasets.items()],
+        alt="Every dataset",
+        lesser=["Connection"],
+        sortable=["Dataset", "Connection", "Table"],
+        searchable=True,
+        page_size=10,
+    )
     if (saved := st.session_state.pop("dataset_saved", None)) in known.datasets:
         _next_steps(saved, known)
     controls = st.container(horizontal=True, vertical_alignment="bottom")
@@ -40,8 +52,8 @@ def section() -> None:
         **address.choice("dataset", known.datasets),
     )
     if name and name in known.loaded_tables.values():
-        with controls:
-            _verify_button(name)
+        with controls, errors_shown():
+            verify_button("Verify its table", name)
     if name is None:
         dataset_form.add(known)
     else:
@@ -50,23 +62,16 @@ def section() -> None:
         mirror.new_tables()
 
 
-def _verify_button(name: str) -> None:
-    about = "Compares every column of every row in the warehouse with the source."
-    if st.button("Verify its table", icon=":material/fact_check:", help=about):
-        with errors_shown():
-            request, token = VerifyRequest(dataset=name), clicks.token(f"verify_{name}")
-            navigation.open_run(warehouse.start_verifying(viewer.caller(), request, token).id)
-
-
-def _row(name: str, dataset: Dataset) -> dict[str, str | None]:
+def _row(name: str, dataset: Dataset, loaded_into: list[str]) -> lists.Row:
     parent = dataset.parent
     return {
-        "Dataset": name,
+        "Dataset": cells.choice(name, dataset=name),
         "Connection": dataset.connection,
         "Table": dataset.table or "(a query)",
         "Key": ", ".join(dataset.key),
         "Cursor": ", ".join(dataset.cursors),
         "Sliced by": f"Its parent, {parent.dataset}" if parent else dataset.slice_column,
+        "Loaded into": [cells.table(each) for each in loaded_into],
     }
 
 

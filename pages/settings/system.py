@@ -7,8 +7,7 @@ from core.services.maintenance import WorkerStatus
 from core.text import counted
 from core.timing.dates import show
 from core.timing.durations import about
-from pages.widgets import status, viewer
-from pages.widgets.text import plain
+from pages.widgets import cells, lists, viewer
 
 
 def section() -> None:
@@ -19,10 +18,11 @@ def section() -> None:
         with st.spinner("Checking"):
             findings = doctor.examine(viewer.caller())
         rows = [
-            {"Result": status.badge(f.result), "Check": plain(f.check), "Detail": plain(f.detail)}
+            {"Check": f.check, "Result": cells.status(f.result), "Detail": f.detail}
             for f in findings
         ]
-        st.table(rows, border="horizontal", hide_index=True)
+        # On one page, since turning it would rerun the script and so forget the results.
+        lists.show(rows, alt="The result of each check", page_size=len(rows))
 
     st.header("Workspace file", anchor=False)
     st.caption("Every definition, with secrets masked. Edit it, then load it with `bynine apply`.")
@@ -46,13 +46,13 @@ def _workers() -> None:
         store = "The store is PostgreSQL, so any machine can add one with `bynine worker`."
     st.markdown(f"**{counted(alive, 'worker')} {'is' if alive == 1 else 'are'} alive.** {store}")
     if workers:
-        st.dataframe([_row(each) for each in workers], hide_index=True)
+        lists.show([_row(each) for each in workers], alt="Every worker")
 
 
-def _row(worker: WorkerStatus) -> dict[str, str]:
+def _row(worker: WorkerStatus) -> lists.Row:
     return {
-        "Status": status.label("alive" if worker.is_alive else "dead"),
         "Machine": worker.host,
+        "Status": cells.status("alive" if worker.is_alive else "dead"),
         "Process": f"{worker.pid}{'' if worker.is_engine else ' (a command)'}",
         "Up since": show(worker.started_at, viewer.zone()),
         "Last heard": f"{about(viewer.caller().workspace.now() - worker.seen_at)} ago",

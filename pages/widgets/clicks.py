@@ -1,8 +1,6 @@
 """Clicks that must mean one thing, whatever a refresh or a second click does meanwhile."""
 
 import time
-from collections.abc import Callable
-from typing import Any
 from uuid import uuid4
 
 import streamlit as st
@@ -17,17 +15,3 @@ def token(key: str) -> str:
         made = uuid4().hex
         st.session_state[f"{key}_token"] = (made, time.monotonic())
     return str(made)
-
-
-def opening_column(
-    title: str, key: str, open: Callable[[str], None], width: int | None = None
-) -> Any:
-    """A column of buttons. `open` gets the label, since a refresh may have moved the rows."""
-
-    def clicked() -> None:
-        open(st.session_state[key].label)
-        st.rerun()
-
-    return st.column_config.ButtonColumn(
-        title, key=key, on_click=clicked, type="tertiary", alignment="left", width=width
-    )

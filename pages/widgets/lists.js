@@ -2,6 +2,7 @@
 
 // Text up to this many characters stays on one line, so that times and names are not broken.
 const SHORT_TEXT = 32;
+const OPENING_MS = 10_000;
 const SVG = "http://www.w3.org/2000/svg";
 
 const mounted = new WeakMap();
@@ -32,6 +33,8 @@ class List {
   remove() {
     this.observer.disconnect();
     this.box.remove();
+    // What a row has just opened took the list's place, and is read from its top.
+    if (Date.now() - this.followedAt < OPENING_MS) scrollToTop();
   }
 
   update(component) {
@@ -163,8 +166,8 @@ class List {
       if (!part.query || event.ctrlKey || event.metaKey || event.shiftKey) return;
       event.preventDefault();
       this.component.setTriggerValue("followed", { page: part.page, query: part.query });
-      // What a link opens starts at the top of the page, which Streamlit would leave scrolled.
-      document.querySelector('[data-testid="stMain"]').scrollTo(0, 0);
+      this.followedAt = Date.now();
+      if (part.page !== undefined) scrollToTop();
     };
     return link;
   }
@@ -174,7 +177,7 @@ class List {
     const input = element("input", {
       type: "checkbox",
       ariaLabel: label,
-      checked: count === names.length,
+      checked: count > 0 && count === names.length,
       indeterminate: count > 0 && count < names.length,
     });
     input.dataset.focus = `tick ${label}`;
@@ -191,6 +194,10 @@ function element(tag, properties = {}, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
   made.append(...children);
   return made;
+}
+
+function scrollToTop() {
+  document.querySelector('[data-testid="stMain"]').scrollTo(0, 0);
 }
 
 function addressWith(query) {

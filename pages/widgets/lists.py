@@ -12,7 +12,7 @@ first cell.
 """
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -37,9 +37,11 @@ def show(
     lesser: Sequence[str] = (),
     optional: Sequence[str] = (),
     sortable: Sequence[str] = (),
+    searchable: bool = False,
     page_size: int = pager.SIZE,
     filters: object = None,
     ticked: Sequence[str] | None = None,
+    on_link: Callable[[Mapping[str, str]], None] | None = None,
 ) -> list[str]:
     """Show the rows, a page at a time. A column that is empty in every row is left out.
 
@@ -49,9 +51,11 @@ def show(
         from the right, with statuses last. The first column always stays.
     optional: columns that are dropped when there is no room, before any is moved.
     sortable: columns whose heading sorts the list.
+    searchable: whether it has a search box when it is longer than a page.
     filters: whatever chose the rows. When it changes, the list goes back to its first page.
     ticked: gives each row a checkbox, and names the rows that are ticked at first. A row's name
         is the text of its first cell. The names that are ticked now are returned.
+    on_link: a callback that is given a clicked link's query, in place of following the link.
     """
     if not rows:
         return []
@@ -64,11 +68,18 @@ def show(
     sort = state.get("sort")
     if sort and sort["column"] in sortable:
         rows = _sorted(rows, sort["column"], sort["isDescending"])
-    names = [] if ticked is None else [_text(row[first]) for row in rows]
     wanted = set(state.get("ticked", ticked) or ())
-    chosen = [name for name in names if name in wanted]
+    chosen = [name for row in rows if (name := _text(row[first])) in wanted] if wanted else []
+    words = _search(key) if searchable and len(rows) > page_size else []
+    if words:
+        rows = [row for row in rows if _has_words(row, words)]
+    names = [] if ticked is None else [_text(row[first]) for row in rows]
 
-    shown = pager.cut(key, (filters, sort), rows, page_size)
+    def followed() -> None:
+        if on_link and (link := st.session_state[key].followed):
+            on_link(link["query"])
+
+    shown = pager.cut(key, (filters, sort, words), rows, page_size)
     drawn = [[_drawn(row.get(name)) for name in columns] for row in shown]
     result = _component(
         key=key,
@@ -82,15 +93,35 @@ def show(
             "sort": sort,
             "ticks": None if ticked is None else {"names": names, "ticked": chosen},
         },
+        on_followed_change=followed,
         # Streamlit passes on only the values that have a callback.
-        on_followed_change=lambda: None,
         on_sort_change=lambda: None,
         on_ticked_change=lambda: None,
     )
+    if not rows:
+        st.caption("Nothing matches the search.")
     pager.buttons(key)
-    if result.followed:
+    if result.followed and not on_link:
         _follow(result.followed)
     return chosen
+
+
+def _search(key: str) -> list[str]:
+    text = st.text_input(
+        "Search the list",
+        key=f"{key}-search",
+        type="search",
+        placeholder="Search the list",
+        label_visibility="collapsed",
+        live=True,
+        width=320,
+    )
+    return text.casefold().split()
+
+
+def _has_words(row: Row, words: list[str]) -> bool:
+    text = _text(list(row.values())).casefold()
+    return all(word in text for word in words)
 
 
 def _drawn(value: object) -> list[dict[str, object]]:

@@ -39,7 +39,8 @@ lists.show(
 )
 st.text("Opened " + st.query_params.get("table", "nothing"))
 sites = [{{"Site": name}} for name in ("Oslo", "Lima", "Pune")]
-st.text(f"Ticked {{lists.show(sites, alt='Sites', ticked=['Lima'], page_size=2)}}")
+ticked = lists.show(sites, alt="Sites", ticked=["Lima"], searchable=True, page_size=2)
+st.text(f"Ticked {{ticked}}")
 """
 
 
@@ -102,12 +103,15 @@ def test_a_row_opens_by_mouse_and_by_keyboard_and_a_heading_sorts(shown):
     assert shown.url.endswith("?table=a__b")
 
 
-def test_ticks_are_kept_from_page_to_page(shown):
+def test_ticks_are_kept_from_page_to_page_and_through_a_search(shown):
     shown.get_by_role("checkbox", name="Oslo").check()
     expect(shown.get_by_text("Ticked ['Oslo', 'Lima']")).to_be_visible()
     shown.get_by_role("button", name="Next").click()
     shown.get_by_role("rowheader", name="Pune").click()
     expect(shown.get_by_text("Ticked ['Oslo', 'Lima', 'Pune']")).to_be_visible()
     expect(shown.get_by_text("Page 2 of 2")).to_be_visible()
+
+    shown.get_by_label("Search the list").fill("L")
+    expect(lists.table(shown, "Sites").get_by_role("rowheader")).to_have_text(["Oslo", "Lima"])
     shown.get_by_role("checkbox", name="Every row").uncheck()
-    expect(shown.get_by_text("Ticked []")).to_be_visible()
+    expect(shown.get_by_text("Ticked ['Pune']")).to_be_visible()

@@ -4,7 +4,8 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.support.browser import click_cell, settled
+from tests.support import lists
+from tests.support.browser import settled
 from tests.support.databases import Database
 
 
@@ -46,7 +47,8 @@ def test_from_the_first_sign_in_to_a_fresh_site(serve, page, new_postgres_databa
     page.get_by_label("URL", exact=True).fill(source.url)
     page.get_by_role("button", name="Test and save").click()
     expect(page.get_by_text("4 of 4 ticked")).to_be_visible()
-    click_cell(page.get_by_test_id("stDataFrame").first, 18, 0, until=page.get_by_text("3 of 4"))
+    lists.table(page).locator("tbody").first.get_by_role("checkbox").uncheck()
+    expect(page.get_by_text("3 of 4")).to_be_visible()
     choose(page, "Zone of timestamps", "UTC")
     choose(page, "whose row it is", "tenant_id")
     choose(page, "Columns to leave out", "users.password")

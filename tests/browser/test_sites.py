@@ -1,7 +1,8 @@
 from playwright.sync_api import expect
 
 from core.model.sites import Site
-from tests.support.browser import click_cell, settled
+from tests.support import lists
+from tests.support.browser import settled
 
 
 def choose(box, text):
@@ -73,7 +74,7 @@ def test_a_careless_admin_imports_edits_renames_and_removes(visit, workspace, de
 
     expect(dialog).to_have_count(0)
     remove = page.get_by_role("button", name="Remove 1 site")
-    click_cell(page.get_by_test_id("stDataFrame").last, 18, 0, until=remove)
+    lists.table(page, "Every site").locator("tbody").first.get_by_role("checkbox").check()
     remove.click()
     dialog.get_by_role("button", name="Yes, remove").click()
     expect(page.get_by_text("2 sites in 2 zones")).to_be_visible()

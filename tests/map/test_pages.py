@@ -4,6 +4,7 @@ import pytest
 from streamlit.testing.v1 import AppTest
 
 from core.services import shortfalls
+from tests.support import lists
 from tests.support.classic import CLASSIC
 
 
@@ -65,8 +66,8 @@ def test_coverage_answers_first_and_follows_the_date(open_page, define):
         "On Monday 31 March 2025, the current plan gives **15 of 22 working sites** all of "
         "yesterday's data in time. **Delhi** is worst off: it misses the last 3 h 30 min."
     )
-    first = app.dataframe[0].value.iloc[0]
-    assert list(first[["Site", "Missing", "Ready"]]) == ["Delhi", 210, "Mon 01:30"]
+    first = lists.rows(app)[0]
+    assert [first["Site"], first["Missing"], first["Ready"]] == ["Delhi", "3 h 30 min", "Mon 01:30"]
 
 
 def test_the_year_gives_both_shares(open_page, define):
@@ -99,8 +100,8 @@ def test_an_accepted_shortfall_is_shown_and_only_its_owner_can_change_it(
     assert "accepted at 1 site" in said(app) and "reopens on 31 Mar 2025" in said(app)
     assert [b.label for b in app.button if b.label] == ["Renew acceptance", "Withdraw acceptance"]
 
-    listed = table(open_page("pages.coverage", view="Accepted shortfalls")).iloc[0]
-    assert list(listed[["Site", "Owner", "Until"]]) == ["Delhi", "super", "10 Jun 2025"]
+    [listed] = lists.rows(open_page("pages.coverage", view="Accepted shortfalls"))
+    assert [listed["Site"], listed["Owner"], listed["Until"]] == ["Delhi", "super", "10 Jun 2025"]
 
 
 def test_the_planners_map_marks_an_accepted_shortfall(open_page, define, admin, monkeypatch):

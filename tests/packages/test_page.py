@@ -4,6 +4,7 @@ import pytest
 from streamlit.testing.v1 import AppTest
 
 from core.services import ledger, request_progress, requests
+from tests.support import lists
 from tests.support.clock import at
 from tests.support.tenants import extract, finish, wanted
 
@@ -131,8 +132,9 @@ def test_a_finished_request_is_made_again_once_by_a_double_click(open_page, admi
 
 def test_packages_are_listed_with_their_links(open_page, admin, super_user, helpdesk):
     extract(admin)
-    table = open_page(super_user("London"), view="Packages").dataframe[0].value
-    assert table[["Package", "Slice", "Rows"]].values.tolist() == [["/download/2", "Globex (8)", 1]]
+    app = open_page(super_user("London"), view="Packages")
+    assert [(row["Slice"], row["Rows"]) for row in lists.rows(app)] == [("Globex (8)", "1")]
+    assert lists.links(app) == {"Download": "/download/2"}
 
 
 def test_one_click_fills_the_holes(open_page, admin, clock, helpdesk):

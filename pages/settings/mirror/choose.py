@@ -7,6 +7,7 @@ import streamlit as st
 from core.importers.mirror.choice import whole_parents
 from core.services.mirror import Source, Standing
 from core.sources.survey import Table
+from pages.widgets import lists
 from pages.widgets.forms import Form
 
 
@@ -29,24 +30,21 @@ def tables(form: Form[Any], source: Source, standing: Standing) -> list[str]:
         _row(found.get(name) or Table(name)) | ({} if is_first else {"State": state(name)})
         for name in names
     ]
-    ticked = [row for row, name in enumerate(names) if name in (new if is_first else loaded)]
-    picked = st.dataframe(
+    picked = lists.show(
         rows,
-        hide_index=True,
-        placeholder="",
-        key=form.key("tables"),
-        on_select="rerun",
-        selection_mode="multi-row",
-        selection_default={"selection": {"rows": ticked}},
-        column_config={"Rows, about": st.column_config.NumberColumn(format="localized")},
         alt="The database's tables and views",
-    ).selection.rows
+        key=form.key("tables"),
+        sortable=["Table", "Kind", "Rows, about"],
+        searchable=True,
+        page_size=20,
+        ticked=[name for name in names if name in (new if is_first else loaded)],
+    )
     st.caption(
         f"{len(picked):,} of {len(names):,} ticked. Partitions come with their table."
         if picked
         else "Tick at least one table."
     )
-    return [names[row] for row in sorted(picked)]
+    return picked
 
 
 def _row(table: Table) -> dict[str, object]:

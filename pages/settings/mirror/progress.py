@@ -7,7 +7,7 @@ from core.services import runs
 from core.services.runs import StepRun
 from core.text import counted
 from core.timing.dates import show
-from pages.widgets import navigation, status, viewer
+from pages.widgets import cells, lists, navigation, viewer
 from pages.widgets.text import plain
 
 _MAX_FAILURES = 10
@@ -24,13 +24,7 @@ def live(run_id: int) -> None:
     st.progress(done / max(len(steps), 1), said if steps else "Waiting to start")
     st.caption("The load carries on if you leave this page.")
     if steps:
-        st.dataframe(
-            list(map(_row, steps)),
-            hide_index=True,
-            placeholder="",
-            column_config={"Rows read": st.column_config.NumberColumn(format="localized")},
-            alt="Each table's progress",
-        )
+        lists.show(list(map(_row, steps)), alt="Each table's progress", page_size=20)
     navigation.run_link(run_id, "Open the run, or cancel it")
 
 
@@ -61,4 +55,8 @@ def result(run_id: int, known: Definitions) -> None:
 
 
 def _row(step: StepRun) -> dict[str, object]:
-    return {"Table": step.step, "Status": status.label(step.status), "Rows read": step.rows}
+    return {
+        "Table": cells.table(step.step),
+        "Status": cells.status(step.status),
+        "Rows read": step.rows,
+    }

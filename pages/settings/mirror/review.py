@@ -14,7 +14,7 @@ from core.importers.mirror.proposal import Mirrored
 from core.services import definitions, mirror
 from core.services.mirror import Proposal, Source, Standing
 from core.text import counted, listed
-from pages.widgets import viewer
+from pages.widgets import lists, viewer
 from pages.widgets.forms import Form
 from pages.widgets.text import plain
 
@@ -38,10 +38,10 @@ def show(form: Form[Any], source: Source, standing: Standing, ticked: list[str])
     )
     tables = proposed.draft.tables
     is_sliced = bool(proposed.earlier.slice_column)
-    st.dataframe(
+    lists.show(
         [_row(each, is_sliced) for each in sorted(tables, key=lambda each: not each.is_new)],
-        hide_index=True,
-        placeholder="",
+        searchable=True,
+        page_size=20,
         alt="How each table is loaded",
     )
     if is_sliced and (unowned := findings.without_tenant(tables)):

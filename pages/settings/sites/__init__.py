@@ -5,9 +5,8 @@ import streamlit as st
 from core.model.definitions import Definitions
 from core.services import definitions, sites
 from core.text import counted
-from pages.settings.sites import form, upload
-from pages.settings.sites.table import columns
-from pages.widgets import viewer
+from pages.settings.sites import form, table, upload
+from pages.widgets import lists, viewer
 from pages.widgets.text import plain
 
 _MAX_FLAGGED = 10
@@ -68,17 +67,16 @@ def _contradictions(current: Definitions) -> None:
 
 
 def _table(current: Definitions) -> None:
-    names = tuple(current.sites)
-    picked = st.dataframe(
-        columns(current.sites, current),
-        hide_index=True,
-        placeholder="",
-        # A selection is positional, so it must not outlive the rows.
-        key=f"sites-{hash(names)}",
-        on_select="rerun",
-        selection_mode="multi-row",
+    picked = lists.show(
+        table.rows(current.sites, current),
         alt="Every site, with its zone, working week and deadline",
-    ).selection.rows
+        # With other sites it is another list, so a tick never passes to a later site of that name.
+        key=f"sites {list(current.sites)}",
+        sortable=["Site", "Zone", "Country", "Region", "Deadline", "Users"],
+        searchable=True,
+        page_size=25,
+        ticked=[],
+    )
     label = f"Remove {counted(len(picked), 'site')}" if picked else "Tick sites to remove them"
     if st.button(label, disabled=not picked, icon=":material/delete:"):
-        form.remove({names[row]: current.sites[names[row]] for row in picked})
+        form.remove({name: current.sites[name] for name in picked})

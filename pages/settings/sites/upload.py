@@ -8,8 +8,8 @@ from core.importers.sites import TEMPLATE, SiteImport
 from core.model.sites import MAX_SITES
 from core.services import sites
 from core.text import counted, listed
-from pages.settings.sites.table import columns
-from pages.widgets import forms, tables, viewer
+from pages.settings.sites import table
+from pages.widgets import forms, lists, viewer
 from pages.widgets.forms import Form
 from pages.widgets.text import errors_shown, plain
 
@@ -59,7 +59,7 @@ def _review(form: Form[None], content: bytes, file_id: str) -> None:
     if parsed.problems:
         rows = len({problem.row for problem in parsed.problems})
         st.error(f"Nothing can be imported yet. Answer for or correct {counted(rows, 'row')}.")
-        tables.wrapped(
+        lists.show(
             [{"Row": p.row, "Site": p.site, "Problem": p.message} for p in parsed.problems],
             alt="Every problem in the file, by row",
         )
@@ -125,14 +125,14 @@ def _preview(parsed: SiteImport) -> int:
             else "Add"
             for name, site in changed.items()
         ]
-        st.dataframe(
-            {
-                "Row": [parsed.rows[name] for name in changed],
-                "Import will": outcome,
-                **columns(changed, current),
-            },
-            hide_index=True,
-            placeholder="",
+        lists.show(
+            [
+                {"Site": name, "Import will": will, "Row": parsed.rows[name]} | row
+                for name, will, row in zip(
+                    changed, outcome, table.rows(changed, current), strict=True
+                )
+            ],
+            page_size=20,
             alt="The sites as they would be after the import",
         )
     elif not parsed.problems:
