@@ -111,6 +111,7 @@ class Reader(ABC):
     bytes_literal = ""  # with {} for the hexadecimal digits
     text_sql = "CAST({} AS TEXT)"  # any value, as the server prints it
     integer_sql = "CAST({} AS BIGINT)"
+    few_groups_sql = "{}"  # a query of two numbers, which is about to be grouped by the first
     max_keys = 100_000  # past which a list of them costs more than a scan
 
     def __init__(self, source: Source) -> None:

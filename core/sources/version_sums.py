@@ -16,10 +16,13 @@ from core.sources.versions import SUM_MODULUS
 def version_sums(reader: Reader, selection: Selection, buckets: int) -> list[Sequence[pa.Array]]:
     versions = reader.versions
     assert versions
-    total = reader.integer_sql.format(f"MOD(SUM({versions.digest}), {SUM_MODULUS})")
-    asked = [Column("", pa.int64(), sql) for sql in (versions.bucket(buckets), total)]
+    asked = [Column("", pa.int64(), sql) for sql in (versions.bucket(buckets), versions.digest)]
+    rows = reader.few_groups_sql.format(
+        reader.select(asked, where(reader, fitted(selection, reader)))
+    )
+    total = reader.integer_sql.format(f"MOD(SUM(c1), {SUM_MODULUS})")
     grouped = copy(reader)
-    rows = reader.select(asked, where(reader, fitted(selection, reader)))
-    grouped.relation, grouped.joins = f"({rows} GROUP BY 1) src", ""
+    grouped.relation = f"(SELECT c0, {total} AS c1 FROM ({rows}) digests GROUP BY c0) src"
+    grouped.joins = ""
     (partition,) = grouped.partitions([Column("", pa.int64(), f"src.c{n}") for n in (0, 1)], "")
     return list(partition)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
+import numpy as np
 import pyarrow as pa
 
 from core.errors import BynineError
@@ -16,6 +17,7 @@ from core.warehouse.sql import slice_id
 MIN_GUARDED_ROWS = 1000
 # While other tenants still get rows, one tenant's last few may go in the same way.
 MIN_GUARDED_ROWS_OF_A_SLICE = 100
+_SORTED_AT_ONCE = 2_000_000
 
 
 class RowKeyError(BynineError):
@@ -48,7 +50,7 @@ def check_key_values(dataset: Dataset, rows: Spool) -> None:
 def check_unique(context: SyncContext, rows: Spool) -> None:
     """For source rows that are not put through the diff, which refuses a repeated key itself."""
     dataset, names = context.dataset, context.dataset.identity_columns
-    if not dataset.key or rows.rows < 2:
+    if not dataset.key or rows.rows < 2 or _are_distinct_integers(rows, dataset.lookup_column):
         return
     schema = pa.schema((f"key{n}", rows.schema.field(name).type) for n, name in enumerate(names))
     batches = (batch.select(names).rename_columns(schema.names) for batch in rows)
@@ -65,6 +67,20 @@ def check_unique(context: SyncContext, rows: Spool) -> None:
     query = f"SELECT {identity} FROM listed GROUP BY ALL HAVING count(*) > 1 LIMIT 1"
     for twice in context.database.execute(query).fetchall():
         raise repeated_key(dataset, twice)
+
+
+def _are_distinct_integers(rows: Spool, column: str) -> bool:
+    """Most keys are, and sorting shows that in far less time and memory than grouping."""
+    if not pa.types.is_integer(rows.schema.field(column).type) or rows.nulls[column]:
+        return False
+    parts = (rows.rows // _SORTED_AT_ONCE) | 1
+    for part in range(parts):
+        batches = (batch[column].to_numpy() for batch in rows)
+        values = np.concatenate([each[each % parts == part] for each in batches])
+        values.sort()
+        if (values[1:] == values[:-1]).any():
+            return False
+    return True
 
 
 def check_losses(

@@ -23,7 +23,7 @@ CURSOR, HASH = "_bynine_cursor", "_bynine_hash"
 KEPT = 0  # the source has deleted the row, and the destination keeps it
 UNKNOWN = MAX_BUCKETS  # equal to no row's
 
-_CHUNK_BYTES = 12 * 2**20  # a query costs as much as hashing a megabyte or two
+_CHUNK_BYTES = 8 * 2**20  # a query costs as much as hashing a megabyte or two
 _WIDEST_DECIMAL = 38
 
 

@@ -1,16 +1,13 @@
 """A private DuckDB for comparisons, which spills to a folder in the workspace."""
 
-import shutil
-import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
-from uuid import uuid4
 
 import duckdb
 
-from core import pool
+from core import pool, scratch
 from core.errors import BynineError
 
 _SETTINGS: dict[str, Any] = {
@@ -18,17 +15,15 @@ _SETTINGS: dict[str, Any] = {
     "memory_limit": "160MB",
     "python_enable_replacements": "false",
 }
-_SPILL_PREFIX = ".compare-"
 
 
 class _Database:
     def __init__(self, home: Path) -> None:
-        self._spill = home / f"{_SPILL_PREFIX}{uuid4().hex}"
-        self.connection = duckdb.connect(config=_SETTINGS | {"temp_directory": str(self._spill)})
-
-    def close(self) -> None:
-        self.connection.close()
-        _clear_spills(self._spill)
+        with ExitStack() as stack:
+            spill = stack.enter_context(scratch.folder_in(home, "compare")) / "spill"
+            connection = duckdb.connect(config=_SETTINGS | {"temp_directory": str(spill)})
+            self.connection = stack.enter_context(closing(connection))
+            self.close = stack.pop_all().close
 
 
 @contextmanager
@@ -51,11 +46,3 @@ def _opened(home: Path) -> Iterator[duckdb.DuckDBPyConnection]:
         yield database.connection
         discarding.pop_all()
         pool.keep(key, database)
-
-
-def _clear_spills(own: Path) -> None:
-    """Also those that a killed process left a day ago or more."""
-    for folder in own.parent.glob(f"{_SPILL_PREFIX}*"):
-        with suppress(OSError):
-            if folder == own or time.time() - folder.stat().st_mtime > 86_400:
-                shutil.rmtree(folder)

@@ -27,6 +27,8 @@ from core.warehouse.base import Checksum, Warehouse
 from core.warehouse.spool import Spool
 from core.warehouse.target import DELETED_AT, Target
 
+_MANY_ROWS = 100_000
+
 
 class WarehouseAccess(Protocol):
     def reading(self) -> AbstractContextManager[Warehouse]: ...
@@ -156,6 +158,7 @@ class Table(Destination):
         leaving = [Rows.MOVED] if self.keeps_deleted else [Rows.MOVED, Rows.REMOVED]
         is_whole = self.windows.is_whole if diff is None else self.needs_every_row(diff)
         has_changes = diff is None or is_whole or any(map(diff.count, [Rows.WRITTEN, *leaving]))
+        _free_memory(counts[EVERY])
         with self._warehouse.writing(self._oldest_change(diff, leaving)) as warehouse:
             if has_changes:
                 self._write(warehouse, diff, is_whole)
@@ -195,6 +198,7 @@ class Table(Destination):
             return rows.select(asked).rename_columns(names)
 
         self.source.release()
+        _free_memory(self._found.checksum.rows)
         own, scanned = self.context.spool(schema), [*asked, DELETED_AT] if skips_marked else asked
         with self._warehouse.reading() as warehouse, warehouse.scan(self.name, scanned) as scan:
             own.extend(hasher.of_destination(map(live, scan[1]), schema))
@@ -232,3 +236,9 @@ class Table(Destination):
                 f"{error} Convert the column yourself, or run `{self._rebuild_command}`, which "
                 "removes the rows that the source no longer has."
             ) from error
+
+
+def _free_memory(rows: int) -> None:
+    """Arrow keeps what reading a large source took, and DuckDB is about to need as much."""
+    if rows > _MANY_ROWS:
+        pa.default_memory_pool().release_unused()

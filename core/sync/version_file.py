@@ -13,9 +13,8 @@ from pyarrow import parquet
 
 from core.errors import TransientError
 from core.packages import folders
-from core.packages.split import rechunked
 
-_BATCH_ROWS = 2**17
+_BATCH_ROWS = 2**16
 
 
 class DamagedVersionsError(TransientError):
@@ -48,8 +47,8 @@ class VersionFile:
                 write_page_checksum=True,
             ) as writer,
         ):
-            for chunk in rechunked(batch.cast(schema) for batch in versions):
-                writer.write_batch(chunk)
+            for batch in filter(len, versions):
+                writer.write_batch(batch.cast(schema))
 
     def remove_older(self) -> None:
         """Once the state names this file: those that it replaces, and those of failed attempts."""

@@ -56,6 +56,7 @@ _DECLARED = """
 
 class PostgresReader(Reader):
     bytes_literal = r"'\x{}'"
+    few_groups_sql = versions.FEW_GROUPS
 
     def __init__(self, source: Source, connection: psycopg.Connection[Any]) -> None:
         super().__init__(source)

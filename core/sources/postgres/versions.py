@@ -12,11 +12,10 @@ from core.sources.versions import DIGEST_BITS, RowVersions
 from core.sql import quoted
 
 _FIRST_SERVER = 140_000  # older ones search a long IN list from end to end, for every row
-_SEEDED_HASHES = {
-    **dict.fromkeys(("int2", "int4", "int8"), "hashint8extended({}, {})"),
-    "uuid": "uuid_hash_extended({}, {})",
-}
-_HASH_OF_TEXT = 'hashtextextended({}::text COLLATE "C", {})'
+_INTEGERS = ("int2", "int4", "int8")
+# The planner expects a bucket for each key, and so would sort, or spill, on one core. Of a union it
+# knows nothing, and expects few.
+FEW_GROUPS = "{} UNION ALL SELECT 0::int8, 0::int8 FROM pg_catalog.pg_am WHERE oid = 0"
 
 # No row if `xmin` cannot be trusted to follow every change. Views lack it, foreign tables fake it,
 # and extensions keep rows in children that have none. A policy can show other rows, and a
@@ -56,15 +55,26 @@ def row_versions(
     found = connection.execute(_BASIS.format(table=f"{literal}::regclass")).fetchone()
     if not found:
         return None
-    dataset, key_hash = reader.source.dataset, "0"
-    for name in dataset.own_key:
-        key_hash = _hashed(reader, name, key_hash)
+    dataset = reader.source.dataset
+    # Neighbouring ids share a bucket, which nearly halves the server's work on the sums.
+    key_hash = _hash_of(reader, dataset.own_key, dropped_bits=4)
     # Tenants may share an id, and a slice that comes from a parent changes with no write.
-    seed = _hashed(reader, dataset.slice_column, key_hash) if dataset.slice_column else key_hash
-    digest = f"hashint8extended(src.xmin::text::int8, {seed}) & {2**DIGEST_BITS - 1}"
-    return RowVersions(f"{key_hash}::int8", digest, found[0])
+    identity = _hash_of(reader, dataset.identity_columns)
+    digest = f"hashtextextended(src.xmin::text, {identity}) & {2**DIGEST_BITS - 1}"
+    return RowVersions(key_hash, digest, found[0])
 
 
-def _hashed(reader: Reader, name: str, seed: str) -> str:
-    function = _SEEDED_HASHES.get(reader.column(name).native, _HASH_OF_TEXT)
-    return f"coalesce({function.format(reader.reference(name), seed)}, 0)"
+def _hash_of(reader: Reader, names: list[str], dropped_bits: int = 0) -> str:
+    """Each column's hash is the seed of the next one's."""
+    seed = "0::int8"
+    for name in names:
+        value, native = reader.reference(name), reader.column(name).native
+        if native in _INTEGERS:
+            value = f"{value} >> {dropped_bits}" if dropped_bits else value
+            hashed = f"hashint8extended({value}, {seed})"
+        elif native == "uuid":
+            hashed = f"uuid_hash_extended({value}, {seed})"
+        else:
+            hashed = f'hashtextextended({value}::text COLLATE "C", {seed})'
+        seed = f"coalesce({hashed}, 0)"
+    return seed

@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 
     from core.warehouse.base import Scan
 
-_SCAN_ROWS = 250_000
+_SCAN_ROWS = 50_000
 _STREAM = "_bynine_stream"
 _MORE_MEMORY = "That is all that this machine, or memory_limit in the warehouse URL, allows."
 
