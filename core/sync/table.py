@@ -31,6 +31,8 @@ _MANY_ROWS = 100_000
 
 
 class WarehouseAccess(Protocol):
+    has_checks: bool  # which are run whether or not a row changes
+
     def reading(self) -> AbstractContextManager[Warehouse]: ...
 
     def writing(self, oldest_change: datetime | None) -> AbstractContextManager[Warehouse]:
@@ -113,8 +115,7 @@ class Table(Destination):
                     f"cannot be matched. Run `{self._rebuild_command}`."
                 )
             return None
-        is_untouched = self._is_as_recorded and found.checksum.text == self.state.table_checksum
-        if is_untouched and not own_values and (recorded := self.recorded()):
+        if self._is_untouched and not own_values and (recorded := self.recorded()):
             return recorded
         key = [pa.field(name, found.types[name.lower()]) for name in dataset.identity_columns]
         schema = row_versions.schema_of(key)
@@ -158,6 +159,8 @@ class Table(Destination):
         leaving = [Rows.MOVED] if self.keeps_deleted else [Rows.MOVED, Rows.REMOVED]
         is_whole = self.windows.is_whole if diff is None else self.needs_every_row(diff)
         has_changes = diff is None or is_whole or any(map(diff.count, [Rows.WRITTEN, *leaving]))
+        if not (has_changes or self._needs_transaction()):
+            return
         _free_memory(counts[EVERY])
         with self._warehouse.writing(self._oldest_change(diff, leaving)) as warehouse:
             if has_changes:
@@ -172,6 +175,16 @@ class Table(Destination):
                 state.table_checksum = None
             if diff and self.context.dataset.key and diff.count(Rows.REMOVED):
                 self.context.log(f"Removed rows are in {removed.table_for(self.name)} for 30 days.")
+
+    def _needs_transaction(self) -> bool:
+        """Even with no row to write. Once a day, rows that were kept aside may have expired."""
+        last, now = self.state.equal_at, self.windows.read_at
+        is_new_day = last is None or last.date() != now.date()
+        return is_new_day or self._warehouse.has_checks or not self._is_untouched
+
+    @property
+    def _is_untouched(self) -> bool:
+        return self._is_as_recorded and self._found.checksum.text == self.state.table_checksum
 
     @property
     def _is_as_recorded(self) -> bool:

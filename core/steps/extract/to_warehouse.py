@@ -36,6 +36,9 @@ class Load:
         self._destination = ledger.table_destination(table)
         self._sync = syncing.context_for(context, name, request)
         self._caveats = read.Caveats()
+        step = context.definitions.steps[table]
+        assert isinstance(step, ExtractStep)
+        self._checks, self.has_checks = step.checks, bool(step.checks.names)
         self._check_results: list[checks.CheckResult] = []
         self.differences: list[Difference] = []  # what `run` has mended, when it verifies
         self.source_rows = 0
@@ -84,12 +87,11 @@ class Load:
     @contextmanager
     def writing(self, oldest_change: datetime | None) -> Iterator[Warehouse]:
         """The table's transaction. Its own checks hold, whoever asks for the load."""
-        context, step = self._context, self._context.definitions.steps[self._table]
-        assert isinstance(step, ExtractStep)
+        context = self._context
         allowed = replace(context, allow_drop=context.allow_drop or self._request.allow_drop)
         context.note_change(self._table, oldest_change)
         with connect.warehouse(context) as warehouse, warehouse.transaction(self._table):
-            judge = checks.Judge(allowed, warehouse, self._table, step.checks)
+            judge = checks.Judge(allowed, warehouse, self._table, self._checks)
             yield warehouse
             self._erasure.record(warehouse)
             self._check_results = judge.judge()
