@@ -254,3 +254,21 @@ def test_tables_that_never_change_are_stale_only_by_a_stated_limit(
     assert run_now(workspace, "global").warnings == []
     clock.advance(days=30)
     assert bool(run_now(workspace, "global").warnings) is is_stale
+
+
+def test_a_cursor_that_is_named_later_shows_how_old_the_rows_are(workspace, shop, no_cursor):
+    shop.sql("DELETE FROM orders")
+    shop.add(range(30, 60))
+    no_cursor()
+    assert run_now(workspace, "global").warnings == []
+    shop.define()
+    assert run_now(workspace, "global").data_through == at("2025-02-10T12:00Z")
+
+
+def test_a_mirror_of_a_source_that_died_a_month_ago_is_stale(bynine, shop, tmp_path):
+    shop.sql("ALTER TABLE orders RENAME COLUMN modified TO updated_at")
+    shop.sql("INSERT INTO orders (updated_at) VALUES (datetime('now', '-30 days'))")
+    home = ("--home", str(tmp_path / "mirrored"))
+    bynine(*home, "mirror", f"sqlite:///{shop.path.as_posix()}", "--name", "dead", "--zone", "UTC")
+    found = bynine(*home, "problems", "--json", status=1)
+    assert [(each["kind"], each["subject"]) for each in found] == [("stale", "dead")]
