@@ -46,7 +46,7 @@ def mark(
 
 
 def release_mended(session: Session, definitions: Definitions, now: datetime) -> None:
-    """Close each failure that is mended, though the tables that it blocked have not been built.
+    """Close each failure or loss that is mended, though tables that it blocked are not built yet.
 
     Those get a problem of their own, unless a run is about to build them.
     """
@@ -62,7 +62,10 @@ def release_mended(session: Session, definitions: Definitions, now: datetime) ->
     step_of = lineage_of(definitions).step_of
     for id, tables in skipped.items():
         problem = session.get_one(Problem, id)
-        if problem.kind in STEP_FAILURES and not {step_of.get(t) for t in tables} <= coming:
+        if (
+            problem.kind is not ProblemKind.NOT_REBUILT
+            and not {step_of.get(t) for t in tables} <= coming
+        ):
             problems.close(session, problem, now)
             _not_rebuilt(session, definitions, problem.subject, tables, problem.run_id, now)
 
@@ -78,7 +81,7 @@ def _not_rebuilt(
     jobs_of = lineage_of(definitions).jobs_of_table
     jobs = sorted({job for table in tables for job in jobs_of.get(table, [])[:1]})
     text = (
-        f"The failure of {subject} is over, but not all that it blocked has been built since. "
+        f"What was wrong with {subject} is mended, but it blocked tables that are not built yet. "
         f"Run {listed(jobs)}."
     )
     problem = problems.report(

@@ -74,7 +74,8 @@ def judge(
         built_on = lineage_of(definitions).downstream(held.tables)
         table_state.hold_back(session, built_on, held.through)
         if held.hold:
-            problems.report_hold(session, held.hold, held.tables, now, run.id, run.job)
+            problem = problems.report_hold(session, held.hold, held.tables, now, run.id, run.job)
+            problem.can_pass = held.through is not None  # with no cursor, only a person can help
             run.warn([held.hold.text])
     return found
 

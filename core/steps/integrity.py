@@ -229,12 +229,19 @@ def _record_lost(workspace: Workspace, fences: dict[str, int]) -> None:
                 "rows that the source has deleted. If you need those, restore a backup."
             )
             problems.report(session, ProblemKind.DATA_LOST, with_past[0], text, workspace.now())
+        lineage = lineage_of(definitions)
+        spoilt = lineage.downstream(lost)
+        table_state.hold_back(session, spoilt, None)
         if lost:
             text = lost_message(definitions, lost_steps(session, definitions))
             kind, now = ProblemKind.LOST, workspace.now()
-            problems.report(session, kind, "warehouse", text, now, can_pass=True, tables=lost)
-        spoilt = lineage_of(definitions).downstream(lost)
-        table_state.hold_back(session, spoilt, None)
+            loss = problems.report(
+                session, kind, "warehouse", text, now, can_pass=True, tables=lost
+            )
+            # What was built from them has lost its data-through, and must be built again too.
+            built = table_state.of_tables(session, spoilt)
+            to_rebuild = [name for name in built if lineage.jobs_of_table[name]]
+            problems.attach(session, loss.id, to_rebuild, is_skipped=True)
         for name, job in definitions.jobs.items():
             if not spoilt.isdisjoint(definitions.targets_of(job)):
                 state = job_state.of_job(session, name)

@@ -11,6 +11,7 @@ from pages.freshness.site_filter import REFRESH_SECONDS
 from pages.widgets import set_aside as set_aside_files
 from pages.widgets import viewer
 from pages.widgets.navigation import page_link, run_link, table_link
+from pages.widgets.notices import dismiss_button
 from pages.widgets.run_text import when
 from pages.widgets.text import plain
 
@@ -64,11 +65,4 @@ def _problem(problem: ProblemReport) -> None:
             table_link(problem.subject, "Table")
         if problem.run:
             run_link(problem.run)
-        if problem.is_notice:
-            st.button(
-                "Dismiss",
-                key=f"dismiss {problem.id}",
-                type="tertiary",
-                icon=":material/close:",
-                on_click=lambda: problems.dismiss(viewer.caller(), problem.id),
-            )
+        dismiss_button(problem)

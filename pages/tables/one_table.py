@@ -3,13 +3,14 @@
 import streamlit as st
 
 from core.model.steps import ExtractStep, FilesStep, PublishStep
-from core.services import definitions, freshness, problems, table_detail
+from core.services import definitions, freshness, table_detail
 from core.services.problems import ProblemReport
 from core.services.table_detail import TableDetail
 from core.text import counted, listed, shortened
 from core.timing.dates import show as show_time
 from pages.tables import actions, builds, lineage
 from pages.widgets import address, cells, lists, navigation, status, viewer
+from pages.widgets.notices import dismiss_button
 from pages.widgets.run_text import when
 from pages.widgets.table_text import age
 from pages.widgets.text import errors_shown, plain
@@ -107,14 +108,7 @@ def _problem(problem: ProblemReport, found: TableDetail) -> None:
             navigation.table_link(problem.subject, f"Open {plain(problem.subject)}")
         if problem.run:
             navigation.run_link(problem.run, f"Steps and log of run {problem.run}")
-        if problem.is_notice:
-            st.button(
-                "Dismiss",
-                key=f"dismiss {problem.id}",
-                type="tertiary",
-                icon=":material/close:",
-                on_click=lambda: problems.dismiss(viewer.caller(), problem.id),
-            )
+        dismiss_button(problem)
 
 
 def _building(found: TableDetail) -> None:

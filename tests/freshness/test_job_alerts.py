@@ -5,9 +5,7 @@ from datetime import timedelta
 import pytest
 
 from core.errors import BynineError
-from core.model.requests import VerifyRequest
 from core.services import doctor, external_runs, jobs, problems, runs
-from core.store.runs import SCHEDULER
 from tests.freshness.test_alerts import channel, told  # noqa: F401
 from tests.support.engine import job, step
 from tests.support.servers import on_both_stores
@@ -90,17 +88,17 @@ def test_a_message_has_every_failed_step_the_sites_and_a_link(
     ) in hook.messages[0]["message"].replace("\r", "")
 
 
-def test_what_the_daily_verification_found_is_told_once(define, workspace, clock, hook, told):  # noqa: F811
-    def verify(by, *warnings):
-        queue(workspace, VerifyRequest(dataset="tickets"), requested_by=by)
+def test_rows_that_a_catch_up_mended_are_told_once(define, workspace, clock, hook, told):  # noqa: F811
+    def catch_up(**outcome):
+        queue(workspace, "mirror")
         timeline.start_steps()
-        timeline.end("verify", clock(), warnings=warnings)
+        timeline.end("tickets", clock(), **outcome)
 
     define(channel(hook) + mirror("tickets"))
     timeline = Timeline(workspace, clock)
-    verify(SCHEDULER)
-    verify("ada", "Hers.")
-    verify(SCHEDULER, "2 rows were mended.")
+    catch_up()
+    catch_up(warnings=("A check warns.",))
+    catch_up(details={"drift": {"tickets": "2 rows were mended."}})
     assert (told(), told()) == (["tickets differed from its source"], [])
     assert hook.messages[0]["message"] == "Drift: tickets. Run 3: 2 rows were mended."
 

@@ -5,8 +5,9 @@ from datetime import date
 import psycopg
 import pytest
 
+from core.model.requests import ExtractRequest
 from core.monitoring import on_time as recorder
-from core.services import doctor, freshness, on_time, problems
+from core.services import doctor, freshness, on_time, problems, tables
 from core.steps import integrity
 from core.warehouse import opened
 from core.warehouse.base import WriterLease
@@ -134,6 +135,21 @@ def test_a_dropped_table_is_lost_unless_a_step_clears_it_away(admin, workspace, 
     loaded.warehouse("DROP TABLE ods_tickets")
     assert "lost 1 table: ods_tickets" in failed_checks(admin)["warehouse"]
     assert site(admin, "London").status == "at_risk"
+
+
+@on_duckdb
+def test_what_was_built_from_a_lost_table_waits_until_it_is_rebuilt(admin, workspace, loaded):
+    loaded.warehouse("DROP TABLE ods_tickets")
+    doctor.examine(admin)
+    found = {each.table: each.status for each in tables.listing(admin)}
+    assert found == {"ods_tickets": "lost", "total": "blocked", "wide": "ok"}
+
+    run_now(workspace, ExtractRequest(datasets=("tickets",), load=True))
+    assert [(each.kind, each.tables) for each in problems.listing(admin)] == [
+        ("not_rebuilt", ["total"])
+    ]
+    run_now(workspace, "nightly")
+    assert problems.listing(admin) == []
 
 
 @on_duckdb
