@@ -56,8 +56,9 @@ def test_getting_started_from_top_to_bottom(bynine, postgres_url, tmp_path, monk
     with psycopg.connect(postgres_url) as source:
         source.execute(
             "CREATE TABLE tickets AS SELECT n AS id, timestamptz '2025-02-20Z' + n * interval '1d' "
-            "AS modified_at FROM generate_series(1, 50) n; ALTER TABLE tickets ADD PRIMARY KEY (id)"
+            "AS modified_at FROM generate_series(1, 49) n; ALTER TABLE tickets ADD PRIMARY KEY (id)"
         )
+        source.execute("INSERT INTO tickets VALUES (50, now())")
     monkeypatch.setenv("HELPDESK_URL", postgres_url)
     (tmp_path / "offices.csv").write_text(examples(page, "csv")[0], encoding="utf-8")
     (tmp_path / "marts.toml").write_text(examples(page, "toml")[0], encoding="utf-8")
@@ -92,7 +93,7 @@ def test_commands_options_and_settings_exist(page):
         ("```sh\nbynine extrakt tickets\n```", "no command extrakt"),
         ("```\nbynine sites import a.csv --dry\n```", "no option --dry"),
         ("```console\n$ bynine sites lists\nbynine says\n```", "no command lists"),
-        ("```sh\nmake && .venv/bin/bynine verify\n```", "it needs dataset"),
+        ("```sh\nmake && .venv/bin/bynine rerun\n```", "it needs run"),
         ("```sh\nbynine plan \\\n  --year\n```", "--year needs a value"),
         ("```ini\nExecStart=/opt/bynine/bin/bynine up --headless\n```", "no option --headless"),
         ('```powershell\nNew-Task C:\\b\\Scripts\\bynine.exe "upp --home C:\\d"\n```', "upp"),
