@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     import pyarrow as pa
 
+TEXT_TYPES = ("TEXT", "VARCHAR")  # plain text, as PostgreSQL and DuckDB name it
 _KEY = b"warehouse_type"
 
 

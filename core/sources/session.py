@@ -18,6 +18,7 @@ from core.sources.registry import open_snapshot, translate_errors
 from core.sources.replicas import Replica
 from core.sources.selection import Selection, Source, no_hash_key
 from core.sources.stream import Stream
+from core.sources.values import Column
 from core.sources.version_sums import version_sums
 from core.sources.waiting import ReadInterruptedError, Watchdog
 
@@ -102,6 +103,9 @@ class Session:
         """Batches of bucket numbers, and the sums of those buckets' digests."""
         reader = self._reader(dataset)
         return self._call(lambda: version_sums(reader, selection, buckets))
+
+    def columns(self, dataset: Dataset) -> list[Column]:
+        return list(self._reader(dataset).columns)
 
     def column_names(self, dataset: Dataset) -> list[str]:
         """All that its table or query has. A reader that takes none of them looks at no value."""

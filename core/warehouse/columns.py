@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from core.errors import BynineError
 from core.model import typed_text
@@ -214,7 +215,12 @@ def storable(warehouse: Warehouse, schema: pa.Schema) -> pa.Schema:
 
 def converted(batches: Iterable[pa.RecordBatch], schema: pa.Schema) -> Iterator[pa.RecordBatch]:
     for batch in batches:
-        arrays = [_exactly(column, field) for column, field in zip(batch, schema, strict=True)]
+        # SQL Server's UUIDs are in capitals. A column that stays text must match one that does not.
+        given = (
+            pc.ascii_lower(column) if typed_text.type_of(field) == "uuid" else column
+            for column, field in zip(batch, batch.schema, strict=True)
+        )
+        arrays = [_exactly(column, field) for column, field in zip(given, schema, strict=True)]
         yield pa.RecordBatch.from_arrays(arrays, schema=schema)
 
 

@@ -4,13 +4,12 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 
 from core.errors import BynineError
-from core.model.typed_text import is_typed_text
+from core.model.typed_text import TEXT_TYPES, is_typed_text
 from core.sql import quoted
 from core.warehouse.base import StatementError, Warehouse
 from core.warehouse.sql import literal, name_list
 
 VALID_FROM, VALID_TO = "_valid_from", "_valid_to"
-_TEXT = ("TEXT", "VARCHAR")
 
 
 def record(
@@ -58,7 +57,7 @@ def _values(
     held = warehouse.columns(history)
     return {
         column: warehouse.text_forms.printed(f"t.{quoted(column)}", kind)
-        if is_typed_text(kind) and held[spelt[column]].upper() in _TEXT
+        if is_typed_text(kind) and held[spelt[column]].upper() in TEXT_TYPES
         else f"t.{quoted(column)}"
         for column, kind in columns.items()
     }
@@ -80,9 +79,9 @@ def _fit(warehouse: Warehouse, columns: Mapping[str, str], history: str) -> dict
     for column, kind in columns.items():
         if (old := by_lower.get(column.lower())) is None:
             continue  # it is added last, since nothing may be altered before `altering`
-        if existing[old].upper() in _TEXT and is_typed_text(kind):
+        if existing[old].upper() in TEXT_TYPES and is_typed_text(kind):
             _from_text(warehouse, history, old, kind)
-        elif is_typed_text(existing[old]) and kind.upper() in _TEXT:
+        elif is_typed_text(existing[old]) and kind.upper() in TEXT_TYPES:
             with warehouse.altering(history, [old]):
                 text = warehouse.text_forms.printed(quoted(old), existing[old])
                 warehouse.retype(history, old, kind, text)

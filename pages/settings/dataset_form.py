@@ -101,19 +101,20 @@ def _findings(cursor: str, health: CursorHealth) -> None:
     name, at_least = f"**{plain(cursor)}**", "" if health.is_complete else "at least "
     if health.is_counter:
         st.info(
-            f"{name} is a counter, so there are catch-ups but no dated deltas. If it is a time "
-            "since 1970, give it the type epoch."
+            f"{name} is a counter, so it allows no dated deltas, and catch-ups do not need it. "
+            "If it is a time since 1970, give it the type epoch."
         )
         return
     if health.index_statement:
         st.warning(
-            f"No index starts with {name}, so every delta reads the whole table. This adds one:"
+            f"No index starts with {name}, so every dated delta reads the whole table. "
+            "This adds one:"
         )
         st.code(health.index_statement, language="sql")
     if health.empty:
         st.warning(
             f"{name} is empty in {at_least}{counted(health.empty, 'row')}. "
-            "Every catch-up reads such rows again, and no dated delta holds them. "
+            "Catch-ups take such rows, but no dated delta holds them. "
             "Add a column to fall back on, such as the time of creation."
         )
     if health.latest:

@@ -126,22 +126,26 @@ def test_another_warning_does_not_stop_a_read(database):
 
 
 @only("mysql")
-def test_a_column_whose_right_is_revoked_is_not_taken_for_dropped(database):
-    database.run("CREATE TABLE t (id int PRIMARY KEY, password text, amount int)")
+def test_a_column_whose_right_is_revoked_is_not_taken_for_dropped(database, define, admin):
+    def load(exclude):
+        text = WORKSPACE.format(limited.url, "false")
+        define(text.replace('key = "id"', f'key = "id", exclude = {exclude}'))
+        error = run_now(admin.workspace, "load").error
+        return error, warehouse.query(admin, "select * from ods_t").rows
+
+    database.run(
+        "CREATE TABLE t (id int PRIMARY KEY, password text, amount int)",
+        "INSERT INTO t VALUES (1, 'x', 5)",
+    )
     user, limited = new_user(database, "SELECT (id, amount)")
-    assert limited.read(exclude="password").column_names == ["id", "amount"]
+    assert load(["password"]) == (None, [(1, 5)])
     database.run(f"REVOKE SELECT (amount) ON t FROM {user}")
 
+    error, rows = load(["password"])
+    assert "Grant it SELECT (amount)" in error and rows == [(1, 5)]
     with pytest.raises(InputError, match=r"Grant it SELECT \(amount\)"):
         limited.read(columns=["id", "amount"])
-    source = limited.source(exclude="password")
-    with sources.connect_to(source) as session, pytest.raises(InputError, match=r"SELECT \(amount"):
-        session.check_dropped(source.dataset, ["id", "amount"])
-    for allowed, keys in ((limited, {"exclude": ["password", "amount"]}), (database, {})):
-        source = allowed.source(**keys)
-        database.run("ALTER TABLE t DROP IF EXISTS amount")
-        with sources.connect_to(source) as session:
-            session.check_dropped(source.dataset, ["id", "amount"])
+    assert load(["password", "amount"]) == (None, [(1,)])
 
 
 @POSTGRES

@@ -9,10 +9,12 @@ from uuid import UUID
 import psycopg
 import pyarrow as pa
 import pytest
+from sqlalchemy import delete
 
 from core import warehouse
 from core.services import runs
 from core.sources import Selection
+from core.store.sync_state import SyncState
 from core.warehouse import columns
 from core.warehouse.base import WriterLease
 from tests.support.databases import only
@@ -30,6 +32,15 @@ SOURCE_QUERY = (
     "select count(*) from ods_t where (meta->>'channel') = 'web' and 'a, b' = any(tags) "
     f"and name = 'English' and id = '{ONE}'"
 )
+
+
+def as_before_the_upgrade(workspace, *statements):
+    """The table is there, and the store has no sync state for it."""
+    with workspace.store.write() as session:
+        session.exec(delete(SyncState))
+    with warehouse.opened(workspace.warehouse_url, WriterLease()) as opened:
+        for statement in statements:
+            opened.execute(statement)
 
 
 class Loader:
@@ -195,6 +206,25 @@ def test_kept_rows_are_masked_as_the_source_would_be(database, loader):
     assert loader.typed() == {"tenant", "meta"}
     found = loader.rows("select count(*), count(distinct tags), count(meta) from ods_t")
     assert found == [(2, 1, 0)]
+
+
+@only("postgresql")
+@pytest.mark.parametrize(
+    ("kind", "values", "old_spelling"),
+    [
+        ("char(9)", ["a", "b"], "id || '        '"),
+        ("inet", ["1.2.3.4", "::1"], "id || CASE id WHEN '::1' THEN '/128' ELSE '/32' END"),
+    ],
+    ids=["char", "inet"],
+)
+def test_a_key_that_was_stored_in_its_old_spelling_is_the_same_row(
+    database, loader, workspace, kind, values, old_spelling
+):
+    database.run(f"CREATE TABLE t (id {kind})", *(f"INSERT INTO t VALUES ('{v}')" for v in values))
+    loader.load('deletes = "mark"')
+    as_before_the_upgrade(workspace, f"UPDATE ods_t SET id = {old_spelling}")
+    loader.load('deletes = "mark"')
+    assert sorted(loader.rows("select id, _deleted_at from ods_t")) == [(v, None) for v in values]
 
 
 @only("postgresql")

@@ -20,6 +20,7 @@ from core.errors import BynineError, InputError, TransientError
 from core.model.requests import ExtractRequest
 from core.services import packages, requests, warehouse
 from core.sources import Selection, survey
+from tests.sources.test_kept_types import as_before_the_upgrade
 from tests.support.databases import Database
 from tests.support.processes import wait_for
 from tests.support.tds import PASSWORD, self_signed, sql_server  # noqa: F401
@@ -345,6 +346,22 @@ def catch_up(admin):
     ((_, folder),) = packages.folders(admin, run.id)
     listed = json.loads((folder / "manifest.json").read_text())["datasets"]["t"]
     return listed["rows"], listed["deleted"]
+
+
+@pytest.mark.parametrize("has_view", [False, True])
+def test_a_guid_key_becomes_a_uuid_and_still_merges(server, define, admin, has_view):
+    def load(keys=""):
+        define(KEYLESS.format(server.url).replace('"t" }', f'"t", key = "id"{keys} }}', 1))
+        assert requests.run_here(admin, ExtractRequest(datasets="t", load=True)).error is None
+        return warehouse.query(admin, "select id::text, n, typeof(id) from ods_t").rows
+
+    other = GUID.replace("A0", "B0")
+    server.columns, server.rows = {"id": "uniqueidentifier", "n": "int"}, [(GUID, 1), (other, 1)]
+    assert (GUID, 1, "VARCHAR") in load(', types = { id = "text" }')
+    as_before_the_upgrade(admin.workspace, *["CREATE VIEW v AS FROM ods_t"] if has_view else [])
+    assert len(load()) == 2
+    server.rows = [(GUID, 2)]
+    assert load() == [(GUID.lower(), 2, "VARCHAR" if has_view else "UUID")]
 
 
 def test_a_guid_in_lower_case_gets_its_rows(server, shop, admin):

@@ -27,6 +27,7 @@ _NATIVE = {
     **dict.fromkeys(("smalldatetime", "datetime", "datetime2", "datetimeoffset"), INSTANT),
 }
 _PADDED = {"char": "RTRIM({})", "nchar": "CAST(RTRIM({}) AS nvarchar(4000))"}
+_KEPT = {"uniqueidentifier": "uuid", "json": "json"}
 # A plain CAST would drop a time's seconds, and digits of a float or of money.
 _TIME_AS_TEXT = "CONVERT(varchar(40), {}, 121)"
 _FLOAT_AS_TEXT = "LTRIM(CONVERT(varchar(40), CAST({} AS float), 3))"
@@ -111,7 +112,7 @@ class MssqlReader(Reader):
         is_utc = native == "datetimeoffset" or name in self._treatment.periods
         is_naive = kind == INSTANT and not is_utc
         column = Column(name, kind or pa.string(), value, native, naive=is_naive)
-        column = replace(column, is_padded=native in _PADDED)
+        column = replace(column, is_padded=native in _PADDED, warehouse_type=_KEPT.get(native, ""))
         # Drivers that give Python values drop offsets, or cannot read them.
         is_lossy = kind == INSTANT and not self._connection.has_arrow
         return replace(column, sql=self.as_text(column)) if kind is None or is_lossy else column

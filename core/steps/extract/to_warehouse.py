@@ -20,6 +20,7 @@ from core.sync.dated import WindowInputs
 from core.sync.diff import Difference
 from core.sync.source import Source
 from core.sync.table import FoundTable, Table
+from core.warehouse import old_spellings
 from core.warehouse.base import Warehouse
 from core.warehouse.erasure import Erasure
 from core.warehouse.target import Target
@@ -104,12 +105,16 @@ class Load:
             found = FoundTable.look(warehouse, target)
             self._erasure = erasure = Erasure(warehouse, self._table, dataset)
             self._sync.as_stored = warehouse.text_forms.as_scanned
-        if erase and self._erase(erasure):
-            with connect.warehouse(context) as warehouse:
-                found = FoundTable.look(warehouse, target)
         with context.workspace.store.read() as session:
             state = sync_state.get(session, self._name, self._destination)
             delivered = ledger.delivered(session, self._name, self._destination)
+        is_rewritten = erase and self._erase(erasure)
+        if erase and found.columns and not state.columns:  # an earlier version may have loaded it
+            self._respell()
+            is_rewritten = True
+        if is_rewritten:
+            with connect.warehouse(context) as warehouse:
+                found = FoundTable.look(warehouse, target)
         if erase and delivered.by_slice and not found.columns:
             self._forget(delivered)  # what was delivered went with the table
         delivered = delivered if found.columns else Delivered({})
@@ -151,6 +156,12 @@ class Load:
             if erased := erasure.erase(warehouse, names, masks, context.workspace.home):
                 context.log(f"Erased the values of {', '.join(erased)} from {table}.")
         return True
+
+    def _respell(self) -> None:
+        with read.session(self._context, self._dataset.connection) as source:
+            columns = source.columns(self._dataset)
+        with connect.warehouse(self._context) as warehouse:
+            old_spellings.respell(warehouse, self._table, columns)
 
     def _forget(self, delivered: Delivered) -> None:
         with self._context.workspace.store.write() as session:
