@@ -24,7 +24,7 @@ from core.warehouse.base import (
     WriterLease,
 )
 from core.warehouse.duckdb import file as duck_file
-from core.warehouse.duckdb import memory
+from core.warehouse.duckdb import memory, refill
 from core.warehouse.duckdb.text_forms import DuckTextForms
 from core.warehouse.sql import literal, name_list
 from core.warehouse.target import Target
@@ -125,6 +125,8 @@ class DuckWarehouse(Warehouse):
         with self._errors():
             if len(self._connection.extract_statements(select)) > 1:
                 raise SeveralStatementsError
+        if refill.has_additions(self, table):
+            return refill.refill(self, table, select)
         return self.execute(f"CREATE OR REPLACE TABLE {self.name(table)} AS\n{select}") or 0
 
     def insert(
