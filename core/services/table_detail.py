@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import pairwise
 from typing import Any
 
 from sqlmodel import Session, col, select
@@ -19,6 +20,7 @@ from core.services.problems import ProblemReport
 from core.services.tables import TableReport
 from core.store import problems, table_state
 from core.store.runs import Run, Status, StepRun
+from core.sync.state import column_changes
 
 RECENT_RUNS = 30
 _MAX_NOTICES = 200
@@ -158,7 +160,9 @@ def _build(table: str, job: str, step: StepRun, started_at: datetime) -> Build:
     rows, written, checks = details.get("table_rows"), step.rows, details.get("checks", [])
     if table != step.step:
         # One of dbt's models, which may have been built although the step failed.
-        results = [each for each in details.get("dbt", ()) if each.get("table") == table]
+        results = [
+            each for each in details.get("dbt", ()) if each.get("table", each["name"]) == table
+        ]
         rows, written, checks = None, None, [_dbt_check(r) for r in results if _is_test(r)]
         for result in results:
             if not _is_test(result):
@@ -189,7 +193,7 @@ def _is_test(result: Mapping[str, Any]) -> bool:
 def _dbt_check(result: Mapping[str, Any]) -> dict[str, Any]:
     status = _dbt_status(result)
     return {
-        "table": result["table"],
+        "table": result.get("table"),
         "name": result["name"],
         "status": "passed" if status == "succeeded" else status,
         "text": result["message"],
@@ -204,4 +208,7 @@ def _column_changes(session: Session, table: str, builds: list[Build]) -> list[C
         for each in problems.about(session, table, _MAX_NOTICES)
         if each.kind is ProblemKind.COLUMNS
     }
+    for after, before in pairwise(each for each in builds if each.columns):
+        if changes := column_changes(before.columns, after.columns):
+            found[after.run] = ColumnChange(after.started_at, after.run, " ".join(changes))
     return sorted(found.values(), key=lambda each: each.at, reverse=True)

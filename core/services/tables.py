@@ -1,8 +1,7 @@
-"""Each table's state and lineage, and its rows and checks over its recent runs."""
+"""Each table's state and lineage. `table_detail` has the rest of what is known of one."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
 
 from sqlmodel import col, select
 
@@ -15,11 +14,9 @@ from core.monitoring.freshness import FreshnessReader
 from core.monitoring.health import Health
 from core.monitoring.waiting_sites import WaitingSites
 from core.services.access import Caller, for_admins, for_users
-from core.store.runs import Run, Status, StepRun
+from core.store.runs import Status, StepRun
 from core.store.table_state import TableState
 from core.text import listed
-
-RECENT_RUNS = 30
 
 _RANKS = {status: place for place, status in enumerate(TableStatus)}
 
@@ -56,13 +53,6 @@ class AwaitedTable:
 class Activity:
     running: set[str]  # the steps that are running now
     warning_checks: dict[str, list[str]]  # for each table, the checks that warned in its last build
-
-
-@dataclass
-class TableTrend:
-    rows: list[int] = field(default_factory=list)  # after each run that filled it, oldest first
-    checks: list[dict[str, Any]] = field(default_factory=list)  # when they were last judged
-    run_id: int = 0  # that judged them
 
 
 @for_admins
@@ -130,26 +120,11 @@ def activity(caller: Caller) -> Activity:
 
 
 @for_admins
-def trends(caller: Caller, job: str, until_run: int | None = None) -> dict[str, TableTrend]:
-    recent = select(Run.id).where(Run.job == job).order_by(col(Run.id).desc()).limit(RECENT_RUNS)
-    if until_run is not None:
-        recent = recent.where(Run.id <= until_run)
-    query = select(
-        StepRun.step,
-        StepRun.run_id,
-        col(StepRun.details)["table_rows"],
-        col(StepRun.details)["checks"],
-    )
-    found: dict[str, TableTrend] = {}
+def of_job(caller: Caller, job: str) -> list[TableStatus]:
+    """The status of each table that the job builds."""
     with caller.workspace.store.read() as session:
-        query = query.where(col(StepRun.run_id).in_(recent)).order_by(col(StepRun.run_id))
-        for step, run_id, rows, checks in session.exec(query):
-            if rows is not None:
-                found.setdefault(step, TableTrend()).rows.append(rows)
-            if checks:
-                trend = found.setdefault(step, TableTrend())
-                trend.checks, trend.run_id = checks, run_id
-    return found
+        health = Health(session, caller.workspace.definitions(session))
+        return [health.status(table) for table in health.lineage.tables_of_job.get(job, ())]
 
 
 def _worst_first(each: TableReport | AwaitedTable) -> tuple[int, str]:

@@ -4,15 +4,15 @@ import streamlit as st
 
 from core.errors import InputError
 from core.model.requests import ExtractRequest
-from core.services import episodes, runs, tables
+from core.services import definitions, episodes, runs
 from core.services.runs import SCHEDULER, LogLine, Run, RunDetail, RunKind, Status, StepRun
 from core.text import counted, listed
 from core.timing.dates import zone_city
 from core.timing.windows import BEGINNING
 from core.timing.zones import local
 from pages.history import actions, dbt, episode, verification
-from pages.widgets import address, checks, gantt, run_table, status, viewer
-from pages.widgets.run_text import count_words, step_state, took, when
+from pages.widgets import address, cells, checks, gantt, lists, status, viewer
+from pages.widgets.run_text import step_state, took, when
 from pages.widgets.text import errors_shown, plain
 
 _LOG_LINES = 500
@@ -62,8 +62,6 @@ def _run(run_id: int, was_over: bool) -> None:
             gantt.show(detail)
         _steps(detail)
         dbt.show(detail.steps)
-        if run.status.is_over and run.kind is RunKind.JOB:
-            checks.trends(tables.trends(viewer.caller(), run.job, run.id))
     if run.kind is not RunKind.OUTSIDE and run.started_at:
         _log(detail)
 
@@ -144,29 +142,28 @@ def _request_words(wanted: ExtractRequest) -> str:
 def _steps(detail: RunDetail) -> None:
     now = viewer.caller().workspace.now()
     steps = sorted(detail.steps, key=lambda step: not step.error)
+    defined = () if detail.run.request else definitions.current(viewer.caller()).steps
     rows = [
         {
-            "Step": step.step,
+            "Step": cells.table(step.step) if step.step in defined else step.step,
             "Layer": step.layer if detail.run.request is None else "",
-            "Status": status.label(step_state(step)),
+            "Status": cells.status(step_state(step)),
             "Took": took(step, now),
-            "Rows": count_words(step.rows),
+            "Rows": step.rows,
+            "In the table": step.details.get("table_rows"),
             "Data through": when(step.data_through),
             "Note": _note(detail.run, step),
             "Window": _window(step),
         }
         for step in steps
     ]
-    run_table.show(
+    lists.show(
         rows,
-        [step_state(step) for step in steps],
-        column_config={
-            "Rows": st.column_config.TextColumn(alignment="right"),
-            "Note": st.column_config.TextColumn(width=220),
-            "Window": st.column_config.TextColumn(width=310),
-        },
-        most_rows=14,
         alt="The run's steps, with any that failed first",
+        lesser=["Window", "Note", "Data through", "Layer"],
+        searchable=True,
+        page_size=15,
+        filters=detail.run.id,
     )
 
 

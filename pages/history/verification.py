@@ -3,11 +3,11 @@
 import streamlit as st
 
 from core.model.requests import VerifyRequest
-from core.services import warehouse
+from core.services import definitions, warehouse
 from core.services.runs import RunDetail
 from core.services.warehouse import Verification
 from core.text import counted
-from pages.widgets import address, clicks, viewer
+from pages.widgets import address, cells, clicks, lists, viewer
 from pages.widgets.text import errors_shown, plain
 
 
@@ -25,7 +25,11 @@ def show(detail: RunDetail) -> None:
                 token = clicks.token(f"repair_{found.run}")
                 address.put("run", warehouse.start_verifying(viewer.caller(), repair, token).id)
                 st.rerun()
-    if rows := found.table():
-        st.dataframe(rows, hide_index=True, alt="Rows that differ, by table, slice and day")
+    loaded = definitions.current(viewer.caller()).loaded_tables
+    rows = found.table()
+    for row in rows:
+        if row["Table"] in loaded:  # and not a series
+            row["Table"] = cells.table(row["Table"])
+    lists.show(rows, alt="Rows that differ, by table, slice and day", page_size=20)
     if found.unlisted:
         st.caption(f"And {counted(found.unlisted, 'older line')}.")

@@ -12,7 +12,16 @@ from core.text import listed
 from core.timing.durations import about
 from pages.charts import graph
 from pages.jobs import advice, durations, recovery, trigger
-from pages.widgets import address, checks, clicks, gantt, navigation, set_aside, status, viewer
+from pages.widgets import (
+    address,
+    clicks,
+    gantt,
+    navigation,
+    set_aside,
+    status,
+    table_text,
+    viewer,
+)
 from pages.widgets.run_text import step_state, took, trigger_words, when
 from pages.widgets.text import errors_shown, plain
 
@@ -31,7 +40,6 @@ def show(names: list[str]) -> None:
     _live(name)
     durations.show(name)
     if not found.job.external:
-        checks.trends(tables.trends(viewer.caller(), name))
         advice.batch_window(name)
 
 
@@ -85,6 +93,9 @@ def _live(name: str) -> None:
     run = found.current if found.current and found.current.stage is Stage.EXPANDED else found.last
     detail = runs.detail(caller, run.id) if run else None
     st.subheader("Steps", anchor=False)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.markdown(table_text.summary(tables.of_job(caller, name)), width="content")
+        navigation.page_link("tables", "Its tables", ":material/table:", job=name)
     _graph(found, detail)
     if detail and detail.spans:
         st.subheader(f"Where the time went in run {detail.run.id}", anchor=False)

@@ -20,10 +20,6 @@ def took(work: Run | StepRun, now: datetime) -> str:
     return about((work.finished_at or now) - work.started_at) if work.started_at else ""
 
 
-def count_words(count: int | None) -> str:
-    return "" if count is None else f"{count:,}"
-
-
 def step_state(step: StepRun) -> str:
     """The step's status, told apart further where that helps."""
     if step.reused_from:

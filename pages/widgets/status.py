@@ -1,9 +1,6 @@
 """One colour and one word for each status, on every page. The colours are Okabe and Ito's."""
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
-
-import streamlit as st
+from typing import NamedTuple
 
 
 class StatusStyle(NamedTuple):
@@ -62,9 +59,3 @@ def label(status: str) -> str:
 def badge(status: str) -> str:
     """For Markdown."""
     return f":{look(status).badge}-badge[{label(status)}]"
-
-
-def pills(statuses: Mapping[str, str]) -> Any:
-    """A table column that shows `[text]` cells as badges, given each text's status."""
-    colours = [look(each).badge for each in statuses.values()]
-    return st.column_config.MultiselectColumn(options=list(statuses), color=colours)

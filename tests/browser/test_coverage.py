@@ -4,6 +4,7 @@ from playwright.sync_api import expect
 
 from core.geo.cities import zone_populations
 from core.timing.dates import zone_city
+from tests.support import lists
 from tests.support.classic import CLASSIC
 
 
@@ -76,3 +77,10 @@ def test_no_names_overlap_with_sixty_sites_at_any_width(define, visit):
             for one, other in combinations(names, 2)
             if one[1] < other[2] and other[1] < one[2] and one[3] < other[4] and other[3] < one[4]
         ] == []
+
+
+def test_a_row_of_the_list_opens_its_site(define, visit):
+    define(CLASSIC)
+    page = visit("coverage?on=2025-07-16")
+    lists.table(page).get_by_role("link", name="Delhi").click()
+    expect(page.get_by_role("heading", name="Delhi")).to_be_visible()

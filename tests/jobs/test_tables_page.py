@@ -116,6 +116,29 @@ def test_one_table_shows_its_state_lineage_history_and_sites(build, open_page):
     ]
 
 
+def test_a_change_of_columns_is_dated_by_its_run(define, workspace, open_page):
+    for query in ("select 1 as a, 2 as b", "select 1 as a, 2 as b", "select 'x' as a, 3 as c"):
+        define(f'steps.t = {{ layer = "ods", select = "{query}" }}\njobs.j.targets = ["t"]')
+        run = run_now(workspace, "j")
+    [change] = lists.rows(open_page("tables", table="t"), "Changes to")
+    assert change["Run"] == str(run.id)
+    assert change["Change"] == (
+        "Column c was added. Column b was dropped. Column a changed from INTEGER to VARCHAR."
+    )
+
+
+def test_a_job_and_its_runs_lead_to_their_tables(build, open_page):
+    first, failed = build(10), build(13, empty=7)
+
+    assert "**2 of 3 tables are not OK:**" in words(open_page("jobs", job="build"))
+    app = open_page("history", run=str(failed.id))
+    assert lists.column(app, "Found", "Each check")[0] == "1 row with no amount."
+    assert app.dataframe[0].value.to_dict("records") == [{"id": "7", "amount": None}]
+    assert lists.links(app, "steps")["sales"] == "/tables?table=sales"
+    steps = lists.rows(open_page("history", run=str(first.id)), "steps")
+    assert {row["Step"]: row["In the table"] for row in steps}["sales"] == "10"
+
+
 def test_a_drop_is_offered_only_when_it_stopped_the_table(
     build, open_page, opened_runs, workspace, admin
 ):
