@@ -37,21 +37,18 @@ class Buckets:
         """As a server adds them up."""
         sums = np.zeros(self.count, np.uint64)
         for batch in batches:
-            values = self._values(batch)
-            np.add.at(sums, self._places(values), values >> np.uint64(KEY_BITS))
+            values = self.values(batch)
+            np.add.at(sums, self.places(values), values >> np.uint64(KEY_BITS))
         return sums & np.uint64(SUM_MODULUS - 1)
-
-    def chosen(self, is_chosen: NDArray[np.bool_]) -> "Chosen":
-        return Chosen(self, is_chosen)
 
     def differing(self, one: Iterable[pa.RecordBatch], other: Iterable[pa.RecordBatch]) -> "Chosen":
         return Chosen(self, self.sums(one) != self.sums(other))
 
-    def _values(self, batch: pa.RecordBatch) -> NDArray[np.uint64]:
+    def values(self, batch: pa.RecordBatch) -> NDArray[np.uint64]:
         values: NDArray[np.uint64] = batch[self.column].to_numpy().view(np.uint64)
         return values
 
-    def _places(self, values: NDArray[np.uint64]) -> NDArray[np.int64]:
+    def places(self, values: NDArray[np.uint64]) -> NDArray[np.int64]:
         if not self.multiplier:
             return (values & np.uint64(self.count - 1)).view(np.int64)
         unused_bits = np.uint64(65 - self.count.bit_length())
@@ -70,8 +67,8 @@ class Chosen:
 
     def mask(self, batch: pa.RecordBatch) -> NDArray[np.bool_]:
         """Which rows are in them. A kept row has no bucket, so it is always taken."""
-        values = self.buckets._values(batch)
-        mask: NDArray[np.bool_] = self.is_chosen[self.buckets._places(values)] | (values == KEPT)
+        values = self.buckets.values(batch)
+        mask: NDArray[np.bool_] = self.is_chosen[self.buckets.places(values)] | (values == KEPT)
         return mask
 
     def rows(self, batches: Iterable[pa.RecordBatch]) -> Iterable[pa.RecordBatch]:

@@ -13,7 +13,8 @@ from core.sync import guards
 from core.sync.buckets import Buckets, Chosen
 from core.sync.context import SyncContext
 from core.sync.destination import Held
-from core.sync.diff import POSITION, Diff, Rows, numbered
+from core.sync.diff import POSITION, Diff, numbered
+from core.sync.diff_query import Rows
 from core.sync.row_versions import HASH, UNKNOWN
 from core.sync.source import Source
 from core.warehouse.spool import Spool
@@ -75,7 +76,7 @@ def by_version(
     has_key = bool(context.dataset.key)
     buckets = Buckets.by_key(VERSION, rows // _ROWS_IN_A_SERVERS_BUCKET if has_key else 1)
     sums = source.bucket_sums(selection, buckets.count)
-    suspect = buckets.chosen(sums != buckets.sums(held.batches([VERSION])))
+    suspect = Chosen(buckets, sums != buckets.sums(held.batches([VERSION])))
     if suspect and not has_key:
         return by_value(context, source, held, selection)
     filters, stale = [suspect], context.spool(held.schema)
@@ -104,7 +105,7 @@ def by_cursor(context: SyncContext, source: Source, held: Held, window: Selectio
     buckets = Buckets.by_key(HASH, MAX_BUCKETS)
     is_touched = buckets.sums(read.versions) != 0
     is_touched[UNKNOWN % MAX_BUCKETS] = True
-    touched = buckets.chosen(is_touched)
+    touched = Chosen(buckets, is_touched)
     return Candidates(
         [read],
         _positioned(context, read.versions),

@@ -12,7 +12,8 @@ from core.store.sync_state import SyncState
 from core.sync import guards
 from core.sync.comparison import Comparison, compare
 from core.sync.destination import Destination
-from core.sync.diff import Diff, Rows
+from core.sync.diff import Diff
+from core.sync.diff_query import Rows
 from core.sync.row_versions import without_versions
 from core.sync.state import Tally, counts_of, in_words, newest_cursor
 from core.text import counted

@@ -8,7 +8,8 @@ from core.sources import Selection
 from core.sync import candidates
 from core.sync.candidates import Candidates
 from core.sync.destination import Destination, Held
-from core.sync.diff import Diff, Difference, Scope
+from core.sync.diff import Diff, Difference
+from core.sync.diff_query import Scope
 from core.sync.row_versions import without_versions
 from core.sync.state import is_due_to_verify
 from core.sync.version_file import DamagedVersionsError

@@ -20,7 +20,8 @@ from core.sync import dated
 from core.sync.context import SyncContext
 from core.sync.dated import ExtractWindows, WindowInputs
 from core.sync.destination import Destination, Held
-from core.sync.diff import Diff, Rows
+from core.sync.diff import Diff
+from core.sync.diff_query import Rows
 from core.sync.source import Source, digest
 from core.sync.version_file import DamagedVersionsError
 

@@ -14,7 +14,8 @@ from core.store.ledger import EVERY
 from core.store.sync_state import SyncState
 from core.sync.buckets import Buckets
 from core.sync.destination import Destination
-from core.sync.diff import Diff, Rows
+from core.sync.diff import Diff
+from core.sync.diff_query import Rows
 from core.sync.row_versions import CURSOR, HASH, KEPT
 
 

@@ -18,7 +18,8 @@ from core.sync import row_versions
 from core.sync.context import SyncContext
 from core.sync.dated import ExtractWindows
 from core.sync.destination import Destination, Held
-from core.sync.diff import Diff, Rows
+from core.sync.diff import Diff
+from core.sync.diff_query import Rows
 from core.sync.source import Source
 from core.sync.state import hash_sum
 from core.timing.windows import BEGINNING

@@ -169,13 +169,13 @@ def test_runs_between_comparisons_go_by_the_cursor_and_claim_nothing(copy, clock
     copy.assert_equal()
 
 
-@over("postgresql")
-def test_a_hashed_key_is_fetched_by_its_version(copy):
+@over("postgresql", "mysql", kind="table")
+def test_a_masked_key_is_never_hashed_by_the_server(copy):
     copy.fill(1000)
     copy.define(mask={"id": "hash"}).catch_up()
     copy.database.run("UPDATE t SET note = 'edited' WHERE id = 7", "DELETE FROM t WHERE id = 8")
 
-    assert copy.catch_up() == "1 changed, 1 removed"
+    assert (copy.catch_up(), copy.read) == ("1 changed, 1 removed", 999)
     copy.assert_equal(["tenant", "note"])
 
 

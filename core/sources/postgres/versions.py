@@ -49,13 +49,14 @@ def row_versions(
     reader: Reader, connection: psycopg.Connection[Any], table: str
 ) -> RowVersions | None:
     """`table` is its name as SQL."""
-    if connection.info.server_version < _FIRST_SERVER:
+    dataset = reader.source.dataset
+    is_key_masked = any(name in dataset.mask for name in dataset.key)  # its hash would give it away
+    if is_key_masked or connection.info.server_version < _FIRST_SERVER:
         return None
     literal = quoted(table, "'")
     found = connection.execute(_BASIS.format(table=f"{literal}::regclass")).fetchone()
     if not found:
         return None
-    dataset = reader.source.dataset
     # Neighbouring ids share a bucket, which nearly halves the server's work on the sums.
     key_hash = _hash_of(reader, dataset.own_key, dropped_bits=4)
     # Tenants may share an id, and a slice that comes from a parent changes with no write.
