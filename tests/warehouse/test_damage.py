@@ -27,7 +27,9 @@ def file(tmp_path):
 
 
 def count_rows(path):
-    with opened(URL.create("duckdb", database=str(path)), WriterLease()) as warehouse:
+    """With no waiting, since the engine's own look at the file gives up after a second."""
+    lease = WriterLease(check=lambda: pytest.fail("It waited for a file that nobody has."))
+    with opened(URL.create("duckdb", database=str(path)), lease) as warehouse:
         return warehouse.value("SELECT count(text) FROM t")
 
 

@@ -36,7 +36,7 @@ _SETTINGS = {
 }
 _URL_OPTIONS = ("threads", "memory_limit")
 # A process may let go of the file just after it has kept us out, so one failure proves nothing.
-_TRIES_AT_A_FREE_FILE = 5
+_TRIES_AT_A_FREE_FILE = 4
 
 
 class SharedFile:
@@ -55,7 +55,6 @@ class SharedFile:
         self._last_used = self._retry_at = 0.0
         self._refusal = self._outside_version = ""
         self._file_id: int | None = None
-        self._failures = 0  # to open the file in a row, with no other process seen to have it
         atexit.register(self._close_if_unused)
 
     def set_limits(self, options: Mapping[str, object]) -> None:
@@ -176,33 +175,35 @@ class SharedFile:
         self._outside_version = damage.outside_version(self.path)
         self.memory_mb = memory.limit_mb(self.path, None)  # recovering a log may need that much
         limits = {"threads": str(memory.THREADS), "memory_limit": f"{self.memory_mb}MB"}
-        try:
-            database = _connect(self.path, limits | self._limits)
-        except duckdb.Error as error:
-            self._raise_unless_in_use(error, file_id)
-            self._refusal, self._retry_at = str(error), time.monotonic() + 2 * _POLL_SECONDS
+        if not (database := self._connect_unless_in_use(limits | self._limits, file_id)):
+            self._retry_at = time.monotonic() + 2 * _POLL_SECONDS
             return False
         self._database, self._refusal, self._last_used = database, "", time.monotonic()
-        self._file_id, self._failures = damage.file_id(self.path), 0
+        self._file_id = damage.file_id(self.path)
         if "memory_limit" not in self._limits:
             self._set_memory(memory.limit_mb(self.path, 1))
         self._queue.note_opening()
         threading.Thread(target=self._watch, args=[database], daemon=True).start()
         return True
 
-    def _raise_unless_in_use(self, error: duckdb.Error, file_id: int | None) -> None:
+    def _connect_unless_in_use(
+        self, limits: Mapping[str, str], file_id: int | None
+    ) -> duckdb.DuckDBPyConnection | None:
         """Goes by the file's own state, as the error's words vary with system and language."""
-        if damage.failed_own_check(error):
-            raise damage.DamagedError(self.path, file_id, error) from error
-        if isinstance(error, duckdb.IOException):
-            is_in_use = any(map(filesystem.is_locked, (self.path, Path(f"{self.path}.wal"))))
-            self._failures = 0 if is_in_use else self._failures + 1
-            if self._failures < _TRIES_AT_A_FREE_FILE:
-                return
-            self._failures = 0
-            if damage.is_incomplete(self.path):
-                raise damage.DamagedError(self.path, file_id, error) from error
-        raise WarehouseError(f"The warehouse cannot be opened: {error}") from error
+        for _ in range(_TRIES_AT_A_FREE_FILE):
+            try:
+                return _connect(self.path, limits)
+            except duckdb.Error as error:
+                failure = error
+            is_io_error = isinstance(failure, duckdb.IOException)
+            if not is_io_error:
+                break
+            if any(map(filesystem.is_locked, (self.path, Path(f"{self.path}.wal")))):
+                self._refusal = str(failure)
+                return None
+        if damage.failed_own_check(failure) or (is_io_error and damage.is_incomplete(self.path)):
+            raise damage.DamagedError(self.path, file_id, failure) from failure
+        raise WarehouseError(f"The warehouse cannot be opened: {failure}") from failure
 
     def _watch(self, database: duckdb.DuckDBPyConnection) -> None:
         while self._database is database:
