@@ -49,7 +49,7 @@ class RowHasher:
 
     def __init__(self, context: SyncContext, columns: pa.Schema) -> None:
         self._context, self._dataset, self._columns = context, context.dataset, columns
-        self._types = pa.schema((each.name, _widened(each.type)) for each in columns)
+        self._types = pa.schema(each.with_type(_widened(each.type)) for each in columns)
         self.schema = schema_of(map(columns.field, self._dataset.identity_columns))
 
     def passing(self, rows: Iterable[pa.RecordBatch], versions: Spool) -> Iterator[pa.RecordBatch]:
@@ -59,7 +59,7 @@ class RowHasher:
             yield from chunk.select(self._columns.names).to_batches()
 
     def of_source(self, rows: pa.Table) -> pa.RecordBatch:
-        rows = pa.Table.from_batches(map(self._context.as_stored, rows.to_batches()))
+        rows = self._as_stored(rows)
         hashes = self._hashes(rows.select(self._types.names).cast(self._types))
         versions = rows[VERSION].combine_chunks() if VERSION in rows.schema.names else hashes
         return self._batch(rows, self._cursors(rows), hashes, versions).cast(self.schema)
@@ -70,11 +70,15 @@ class RowHasher:
         """For a table's own rows, whose columns may be fewer or of other types."""
         for chunk in _chunks(rows):
             columns, is_exact = zip(*(_converted(chunk, each) for each in self._types), strict=True)
-            like_source = pa.table(list(columns), self._types.names)
+            # A column that has stayed text holds the source's own spelling.
+            like_source = self._as_stored(pa.table(list(columns), schema=self._types))
             exact = np.logical_and.reduce(is_exact)
             hashes = pa.array(np.where(exact, self._hashes(like_source).to_numpy(), UNKNOWN))
             batch = self._batch(chunk, self._cursors(like_source), hashes, hashes)
             yield without_versions(batch.cast(schema))
+
+    def _as_stored(self, rows: pa.Table) -> pa.Table:
+        return pa.Table.from_batches(map(self._context.as_stored, rows.to_batches()))
 
     def _batch(self, rows: pa.Table, *others: pa.Array) -> pa.RecordBatch:
         key = [rows[name].combine_chunks() for name in self._dataset.identity_columns]

@@ -12,13 +12,15 @@ import pytest
 from sqlalchemy import delete
 
 from core import warehouse
+from core.model.requests import VerifyRequest
 from core.services import runs
 from core.sources import Selection
+from core.steps.extract import verify
 from core.store.sync_state import SyncState
 from core.warehouse import columns
 from core.warehouse.base import WriterLease
 from tests.support.databases import only
-from tests.support.steps import run_now
+from tests.support.steps import run_now, step_context
 
 ONE, TWO = (str(UUID(int=n * 10**36)) for n in (1, 2))
 THINGS = [
@@ -28,6 +30,11 @@ THINGS = [
         ('{TWO}', NULL, '{{"channel": "app"}}', '{{"x y",NULL}}', 'French')""",
 ]
 AS_TEXT = 'types = { id = "text", tenant = "text", meta = "text", tags = "text" }'
+HISTORY = """[steps.dim]
+layer = "dimension"
+select = "select id, meta, tags from ods_t"
+key = "id"
+history = true"""
 SOURCE_QUERY = (
     "select count(*) from ods_t where (meta->>'channel') = 'web' and 'a, b' = any(tags) "
     f"and name = 'English' and id = '{ONE}'"
@@ -130,23 +137,18 @@ def test_mariadbs_json_and_uuid_are_kept(database, loader):
 @only("postgresql")
 def test_columns_that_were_text_take_their_types_with_kept_rows_and_history(database, loader):
     keys = 'slice_column = "tenant"\ndeletes = "mark"\n'
-    history = """[steps.dim]
-        layer = "dimension"
-        select = "select id, meta, tags from ods_t"
-        key = "id"
-        history = true"""
     database.run(*THINGS)
-    loader.load(keys + AS_TEXT, history)
+    loader.load(keys + AS_TEXT, HISTORY)
     assert not loader.typed()
     database.run(f"DELETE FROM t WHERE id = '{TWO}'")
 
-    loader.load(keys, history)
+    loader.load(keys, HISTORY)
     assert loader.typed() == {"id", "tenant", "meta", "tags"}
     assert loader.rows("select tags from ods_t where _deleted_at is not null") == [(["x y", None],)]
     assert loader.typed("dim_history") == {"id", "meta", "tags"}
     assert loader.rows("select count(*), count(_valid_to) from dim_history") == [(2, 0)]
 
-    loader.load(keys + AS_TEXT, history)
+    loader.load(keys + AS_TEXT, HISTORY)
     for table in ("ods_t", "dim_history"):
         assert loader.rows(f"select tags from {table} where id = '{TWO}'") == [('{"x y",NULL}',)]
 
@@ -170,17 +172,25 @@ def test_a_column_that_a_view_reads_stays_text_until_the_view_is_gone(database, 
 
 
 @only("postgresql")
+@pytest.mark.parametrize("has_view", [False, True])
+def test_verification_finds_no_difference_in_how_floats_are_spelt(database, loader, has_view):
+    database.run("CREATE TABLE t AS SELECT 1 AS id, '{1.5,2e7}'::real[] AS levels")
+    if has_view:
+        loader.load('types = { levels = "text" }')
+        loader.execute("CREATE VIEW v AS SELECT levels FROM ods_t")
+    loader.load()
+    assert loader.typed() == (set() if has_view else {"levels"})
+    found = verify.run(step_context(loader.admin.workspace), VerifyRequest(dataset="t"))
+    assert found.details["differences"] == []
+
+
+@only("postgresql")
 def test_a_history_that_a_view_reads_stays_text(database, loader):
-    history = """[steps.dim]
-        layer = "dimension"
-        select = "select id, tags from ods_t"
-        key = "id"
-        history = true"""
     database.run(*THINGS)
-    loader.load(AS_TEXT, history)
+    loader.load(AS_TEXT, HISTORY)
     loader.execute("CREATE VIEW v AS SELECT lower(id) AS id, lower(tags) AS tags FROM dim_history")
     database.run(f"""UPDATE t SET tags = '{{"new one"}}' WHERE id = '{TWO}'""")
-    loader.load("", history)
+    loader.load("", HISTORY)
     found = {tags for (tags,) in loader.rows("select tags from v")}
     assert found == {'{red,"a, b"}', '{"x y",null}', '{"new one"}'}
 
