@@ -53,7 +53,7 @@ def _rows(definitions: Definitions, ending: Window, opened: datetime) -> Iterato
         failed = 8.5 < days_ago <= 10
         if failed:
             took /= 20
-        elif 3 < days_ago <= 4 and start.schedule == _SLOW_SCHEDULE:
+        elif 5 < days_ago <= 6 and start.schedule == _SLOW_SCHEDULE:
             took = _SLOW_RUN
         finished = (start.at + took).replace(microsecond=0)
         if ending.start <= finished < ending.end:

@@ -152,18 +152,23 @@ def site_forecast(promise: Promise, jobs: Sequence[JobForecast]) -> Forecast:
     arrivals = [job.expected_at for job in waiting if job.expected_at]
     expected_at = max(arrivals) if len(arrivals) == len(waiting) else None
     decider = min(waiting, key=_doubt)
-    if decider.basis is not Basis.MEASURED or decider.scenarios is None:
+    if decider.basis is not Basis.MEASURED:
         return Forecast(promise, decider.basis, decider.chance, expected_at, decider)
-    # Half a miss and half a success are added, since no number of runs makes a thing certain.
-    evidence = decider.scenarios.evidence
-    chance = (_all_in_time(waiting, promise.deadline) * evidence + 0.5) / (evidence + 1)
+    evidence = min(job.scenarios.evidence for job in waiting if job.scenarios)
+    chance = _smoothed(_all_in_time(waiting, promise.deadline), evidence)
     return Forecast(promise, Basis.MEASURED, chance, expected_at, decider)
+
+
+def _smoothed(frequency: float, evidence: float) -> float:
+    """Half a miss and half a success are added, since no number of runs makes a thing certain."""
+    return (frequency * evidence + 0.5) / (evidence + 1)
 
 
 def _doubt(job: JobForecast) -> tuple[int, float, float]:
     """A sure miss comes first, then an unknown, then the lowest chance and the latest arrival."""
     rank = 0 if job.basis in (Basis.BLOCKED, Basis.NOT_DUE) else 1 if job.chance is None else 2
-    return rank, job.chance or 0.0, -job.expected_at.timestamp() if job.expected_at else -np.inf
+    chance = _smoothed(job.chance or 0, job.scenarios.evidence) if job.scenarios else 0
+    return rank, chance, -job.expected_at.timestamp() if job.expected_at else -np.inf
 
 
 def _all_in_time(jobs: Sequence[JobForecast], deadline: datetime) -> float:

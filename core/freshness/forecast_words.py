@@ -111,6 +111,8 @@ def _evidence(job: JobForecast, deadline: datetime) -> str:
         return f"Too few of its last {job.runs:,} runs went like this to give a figure."
     in_time = int((job.arrivals <= deadline.timestamp()).sum())
     said = f"Of {job.runs:,} comparable past runs of '{job.job}', {in_time:,} would be in time."
+    if abs(in_time / job.runs - (job.chance or 0)) >= 0.02:
+        said += " Those that followed a run like its latest count for most."
     if job.growth:
         said += f" That allows for its growing by {in_minutes(job.growth.per_day * 7)} a week."
     return said

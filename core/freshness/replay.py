@@ -8,7 +8,7 @@ what is usual now. The chance is the share of scenarios in which the data arrive
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -52,7 +52,7 @@ class Scenarios:
     def __len__(self) -> int:
         return len(self.weights)
 
-    @property
+    @cached_property
     def evidence(self) -> float:
         """How many equally weighted scenarios these are worth."""
         return float(self.weights.sum() ** 2 / (self.weights**2).sum())
@@ -134,4 +134,5 @@ def _weights(history: JobHistory, possible: np.ndarray, known: Conditions) -> Fl
         return np.ones(possible.sum())
     is_like_now = np.zeros(len(history))
     is_like_now[gap:] = history.missed[:-gap] == history.missed[-1]
+    is_like_now[:gap] = is_like_now[gap:].mean()  # what came before the oldest is not known
     return np.asarray(is_like_now[possible] + _BACKGROUND / max(possible.sum(), 1))

@@ -58,7 +58,7 @@ class Forecaster:
         self._open_problem = cache(self._find_open_problem)
         self._attempts: dict[int, Attempt] = {}
         self._by_calendar: dict[object, tuple[date, Forecast]] = {}
-        self._by_job: dict[tuple[str, datetime, datetime], JobForecast] = {}
+        self._by_promise: dict[tuple[Promise, tuple[str, ...]], Forecast] = {}
 
     def site(self, site: Site, day: date | None, *, awaited: bool = False) -> tuple[date, Forecast]:
         """For that date, or the next deadline. With `awaited`, the next that still lacks data."""
@@ -84,13 +84,11 @@ class Forecaster:
             return Forecast(promise, Basis.DAY_OFF)
         if promise.deadline <= self.now:
             return Forecast(promise, Basis.PASSED)
-        jobs = []
-        for job in serving_jobs(self.definitions, site, promise):
-            key = (job, required_through(promise), promise.deadline)
-            if key not in self._by_job:
-                self._by_job[key] = self._job(job, promise)
-            jobs.append(self._by_job[key])
-        return site_forecast(promise, jobs)
+        jobs = serving_jobs(self.definitions, site, promise)
+        if (promise, jobs) not in self._by_promise:
+            found = [self._job(job, promise) for job in jobs]
+            self._by_promise[promise, jobs] = site_forecast(promise, found)
+        return self._by_promise[promise, jobs]
 
     def _job(self, job: str, promise: Promise) -> JobForecast:
         progress, history = self.reader.job(job), self.history(job)

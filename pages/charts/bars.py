@@ -106,13 +106,17 @@ def gantt(detail: RunDetail, dark: bool) -> go.Figure:
     axis = {"title": f"{unit.capitalize()} from the start", "range": [0, 1.04 * reach / size or 1]}
     figure = _figure(traces, [step.step for step in steps], axis)
     if budget:
-        figure.add_vline(
-            budget.total_seconds() / size,
-            line={"color": status.BAD.colour, "dash": "dash", "width": 2},
-            annotation_text=f"Budget {about(budget)} ",
-            annotation_position="top left",
-        )
+        figure.add_vline(budget.total_seconds() / size, **budget_line(budget))
     return figure
+
+
+def budget_line(budget: timedelta) -> dict[str, Any]:
+    """How every chart draws and labels the budget."""
+    return {
+        "line": {"color": status.BAD.colour, "dash": "dash", "width": 2},
+        "annotation_text": f"Budget {about(budget)} ",
+        "annotation_position": "top left",
+    }
 
 
 def _wall(instant: datetime, zone: str) -> str:

@@ -9,6 +9,7 @@ from core.services.runtimes import Trend
 from core.timing.dates import show, zone_city
 from core.timing.durations import in_minutes
 from core.timing.zones import local
+from pages.charts.bars import budget_line
 from pages.widgets import status
 
 _UNITS = (("Hours", 3600), ("Minutes", 60), ("Seconds", 1))
@@ -62,10 +63,5 @@ def durations(trend: Trend, zone: str) -> go.Figure:
     }
     figure = go.Figure(traces, layout)
     if budget:
-        figure.add_hline(
-            budget.total_seconds() / size,
-            line={"color": status.BAD.colour, "dash": "dash", "width": 2},
-            annotation_text=f"Budget {in_minutes(budget)}",
-            annotation_position="top left",
-        )
+        figure.add_hline(budget.total_seconds() / size, **budget_line(budget))
     return figure

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import lru_cache
 
 import streamlit as st
@@ -196,7 +196,7 @@ def _table(sites: Sequence[SiteFreshness], coming: Mapping[str, SiteForecast]) -
                 "Forecast": _forecast(coming.get(each.name)),
                 "Complete to": _clock(each.freshness.data_through, each.site.zone),
                 "Deadline": _deadline(each),
-                "Next data": _clock(each.freshness.next_ready_at, each.site.zone),
+                "Next data": _this_week(each, each.freshness.next_ready_at),
                 "Cause": each.cause,
             }
             for each in sites
@@ -217,7 +217,14 @@ def _forecast(coming: SiteForecast | None) -> str:
 
 def _deadline(each: SiteFreshness) -> str:
     is_off = each.status is SiteStatus.DAY_OFF
-    return "" if is_off else _clock(each.freshness.promise.deadline, each.site.zone)
+    return "" if is_off else _this_week(each, each.freshness.promise.deadline)
+
+
+def _this_week(each: SiteFreshness, instant: datetime | None) -> str:
+    """The weekday stands for the date, unless that is a week or more away."""
+    if instant is None or instant - each.freshness.as_of >= timedelta(days=6):
+        return _clock(instant, each.site.zone)
+    return f"{local(instant, each.site.zone):%a %H:%M} {zone_city(each.site.zone)}"
 
 
 @lru_cache(maxsize=2**12)

@@ -6,7 +6,7 @@ from random import Random
 from sqlmodel import select
 
 from core.demo import helpdesk, sample
-from core.services import coverage, episodes, sites
+from core.services import coverage, episodes, forecast, on_time, runtimes, sites
 from core.store import runs
 from core.store.runs import SCHEDULER, Run
 from tests.support.clock import at
@@ -32,6 +32,12 @@ def test_the_demo_is_a_company_with_a_history_and_the_readmes_figure(tmp_path):
         with workspace.store.read() as session:
             said = str([step.details for step in runs.steps_of(session, own[-1].id)])
         assert "removed" in said and "arrived late" in said
+
+        assert all(each.forecast.chance is not None for each in forecast.sites(admin))
+        assert runtimes.slowing_jobs(admin) == {"legacy_etl"}
+        today = workspace.now().date()
+        days = on_time.days(admin, "Chicago", today - timedelta(30), today)
+        assert {"failed", "slow"} <= {day.cause for day in days}
 
 
 def test_its_source_deletes_rows_and_commits_late(tmp_path):

@@ -4,10 +4,13 @@ from datetime import date, timedelta
 from random import Random
 
 import pytest
+from streamlit.testing.v1 import AppTest
 
 from core.freshness.outcomes import JobHistory
 from core.monitoring import slowing
 from core.services import doctor, problems, runtimes
+from pages.widgets import viewer
+from tests.support import lists
 from tests.support.clock import at
 from tests.support.past_runs import add_run
 from tests.support.simulated_runs import simulate
@@ -60,6 +63,23 @@ def test_a_job_that_grows_from_70_to_160_minutes_in_35_days(admin, ran, flat_day
     (notice,) = notices(admin)
     assert f"passes the budget of 3 h on {found.over_budget_on.day} " in notice.text
     assert doctors_word(admin) == ("warning", notice.text)
+
+
+def _jobs_page():
+    from pages import jobs
+
+    jobs.page()
+
+
+def test_the_jobs_page_flags_it_and_names_the_step(admin, ran, monkeypatch):
+    ran(lambda day: 90 + 3 * day, 20)
+    slowing.review(admin.workspace)
+    monkeypatch.setattr(viewer, "caller", lambda: admin)
+    app = AppTest.from_function(_jobs_page, default_timeout=60).run()
+    assert not app.exception
+    assert lists.column(app, "Advice", "Every job") == ["▲ Outgrowing the budget"]
+    assert lists.column(app, "Growing step", "getting slower") == ["sales"]
+    assert any("passes the budget of 3 h" in each.value for each in app.warning)
 
 
 def test_a_steady_job_raises_nothing(admin, ran):
