@@ -65,6 +65,20 @@ class Client:
             body["take_over"] = True
         return dict(self.call("POST", f"jobs/{quote(job, safe='')}/runs", body, key))
 
+    def backfill(
+        self,
+        job: str,
+        first: date | str,
+        last: date | str,
+        *,
+        only: Sequence[str] = (),
+        reason: str = "",
+        key: str | None = None,
+    ) -> dict[str, Any]:
+        """Queue a backfill of these GMT days, both included."""
+        body = {"from": str(first), "to": str(last), "only": only, "reason": reason}
+        return dict(self.call("POST", f"jobs/{quote(job, safe='')}/backfill", body, key))
+
     def wait(self, run: int, *, timeout: float | None = None, poll: float = 2) -> dict[str, Any]:
         """The run once it has succeeded, or RunFailedError. A TimeoutError leaves it running."""
         began = time.monotonic()

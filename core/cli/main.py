@@ -38,6 +38,7 @@ COMMANDS = {
     "sql": ("warehouse", "Read the warehouse."),
     "run": ("jobs", "Run a job now, and wait for it."),
     "rerun": ("jobs", "Do what a failed, crashed or cancelled run left undone."),
+    "backfill": ("backfill", "Do a range of days again."),
     "cancel": ("jobs", "Stop a queued or running run."),
     "runs": ("runs", "List runs, newest first."),
     "log": ("runs", "Print a run's log."),

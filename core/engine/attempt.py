@@ -74,6 +74,7 @@ class Attempt:
             take_over=self.run.parsed_options.take_over,
             inputs_through=self.inputs_through,
             changed_since=self.changed_since,
+            backfill=self.run.backfill,
         )
         try:
             work = self.run.parsed_request or named("step", self.definitions.steps, context.name)

@@ -126,8 +126,9 @@ class Executor:
         """One that may take long must not get ahead of those that are enqueued."""
         if queue not in JOB_QUEUES:
             return None
-        most = self.workspace.definitions(session).settings.parallel_steps
-        free = step_state.startable(session, self.workspace.now(), most)
+        definitions = self.workspace.definitions(session)
+        most = definitions.settings.parallel_steps
+        free = step_state.startable(session, definitions, self.workspace.now(), most)
         step = next((each for each in free if each.queue == queue and not each.owner_worker), None)
         return (
             step if step and table_state.last_seconds(session, step.step) < TURN_SECONDS else None

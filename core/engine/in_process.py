@@ -74,8 +74,9 @@ def _take_turn(
 def _startable(
     executor: Executor, session: Session, now: datetime
 ) -> Iterator[step_state.ReadyStep]:
-    most = executor.workspace.definitions(session).settings.parallel_steps
-    return step_state.startable(session, now, most, executor.id)
+    definitions = executor.workspace.definitions(session)
+    most = definitions.settings.parallel_steps
+    return step_state.startable(session, definitions, now, most, executor.id)
 
 
 def _own(executor: Executor, session: Session, run: Run, now: datetime) -> None:

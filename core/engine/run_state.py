@@ -251,7 +251,7 @@ def _conclude(workspace: Workspace, session: Session, run: Run) -> None:
     steps = runs.steps_of(session, run.id)
     left_out = [step.step for step in steps if step.status in (Status.QUEUED, Status.CANCELLED)]
     step_state.skip_queued(session, run.id)
-    if left_out:
+    if left_out and not run.backfill:
         blocked_tables.mark(session, definitions, run, steps, left_out, now)
         stale_sources.judge(session, definitions, run, now, left_out)
     blocked_tables.release_mended(session, definitions, now)
@@ -269,11 +269,15 @@ def _conclude(workspace: Workspace, session: Session, run: Run) -> None:
         else:
             reached = [step.data_through for step in steps]
         run.data_through = oldest(reached)
+        if run.backfill:
+            problems.close(
+                session, problems.find(session, ProblemKind.REQUEST_FAILED, run.job), now
+            )
         close(workspace, session, run, Status.SUCCEEDED)
 
 
 def _failure(run: Run, broken: list[StepRun]) -> str | None:
-    if run.kind is not RunKind.JOB:
+    if run.request:
         return broken[0].error
     others = f" (and {len(broken) - 1} more)" if len(broken) > 1 else ""
     return f"{broken[0].step}{others}: {broken[0].error}"

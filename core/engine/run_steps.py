@@ -15,7 +15,7 @@ from core.store.table_state import TableState
 
 # Each has its own concurrency on every worker, so that none can crowd out another.
 JOB_QUEUES = ("job", "indicator")
-QUEUES = (*JOB_QUEUES, "extract", "verify")
+QUEUES = (*JOB_QUEUES, "extract", "verify", "backfill")
 
 
 def of_run(session: Session, definitions: Definitions, run: Run) -> tuple[str, list[StepRun]]:
@@ -29,6 +29,11 @@ def of_run(session: Session, definitions: Definitions, run: Run) -> tuple[str, l
         from core.steps.extract.request import tables_written
 
         return run.kind, [queued(run.kind, Layer.ODS, tables_written(definitions, request))]
+    if backfill := run.backfill:
+        wanted = backfill.steps(definitions)
+        steps = {name: queued(name, definitions.steps[name].layer, [name]) for name in wanted}
+        _skip_backfilled(session, definitions, run, steps)
+        return run.kind, list(steps.values())
     job = named("job", definitions.jobs, run.job)
     if job.external:
         raise BynineError(f"Another scheduler now runs '{run.job}'.")
@@ -70,6 +75,21 @@ def _skip_done(
         # A table that has failed since, or is blocked, keeps its age but does not count as done.
         is_broken = any(kind.breaks_tables for kind in problems.of_table(session, name).values())
         step_state.skip(steps[name], None if is_broken else done_by, state)
+
+
+def _skip_backfilled(
+    session: Session, definitions: Definitions, run: Run, steps: Mapping[str, StepRun]
+) -> None:
+    """For a backfill's rerun: skip what is done, unless it builds on a step that runs again."""
+    earlier = _continued(session, run)
+    done = {
+        old.step: old
+        for old in (runs.steps_of(session, earlier) if earlier else ())
+        if old.step in steps and old.is_done
+        if old.definition_hash == definitions.step_hash(old.step)
+    }
+    for name in steps.keys() - definitions.graph.downstream(steps.keys() - done.keys(), steps):
+        step_state.skip(steps[name], done[name].reused_from or earlier, done[name])
 
 
 def _continued(session: Session, run: Run) -> int | None:

@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Collection, Iterator
 from datetime import datetime, timedelta
+from functools import cache
 from typing import Any, NamedTuple
 
 from sqlalchemy import bindparam
@@ -13,11 +14,21 @@ from core.engine import table_outcomes
 from core.engine.attempt import Attempt
 from core.errors import TransientError
 from core.freshness.data_through import oldest
+from core.model.definitions import Definitions
+from core.monitoring.recovery import owed
 from core.steps import checkpoint
 from core.steps.context import DetailedError, Outcome, RescheduleError
-from core.store import locks, pending_changes, runs, table_state, warehouse_tables
+from core.store import (
+    locks,
+    pending_changes,
+    run_search,
+    runs,
+    table_state,
+    warehouse_tables,
+    workers,
+)
 from core.store.indicators import IndicatorValue
-from core.store.runs import LogLine, Run, Status, StepRun
+from core.store.runs import LogLine, Run, RunKind, Status, StepRun
 from core.store.table_state import TableState
 from core.store.workspace import Workspace
 from core.timing.durations import about
@@ -83,7 +94,11 @@ def enqueued(session: Session) -> list[ReadyStep]:
 
 
 def startable(
-    session: Session, now: datetime, most_per_run: int, owner: str | None = None
+    session: Session,
+    definitions: Definitions,
+    now: datetime,
+    most_per_run: int,
+    owner: str | None = None,
 ) -> Iterator[ReadyStep]:
     """Those that are not enqueued yet, and have free tables and room in their run.
 
@@ -95,14 +110,26 @@ def startable(
     busy.update(step.run_id for step in in_queues)
     # A step reserves tables in its own queue alone, or a full queue would hold up the others.
     reserved = {(step.queue, table) for step in in_queues for table in step.tables}
+    backfills_wait = cache(lambda: _is_site_waiting(session, definitions, now))
     for step in ready(session, now, [id for id, count in busy.items() if count >= most_per_run]):
         is_others = owner and step.owner_worker != owner
         if is_others or step.workflow_id or busy[step.run_id] >= most_per_run:
+            continue
+        if step.queue == RunKind.BACKFILL and backfills_wait():
             continue
         if not any(table in locked or (step.queue, table) in reserved for table in step.tables):
             yield step
             locked.update(step.tables)
             busy[step.run_id] += 1
+
+
+def _is_site_waiting(session: Session, definitions: Definitions, now: datetime) -> bool:
+    """Whether a run that some site waits for is due, and some process is there to do it."""
+    awaited, has_engine = owed.awaited_jobs(definitions), bool(workers.live_engines(session, now))
+    return any(
+        run.job in awaited and run.due_at <= now and (has_engine or run.owner_worker)
+        for run in run_search.unfinished_job_runs(session)
+    )
 
 
 def mark_ready(session: Session, run_id: int, names: Collection[str], now: datetime) -> None:
@@ -149,6 +176,7 @@ def claim(
     attempt = Attempt(workspace, definitions, run, step)
     if attempt.definition:
         step.definition_hash = definitions.step_hash(step.step)
+    if attempt.definition and not run.backfill:
         inputs = definitions.graph.inputs[step.step]
         attempt.inputs_through = table_state.tables_through(session, inputs)
         attempt.changed_since = pending_changes.take(session, definitions, step.step)
@@ -180,7 +208,8 @@ def record(
         _fail(session, attempt, step, result, now)
     if step.status in (Status.SUCCEEDED, Status.FAILED):
         table_outcomes.record(session, attempt, step, result)
-    if step.status is Status.SUCCEEDED and attempt.definition and attempt.definition.is_indicator:
+    is_indicator = attempt.definition and attempt.definition.is_indicator
+    if step.status is Status.SUCCEEDED and is_indicator and not attempt.run.backfill:
         value, through = step.details["value"], step.data_through
         session.add(
             IndicatorValue(
@@ -266,6 +295,9 @@ def _succeed(
     step.status, step.finished_at, step.rows = Status.SUCCEEDED, now, outcome.rows
     step.window_start, step.window_end = outcome.window_start, outcome.window_end
     step.details = json.loads(json.dumps(outcome.details, default=str))
+    _warn(session, attempt, outcome)
+    if attempt.run.backfill:
+        return  # it earns no data-through, and leaves the next ordinary window as it is
     defined, inputs = attempt.definition, attempt.inputs_through
     if inputs:  # one may have been found stale or lost while the step ran
         names = attempt.definitions.graph.inputs[step.step]
@@ -274,7 +306,6 @@ def _succeed(
         step.data_through = oldest([*inputs, outcome.data_through])
     else:
         step.data_through = oldest(inputs or [attempt.started_at])
-    _warn(session, attempt, outcome)
     if defined is None:
         return
     if attempt.follows_loss and step.step.lower() not in attempt.committed:

@@ -8,6 +8,7 @@ from sqlmodel import Session
 
 from core.engine import run_state, run_steps
 from core.errors import InputError
+from core.model.backfill import Backfill, label
 from core.model.definitions import named
 from core.model.requests import ExtractRequest, Request
 from core.store import runs
@@ -68,9 +69,28 @@ def request(
         kind, datasets = RunKind.VERIFY, (wanted.dataset,) if wanted.dataset else ()
     for dataset in datasets:
         named("dataset", workspace.definitions(session).datasets, dataset)
-    label = f"{kind} {listed(datasets) if datasets else 'everything'}"
-    run = _queue(workspace, session, kind, label, requested_by, reason, due_at, key)
+    name = f"{kind} {listed(datasets) if datasets else 'everything'}"
+    run = _queue(workspace, session, kind, name, requested_by, reason, due_at, key)
     run.request = wanted.model_dump(mode="json")
+    return run
+
+
+def backfill(
+    workspace: Workspace,
+    session: Session,
+    wanted: Backfill,
+    *,
+    requested_by: str,
+    reason: str = "",
+    key: str | None = None,
+) -> Run:
+    """Queue a backfill. It runs beside the job's own runs, and takes the same table locks."""
+    now, name = workspace.now(), label(wanted.job)
+    wanted.steps(workspace.definitions(session))  # which refuses an unknown job or step
+    if wanted.window.start > now or wanted.last > now.date():
+        raise InputError(f"{wanted.last} has not begun: in GMT, today is {now.date()}.")
+    run = _queue(workspace, session, RunKind.BACKFILL, name, requested_by, reason, None, key)
+    run.options = RunOptions(backfill=wanted).written()
     return run
 
 
@@ -88,6 +108,8 @@ def rerun(
         raise InputError(f"Another scheduler made run {run_id}, so it cannot be rerun here.")
     if options.start_at and old.request:
         raise InputError(f"Run {run_id} is a request, which has no steps to choose from.")
+    if options.start_at and old.backfill:
+        raise InputError(f"Run {run_id} is a backfill. To choose its steps, ask for a new one.")
     if not (old.status.can_be_rerun or (options.start_at and old.status is Status.SUCCEEDED)):
         raise InputError(
             "Only a failed, crashed or cancelled run can be rerun, or one that succeeded if you "
@@ -98,6 +120,8 @@ def rerun(
         wanted = old.parsed_request.without_permissions()
         new = request(workspace, session, wanted, requested_by=requested_by, reason=reason)
         new.options = options.written() or None
+    elif old.backfill:
+        new = backfill(workspace, session, old.backfill, requested_by=requested_by, reason=reason)
     else:
         if not options.start_at:
             asked = old.parsed_options
@@ -125,7 +149,7 @@ def _queue(
     workspace: Workspace,
     session: Session,
     kind: RunKind,
-    label: str,
+    name: str,
     requested_by: str,
     reason: str,
     due_at: datetime | None,
@@ -134,7 +158,7 @@ def _queue(
     now = workspace.now()
     run = Run(
         kind=kind,
-        job=label,
+        job=name,
         status=Status.QUEUED,
         requested_by=requested_by,
         requested_at=now,

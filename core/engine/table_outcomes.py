@@ -33,6 +33,9 @@ def record(
     run = runs.get(session, step.run_id)
     if not run.request and step.step not in attempt.workspace.definitions(session).steps:
         return  # it was removed while it ran
+    if run.backfill:
+        _record_backfill(session, attempt, step, result)
+        return
     if not isinstance(result, Outcome):
         if isinstance(result, DetailedError) and result.tables:
             _record_parts(session, attempt, step, result.tables)
@@ -70,7 +73,7 @@ def record_failure(
 ) -> None:
     """Put the failure under its root cause. With no `cause`, the step's worker died."""
     text = step.error or ""
-    if run.request:
+    if run.request or run.backfill:
         kind = ProblemKind.REQUEST_FAILED
         problems.report(session, kind, run.job, text, now, run.id, job=run.job, can_pass=can_pass)
     elif isinstance(cause, BynineError) and cause.culprit and not isinstance(cause, StoppedError):
@@ -81,6 +84,23 @@ def record_failure(
         _blame(session, step.step, problem, now)
     else:
         _failed(session, run, step.step, text, now, can_pass=can_pass)
+
+
+def _record_backfill(
+    session: Session, attempt: Attempt, step: StepRun, result: Outcome | BaseException
+) -> None:
+    """A backfill changes only counts of rows, unless it has committed rows that fail a test."""
+    now = attempt.workspace.now()
+    parts = dict(result.tables) if isinstance(result, Outcome | DetailedError) else {}
+    if isinstance(result, Outcome):
+        parts[step.step] = TableOutcome(rows=result.details.get("table_rows"))
+    else:
+        record_failure(session, attempt.run, step, now, result)
+    for name, state in table_state.of_tables(session, parts).items():
+        if error := parts[name].error:
+            _failed(session, attempt.run, name, attempt.fit_to_store(error), now)
+        elif parts[name].rows is not None:
+            state.rows = parts[name].rows
 
 
 def _failed(

@@ -64,7 +64,7 @@ def dispatch(workspace: Workspace, queues: Queues) -> None:
         enqueued = Counter(step.queue for step in step_state.enqueued(session))
         # Enough to fill every worker's slots. Workflows that have a moment left take the others.
         room = _SLOTS_IN_RUNS * most * max(len(workers.live_engines(session, now)), 1)
-        for step in list(step_state.startable(session, now, most)):
+        for step in list(step_state.startable(session, workspace.definitions(session), now, most)):
             # A foreground command's step only keeps its place in line.
             if not step.owner_worker and enqueued[step.queue] < room:
                 step_state.mark_enqueued(session, step, queues.enqueue(session, step))

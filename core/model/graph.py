@@ -123,11 +123,11 @@ class StepGraph:
 
     @cached_property
     def change_readers(self) -> dict[str, list[str]]:
-        """For each table, the steps through which its changed rows reach a command."""
+        """For each table, the steps through which its changed rows reach a step with a window."""
         derived = {n: self.inputs[n] for n, s in self._steps.items() if not s.reports_data_through}
-        commands = (name for name, step in self._steps.items() if isinstance(step, CommandStep))
+        windowed = (name for name, step in self._steps.items() if step.takes_window)
         found: dict[str, list[str]] = {}
-        for reader in reachable(commands, derived):
+        for reader in reachable(windowed, derived):
             for table in derived.get(reader, ()):
                 found.setdefault(table, []).append(reader)
         return found

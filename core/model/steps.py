@@ -65,6 +65,11 @@ class Step(Frozen):
         return False
 
     @property
+    def takes_window(self) -> bool:
+        """Whether it is told which rows of its inputs have changed."""
+        return False
+
+    @property
     def query(self) -> str | None:
         """The SQL whose tables are its inputs."""
         return None
@@ -192,6 +197,10 @@ class SqlStep(Step):
     """Statements, run in one transaction: leave out `BEGIN` and `COMMIT`."""
 
     @property
+    def takes_window(self) -> bool:
+        return "{start}" in self.sql or "{end}" in self.sql
+
+    @property
     def query(self) -> str:
         return self.sql
 
@@ -205,6 +214,10 @@ class CommandStep(Step):
     """A query that gives `{start}`."""
     folder: Text | None = None
     """Where it runs. By default, the workspace file's folder."""
+
+    @property
+    def takes_window(self) -> bool:
+        return True
 
 
 class Dbt(Frozen):
@@ -227,6 +240,10 @@ class DbtStep(Step):
 
     dbt: Dbt
     """What to build."""
+
+    @property
+    def takes_window(self) -> bool:
+        return True
 
 
 class PublishStep(Step):

@@ -119,13 +119,14 @@ def detail(caller: Caller, run_id: int) -> RunDetail:
     end = run.finished_at or caller.workspace.now()
     steps.sort(key=lambda s: (Layer(s.layer).rank, not s.started_at, s.started_at or end, s.step))
     spans = {s.step: Window(s.started_at, s.finished_at or end) for s in steps if s.started_at}
-    job = None if run.request else definitions.jobs.get(run.job)
+    name = run.backfill.job if run.backfill else run.job
+    job = None if run.request else definitions.jobs.get(name)
     return RunDetail(
         run,
         steps,
         spans,
         critical_path(definitions.graph.steps, spans) if job else [],
-        definitions.plan.budget if job and job.follows_plan else None,
+        definitions.plan.budget if job and job.follows_plan and not run.backfill else None,
         job is not None,
         reruns,
         _reused_sources(definitions, steps) if job else [],

@@ -10,6 +10,7 @@ from typing import Any
 from sqlmodel import Session
 
 from core.errors import BynineError
+from core.model.backfill import Backfill
 from core.model.definitions import Definitions
 from core.model.problems import Hold
 from core.store import pending_changes
@@ -106,9 +107,10 @@ class StepContext:
     take_over: bool = False  # and to replacing tables that this workspace did not make
     inputs_through: Sequence[datetime | None] = ()  # each input's, when the step began
     changed_since: datetime | None = None  # the oldest cursor changed in them since it last ran
+    backfill: Backfill | None = None  # the days to work on, in place of the ordinary window
 
     def note_change(self, table: str, oldest: datetime | None) -> None:
-        """Make the commands that read the table go back to this cursor.
+        """Make the windows of the steps that read the table go back to this cursor.
 
         Call it before the commit, in case of a crash, and after, in case one has just started.
         """

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from filelock import FileLock, Timeout
 from core.errors import BynineError
 from core.model.graph import reachable
 from core.model.steps import Dbt, DbtStep
-from core.steps import connect, program
+from core.steps import connect, program, window
 from core.steps.context import DetailedError, Outcome, StepContext
 from core.text import counted, listed, shortened
 from core.warehouse import dbt_profile, embedded_file
@@ -34,7 +35,13 @@ def run(context: StepContext, step: DbtStep) -> Outcome:
         outputs = {_PROFILE: dbt_profile.target(url, warehouse)}
     profiles = {_PROFILE: {"target": _PROFILE, "outputs": outputs}}
     (own / "profiles.yml").write_text(json.dumps(profiles, ensure_ascii=False), "utf-8")
-    variables = {
+    given = window.of_step(context)
+    arguments = _arguments(step.dbt, own)
+    if context.backfill:
+        days = context.backfill.window
+        arguments += ["--event-time-start", days.start.date().isoformat()]
+        arguments += ["--event-time-end", days.end.date().isoformat()]
+    variables = given.variables | {
         dbt_profile.PASSWORD_VARIABLE: str(url.password or url.query.get("password", "")),
         "DO_NOT_TRACK": "1",
         "PYTHONUTF8": "1",
@@ -42,12 +49,13 @@ def run(context: StepContext, step: DbtStep) -> Outcome:
     # dbt parses the project before it opens a DuckDB file, so it keeps its turn throughout.
     with _only_dbt(context), connect.released(context) as keep_turn:
         try:
-            program.run(context, _arguments(step.dbt, own), project, variables, meanwhile=keep_turn)
+            program.run(context, arguments, project, variables, meanwhile=keep_turn)
         except program.ExitStatusError as error:
             failure = error
     if not (own / "run_results.json").exists():
         raise BynineError(f"dbt built nothing. {failure or 'The log has its output.'}")
-    return _judged(context, step.dbt, own, failure)
+    outcome = _judged(context, step.dbt, own, failure)
+    return replace(outcome, window_start=given.start, window_end=given.end)
 
 
 def _arguments(dbt: Dbt, own: Path) -> list[str]:

@@ -1,9 +1,12 @@
 """A step that runs statements in the warehouse, as one transaction."""
 
+from dataclasses import replace
+
 from core.model.steps import SqlStep
-from core.steps import connect
+from core.steps import connect, window
 from core.steps.context import Outcome, StepContext
 from core.store import runs
+from core.timing.windows import BEGINNING
 from core.warehouse import ownership
 
 
@@ -12,8 +15,14 @@ def run(context: StepContext, step: SqlStep) -> Outcome:
     with context.workspace.store.read() as session:
         # Its time too, since a restored store gives out the same numbers again.
         run = f"{context.run_id} {runs.get(session, context.run_id).requested_at.timestamp()}"
+    sql, outcome = step.sql, Outcome()
+    if step.takes_window:
+        given = window.of_step(context)
+        sql = given.fill(sql, no_start=BEGINNING.isoformat())
+        outcome = Outcome(window_start=given.start, window_end=given.end)
+        run += given.fill(" {start} {end}")  # a resumed run's window may have grown
     with connect.warehouse(context) as warehouse, warehouse.transaction(context.name, "sql"):
         if not ownership.note_sql_run(warehouse, context.name, context.job, run):
             context.log("Its statements were committed before the run was interrupted.")
-            return Outcome()
-        return Outcome(rows=warehouse.run_script(step.sql))
+            return outcome
+        return replace(outcome, rows=warehouse.run_script(sql))

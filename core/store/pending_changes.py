@@ -1,4 +1,4 @@
-"""How far back each step's inputs have changed since it last succeeded, for commands' windows."""
+"""How far back each step's inputs have changed since it last succeeded, for steps' windows."""
 
 from datetime import datetime
 

@@ -1,12 +1,13 @@
 """Finding runs and their logs. Every query follows an index, however long the history is."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from sqlalchemy import ColumnElement, Index, bindparam, func, text, tuple_
 from sqlmodel import Session, col, select
 
+from core.model import backfill
 from core.store.runs import SCHEDULER, UNFINISHED, LogLine, Run, RunKind, Status
 
 # All but the indicators' own refreshes that went well, which can be a million a day.
@@ -40,7 +41,17 @@ def search(
     limit: int,
     frequent: Collection[str] = (),
 ) -> list[Run]:
-    """Newest first, from just past the run `before`."""
+    """Newest first, from just past the run `before`. A job's runs include its backfills."""
+    found = _search(session, wanted, before, limit, frequent)
+    if wanted.job:  # a query of its own, so that each follows the index
+        backfills = replace(wanted, job=backfill.label(wanted.job))
+        found += _search(session, backfills, before, limit, frequent)
+    return sorted(found, key=lambda run: (run.requested_at, run.id), reverse=True)[:limit]
+
+
+def _search(
+    session: Session, wanted: RunFilter, before: int | None, limit: int, frequent: Collection[str]
+) -> list[Run]:
     query = select(Run).order_by(*_NEWEST_FIRST).limit(limit)
     if before is not None:
         # Runs are pruned oldest first, so nothing lies past one that has gone.

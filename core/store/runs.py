@@ -9,6 +9,7 @@ from sqlalchemy import JSON, BigInteger, Column, Enum, Index, UniqueConstraint, 
 from sqlmodel import Field, Session, SQLModel, col, select
 
 from core.errors import NotFoundError
+from core.model.backfill import Backfill
 from core.model.fields import Frozen, Names
 from core.model.requests import ExtractRequest, Request, VerifyRequest
 from core.store.database import by_id
@@ -57,6 +58,7 @@ class RunOptions(Frozen):
     start_at: Names = ()  # run these, and the steps that build on them
     allow_drop: bool = False
     take_over: bool = False
+    backfill: Backfill | None = None
 
     @property
     def is_partial(self) -> bool:
@@ -68,6 +70,7 @@ class RunKind(StrEnum):
     OUTSIDE = "outside"
     EXTRACT = "extract"
     VERIFY = "verify"
+    BACKFILL = "backfill"
 
 
 def stored_as_text(kind: type[StrEnum]) -> Any:
@@ -106,7 +109,7 @@ class Run(SQLModel, table=True):
 
     id: int = Field(default=None, primary_key=True)
     kind: RunKind = Field(sa_type=stored_as_text(RunKind))
-    job: str  # for a request, a label such as "extract tickets"
+    job: str  # for a request or backfill, a label such as "extract tickets"
     status: Status = Field(sa_type=stored_as_text(Status))
     requested_by: str  # a user's name, or SCHEDULER
     requested_at: datetime
@@ -136,6 +139,10 @@ class Run(SQLModel, table=True):
     @property
     def parsed_options(self) -> RunOptions:
         return RunOptions.model_validate(self.options or {})
+
+    @property
+    def backfill(self) -> Backfill | None:
+        return self.parsed_options.backfill if self.kind is RunKind.BACKFILL else None
 
     @property
     def takes_over(self) -> bool:

@@ -1,5 +1,6 @@
 """The JSON API. Its types and docstrings become the OpenAPI document."""
 
+from datetime import date
 from typing import Annotated
 
 from pydantic import Field
@@ -8,6 +9,7 @@ from core.errors import NotFoundError
 from core.model.fields import Frozen, Instant, Names
 from core.model.requests import ExtractRequest
 from core.services import (
+    backfills,
     definitions,
     external_runs,
     freshness,
@@ -114,6 +116,20 @@ def start_job(call: Call, given: Start) -> RunReport:
     return RunReport.of(
         jobs.start(call.caller, job, token=call.once, reason=reason, options=options)
     )
+
+
+class Backfill(Reasoned):
+    first: date = Field(alias="from", description="The first GMT day.")
+    last: date = Field(alias="to", description="The last GMT day, which is included.")
+    only: Names = Field(
+        default=(), description="Just these steps or dbt models, and what builds on them."
+    )
+
+
+def start_backfill(call: Call, given: Backfill) -> RunReport:
+    """Queue a job's sql, command and dbt steps for a range of days, and what builds on them."""
+    run = backfills.start(call.caller, call.path["job"], **dict(given), token=call.once)
+    return RunReport.of(run)
 
 
 class RunsQuery(Frozen):

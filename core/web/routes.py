@@ -17,6 +17,7 @@ API = [
     Operation("GET", "api/jobs", api.list_jobs),
     Operation("GET", "api/jobs/{job:path}/steps", api.list_job_steps),
     Operation("POST", "api/jobs/{job:path}/runs", api.start_job, 202),
+    Operation("POST", "api/jobs/{job:path}/backfill", api.start_backfill, 202),
     Operation("POST", "api/jobs/{job:path}/pause", api.pause_job),
     Operation("POST", "api/jobs/{job:path}/resume", api.resume_job),
     Operation("GET", "api/jobs/{job:path}", api.get_job),

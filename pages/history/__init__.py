@@ -21,6 +21,7 @@ from pages.widgets.run_text import took, when
 _DATES = (date(2000, 1, 1), date(2199, 1, 1))
 _KINDS = {
     "Jobs": RunKind.JOB,
+    "Backfills": RunKind.BACKFILL,
     "Extracts": RunKind.EXTRACT,
     "Verifications": RunKind.VERIFY,
     "Outside runs": RunKind.OUTSIDE,

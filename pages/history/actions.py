@@ -29,7 +29,8 @@ def show(detail: RunDetail) -> None:
                 "extracts", "Its packages", ":material/download:", view="Packages", run=str(run.id)
             )
         if detail.has_job:
-            navigation.page_link("jobs", "Open the job", ":material/account_tree:", job=run.job)
+            job = run.backfill.job if run.backfill else run.job
+            navigation.page_link("jobs", "Open the job", ":material/account_tree:", job=job)
     if new:
         address.put("run", new.id)
         st.rerun()

@@ -94,6 +94,9 @@ def _story(run: Run) -> str:
     asked += f", for schedule {plain(run.schedule)}" if run.schedule else ""
     asked += f": {plain(run.reason.rstrip('.'))}." if run.reason and not run.rerun_of else "."
     options = run.parsed_options
+    if days := run.backfill:
+        asked += f" For the GMT days {days.first} to {days.last}"
+        asked += f", starting from {plain(listed(days.only))}." if days.only else "."
     if options.only:
         asked += f" Only {plain(listed(options.only))}."
     if options.start_at:

@@ -11,7 +11,7 @@ from core.services.runs import RunDetail, RunOptions, Stage, StepRun
 from core.text import listed
 from core.timing.durations import about
 from pages.charts import graph
-from pages.jobs import advice, durations, recovery, trigger
+from pages.jobs import advice, backfill, durations, recovery, trigger
 from pages.widgets import (
     address,
     clicks,
@@ -51,6 +51,7 @@ def _controls(found: JobStatus) -> None:
                 run = jobs.start(caller, name, token=clicks.token(f"start_{name}"))
                 st.toast(f"Run {run.id} is queued.")
             _run_part(found)
+            backfill.button(name)
             label, icon = ("Resume", "resume") if found.paused else ("Pause", "pause")
             can_pause = found.paused or found.job.trigger.kind != "manual"
             if st.button(label, icon=f":material/{icon}:", disabled=not can_pause):

@@ -56,6 +56,12 @@ EXPECTED = [
     ("POST", "api/runs/remove", {"job": "outside", "started": RUN["started"]}, (401, 403, 200)),
     ("GET", "api/runs/1", None, (401, 403, 200)),
     ("POST", "api/jobs/global/runs", {}, (401, 403, 202)),
+    (
+        "POST",
+        "api/jobs/global/backfill",
+        {"from": "2025-03-02", "to": "2025-03-01"},
+        (401, 403, 400),
+    ),
     ("GET", "api/openapi.json", None, (401, 200, 200)),
     ("GET", "api/jobs", None, (401, 403, 200)),
     ("GET", "api/jobs/global", None, (401, 403, 200)),

@@ -38,7 +38,9 @@ def work(workspace, clock):
             with workspace.store.write() as session:
                 for run in run_state.next_up(session, clock()):
                     run_state.expand(workspace, session, run)
-                ready = list(step_state.startable(session, clock(), at_once))
+                ready = list(
+                    step_state.startable(session, workspace.definitions(), clock(), at_once)
+                )
                 started = [
                     run_state.start_step(workspace, session, "w", s.run_id, s.step) for s in ready
                 ]

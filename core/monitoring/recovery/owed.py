@@ -31,7 +31,7 @@ class Owed(NamedTuple):
 def recovers(definitions: Definitions, name: str) -> bool:
     """As the job's `recover` says. By default, whether some site waits for the job."""
     job = definitions.jobs[name]
-    return name in _awaited_jobs(definitions) if job.recover is None else job.recover
+    return name in awaited_jobs(definitions) if job.recover is None else job.recover
 
 
 def owed(
@@ -51,7 +51,7 @@ def owed_beyond(
     through: datetime | None,
 ) -> list[Owed]:
     """As `owed`, for a job whose data reaches `through`."""
-    if name in _awaited_jobs(definitions):
+    if name in awaited_jobs(definitions):
         wanted = _promised(definitions, plans, name, since)
     else:
         wanted = (Owed(since, None),)
@@ -62,7 +62,7 @@ def owed_beyond(
 def _promised(
     definitions: Definitions, plans: PlanHistory, name: str, since: datetime
 ) -> tuple[Owed, ...]:
-    awaited, found = _awaited_jobs(definitions)[name], set()
+    awaited, found = awaited_jobs(definitions)[name], set()
     for site in _distinct_sites(definitions):
         for promise in _working_days(plans, site, since):
             is_waiting = not awaited.isdisjoint(serving_jobs(definitions, site, promise))
@@ -89,7 +89,7 @@ def _distinct_sites(definitions: Definitions) -> list[Site]:
 
 
 @lru_cache(maxsize=4)
-def _awaited_jobs(definitions: Definitions) -> dict[str, set[str]]:
+def awaited_jobs(definitions: Definitions) -> dict[str, set[str]]:
     """Each of our jobs that some site waits for, with the sites' jobs through which it does.
 
     A site waits for its own jobs, and for any job whose target they read but do not build.
