@@ -26,18 +26,18 @@ def file(tmp_path):
     return path
 
 
-def count_rows(path):
-    """With no waiting, since the engine's own look at the file gives up after a second."""
-    lease = WriterLease(check=lambda: pytest.fail("It waited for a file that nobody has."))
-    with opened(URL.create("duckdb", database=str(path)), lease) as warehouse:
+def count_rows(path, lease=None):
+    with opened(URL.create("duckdb", database=str(path)), lease or WriterLease()) as warehouse:
         return warehouse.value("SELECT count(text) FROM t")
 
 
 @pytest.mark.parametrize("damage", DAMAGE)
 def test_a_damaged_file_is_recognised_and_can_be_moved_away(file, damage):
     file.write_bytes(DAMAGE[damage](file.read_bytes()))
+    # The engine's own look at the file gives up after a second.
+    impatient = WriterLease(check=lambda: pytest.fail("It waited for a file that nobody has."))
     with pytest.raises(DamagedError) as raised:
-        count_rows(file)
+        count_rows(file, impatient)
     assert raised.value.set_aside("damaged").exists()
     assert not file.exists()
 
