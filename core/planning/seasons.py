@@ -3,7 +3,7 @@
 Only offsets are read, never the rules' daylight flag: Ireland's is set in winter.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 from functools import lru_cache
@@ -13,16 +13,17 @@ from typing import NamedTuple
 from core.geo.geocode import city_in
 from core.geo.zone_hints import biggest_first
 from core.model.definitions import Definitions
+from core.planning.change_effects import Move, moves
 from core.planning.coverage import Coverage, coverage
 from core.planning.site_days import dates
-from core.planning.starts import NO_RUN, instant, year_days
+from core.planning.starts import LAST_YEAR, NO_RUN, instant, year_days
 from core.text import listed
 from core.timing.dates import zone_city
 from core.timing.zones import clock_changes, local
 
 UK, US, SOUTH = "Europe/London", "America/New_York", "Australia/Sydney"
 
-_DAY, _WEEK = timedelta(days=1), timedelta(days=7)
+_DAY, _WEEK, _YEAR = timedelta(days=1), timedelta(days=7), timedelta(days=366)
 
 
 class Shift(NamedTuple):
@@ -58,12 +59,18 @@ class Effect(NamedTuple):
     before: timedelta
     after: timedelta
     once: bool  # only on the day of the change itself
-    causes: tuple[Shift, ...] = ()  # of its own clocks, or those of a schedule that serves it
+    causes: tuple[Shift, ...]  # of its own clocks, or those of a schedule that serves it
+    days: int  # how many working days it affects
+
+    @property
+    def harm(self) -> tuple[int, timedelta]:
+        """For ranking: the full days that are lost, and then all the data that goes missing."""
+        return 0 if self.before else self.days, abs(self.after - self.before) * self.days
 
 
 @dataclass(frozen=True)
 class ComingChange:
-    """The clock changes of one weekend, and the sites whose shortfall they move, most first."""
+    """The clock changes of one weekend, and the sites whose shortfall they move, worst first."""
 
     shifts: tuple[Shift, ...]
     hurt: tuple[Effect, ...]
@@ -74,24 +81,9 @@ class ComingChange:
         return self.shifts[0].day
 
 
-class _Weeks(NamedTuple):
-    """The columns of a coverage round a change. No other change touches them."""
-
-    before: range
-    during: range
-    after: range
-
-
 def shifts(zones: Iterable[str], first: date, last: date) -> list[Shift]:
     """The zones' changes on those dates, both inclusive, in order."""
-    found = (
-        # Some zones go back at midnight, into the last hour of the day before.
-        Shift(local(instant(at + 3 * 3600), zone).date(), zone, timedelta(seconds=after - before))
-        for zone in zones
-        for year in range((first - _DAY).year, (last + _DAY).year + 1)
-        for at, before, after in clock_changes(zone, year)
-    )
-    return sorted(shift for shift in found if first <= shift.day <= last)
+    return list(_timed_shifts(zones, first, last))
 
 
 def seasons(definitions: Definitions, year: int) -> list[Season]:
@@ -123,12 +115,30 @@ def longest(among: Sequence[Season], *, uk_summer: bool) -> Season:
 def coming_changes(definitions: Definitions, today: date, days: int) -> list[ComingChange]:
     """The changes from today to `days` ahead that touch a site or a schedule, in order."""
     end = today + timedelta(days)
-    weekends = _weekends(shifts(_zones(definitions), today - 2 * _WEEK, end + 2 * _WEEK))
-    coming = [each for each in weekends if today <= each[-1].day and each[0].day <= end]
-    if not coming:
+    # A year more is read, to see how long the last effects go on.
+    first, last = today - 5 * _WEEK, min(end + _YEAR, date(LAST_YEAR, 12, 31))
+    instants = _timed_shifts(_zones(definitions), first, last)
+    weekends = _weekends(list(instants))
+    effects: dict[tuple[Shift, ...], list[Effect]] = {
+        each: [] for each in weekends if today <= each[-1].day and each[0].day <= end
+    }
+    if not effects:
         return []
-    year = coverage(definitions, dates(coming[0][0].day - _WEEK, coming[-1][-1].day + _WEEK + _DAY))
-    return [_change(definitions, year, weekend, weekends) for weekend in coming]
+    served = coverage(definitions, dates(first, last))
+    schedule_zones = {schedule.zone for schedule in definitions.schedules.values()}
+    by_row: dict[int, dict[tuple[Shift, ...], Effect]] = {}
+    for (name, site), row in zip(served.sites.items(), served.rows.tolist(), strict=True):
+        if row not in by_row:
+            spans = _spans(weekends, instants, schedule_zones | {site.zone})
+            found = zip(spans, moves(served.served, row, list(spans.values())), strict=True)
+            by_row[row] = {
+                weekend: _effect(definitions, served, name, row, weekend, move)
+                for weekend, move in found
+                if move and weekend in effects
+            }
+        for weekend, effect in by_row[row].items():
+            effects[weekend].append(effect._replace(site=name))
+    return [_change(weekend, own) for weekend, own in effects.items()]
 
 
 def in_words(some: Sequence[Shift], definitions: Definitions) -> str:
@@ -179,76 +189,65 @@ def _moves(some: Sequence[Shift]) -> str:
     )
 
 
-def _weekends(changes: Sequence[Shift]) -> list[list[Shift]]:
+def _timed_shifts(zones: Iterable[str], first: date, last: date) -> dict[Shift, int]:
+    """The shifts in order, each with its instant in epoch seconds."""
+    found = {}
+    for zone in zones:
+        for year in range((first - _DAY).year, (last + _DAY).year + 1):
+            for at, before, after in clock_changes(zone, year):
+                # Some zones go back at midnight, into the last hour of the day before.
+                day = local(instant(at + 3 * 3600), zone).date()
+                if first <= day <= last:
+                    found[Shift(day, zone, timedelta(seconds=after - before))] = at
+    return dict(sorted(found.items()))
+
+
+def _weekends(changes: Sequence[Shift]) -> list[tuple[Shift, ...]]:
     """Israel's Friday and Europe's Sunday are one event: no ordinary day lies between them."""
     found: list[list[Shift]] = []
     for shift in changes:
         if not found or shift.day - found[-1][-1].day > 2 * _DAY:
             found.append([])
         found[-1].append(shift)
+    return [tuple(each) for each in found]
+
+
+def _spans(
+    weekends: Sequence[tuple[Shift, ...]], instants: Mapping[Shift, int], zones: set[str]
+) -> dict[tuple[Shift, ...], tuple[int, int]]:
+    """The weekends on which one of the zones changes, with the first and last such instant."""
+    found = {}
+    for weekend in weekends:
+        if own := [instants[shift] for shift in weekend if shift.zone in zones]:
+            found[weekend] = min(own), max(own)
     return found
 
 
-def _change(
-    definitions: Definitions, year: Coverage, weekend: list[Shift], weekends: list[list[Shift]]
-) -> ComingChange:
-    """Compare like weekdays either side, so that working weeks and weekly schedules cancel out."""
-    # The day after a change may still be served by a run from before it.
-    first, last = weekend[0].day, weekend[-1].day + _DAY
-    since = max([first - _WEEK, *(w[-1].day + 2 * _DAY for w in weekends if w[-1].day < first)])
-    until = min([first + _WEEK, *(w[0].day for w in weekends if w[0].day > last)]) - _DAY
+def _effect(
+    definitions: Definitions,
+    served: Coverage,
+    site: str,
+    row: int,
+    weekend: tuple[Shift, ...],
+    move: Move,
+) -> Effect:
+    day = served.days[move.column]
+    serving = set(served.served.schedule[row, [move.column - 7, move.column]].tolist()) - {NO_RUN}
+    zones = {served.sites[site].zone}
+    zones |= {definitions.schedules[served.schedules[each]].zone for each in serving}
+    own = [shift for shift in weekend if shift.zone in zones]
+    past = [shift for shift in own if shift.day <= day]
+    # With none of its own, another schedule has moved, and delays the run that serves it.
+    others = {schedule.zone for schedule in definitions.schedules.values()}
+    causes = tuple(past or own or (shift for shift in weekend if shift.zone in others))
+    before, after = timedelta(seconds=move.before), timedelta(seconds=move.after)
+    return Effect(site, day, before, after, move.once, causes, move.days)
 
-    def columns(start: date, end: date) -> range:
-        return range((start - year.days[0]).days, (end - year.days[0]).days + 1)
 
-    weeks = _Weeks(
-        before=columns(since, first - _DAY),
-        during=columns(first, last),
-        after=columns(max(last + _DAY, since + _WEEK), until),
-    )
-    by_row = [_effect(year, row, weeks) for row in range(len(year.served.working))]
-
-    def causes(site: str, row: int, effect: Effect) -> tuple[Shift, ...]:
-        column = year.days.index(effect.day)
-        serving = set(year.served.schedule[row, [column - 7, column]].tolist()) - {NO_RUN}
-        zones = {year.sites[site].zone}
-        zones |= {definitions.schedules[year.schedules[each]].zone for each in serving}
-        own = [shift for shift in weekend if shift.zone in zones]
-        # With none of its own, another schedule has moved, and delays the run that serves it.
-        others = {schedule.zone for schedule in definitions.schedules.values()}
-        past = [shift for shift in own if shift.day <= effect.day]
-        return tuple(past or own or (shift for shift in weekend if shift.zone in others))
-
-    effects = [
-        effect._replace(site=site, causes=causes(site, row, effect) or tuple(weekend))
-        for site, row in zip(year.sites, year.rows, strict=True)
-        if (effect := by_row[row])
-    ]
-    effects.sort(key=lambda effect: -abs(effect.after - effect.before))
+def _change(weekend: tuple[Shift, ...], effects: Sequence[Effect]) -> ComingChange:
+    ranked = sorted(effects, key=lambda effect: effect.harm, reverse=True)
     return ComingChange(
-        tuple(weekend),
-        hurt=tuple(effect for effect in effects if effect.after > effect.before),
-        helped=tuple(effect for effect in effects if effect.after < effect.before),
+        weekend,
+        hurt=tuple(effect for effect in ranked if effect.after > effect.before),
+        helped=tuple(effect for effect in ranked if effect.after < effect.before),
     )
-
-
-def _effect(year: Coverage, row: int, weeks: _Weeks) -> Effect | None:
-    missing, working = year.served.shortfall[row], year.served.working[row]
-
-    def growth(days: range) -> dict[int, int]:
-        return {d: missing[d] - missing[d - 7] for d in days if working[d] and working[d - 7]}
-
-    def effect(day: int, onset: int, *, once: bool) -> Effect:
-        before, after = (timedelta(seconds=int(missing[d])) for d in (day - 7, day))
-        return Effect("", year.days[onset], before, after, once)
-
-    during = growth(weeks.during)
-    lasting = growth(weeks.after) or during
-    if moved := [day for day in lasting if lasting[day]]:
-        day = max(moved, key=lambda d: (lasting[d] > 0, abs(lasting[d])))
-        onset = next((d for d in during if during[d] and missing[d] == missing[day]), day)
-        return effect(day, onset, once=False)
-    # The days of the change count only when they are worse than the time before and after.
-    usual = max((missing[day] for day in weeks.before), default=0)
-    worse = (d for d in during if during[d] > 0 and missing[d] > max(usual, missing[d + 7]))
-    return next((effect(day, day, once=True) for day in worse), None)

@@ -15,7 +15,7 @@ from core.timing.durations import about
 from pages.charts.colours import palette
 from pages.map import world
 from pages.map.world import MapStyle
-from pages.widgets import status, tables
+from pages.widgets import lists, status
 from pages.widgets.plan_days import short_date
 
 _STEADY = "No change"
@@ -59,7 +59,7 @@ def show(definitions: Definitions, year: int) -> None:
     alt = f"World map of clock changes in {year}"
     world.show(styles, definitions.sites, markers, key="clock-map", alt=alt, height=580)
     st.caption("Grey zones keep one time all year. A date is the first morning on the new time.")
-    tables.wrapped(
+    lists.show(
         [
             {
                 "Clocks go": pattern,
@@ -70,6 +70,7 @@ def show(definitions: Definitions, year: int) -> None:
             for pattern, members in groups.items()
         ],
         alt="Each pattern of clock changes, with its zones and sites",
+        lesser=["Such as", "Zones"],
     )
 
 

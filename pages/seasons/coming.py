@@ -9,7 +9,7 @@ from core.model.definitions import Definitions
 from core.planning.seasons import ComingChange, Effect, Shift, in_words
 from core.text import counted, listed
 from core.timing.durations import about
-from pages.widgets import tables
+from pages.widgets import cells, lists
 from pages.widgets.plan_days import full_date, long_date, short_date
 from pages.widgets.text import plain
 
@@ -20,15 +20,28 @@ def answer(definitions: Definitions, changes: Sequence[ComingChange], today: dat
     if not changes:
         return "No site or schedule changes its clocks in the next twelve months."
     ahead = ([effect for effect in each.hurt if effect.day >= today] for each in changes)
-    if not (hurt := next(filter(None, ahead), None)):
+    if not (hurting := list(filter(None, ahead))):
         return "**No clock change in the next twelve months hurts any site.**"
-    first = min(hurt, key=lambda effect: effect.causes[0].day)
-    others = f" {counted(len(hurt) - 1, 'other site')} will also miss more." if hurt[1:] else ""
-    return (
-        f"The next change that hurts: {plain(_cause(definitions, first.causes))} "
-        f"**{plain(first.site)}** will miss {about(first.after)} of yesterday "
-        f"{'on' if first.once else 'from'} **{long_date(first.day)}**.{others}"
+    # A change that takes full days away matters more than an earlier one that adds to a gap.
+    hurt = next((each for each in hurting if not each[0].before and not each[0].once), hurting[0])
+    worst, is_next = hurt[0], hurt is hurting[0]
+    lasts = f", for {counted(worst.days, 'working day')}" if worst.days > 1 else ""
+    text = (
+        f"The next change that {'hurts' if is_next else 'costs a site its full days'}: "
+        f"{plain(_cause(definitions, worst.causes))} "
+        f"**{plain(worst.site)}** will miss {about(worst.after)} of yesterday "
+        f"{'from' if lasts else 'on'} **{long_date(worst.day)}**{lasts}."
     )
+    if others := len(hurt) - 1:
+        text += f" {counted(others, 'other site')} will also miss more."
+    if not is_next:
+        earlier = hurting[0][0]
+        text += (
+            f" Before that, {plain(earlier.site)} will miss "
+            f"{about(earlier.after - earlier.before)} more "
+            f"{'from' if earlier.days > 1 else 'on'} {long_date(earlier.day)}."
+        )
+    return text
 
 
 def show(definitions: Definitions, changes: Sequence[ComingChange]) -> None:
@@ -50,7 +63,7 @@ def show(definitions: Definitions, changes: Sequence[ComingChange]) -> None:
                 what.caption(plain(f"The cause: {_cause(definitions, causes)}"))
                 with what:
                     alt = f"The sites hurt by the change on {full_date(causes[0].day)}"
-                    tables.wrapped([_row(effect) for effect in effects], alt=alt)
+                    lists.show([_row(effect) for effect in effects], alt=alt, key=repr(causes))
             if change.helped:
                 names = [plain(effect.site) for effect in change.helped]
                 what.caption(f"It helps {listed(names, _MAX_NAMED)}.")
@@ -73,10 +86,12 @@ def _cause(definitions: Definitions, causes: Sequence[Shift]) -> str:
     return f"{text[0].lower()}{text[1:]}, which moves {what}."
 
 
-def _row(effect: Effect) -> dict[str, str]:
+def _row(effect: Effect) -> dict[str, object]:
+    when = "From" if effect.days > 1 else "Only on"
     return {
         "Site": effect.site,
         "Missing before": about(effect.before) if effect.before else "Nothing",
-        "Missing after": about(effect.after),
-        "When": f"{'Only on' if effect.once else 'From'} {effect.day:%a} {full_date(effect.day)}",
+        "Missing after": cells.status("partial", about(effect.after)),
+        "When": f"{when} {effect.day:%a} {full_date(effect.day)}",
+        "Working days": effect.days,
     }

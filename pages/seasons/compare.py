@@ -13,7 +13,7 @@ from core.timing.dates import zone_city
 from core.timing.zones import local
 from pages.map import promises
 from pages.map.promises import SiteDay
-from pages.widgets import address, plan_days, status, tables, viewer
+from pages.widgets import address, lists, plan_days, status, viewer
 from pages.widgets.plan_days import full_date, short_date
 
 _ANY_DATE = "A date of my choice"
@@ -88,7 +88,8 @@ def _table(
         | {"Times in": zone_city(first[name].site.zone)}
         for name in names
     ]
-    tables.wrapped(rows, alt="Shortfall, ready time and schedule of each site on both dates")
+    alt = "Shortfall, ready time and schedule of each site on both dates"
+    lists.show(rows, alt=alt, filters=days)
     st.caption(f"An arrow leads from {full_date(days[0])} to {full_date(days[1])}.")
 
 

@@ -78,7 +78,8 @@ def test_whom_each_change_hurts_under_the_classic_plan(define):
         "Clocks go forward in London, Paris, Helsinki and Nuuk on Sunday 30 March"
     )
     london = Shift(date(2025, 3, 30), "Europe/London", HOUR)
-    assert ("Singapore", date(2025, 3, 31), timedelta(), HOUR, False, (london,)) in spring.hurt
+    singapore = ("Singapore", date(2025, 3, 31), timedelta(), HOUR, False, (london,), 210)
+    assert singapore in spring.hurt
     assert [e.site for e in changes["10-26"].hurt if e.once] == ["Nuuk"]
 
 
@@ -101,10 +102,11 @@ def test_each_city_has_its_own_date_and_each_shortfall_its_cause(define):
         "Tel Aviv": ["Asia/Jerusalem", "Europe/London"],
         "Singapore": ["Europe/London"],
     }
-    only_singapore = replace(change, hurt=change.hurt[1:])
+    only_singapore = replace(change, hurt=[e for e in change.hurt if e.site == "Singapore"])
     assert coming.answer(definitions, [only_singapore], today).replace("\\", "") == (
         "The next change that hurts: clocks go forward in London on Sunday 28 March, which moves "
-        "the start asia. **Singapore** will miss 1 h of yesterday from **Monday 29 March 2027**."
+        "the start asia. **Singapore** will miss 1 h of yesterday from **Monday 29 March 2027**, "
+        "for 155 working days."
     )
 
 
@@ -145,3 +147,59 @@ def test_every_growth_from_one_wednesday_to_the_next_is_announced(own, anchor, h
     grown = [(a, b) for a, b in pairwise(missing) if b > a]
     changes = coming_changes(definitions, NEW_YEAR, 364)
     assert [(e.before, e.after) for c in changes for e in c.hurt if not e.once] == grown
+
+
+@given(
+    st.sampled_from(ZONES),
+    st.sampled_from(ZONES),
+    st.integers(0, 23),
+    st.sampled_from(["Sun", "Mon", "Thu", "Sat", "Tue, Fri"]),
+)
+@example("Asia/Kolkata", "Europe/London", 19, "Sat")
+@example("Asia/Kolkata", "Europe/London", 19, "Sun")
+def test_every_loss_under_a_weekly_schedule_is_announced(own, anchor, hour, days):
+    site = Site(zone=own, workweek="daily")
+    definitions = Definitions(
+        schedules={"only": Schedule(at=time(hour), zone=anchor, days=days)}, sites={"site": site}
+    )
+    announced = [e for c in coming_changes(definitions, NEW_YEAR, 364) for e in c.hurt]
+    weeks = [date(2025, 2, 3), date(2025, 7, 7), date(2025, 12, 1)]
+    for earlier, later in pairwise(weeks):
+        missing = [
+            [promise(definitions, site, monday + timedelta(n)).shortfall for n in range(7)]
+            for monday in (earlier, later)
+        ]
+        if any(after > before for before, after in zip(*missing, strict=True)):
+            assert [each for each in announced if earlier < each.day < later and not each.once]
+    for each in announced:
+        assert promise(definitions, site, each.day).shortfall
+
+
+def test_a_weekly_run_hurts_from_its_first_start_after_the_change(define):
+    definitions = define("""
+        schedules.weekly = { at = "16:00", zone = "Europe/London", days = "Sat" }
+        sites.Singapore = { zone = "Asia/Singapore", workweek = "Sun" }
+    """)
+    (effect,) = coming_changes(definitions, date(2025, 3, 1), 60)[0].hurt
+    assert (effect.day, effect.before, effect.after) == (date(2025, 4, 6), timedelta(), HOUR)
+    assert effect.days == 30
+
+
+def test_the_headline_names_lost_full_days_before_a_brief_extra_hour(define):
+    definitions = define("""
+        schedules.asia = { at = "16:00", zone = "Europe/London" }
+        schedules.pacific = { at = "11:00", zone = "UTC" }
+        plan.budget = "4h"
+        [sites]
+        Delhi.zone = "Asia/Kolkata"
+        Halifax.zone = "America/Halifax"
+        Singapore.zone = "Asia/Singapore"
+    """)
+    today = date(2027, 3, 20)
+    changes = coming_changes(definitions, today, 365)
+    assert [each.site for each in changes[0].hurt][:2] == ["Singapore", "Delhi"]
+    assert "**Singapore** will miss 1 h" in coming.answer(definitions, changes, today)
+    # From a lesser change that comes first, it looks ahead to that one.
+    lesser = replace(changes[0], hurt=changes[0].hurt[1:])
+    said = coming.answer(definitions, [lesser, changes[0]], today)
+    assert "**Singapore** will miss 1 h" in said and "Before that, Delhi will miss 1 h more" in said
