@@ -6,6 +6,7 @@ between settled days of the same weekday, so working weeks and weekly schedules 
 """
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -97,7 +98,7 @@ class _SiteDays:
         found = set()
         for levels in self.level.T:
             known = np.flatnonzero(levels >= 0).tolist()
-            found |= {(a, b) for a, b in zip(known, known[1:], strict=False) if b > a + 1}
+            found |= {(a, b) for a, b in pairwise(known) if b > a + 1}
         return sorted(found)
 
     def _usual(self, period: int) -> Positions:

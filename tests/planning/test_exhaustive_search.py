@@ -40,6 +40,7 @@ class Judge:
     """Scores every plan that can be made from the given starts. Lower is better."""
 
     def __init__(self, definitions, margin, starts):
+        self.zones = np.unique([zone for _, zone in starts], return_inverse=True)[1]
         days = [
             (*(int(at.timestamp()) for at in plain_window(definitions, site, day)), site.users or 1)
             for site in definitions.sites.values()
@@ -79,7 +80,8 @@ class Judge:
         slack = np.where(safe, self.slack[plans], 0).max(axis=1)
         full = safe.any(axis=1)
         tightest = np.where(full, slack, 10**9).min(axis=1)
-        columns = ~full @ self.users, missing @ self.users, -tightest, -slack @ self.users
+        clocks = (np.diff(np.sort(self.zones[plans])) > 0).sum(axis=1)
+        columns = ~full @ self.users, missing @ self.users, clocks, -tightest, -slack @ self.users
         return np.column_stack(columns).tolist()
 
     def best(self, count):

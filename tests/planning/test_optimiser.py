@@ -6,6 +6,8 @@ import pytest
 
 from core.errors import BynineError, InputError
 from core.model.plan import Plan
+from core.model.sites import Site
+from core.planning.optimiser import constraints
 from core.planning.optimiser.constraints import Constraints, QuietHours
 from core.planning.optimiser.search import best_plan, frontier
 from core.planning.starts import runs, timetable, year_starts
@@ -18,9 +20,9 @@ UK, UTC = ("Europe/London",), ("UTC",)
 HOUR = timedelta(hours=1)
 
 
-def best(budget="5h", overlap=False, among=CITIES, **constraints):
+def best(budget="5h", overlap=False, among=CITIES, **options):
     return best_plan(
-        replace(among, plan=Plan(budget=budget, overlap=overlap)), Constraints(2025, **constraints)
+        replace(among, plan=Plan(budget=budget, overlap=overlap)), Constraints(2025, **options)
     )
 
 
@@ -166,3 +168,50 @@ def test_what_cannot_be_planned_is_refused_with_the_reason(asked, message):
 def test_unclear_quiet_hours_are_refused(text):
     with pytest.raises(InputError):
         QuietHours.parse(text)
+
+
+def offices(*zones):
+    return replace(CITIES, schedules={}, sites={zone: Site(zone=zone) for zone in zones})
+
+
+def test_one_zone_is_searched_for_each_pattern_of_clock_changes():
+    sites = offices("Asia/Tokyo", "Europe/Paris", "America/Chicago", "America/Denver")
+    sites.sites["America/Denver"] = Site(zone="America/Denver", users=9)
+    assert Constraints(2025).anchors(sites) == ["UTC", "America/Denver", "Europe/Paris"]
+    # The plan's own zone stands for its pattern.
+    planned = replace(sites, schedules=CITIES.schedules)
+    assert Constraints(2025).anchors(planned) == ["UTC", "Europe/London", "America/Denver"]
+
+
+def test_with_no_plan_yet_the_sites_clocks_are_searched_too():
+    found = best(among=replace(CITIES, schedules={}))
+    assert (found.totals.full_days, found.optimal) == (7903, True)  # UTC alone serves 7,748
+
+
+def test_a_search_that_left_out_a_clock_says_so_and_claims_nothing(monkeypatch):
+    monkeypatch.setattr(constraints, "MAX_ZONES", 2)
+    found = best(among=offices("Europe/Paris", "Europe/Rome", "Australia/Sydney"), starts=1)
+    said = " ".join(found.findings())
+    assert not found.optimal and "left out the clocks of Sydney" in said
+    assert "No plan" not in said and "on the clocks of UTC and " in said
+
+
+def test_among_equal_plans_it_takes_the_fewest_clocks():
+    sites = offices("Europe/Paris", "America/New_York", "Australia/Sydney")
+    assert len({each.zone for each in best(among=sites).draft.schedules.values()}) == 1
+
+
+def test_it_says_when_faster_runs_would_allow_fewer_starts():
+    found = best("4h", zones=UTC)
+    fewer = found.fewer_starts
+    assert (len(found.draft.schedules), fewer.starts) == (4, 3)
+    assert "Faster runs would allow fewer starts: 3 would" in " ".join(found.findings())
+    assert best(fewer.budget, starts=3, zones=UTC).serves_everyone
+    assert not best(fewer.budget + HOUR / 4, starts=3, zones=UTC).serves_everyone
+
+
+def test_with_many_clocks_it_says_that_it_compared_only_some_equal_plans():
+    zones = "Europe/Paris America/Denver Australia/Sydney Pacific/Auckland Asia/Jerusalem"
+    found = best(among=offices(*zones.split(), "Africa/Cairo"), starts=1)
+    assert len(found.zones) == 7 and found.totals.full_days > 0
+    assert "compared only some of the plans that serve as many" in " ".join(found.findings())

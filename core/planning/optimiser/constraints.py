@@ -7,11 +7,12 @@ from datetime import time, timedelta
 from core.errors import InputError
 from core.geo.zone_names import zone_name
 from core.model.definitions import Definitions, named
+from core.planning.optimiser.clocks import default_zones
 from core.timing.dates import parse_wall_time
 from core.timing.durations import format_duration
 
 MAX_STARTS = 24
-MAX_ZONES = 6
+MAX_ZONES = 10
 
 
 @dataclass(frozen=True)
@@ -44,14 +45,20 @@ class Constraints:
 
     year: int
     starts: int | None = None  # None: the fewest that reach the best coverage there is
-    zones: tuple[str, ...] = ()  # none: UTC and the plan's own
+    zones: tuple[str, ...] = ()  # none: UTC, the plan's own, and the clocks that sites keep
     margin: timedelta = timedelta()
     quiet: tuple[QuietHours, ...] = ()
     keep: tuple[str, ...] = ()
 
     def anchors(self, definitions: Definitions) -> list[str]:
-        own = [schedule.zone for schedule in definitions.schedules.values()]
-        return list(dict.fromkeys(map(zone_name, self.zones or ["UTC", *own])))
+        """The zones whose clocks are searched."""
+        if self.zones:
+            return list(dict.fromkeys(map(zone_name, self.zones)))
+        return default_zones(definitions, self.year)[:MAX_ZONES]
+
+    def unsearched(self, definitions: Definitions) -> list[str]:
+        """The zones that would have been searched by default, but for the limit."""
+        return [] if self.zones else default_zones(definitions, self.year)[MAX_ZONES:]
 
     def check(self, definitions: Definitions) -> None:
         plan = definitions.plan
@@ -59,7 +66,7 @@ class Constraints:
         if not definitions.sites:
             raise InputError("There are no sites to plan for. Add some with `bynine sites import`.")
         if len(self.anchors(definitions)) > MAX_ZONES:
-            raise InputError(f"Choose at most {MAX_ZONES} anchor zones.")
+            raise InputError(f"Choose at most {MAX_ZONES} zones.")
         if plan.budget + self.margin > timedelta(days=1):
             raise InputError("The budget, with any margin, cannot be longer than a day.")
         if self.starts is None:

@@ -115,3 +115,12 @@ def needs_of(definitions: Definitions, year: int, grid: Grid) -> list[Need]:
         Need(int(end - span), int(end), int(total))
         for end, span, total in zip(deadline, length, totals, strict=True)
     ]
+
+
+def refolded(needs: Sequence[Need], grid: Grid) -> list[Need]:
+    """The same needs for a smaller grid, which treats more of them alike."""
+    deadlines = grid.folded(np.array([need.deadline for need in needs], dtype=np.int64))
+    users: Counter[tuple[int, int]] = Counter()
+    for need, deadline in zip(needs, deadlines.tolist(), strict=True):
+        users[need.cutoff + deadline - need.deadline, deadline] += need.users
+    return [Need(cutoff, deadline, total) for (cutoff, deadline), total in users.items()]

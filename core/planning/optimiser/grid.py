@@ -34,6 +34,7 @@ class Grid:
     at: Seconds
     of: Positions
     quiet: Sequence[tuple[Seconds, Seconds]]  # for each range of hours, its starts and its ends
+    days: range  # since 1970: those with starts on all the days around them
 
     @classmethod
     def build(cls, definitions: Definitions, constraints: Constraints) -> "Grid":
@@ -52,7 +53,8 @@ class Grid:
         order = np.argsort(every, kind="stable")
         owners = np.repeat(np.arange(len(starts)), [len(each) for each in starts])
         quiet = [_quiet_times(hours, days) for hours in constraints.quiet]
-        return cls(schedules, kept, every[order], owners[order], quiet)
+        whole = range(int(every.min()) // DAY + _BEFORE + 2, int(every.max()) // DAY - _AFTER - 1)
+        return cls(schedules, kept, every[order], owners[order], quiet, whole)
 
     def only(self, starts: int) -> "Grid":
         """A smaller grid, with its own bits. The set includes every kept start."""
@@ -60,7 +62,7 @@ class Grid:
         inside = np.isin(self.of, positions)
         schedules = [self.schedules[position] for position in positions]
         owners = np.searchsorted(positions, self.of[inside])
-        return Grid(schedules, self.kept, self.at[inside], owners, self.quiet)
+        return Grid(schedules, self.kept, self.at[inside], owners, self.quiet, self.days)
 
     @cached_property
     def bits(self) -> list[int]:
@@ -101,15 +103,14 @@ class Grid:
     @cached_property
     def _alike(self) -> tuple[int, Seconds]:
         """The first whole day, and for each from it on, how far back the first one like it is."""
-        days = range(int(self.at[0]) // DAY + _BEFORE + 2, int(self.at[-1]) // DAY - _AFTER - 1)
         seen: dict[bytes, int] = {}
         shifts = []
-        for day in days:
+        for day in self.days:
             edges = [(day - _BEFORE) * DAY, (day + 1 + _AFTER) * DAY]
             near = slice(*np.searchsorted(self.at, edges))
             pattern = (self.at[near] - day * DAY).tobytes() + self.of[near].tobytes()
             shifts.append((day - seen.setdefault(pattern, day)) * DAY)
-        return days[0], np.array(shifts, dtype=np.int64)
+        return self.days[0], np.array(shifts, dtype=np.int64)
 
 
 def members(chosen: int) -> list[int]:
@@ -120,6 +121,11 @@ def members(chosen: int) -> list[int]:
         found.append(lowest.bit_length() - 1)
         chosen ^= lowest
     return found
+
+
+def within(starts: int, chosen: int) -> int:
+    """The chosen starts, numbered as in the smaller grid that holds only `starts`."""
+    return sum(1 << new for new, old in enumerate(members(starts)) if chosen >> old & 1)
 
 
 def _repeated(bits: Sequence[int]) -> int:

@@ -1,6 +1,6 @@
 """The optimiser's answer."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -8,13 +8,14 @@ from core.model.definitions import Definitions
 from core.planning.coverage import Totals
 from core.planning.optimiser.constraints import Constraints
 from core.planning.shortfalls import Shortfall
-from core.text import counted
+from core.text import counted, listed
+from core.timing.dates import zone_city
 from core.timing.durations import about, format_duration
 
 
 @dataclass(frozen=True)
 class BudgetSuggestion:
-    """Where someone is left out: the longest budget that would serve everyone."""
+    """The longest budget that would serve everyone, and the fewest starts that then do."""
 
     budget: timedelta
     starts: int
@@ -29,9 +30,18 @@ class Proposal:
     left_out: list[Shortfall]
     full_with_margin: int  # site-days that are full with the margin to spare
     slack: timedelta | None  # the least by which one of those days is ready early
-    suggestion: BudgetSuggestion | None
-    optimal: bool
+    suggestion: BudgetSuggestion | None  # where someone is left out
+    fewer_starts: BudgetSuggestion | None  # where nobody is
+    proven: bool  # the search ended in time
     constraints: Constraints
+    zones: Sequence[str]  # that were searched
+    unsearched: Sequence[str]  # that were left out by the limit on zones
+    compared_all_ties: bool  # or only those on the clocks of the first best plan found
+
+    @property
+    def optimal(self) -> bool:
+        """Whether no limit cut the search short."""
+        return self.proven and not self.unsearched
 
     @property
     def serves_everyone(self) -> bool:
@@ -41,10 +51,15 @@ class Proposal:
         """What there is to say beyond the starts and the totals."""
         starts, margin = self.constraints.starts, self.constraints.margin
         if margin:
-            yield f"{self.full_with_margin:,} site-days are full with {about(margin)} to spare."
-        if not self.optimal:
+            yield f"{self.full_with_margin:,} mornings are full with {about(margin)} to spare."
+        if self.unsearched:
+            yield (
+                f"To stay quick, the search left out the clocks of {_cities(self.unsearched)}, "
+                "which have the fewest users. A better plan may exist."
+            )
+        if not self.proven:
             yield "Time ran out: this is the best plan found, and a better one may exist."
-        elif not self.serves_everyone:
+        if self.optimal and not self.serves_everyone:
             limited = (
                 margin or self.constraints.zones or self.constraints.quiet or self.constraints.keep
             )
@@ -53,13 +68,29 @@ class Proposal:
                 f"No {plan}{' under these conditions' if limited else ''} can serve everyone "
                 f"on a budget of {format_duration(self.draft.plan.budget)}."
             )
-            if self.suggestion:
-                budget = format_duration(self.suggestion.budget)
-                needing = "" if starts else f", with {counted(self.suggestion.starts, 'start')}"
-                yield f"The longest budget that would serve everyone is {budget}{needing}."
-            else:
+            if not self.suggestion:
                 yield "A shorter budget would not be enough either."
+        if self.suggestion:
+            budget = format_duration(self.suggestion.budget)
+            needing = "" if starts else f", with {counted(self.suggestion.starts, 'start')}"
+            yield f"Faster runs would serve everyone: it takes a budget of {budget}{needing}."
+        if self.fewer_starts:
+            yield (
+                f"Faster runs would allow fewer starts: {self.fewer_starts.starts} would serve "
+                f"everyone on a budget of {format_duration(self.fewer_starts.budget)}."
+            )
         if self.slack and self.slack > margin:
             yield f"Any one run can overrun by {about(self.slack)} and still be in time."
         elif self.slack == timedelta():
             yield "Some days have no slack: a run that passes its budget is late for them."
+        yield f"The search tried every quarter hour on the {self._clocks}."
+        if not self.compared_all_ties:
+            yield "With so many clocks, it compared only some of the plans that serve as many."
+
+    @property
+    def _clocks(self) -> str:
+        return f"{'clocks' if self.zones[1:] else 'clock'} of {_cities(self.zones)}"
+
+
+def _cities(zones: Sequence[str]) -> str:
+    return listed(map(zone_city, zones), len(zones))

@@ -3,26 +3,30 @@
 import time
 from bisect import bisect_left
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from datetime import timedelta
-from functools import cache
 
 from core.errors import BynineError, InputError
 from core.model.definitions import Definitions
 from core.model.plan import Schedule
 from core.planning.coverage import year_coverage
 from core.planning.optimiser.constraints import MAX_STARTS, Constraints
-from core.planning.optimiser.costs import Costs, needs_of, paid
-from core.planning.optimiser.grid import STEP, Grid, members
+from core.planning.optimiser.costs import Costs, needs_of, paid, refolded
+from core.planning.optimiser.grid import STEP, Grid, members, within
 from core.planning.optimiser.naming import named_schedules
 from core.planning.optimiser.proposal import BudgetSuggestion, Proposal
 from core.planning.optimiser.solver import Limit, SolveLimit, Solver
+from core.planning.optimiser.ties import Choice, TieBreaker
 from core.planning.shortfalls import shortfalls
 from core.planning.site_days import DAY
 from core.planning.starts import whole_seconds
 from core.timing.durations import format_duration
 
 SECONDS = 60.0
+
+# With more zones than this, finding every equally good plan would take many seconds.
+_MAX_ZONES_FOR_TIES = 6
 
 
 @dataclass(frozen=True)
@@ -38,11 +42,11 @@ class FrontierPoint:
 def best_plan(
     definitions: Definitions, constraints: Constraints, seconds: float = SECONDS
 ) -> Proposal:
-    """The most user-days; then the fewest starts, the smallest shortfall and the most slack."""
+    """The most user-days; then fewest starts, least missing, fewest clocks and most slack."""
     constraints.check(definitions)
     search = _Search(definitions, constraints, seconds)
     budget = whole_seconds(definitions.plan.budget)
-    starts, slack = search.best(budget)
+    starts, slack, _ = search.best(budget)
     schedules = named_schedules(definitions, starts, constraints)
     draft = replace(definitions, schedules=schedules)
     served = year_coverage(draft, constraints.year)
@@ -56,7 +60,12 @@ def best_plan(
         else served
     )
     everyone = spare.totals.full_days == spare.totals.site_days
-    suggestion = None if everyone else search.suggestion(budget)
+    proven, suggestion, fewer_starts = search.limit.proven, None, None
+    if not everyone:
+        suggestion = search.longest_for_everyone(budget, starts)
+        proven = search.limit.proven  # or "no budget would do" is not known
+    elif constraints.starts is None and len(starts) > 1:
+        fewer_starts = search.on_clocks_of(starts).suggestion(budget, most=len(starts) - 1)
     return Proposal(
         draft,
         served.totals,
@@ -64,9 +73,25 @@ def best_plan(
         spare.totals.full_days,
         None if slack is None else timedelta(seconds=slack) + constraints.margin,
         suggestion,
-        search.limit.proven,
+        fewer_starts,
+        proven,
         constraints,
+        constraints.anchors(definitions),
+        constraints.unsearched(definitions),
+        search.compared_all_ties,
     )
+
+
+def quick_plan(
+    definitions: Definitions, constraints: Constraints, seconds: float = SECONDS
+) -> Definitions | None:
+    """A plan that serves as much as the best with as few starts, leaving other ties unbroken."""
+    constraints.check(definitions)
+    search = _Search(definitions, constraints, seconds)
+    budget = whole_seconds(definitions.plan.budget)
+    chosen, _ = search.most_served(search.solver(budget), budget)
+    schedules = {str(position): search.grid.schedules[position] for position in members(chosen)}
+    return replace(definitions, schedules=schedules) if chosen else None
 
 
 def frontier(
@@ -78,13 +103,15 @@ def frontier(
     """The best share of user-days for each pair, leaving out those that admit no plan."""
     replace(constraints, starts=None).check(definitions)
     search, found = _Search(definitions, constraints, SECONDS), []
+    is_whole = not constraints.unsearched(definitions)
     for budget in budgets:
         solver = search.solver(whole_seconds(budget))
         partial = search.costs.partial_days(whole_seconds(budget) + search.margin)
         for count in counts:
             if chosen := solver.solve(range(count, count + 1), partial):
                 share = 1 - paid(partial, chosen) / sum(partial.values())
-                found.append(FrontierPoint(count, budget, share, search.limit.proven))
+                optimal = search.limit.proven and is_whole
+                found.append(FrontierPoint(count, budget, share, optimal))
     return found
 
 
@@ -96,6 +123,20 @@ class _Search:
         self.needs = needs_of(definitions, constraints.year, self.grid)
         self.costs = Costs(self.needs, self.grid)
         self.margin = whole_seconds(constraints.margin)
+        self.compared_all_ties = True
+
+    def clocks_of(self, starts: Sequence[Schedule]) -> int:
+        """Every start of the grid that is in UTC, or in the zone of one of these."""
+        zones = {"UTC", *(start.zone for start in starts)}
+        return sum(1 << i for i, each in enumerate(self.grid.schedules) if each.zone in zones)
+
+    def on_clocks_of(self, starts: Sequence[Schedule]) -> "_Search":
+        """A much quicker search, over those clocks alone. The starts include every kept one."""
+        narrow = copy(self)
+        narrow.grid = self.grid.only(self.clocks_of(starts))
+        narrow.needs = refolded(self.needs, narrow.grid)
+        narrow.costs = Costs(narrow.needs, narrow.grid)
+        return narrow
 
     def solver(self, budget: int) -> Solver:
         return Solver(self.grid, budget, self.plan.overlap, self.limit)
@@ -104,42 +145,71 @@ class _Search:
         most = MAX_STARTS if self.plan.overlap else min(MAX_STARTS, DAY // budget)
         return range(self.constraints.starts or 1, (self.constraints.starts or most) + 1)
 
-    def best(self, budget: int) -> tuple[list[Schedule], int | None]:
-        """The starts, and the slack of the tightest full day."""
-        solver, counts, lead = self.solver(budget), self.counts(budget), budget + self.margin
-        partial = self.costs.partial_days(lead)
-        if not (chosen := solver.solve(counts, partial)):
-            raise self._no_plan()
+    def most_served(self, solver: Solver, budget: int) -> tuple[int, Limit]:
+        """The fewest starts that serve the most user-days, and the limit that says how many."""
+        counts, partial = self.counts(budget), self.costs.partial_days(budget + self.margin)
+        # Serving everyone is much quicker to prove or rule out than any other optimum.
+        if chosen := solver.solve(counts, None, [Limit(partial, 0)]):
+            return chosen, Limit(partial, 0)
+        chosen = solver.solve(counts, partial)
         best = Limit(partial, paid(partial, chosen))
-        if len(counts) > 1:
+        if chosen and len(counts) > 1:
             chosen = solver.solve(counts, None, [best], chosen)
-            counts = range(chosen.bit_count(), chosen.bit_count() + 1)
+        return chosen, best
+
+    def best(self, budget: int) -> Choice:
+        solver = self.solver(budget)
+        chosen, best = self.most_served(solver, budget)
+        if not chosen:
+            raise self._no_plan()
+        if best.most and len({each.zone for each in self.grid.schedules}) > _MAX_ZONES_FOR_TIES:
+            self.compared_all_ties = False
+            starts = [self.grid.schedules[position] for position in members(chosen)]
+            narrow = self.on_clocks_of(starts)
+            return narrow.best_tie(budget, within(self.clocks_of(starts), chosen))
+        return self.best_tie(budget, chosen)
+
+    def best_tie(self, budget: int, chosen: int) -> Choice:
+        """The best of the plans that serve as much as `chosen`, with as many starts."""
+        counts, lead = range(chosen.bit_count(), chosen.bit_count() + 1), budget + self.margin
+        solver, partial = self.solver(budget), self.costs.partial_days(lead)
+        best = Limit(partial, paid(partial, chosen))
         # Few starts appear in any best plan, and ties are broken far sooner among those alone.
         contenders = solver.contenders(counts, best, chosen) if best.most else solver.every
-        grid = self.grid.only(contenders)
-        chosen = sum(1 << i for i, old in enumerate(members(contenders)) if chosen >> old & 1)
-        solver, costs = (
-            Solver(grid, budget, self.plan.overlap, self.limit),
-            Costs(self.needs, grid),
-        )
-        chosen = _ties_broken(solver, costs, budget, lead, counts, chosen)
-        return [grid.schedules[i] for i in members(chosen)], costs.tightest(lead, chosen)
+        ties = TieBreaker(self.needs, budget, lead, self.plan.overlap, counts, self.limit)
+        return ties.best(self.grid, contenders, chosen)
 
-    def suggestion(self, too_long: int) -> BudgetSuggestion | None:
-        @cache
-        def fewest_for_everyone(budget: int) -> int:
-            everyone = Limit(self.costs.partial_days(budget + self.margin), 0)
-            return self.solver(budget).solve(self.counts(budget), None, [everyone]).bit_count()
+    def fewest_for_everyone(self, budget: int, most: int = MAX_STARTS) -> int:
+        """How many starts it takes to serve everyone. Zero if `most` cannot."""
+        everyone = Limit(self.costs.partial_days(budget + self.margin), 0)
+        counts = self.counts(budget)
+        counts = range(counts.start, min(counts.stop, most + 1))
+        return self.solver(budget).solve(counts, None, [everyone]).bit_count()
 
+    def suggestion(self, too_long: int, most: int = MAX_STARTS) -> BudgetSuggestion | None:
+        """The longest shorter budget on which at most that many starts serve everyone."""
         budgets = range(STEP, too_long, STEP)
-        if not (enough := bisect_left(budgets, True, key=lambda b: not fewest_for_everyone(b))):
+        enough = bisect_left(budgets, True, key=lambda b: not self.fewest_for_everyone(b, most))
+        if not enough:
             return None
         longest = budgets[enough - 1]
-        return BudgetSuggestion(timedelta(seconds=longest), fewest_for_everyone(longest))
+        return BudgetSuggestion(timedelta(seconds=longest), self.fewest_for_everyone(longest, most))
+
+    def longest_for_everyone(
+        self, too_long: int, starts: Sequence[Schedule]
+    ) -> BudgetSuggestion | None:
+        """The clocks of `starts` give a quick answer, which other clocks seldom improve by much."""
+        found = self.on_clocks_of(starts).suggestion(too_long)
+        first = whole_seconds(found.budget) + STEP if found else STEP
+        for budget in range(first, too_long, STEP):
+            if not (count := self.fewest_for_everyone(budget)):
+                break
+            found = BudgetSuggestion(timedelta(seconds=budget), count)
+        return found
 
     def _no_plan(self) -> BynineError:
         if not self.limit.proven:
-            return BynineError("No plan was found in the time allowed. Try fewer anchor zones.")
+            return BynineError("No plan was found in the time allowed. Try fewer zones.")
         obstacles = [
             *(["the kept starts"] if self.constraints.keep else []),
             *(["the quiet hours"] if self.constraints.quiet else []),
@@ -155,25 +225,3 @@ class _Search:
             f"{'' if self.plan.overlap else ' without one run waiting for another'}. "
             "Shorten the budget, or ask for less."
         )
-
-
-def _ties_broken(
-    solver: Solver, costs: Costs, budget: int, lead: int, counts: range, chosen: int
-) -> int:
-    """Among the plans that serve as much as `chosen`: the smallest shortfall, then most slack."""
-    partial = costs.partial_days(lead)
-    limits = [Limit(partial, paid(partial, chosen))]
-    if limits[0].most:
-        shortfall = costs.shortfall(budget)  # what is really missing, whatever the margin
-        chosen = solver.solve(counts, shortfall, limits, chosen)
-        limits.append(Limit(shortfall, paid(shortfall, chosen)))
-    # The most slack overall, again and again while the tightest day can still gain some.
-    lost_slack = costs.lost_slack(lead)
-    roomier = solver.solve(counts, lost_slack, limits, chosen)
-    while roomier:
-        chosen, tightest = roomier, costs.tightest(lead, roomier)
-        if tightest is None:
-            break
-        limits[0] = Limit(costs.partial_days(lead + tightest + 1), limits[0].most)
-        roomier = solver.solve(counts, lost_slack, limits)
-    return chosen

@@ -104,11 +104,17 @@ class Solver:
         return min(within, key=lambda start: paid(cost, start), default=0)
 
     def _run(self, counts: range, cost: Cost | None, limits: Sequence[Limit], known: int) -> int:
+        # Where nothing may be paid, every set is simply required, and needs no variable.
+        required = {starts for limit in limits if not limit.most for starts in limit.cost}
+        if 0 in required:
+            return 0
+        limits = [limit for limit in limits if limit.most]
         costs = [cost or {}, *(limit.cost for limit in limits)]
         sets = list(dict.fromkeys(starts for each in costs for starts in each))
         whole = self._size + 1
         columns = {starts: whole + position for position, starts in enumerate(sets)}
         rows = [*self._rules, *(Row({**_count(s), columns[s]: 1}, 1, math.inf) for s in sets)]
+        rows += [Row(_count(starts), 1, math.inf) for starts in sorted(required)]
         for limit in limits:
             unit, terms = _priced(limit.cost, columns)
             rows.append(Row(terms, 0, limit.most // unit))
