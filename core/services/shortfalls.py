@@ -19,6 +19,7 @@ MAX_TERM = timedelta(days=731)
 MAX_CHARACTERS = 500
 
 _SHOWN_AFTER_END = timedelta(days=30)
+_YEAR = timedelta(days=366)
 
 
 @dataclass(frozen=True)
@@ -42,20 +43,27 @@ def acceptances(caller: Caller) -> Acceptances:
 
 @for_users
 def statuses(caller: Caller) -> list[AcceptanceStatus]:
-    """Those in force and those lately ended, the soonest to end first."""
+    """Those in force and those lately ended, the soonest to end first.
+
+    One is left out when its site has no partial day left to accept, as under a better plan.
+    """
     definitions = caller.workspace.definitions()
     latest = [some[0] for name, some in acceptances(caller).items() if name in definitions.sites]
     if not latest:
         return []
     sites = {each.site: definitions.sites[each.site] for each in latest}
     first = caller.workspace.now().date() - timedelta(1)
-    ahead = coverage(definitions, dates(first, max(first, *(each.until for each in latest))), sites)
+    last = max(first + _YEAR, *(each.until for each in latest))
+    ahead = coverage(definitions, dates(first, last), sites)
     found = []
     for each, row in zip(latest, ahead.rows, strict=True):
         today = _today(caller, sites[each.site])
         (columns,) = (ahead.served.shortfall[row] > each.shortfall.total_seconds()).nonzero()
         outgrown = (ahead.days[column] for column in columns)
-        if today - each.until <= _SHOWN_AFTER_END:
+        # One that has ended is shown so that it can be renewed, which needs a shortfall to come.
+        until = each.until if each.until >= today else last
+        is_needed = ahead.served.shortfall[row, : (until - first).days + 1].any()
+        if is_needed and today - each.until <= _SHOWN_AFTER_END:
             day = next((day for day in outgrown if today <= day <= each.until), None)
             found.append(AcceptanceStatus(each, today, day))
     return sorted(found, key=lambda each: each.acceptance.until)

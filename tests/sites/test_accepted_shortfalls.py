@@ -50,6 +50,13 @@ def test_a_smaller_shortfall_stays_accepted_and_none_is_full(admin, define):
     assert shown(admin, (3, 12)) == ["full"]
 
 
+def test_a_site_that_a_new_plan_serves_in_full_is_no_longer_listed(admin, define):
+    accept(admin)
+    assert [each.acceptance.site for each in shortfalls.statuses(admin)] == ["Delhi"]
+    define('[schedules]\nasia-australia = { at = "18:30", zone = "UTC" }')
+    assert shortfalls.statuses(admin) == []
+
+
 def test_withdrawing_keeps_the_days_that_were_accepted(admin, clock):
     accept(admin)
     clock.advance(days=3)
