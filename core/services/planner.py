@@ -5,6 +5,8 @@ from datetime import timedelta
 from core.errors import InputError
 from core.model.definitions import Definitions, Place
 from core.model.fields import Frozen
+from core.monitoring import measured_budget as measuring
+from core.planning.measured_budget import MeasuredBudget
 from core.services import definitions
 from core.services.access import Caller, for_admins
 from core.services.definitions import Change
@@ -45,3 +47,10 @@ def slow_days(caller: Caller) -> dict[str, timedelta]:
             for name, job in jobs.items()
             if job.follows_plan and (runtimes := job_runtimes(session, name))
         }
+
+
+@for_admins
+def measured_budget(caller: Caller) -> MeasuredBudget | None:
+    """The budget that past runs justify. None until a job on the plan has enough of them."""
+    with caller.workspace.store.read() as session:
+        return measuring.measured_budget(caller.workspace, session)

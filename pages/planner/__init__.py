@@ -1,4 +1,4 @@
-"""What is the best plan? What if I move a start, or add a six-hour job?"""
+"""What is the best plan, for the runtimes that we really have? What if I move a start?"""
 
 from dataclasses import replace
 
@@ -8,17 +8,28 @@ from core.model.definitions import Definitions
 from core.planning.runtimes import cautions
 from core.planning.starts import FIRST_YEAR, LAST_YEAR
 from core.services import definitions, planner, shortfalls
-from pages.planner import admit, compare, days, draft, exports, optimise, summary
+from pages.planner import (
+    admit,
+    adoption,
+    compare,
+    days,
+    draft,
+    exports,
+    optimise,
+    options,
+    sites,
+    summary,
+    trade_off,
+)
 from pages.planner.plans import Plans
 from pages.widgets import viewer
 from pages.widgets.text import errors_shown, plain
 
 _VIEWS = {
+    "Sites": sites.show,
     "Maps": compare.maps,
-    "24 hours": compare.day,
-    "Sites": compare.sites,
     "Execution days": days.show,
-    "Starts and budget": optimise.trade_off,
+    "Starts and budget": trade_off.show,
     "Admit a job": admit.show,
     "Export": exports.show,
 }
@@ -35,51 +46,81 @@ def page() -> None:
         )
         return
 
-    with st.container(horizontal=True, vertical_alignment="center"):
-        answer = st.container(width="stretch").empty()
-        current = _in_scope(whole)
-        year = st.number_input(
-            "Year",
-            FIRST_YEAR,
-            LAST_YEAR,
-            viewer.today().year,
-            key="year",
-            bind="query-params",
-            label_visibility="collapsed",
-            width=130,
-        )
+    # The answer is shown first, but depends on the options, so its place is kept for it.
+    answer, buttons = st.container(), st.container()
+    with st.expander("Change the starts, the budget or the search", icon=":material/tune:"):
+        left, right = st.columns([3, 2])
+        with right, st.card("Search"):
+            search_fields = st.container()
+            year, current = _scope(whole)
+        with left, st.card("Draft", key="plan-draft", help="Nothing changes until you adopt it."):
+            edited = draft.edit(current, errors=buttons)
+        with search_fields:
+            constraints = options.ask(edited or whole, year, errors=buttons)
 
-    lead = st.container()
-    left, right = st.columns([3, 2])
-    with left, st.card("Draft", key="plan-draft", help="Nothing changes until you adopt it."):
-        edited = draft.edit(current)
-        sound = edited is not None and draft.is_sound(edited)
-    with right, st.card("Optimiser", help="It finds the best starts for the draft's budget."):
-        constraints = optimise.ask(whole, edited, year)
-
-    if edited is None or not sound or not edited.schedules:
+    measured = planner.measured_budget(caller)
+    if edited is None:
         answer.markdown(summary.answer_without_draft(current, year))
+        buttons.button("Discard the draft", on_click=draft.discard)
         return
-    plans = Plans(whole, current, edited, year, constraints, shortfalls.acceptances(caller))
-    answer.markdown(summary.answer(plans))
-    summary.warn_if_overtaken(plans)
+    acceptances = shortfalls.acceptances(caller)
+    plans = Plans(whole, current, edited, year, constraints, acceptances, measured)
+    with buttons:
+        is_sound = draft.is_sound(edited) and bool(edited.schedules)
+    with answer:
+        if is_sound:
+            _answer(plans)
+        else:
+            st.markdown(summary.answer_without_draft(current, year))
+        advice = st.empty()
+    with buttons:
+        _buttons(plans, is_sound)
+    if is_sound:
+        compare.day(plans)
+        _views(plans)
+    # Last, since the search may take a moment.
+    if text := optimise.advice(plans):
+        advice.markdown(text)
+
+
+def _scope(whole: Definitions) -> tuple[int, Definitions]:
+    """The year to plan for, and the definitions without any planned sites that are left out."""
+    present = {name: site for name, site in whole.sites.items() if not site.planned}
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        this_year = viewer.today().year
+        year = st.number_input(
+            "Year", FIRST_YEAR, LAST_YEAR, this_year, key="year", bind="query-params", width=130
+        )
+        if len(present) in (0, len(whole.sites)):
+            return year, whole
+        if st.toggle("Planned sites", value=True, key="planned", bind="query-params"):
+            return year, whole
+    return year, replace(whole, sites=present)
+
+
+def _answer(plans: Plans) -> None:
+    st.markdown(" ".join([summary.answer(plans), summary.chances(plans)]))
+    adoption.warn_if_overtaken(plans)
     optimise.findings(plans)
-    for caution in cautions(edited, planner.slow_days(caller)):
+    for caution in cautions(plans.draft, planner.slow_days(viewer.caller())):
         st.warning(plain(caution), icon=":material/warning:")
-    summary.figures(plans)
+
+
+def _buttons(plans: Plans, is_sound: bool) -> None:
+    """One button leads: it finds a plan, and once there is a draft it adopts that."""
+    can_adopt = plans.is_edited and is_sound
+    with st.container(horizontal=True, vertical_alignment="center"):
+        if can_adopt and st.button("Adopt this draft", type="primary"):
+            adoption.confirm(plans)
+        optimise.button(plans, is_primary=not can_adopt)
+        if plans.is_edited:
+            st.button("Discard it", type="tertiary", on_click=draft.discard)
+    optimise.search_if_asked(plans)
+
+
+def _views(plans: Plans) -> None:
     tabs = st.tabs(list(_VIEWS), key="view", on_change="rerun", bind="query-params")
     for tab, show in zip(tabs, _VIEWS.values(), strict=True):
         if tab.open:
             with tab, errors_shown():
                 show(plans)
-    with lead:  # last, since the search may take a moment
-        optimise.suggest(plans)
-
-
-def _in_scope(whole: Definitions) -> Definitions:
-    present = {name: site for name, site in whole.sites.items() if not site.planned}
-    if len(present) in (0, len(whole.sites)):
-        return whole
-    if st.toggle("Planned sites", value=True, key="planned", bind="query-params"):
-        return whole
-    return replace(whole, sites=present)

@@ -8,10 +8,14 @@ from core.services import planner
 from core.timing.durations import about, format_duration, parse_duration
 from pages.planner import downloads
 from pages.planner.plans import Plans
-from pages.widgets import address, tables, viewer
+from pages.widgets import address, cells, lists, viewer
 from pages.widgets.text import plain
 
-_PRESSURES = {None: "✓ Within the budget", "near": "▲ Near the budget", "over": "✕ Over the budget"}
+_PRESSURES = {
+    None: ("ok", "Within the budget"),
+    "near": ("warning", "Near the budget"),
+    "over": ("failed", "Over the budget"),
+}
 
 
 def show(plans: Plans) -> None:
@@ -41,7 +45,7 @@ def _verdict(plans: Plans, runtime: str) -> None:
         icon=":material/check_circle:" if verdict.admitted else ":material/block:",
     )
     if verdict.lost:
-        tables.wrapped(
+        lists.show(
             [
                 {
                     "Site": s.site,
@@ -68,21 +72,17 @@ def _measured(plans: Plans) -> None:
     if not slow_days:
         return
     st.subheader("Jobs on the plan")
-    st.dataframe(
+    lists.show(
         [
             {
-                "Job": name,
-                "On a slow day": about(slow),
-                "Share of the budget": 100 * slow / current.plan.budget,
-                "Verdict": _PRESSURES[budget_pressure(current, current.jobs[name], slow)],
+                "Job": cells.job(name),
+                "On a slow day": cells.number(slow.total_seconds(), about(slow)),
+                "Share of the budget": cells.share(round(100 * slow / current.plan.budget)),
+                "Verdict": cells.status(
+                    *_PRESSURES[budget_pressure(current, current.jobs[name], slow)]
+                ),
             }
             for name, slow in slow_days.items()
         ],
-        hide_index=True,
         alt="Each job's measured slow-day runtime against the budget",
-        column_config={
-            "Share of the budget": st.column_config.ProgressColumn(
-                format="%.0f%%", min_value=0, max_value=100
-            )
-        },
     )

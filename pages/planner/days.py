@@ -13,6 +13,7 @@ from core.timing.dates import zone_city
 from core.timing.weeks import DAY_NAMES
 from pages.planner import draft
 from pages.planner.plans import Plans
+from pages.widgets import cells, lists
 from pages.widgets.text import plain
 
 
@@ -45,17 +46,16 @@ def _schedule(name: str, schedule: Schedule, days: Sequence[ExecutionDay]) -> No
         if not days:
             st.caption("No working site is served by this run on any day of the year.")
             return
-        st.table(
+        lists.show(
             [
                 {
-                    "Runs on": f":red[✕ {DAY_NAMES[day.weekday]}]"
+                    "Runs on": cells.status("missing", DAY_NAMES[day.weekday])
                     if day.left_out
                     else DAY_NAMES[day.weekday],
                     "Needed in": counted(day.weeks, "week"),
-                    "For": plain(day.why),
+                    "For": day.why,
                 }
                 for day in days
             ],
-            border="horizontal",
             alt=f"Why {name} must run on each weekday",
         )

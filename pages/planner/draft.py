@@ -10,6 +10,7 @@ from uuid import uuid4
 
 import streamlit as st
 from pydantic import TypeAdapter, ValidationError
+from streamlit.delta_generator import DeltaGenerator
 
 from core.errors import InputError
 from core.geo.zone_names import zone_choices
@@ -69,8 +70,8 @@ def is_overtaken(current: Definitions) -> bool:
     return bool(st.session_state[_STATE].began_from != _digest(current))
 
 
-def edit(current: Definitions) -> Definitions | None:
-    """Draw the editor. Returns the draft, or None when a field cannot be read."""
+def edit(current: Definitions, *, errors: DeltaGenerator) -> Definitions | None:
+    """Draw the editor. If a field cannot be read, say why in `errors` and return None."""
     form: _Form | None = st.session_state.get(_STATE) or _from_address()
     if form is None or (not form.is_edited and form.began_from != _digest(current)):
         form = _form_of(current, _digest(current))
@@ -107,7 +108,7 @@ def edit(current: Definitions) -> Definitions | None:
             disabled=len(form.starts) >= MAX_STARTS,
         )
     draft = None
-    with errors_shown():
+    with errors, errors_shown():
         draft = _read(form, current)
     form.is_edited = not (draft and same_plan(draft, current))
     if not form.is_edited:

@@ -3,11 +3,15 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from core.freshness.forecast import Forecast
 from core.model.definitions import Definitions
 from core.planning.acceptance import Acceptances
 from core.planning.coverage import Coverage, year_coverage
+from core.planning.measured_budget import MeasuredBudget
 from core.planning.optimiser.constraints import Constraints
+from core.services import forecast
 from pages.planner.draft import same_plan
+from pages.widgets import viewer
 
 
 @dataclass(frozen=True)
@@ -18,6 +22,12 @@ class Plans:
     year: int
     constraints: Constraints | None
     acceptances: Acceptances
+    measured: MeasuredBudget | None
+
+    @property
+    def question(self) -> object:
+        """What a search depends on, apart from the plan. A kept result holds while it is equal."""
+        return self.whole.sites, len(self.draft.sites), self.constraints
 
     @property
     def is_edited(self) -> bool:
@@ -38,3 +48,14 @@ class Plans:
     @cached_property
     def after(self) -> Coverage:
         return year_coverage(self.draft, self.year) if self.is_edited else self.before
+
+    @cached_property
+    def chances_before(self) -> dict[str, Forecast]:
+        """Empty while there is no plan."""
+        return forecast.under_plan(viewer.caller(), self.current) if self.current.schedules else {}
+
+    @cached_property
+    def chances_after(self) -> dict[str, Forecast]:
+        if not self.is_edited:
+            return self.chances_before
+        return forecast.under_plan(viewer.caller(), self.draft)

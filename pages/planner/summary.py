@@ -1,122 +1,76 @@
-"""The draft's figures beside the current plan's, and adopting it."""
+"""The page's answer, in sentences."""
 
-from collections.abc import Iterator
-from datetime import timedelta
-
-import streamlit as st
-
+from core.freshness import forecast_words
 from core.model.definitions import Definitions
-from core.model.plan import Schedule
 from core.planning.coverage import Coverage, percent, year_coverage
-from core.planning.shortfalls import shortfalls
-from core.services import planner
-from core.text import counted, listed
-from core.timing.durations import about, format_duration
-from pages.planner import draft
+from core.text import counted
+from core.timing.durations import format_duration
 from pages.planner.plans import Plans
-from pages.widgets import forms, tables, viewer
-from pages.widgets.forms import Form
 from pages.widgets.text import plain
 
 
 def answer_without_draft(current: Definitions, year: int) -> str:
     if not current.schedules:
         return (
-            "**There is no plan yet.** Set the budget, the longest that a run may take, and let "
-            f"the optimiser find the best starts for your {counted(len(current.sites), 'site')}."
+            "**There is no plan yet.** bynine can find the daily start times that get all of "
+            f"yesterday's data to your {counted(len(current.sites), 'site')} by morning. "
+            f"The budget, which is the longest that a run may take, is set to "
+            f"{format_duration(current.plan.budget)}."
         )
-    return f"In {year} the current plan serves **{year_coverage(current, year).totals}** in full."
+    return _served("The current plan", year_coverage(current, year), None, year)
 
 
 def answer(plans: Plans) -> str:
-    after, before = plans.after.totals, plans.before.totals
-    which = "this draft" if plans.is_edited else "the current plan"
-    text = f"In {plans.year} {which} serves **{after}** in full"
-    if not plans.is_compared:
-        return f"{text}."
-    gain = after.full_days - before.full_days
-    if not gain:
-        return f"{text}: as many site-days as the current plan."
-    change = counted(abs(gain), f"{'more' if gain > 0 else 'fewer'} site-day")
-    return f"{text}: **{change}** than the current plan."
+    which = "This draft" if plans.is_edited else "The current plan"
+    return _served(which, plans.after, plans.before if plans.is_compared else None, plans.year)
 
 
-def warn_if_overtaken(plans: Plans) -> None:
-    if plans.is_edited and draft.is_overtaken(plans.current):
-        st.warning(
-            "Another plan was adopted after you began this draft. It is now the current plan, "
-            "and adopting the draft would replace it."
+def chances(plans: Plans) -> str:
+    """The lowest chance of being on time, if past runs give any."""
+    known = {n: f.chance for n, f in plans.chances_after.items() if f.chance is not None}
+    if not known:
+        return ""
+    site = min(known, key=lambda name: known[name])
+    shown = forecast_words.percent(known[site])
+    if known[site] >= forecast_words.DOUBTFUL and len(known) == len(plans.draft.sites):
+        text = f"On past runs, every site has at least a **{shown}** chance of being on time"
+        was = min((f.chance or 0 for f in plans.chances_before.values()), default=0) or None
+    else:
+        text = f"On past runs, {plain(site)} has the lowest chance of being on time: **{shown}**"
+        was = plans.chances_before[site].chance if plans.is_compared else None
+    if plans.is_compared and was is not None:
+        text += _change(forecast_words.percent(was), shown, known[site] > was)
+    return f"{text}."
+
+
+def _served(which: str, after: Coverage, before: Coverage | None, year: int) -> str:
+    totals, sites = after.totals, _always_full(after)
+    share, user_share = percent(totals.share), percent(totals.user_share)
+    changes = ["", "", ""]
+    if before:
+        old, had = before.totals, _always_full(before)
+        changes = [
+            _change(f"{had:,}", f"{sites:,}", sites > had),
+            _change(percent(old.share), share, totals.share > old.share),
+            _change(percent(old.user_share), user_share, totals.user_share > old.user_share),
+        ]
+    text = (
+        f"{which} gets all of yesterday's data to **{sites:,} of "
+        f"{counted(len(after.sites), 'site')}** on every working morning of {year}{changes[0]}."
+    )
+    if totals.share < 1 or (before and before.totals.share < 1):
+        text += (
+            f" Over all sites, {totals.full_days:,} of {totals.site_days:,} mornings are full: "
+            f"**{share}**{changes[1]}."
         )
+    if totals.is_weighted and totals.share < 1:
+        text += f" Counting each site by its users, that is {user_share}{changes[2]}."
+    return text
 
 
-def figures(plans: Plans) -> None:
-    with st.container(horizontal=True, vertical_alignment="center"):
-        for (label, shown, value), (_, was_shown, was) in zip(
-            _measures(plans.after), _measures(plans.before), strict=True
-        ):
-            if not plans.is_compared:
-                st.metric(label, shown, border=True)
-                continue
-            st.metric(
-                label,
-                shown,
-                "Same" if value == was else "Better" if value > was else "Worse",
-                delta_color="gray" if value == was else "green" if value > was else "red",
-                delta_arrow="off",
-                delta_description=None if value == was else f"now {was_shown.lower()}",
-                border=True,
-            )
-    if plans.is_edited:
-        with st.container(horizontal=True):
-            if st.button("Adopt this draft", type="primary"):
-                _confirm(plans)
-            st.button("Discard it", on_click=draft.discard)
+def _always_full(coverage: Coverage) -> int:
+    return int((coverage.full_days == coverage.working_days).sum())
 
 
-def _measures(coverage: Coverage) -> Iterator[tuple[str, str, float]]:
-    """Each figure's label, its text, and a value that is higher when it is better."""
-    totals = coverage.totals
-    always = int((coverage.full_days == coverage.working_days).sum())
-    worst = int(coverage.served.shortfall.max())
-    yield "Site-days in full", percent(totals.share), totals.share
-    if totals.is_weighted:
-        yield "User-days in full", percent(totals.user_share), totals.user_share
-    yield "Sites full all year", f"{always:,} of {len(coverage.sites):,}", always
-    yield "Most missing", about(timedelta(seconds=worst)) if worst else "Nothing", -worst
-
-
-@forms.dialog("Adopt this plan?", width="medium", live=True)
-def _confirm(form: Form[None], plans: Plans) -> None:
-    caller = viewer.caller()
-    planner.adopt(caller, plans.draft, plans.whole, dry_run=True)
-    warn_if_overtaken(plans)
-    st.markdown(answer(plans))
-    tables.wrapped(list(_changes(plans.current, plans.draft)), alt="What adopting changes")
-    if losers := shortfalls(plans.after, among=plans.before.served.full):
-        names = [f"{each.site} ({counted(each.days, 'day')})" for each in losers]
-        st.warning(plain(f"Days that are full now would be partial at {listed(names)}."))
-    followers = {name: job for name, job in plans.whole.jobs.items() if job.follows_plan}
-    if not all(job.external for job in followers.values()):
-        st.caption("Jobs follow it from their next start. Runs under way are left to finish.")
-    if outside := [name for name, job in followers.items() if job.external]:
-        st.caption(plain(f"Another scheduler starts {listed(outside)}. Change the times there."))
-    if form.button("Adopt", type="primary"):
-        with form.saving("Adopted. It is now the current plan."):
-            planner.adopt(caller, plans.draft, plans.whole)
-
-
-def _changes(current: Definitions, edited: Definitions) -> Iterator[dict[str, str]]:
-    def start(schedule: Schedule | None) -> str:
-        return f"{schedule}, {schedule.week}" if schedule else "none"
-
-    names = dict.fromkeys([*edited.schedules, *current.schedules])
-    old, new = current.plan, edited.plan
-    rows = [
-        *((n, start(current.schedules.get(n)), start(edited.schedules.get(n))) for n in names),
-        ("Budget", format_duration(old.budget), format_duration(new.budget)),
-        ("Deadline", f"{old.deadline:%H:%M}", f"{new.deadline:%H:%M}"),
-        ("Runs may overlap", "yes" if old.overlap else "no", "yes" if new.overlap else "no"),
-    ]
-    for what, before, after in rows:
-        if before != after:
-            yield {"What": what, "Now": before, "After": after}
+def _change(was: str, now: str, is_higher: bool) -> str:
+    return ", as now" if was == now else f", {'up' if is_higher else 'down'} from {was}"

@@ -3,6 +3,8 @@ from playwright.sync_api import expect
 from core.services import coverage
 from tests.support.classic import CLASSIC
 
+FOLD = "Change the starts, the budget or the search"
+
 
 def downloaded(page, button):
     page.get_by_role("button", name=button).click()
@@ -22,14 +24,16 @@ def test_judge_a_job_export_a_draft_then_find_and_adopt_the_best_plan(define, ad
 
     page.get_by_role("tab", name="Export").click()
     assert downloaded(page, "Download iCalendar").count("BEGIN:VEVENT") == 3 * 365
+    page.get_by_text(FOLD).click()
     page.get_by_test_id("stTimeInput").nth(2).get_by_role("spinbutton").first.click()
     page.keyboard.type("1915")  # and no Enter
     assert "15 19 * * *" in downloaded(page, "Download crontab")
     page.reload()
-    expect(page.get_by_text("this draft serves")).to_be_visible()
+    expect(page.get_by_text("This draft gets")).to_be_visible()
     expect(page.get_by_test_id("stCode")).to_contain_text("15 19 * * *")
 
     page.set_viewport_size({"width": 1100, "height": 1000})
+    page.get_by_text(FOLD).click()
     fields = page.locator(".st-key-plan-draft input[role=combobox]")
     expect(fields).to_have_count(6)
     assert fields.evaluate_all("all => all.map(e => e.scrollWidth <= e.clientWidth)") == [True] * 6
@@ -47,5 +51,5 @@ def test_judge_a_job_export_a_draft_then_find_and_adopt_the_best_plan(define, ad
     page.get_by_role("button", name="Adopt this draft").click()
     expect(dialog).to_contain_text("adopting the draft would replace it")
     dialog.get_by_role("button", name="Adopt", exact=True).click()
-    expect(page.get_by_text("the current plan serves 7,903 of 8,030")).to_be_visible()
+    expect(page.get_by_text("The current plan gets")).to_contain_text("7,903 of 8,030")
     assert coverage.over(admin, 2025).totals.full_days == 7903

@@ -44,7 +44,7 @@ def test_plan_changes_nothing_unless_asked(define, workspace, bynine):
     before = define(CLASSIC)
     options = ["--budget", "3h", "--margin", "30m", "--overlap", "--keep", "americas"]
     said = bynine("plan", "--year", 2025, *options, "--quiet", "12:00-13:00 UTC")
-    assert "8,030 site-days are full with 30 min to spare." in said
+    assert "8,030 mornings are full with 30 min to spare." in said
     assert "08:00 Europe/London" in said
     assert workspace.definitions() is before
 

@@ -4,11 +4,13 @@ import pytest
 from streamlit.testing.v1 import AppTest
 
 from pages.widgets import viewer
+from tests.support import lists
 from tests.support.classic import CLASSIC
+from tests.support.past_runs import OUTSIDE_ETL, add_plan_runs
 
+FIND = "Find the best plan"
 VIEWS = [
     "Maps",
-    "24 hours",
     "Sites",
     "Execution days",
     "Starts and budget",
@@ -50,7 +52,7 @@ def said(app):
 def test_every_view_draws_an_edited_draft(opened, view):
     app = opened(view=view)
     widget(app.text_input, "Budget").set_value("6h").run()
-    assert "4,527 of 8,030 site-days (56.4%)** in full: **793 fewer site-days" in said(app)
+    assert "4,527 of 8,030 mornings are full: **56.4%**, down from 66.3%." in said(app)
     assert not app.error
     assert widget(app.tabs, view).children
 
@@ -58,16 +60,16 @@ def test_every_view_draws_an_edited_draft(opened, view):
 def test_a_draft_changes_nothing_and_can_be_discarded(opened, workspace):
     app = opened()
     widget(app.time_input, "Start", 2).set_value(time(19)).run()
-    assert "this draft serves" in said(app)
+    assert "This draft gets" in said(app)
     assert workspace.definitions().schedules["asia-australia"].at == time(16)
     widget(app.button, "Discard it").click().run()
-    assert "the current plan serves **5,320 of 8,030" in said(app)
+    assert "The current plan gets" in said(app) and "5,320 of 8,030" in said(app)
 
 
 def test_an_untouched_draft_follows_the_plan_in_force(opened, define):
     app = opened()
     define('plan.budget = "6h"')
-    assert "the current plan serves **4,527 of 8,030" in said(app.run())
+    assert "The current plan gets" in said(app.run()) and "4,527 of 8,030" in said(app)
 
 
 @pytest.mark.parametrize(
@@ -108,9 +110,12 @@ def test_with_no_sites_it_says_what_to_do(opened):
 
 def test_it_leads_to_a_better_plan_which_is_the_best_only_under_its_options(opened):
     app = opened()
-    assert "There is a better plan" in said(app) and "7,903 of 8,030" in said(app)
-    widget(app.button, "Show it as a draft").click().run()
-    assert "this draft serves **7,903" in said(app) and "Left out: Los Angeles" in said(app)
+    assert "a better plan.** On the same budget, it can end the partial days at" in said(app)
+    assert [each.label for each in app.button if each.proto.type == "primary"] == [FIND]
+    widget(app.button, FIND).click().run()
+    assert "This draft gets all of yesterday's data to **21 of 22 sites**" in said(app)
+    assert "7,903 of 8,030" in said(app) and "Left out: Los Angeles" in said(app)
+    assert FIND not in [each.label for each in app.button]
     assert "There is a better plan" not in said(app)
     widget(app.text_input, "Safety margin").set_value("30m").run()
     assert "Left out" not in said(app)
@@ -121,6 +126,30 @@ def test_the_address_keeps_a_draft_and_knows_that_another_plan_was_adopted_since
     widget(app.text_input, "Budget").set_value("6h").run()
     address = app.query_params["draft"]
     reloaded = said(opened(draft=address))
-    assert "this draft serves **4,527" in reloaded and "Another plan" not in reloaded
+    assert "This draft gets" in reloaded and "4,527" in reloaded
+    assert "Another plan" not in reloaded
     assert "Another plan was adopted" in said(opened('plan.budget = "4h"', draft=address))
-    assert "the current plan serves" in said(opened(draft='{"budget": 5'))
+    assert "The current plan gets" in said(opened(draft='{"budget": 5'))
+
+
+def test_it_offers_the_measured_budget_and_gives_each_sites_chance_under_both_plans(
+    opened, define, workspace
+):
+    define(CLASSIC + OUTSIDE_ETL)
+    add_plan_runs(workspace, "etl", [90] * 30)
+    app = opened("")
+    assert "Past runs justify a budget of 2h" in said(app)
+    assert "On that budget, it can end the partial days at" in said(app)
+    assert set(lists.column(app, "On time", "full days")) == {"98%"}
+    widget(app.button, FIND).click().run()
+    assert widget(app.text_input, "Budget").value == "2h"
+    assert "**22 of 22 sites**" in said(app) and "It has 3 starts a day" in said(app)
+    # A budget that the runs do not justify shows in the chances.
+    widget(app.text_input, "Budget").set_value("1h").run()
+    assert not widget(app.checkbox, "Use the measured budget of 2h").value
+    widget(app.text_input, "Quiet hours").set_value("night").run()
+    assert "not a range of hours" in said(app) and widget(app.button, FIND).disabled
+    widget(app.time_input, "Deadline").set_value(time(1)).run()
+    rows = lists.rows(app, "full days")
+    assert {row["On time, current plan"] for row in rows} == {"98%"}
+    assert "2%" in {row["On time, draft"] for row in rows}

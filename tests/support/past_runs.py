@@ -2,7 +2,9 @@
 
 from datetime import timedelta
 
+from core.planning.starts import plan_starts
 from core.store.runs import SCHEDULER, Run, RunKind, Stage, Status, StepRun
+from core.timing.windows import Window
 
 
 def add_run(workspace, job, start, minutes=1, steps=None, **fields):
@@ -29,6 +31,19 @@ def add_run(workspace, job, start, minutes=1, steps=None, **fields):
             given = {"status": Status.SUCCEEDED} | times | dict(*more)
             session.add(StepRun(run_id=run.id, step=name, layer=defined[name].layer, **given))
     return run
+
+
+OUTSIDE_ETL = '\n[jobs.etl]\nexternal = true\ntrigger = "plan"\n'
+
+
+def add_plan_runs(workspace, job, minutes):
+    """A success of each length, oldest first, at the plan's latest starts. Returns the starts."""
+    end = workspace.now() - timedelta(minutes=minutes[-1])
+    window = Window(end - timedelta(days=len(minutes)), end)
+    starts = [each.at for each in plan_starts(workspace.definitions(), window)][-len(minutes) :]
+    for start, length in zip(starts, minutes, strict=True):
+        add_run(workspace, job, start, length, data_through=start)
+    return starts
 
 
 # A nightly ledger that is waited for, transactions that come all day, and a mart that needs both.
