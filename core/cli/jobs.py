@@ -8,7 +8,7 @@ import typer
 from core.cli import checks
 from core.cli.common import AsJson, RunId, TakeOver, print_json, print_table
 from core.model.validation import validated
-from core.services import definitions, jobs, runs
+from core.services import definitions, episodes, jobs, runs
 from core.services.access import Caller, local_admin
 from core.services.runs import Run, RunOptions, StepRun
 from core.text import counted
@@ -146,6 +146,9 @@ def _follow(caller: Caller, run_id: int, as_json: bool) -> None:
         print_json(vars(runs.RunReport.of(ended)) | details)
     else:
         typer.echo(outcome(ended))
+        episode = episodes.of_runs(caller, [ended]).get(ended.id)
+        if episode and episode.recovery and episode.recovery.next_at:
+            typer.echo(f"A worker tries again on {show(episode.recovery.next_at, 'UTC')}.")
     if ended.status != "succeeded":
         raise typer.Exit(1)
 

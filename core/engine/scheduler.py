@@ -59,7 +59,9 @@ def set_paused(workspace: Workspace, session: Session, job: str, paused: bool) -
 def start_recovery(workspace: Workspace, session: Session, state: JobState) -> Run | None:
     """Queue the job's next try, if it still has something to bring and the job is free."""
     now, state.recover_at = workspace.now(), None
-    if busy := [run for run in runs.unfinished(session, state.job) if run.due_at <= now]:
+    unfinished = runs.unfinished(session, state.job)
+    busy = [run for run in unfinished if run.due_at <= now]
+    if busy or len(unfinished) > submit.MAX_WAITING:
         _give_way(workspace, session, state, busy)
         return None  # the end of the last of them books the next try
     behind = recovery_runs.book_next_try(workspace, session, state, timedelta())

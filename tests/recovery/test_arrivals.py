@@ -100,10 +100,11 @@ def test_a_replica_that_is_behind(server, define, admin, workspace, clock):
     assert (total(admin), rebuilds(workspace)) == (5, [False, True])
 
 
-def test_a_source_that_has_gone_stale(engine, define, admin, workspace, tmp_path):
+@pytest.mark.parametrize("cursor", ["", 'cursor = "modified"'])
+def test_a_source_that_has_gone_stale(engine, define, admin, workspace, tmp_path, cursor):
     shop = Database("sqlite", f"sqlite:///{tmp_path / 'shop.db'}")
     shop.fill(3, "n AS id, '2025-03-11 07:00:00' AS modified")
-    extract = EXTRACT.replace('key = "id"', 'key = "id"\ncursor = "modified"')
+    extract = EXTRACT.replace('key = "id"', f'key = "id"\n{cursor}')
     define(PLAN + JOB + extract.format(shop.url, 'stale_after = "6h"'))
     engine.run_until("2025-03-11T16:02Z")
     assert "A source has no new rows, so bynine tries again" in site(admin, "Tokyo").sentence

@@ -103,8 +103,8 @@ class RecoveryReader:
         steps = self._definitions.steps
         for problem in behind.causes:
             if problem.kind is ProblemKind.FAILED:
-                step = steps[self._health.lineage.step_of[problem.subject]]
-                return Obstacle.FILE if isinstance(step, FilesStep) else Obstacle.STEP
+                is_file = isinstance(steps.get(problem.subject), FilesStep)
+                return Obstacle.FILE if is_file else Obstacle.STEP
             if problem.kind in _OBSTACLES:
                 return _OBSTACLES[problem.kind]
         has_files = any(isinstance(steps[name], FilesStep) for name in behind.remaining)
