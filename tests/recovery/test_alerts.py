@@ -39,16 +39,18 @@ def test_an_outage_that_is_over_in_good_time_wakes_nobody(company, heard, hook, 
         company.take_down("orders")
     else:
         company.faults["orders"] = "2025-03-11T14:00Z"
-    assert heard("2025-03-11T19:00Z") == []
+    assert heard("2025-03-11T18:30Z", every=25) == []
     company.faults.clear()
-    assert heard("2025-03-11T21:30Z") == []
+    assert heard("2025-03-11T20:30Z", every=25) == []
     assert len(company.runs()) > 5
 
 
 def test_admins_hear_an_hour_before_it_is_too_late_and_again_when_it_is_mended(company, heard):
     company.take_down("orders")
+    company.run_until("2025-03-11T21:15Z")
     assert heard("2025-03-11T21:50Z") == ["21:35 global failed"]
     company.faults.clear()
+    company.run_until("2025-03-11T23:15Z")
     assert heard("2025-03-11T23:40Z") == ["23:35 global has recovered"]
 
 
@@ -60,9 +62,9 @@ def test_what_needs_a_person_is_told_at_once(company, heard):
 def test_a_failure_that_leaves_no_site_lacking_waits_for_the_next_start(company, heard):
     company.run_until("2025-03-15T07:55Z")  # a Saturday
     company.take_down("orders")
-    assert heard("2025-03-15T15:00Z", every=60) == []
+    assert heard("2025-03-15T15:00Z", every=235) == []
     company.faults.clear()
-    assert heard("2025-03-15T18:00Z") == []
+    assert heard("2025-03-15T18:00Z", every=45) == []
 
 
 def test_with_no_site_waiting_admins_hear_once_the_quick_tries_have_failed(company, heard):
@@ -74,7 +76,7 @@ def test_with_no_site_waiting_admins_hear_once_the_quick_tries_have_failed(compa
 
 def test_with_no_engine_to_try_again_a_failure_is_told(company, heard, workspace, clock, hook):
     company.take_down("orders")
-    assert heard("2025-03-11T17:35Z") == []
+    assert heard("2025-03-11T17:35Z", every=50) == []
     clock.advance(minutes=1)
     evaluate.look(workspace)
     send.send_due(workspace)

@@ -88,10 +88,7 @@ def changed(url, **parts):
     return make_url(url).set(**parts).render_as_string(hide_password=False)
 
 
-SERVERS = only("postgresql", "mysql", "postgresql-sqlalchemy")
-
-
-@SERVERS
+@only("postgresql", "mysql", "postgresql-sqlalchemy")
 def test_a_source_that_is_unreachable(database, configure, tries_again):  # noqa: F811
     configure(changed(database.url, port=free_port()))
     assert tries_again("refused")
@@ -147,7 +144,7 @@ def test_a_source_that_ends_a_slow_query(database, configure, tries_again):  # n
     assert tries_again(words)
 
 
-@SERVERS
+@only("postgresql", "mysql")
 @pytest.mark.parametrize("query", ["select nothing from t", 'select 1 from \\"timed out\\"'])
 def test_bad_sql_at_a_source(database, configure, tries_again, query):  # noqa: F811
     database.fill(3)

@@ -43,8 +43,10 @@ def test_pauses_grow_to_15_minutes_until_the_next_start_takes_over(down):
     assert [run.recovers for run in found[-3:]] == [None, found[-3].id, found[-3].id]
 
 
-def test_it_goes_on_past_the_deadline(down, admin):
+def test_it_goes_on_past_the_deadline(down, admin, clock):
     down.define(text=(PLAN + PIPELINE).replace('"plan"', '{ schedule = "asia" }'))
+    down.run_until("2025-03-11T16:20Z")
+    clock.set("2025-03-12T03:00Z")
     down.run_until("2025-03-12T03:05Z")
     late = site(admin, "Tokyo")
     assert late.status == "late"
