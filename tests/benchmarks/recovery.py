@@ -32,29 +32,23 @@ from core.store.workspace import Workspace
 from core.timing.windows import Window
 from tests.support.classic import CLASSIC
 from tests.support.clock import SetClock, at
-from tests.support.clocked_engine import ClockedEngine
+from tests.support.clocked_engine import TWO_EXTRACTS, ClockedEngine
 from tests.support.engine import all_runs
 from tests.support.plans import parsed
 
 FIRST_DAY = at("2027-01-01T00:00Z")
 WARM_UP = timedelta(days=2)  # with no faults, and not counted
 
-JOB = """
-[connections]
-shop = { url = "postgresql://shop.example/shop" }
-crm = { url = "postgresql://replica.example/crm" }
-[datasets]
-orders = { connection = "shop", table = "orders", key = "id" }
-people = { connection = "crm", table = "people", key = "id" }
-[steps]
-orders = { layer = "ods", extract = "orders" }
-people = { layer = "ods", extract = "people" }
+JOB = (
+    TWO_EXTRACTS
+    + """
 rates = { layer = "ods", files = "inbox/*.csv", wait = { tries = 1, pause = "5m" } }
 sales = { layer = "mart", select = "select * from orders, people, rates" }
 [jobs.global]
 targets = ["sales"]
 trigger = "plan"
 """
+)
 
 # Lengths are log-normal. Each is given as its median in minutes, and a spread as its sigma.
 STEP_MINUTES = {"orders": 40, "people": 20, "rates": 5, "sales": 80}

@@ -6,27 +6,21 @@ from core.errors import BynineError, TransientError
 from core.model.problems import Hold, ProblemKind
 from core.steps.context import Outcome
 from tests.support.clock import at
-from tests.support.clocked_engine import ClockedEngine
+from tests.support.clocked_engine import TWO_EXTRACTS, ClockedEngine
 from tests.support.engine import all_runs, live, start_worker, steps  # noqa: F401
 from tests.support.receivers import hook  # noqa: F401
 from tests.support.timeline import PLAN
 
-PIPELINE = """
-[connections]
-shop = { url = "sqlite:///shop.db" }
-crm = { url = "sqlite:///crm.db" }
-[datasets]
-orders = { connection = "shop", table = "orders", key = "id" }
-people = { connection = "crm", table = "people", key = "id" }
-[steps]
-orders = { layer = "ods", extract = "orders" }
-people = { layer = "ods", extract = "people" }
+PIPELINE = (
+    TWO_EXTRACTS
+    + """
 sales = { layer = "mart", select = "select * from orders" }
 staff = { layer = "mart", select = "select * from people" }
 [jobs.global]
 targets = ["sales", "staff"]
 trigger = "plan"
 """
+)
 
 
 class Company:

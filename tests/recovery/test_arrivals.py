@@ -114,11 +114,16 @@ def test_a_source_that_has_gone_stale(engine, define, admin, workspace, tmp_path
     assert rebuilds(workspace) == [False, True]
 
 
-@pytest.mark.parametrize("wait", ["", 'wait = { tries = 2, pause = "30s" }'])
-def test_a_file_that_has_not_come(engine, define, admin, workspace, tmp_path, wait):
-    inbox = Inbox(admin, lambda _: None, tmp_path)
-    define(PLAN + JOB + FILES + wait)
-    inbox.drop("morning.csv", "id\n1\n")
+@pytest.fixture(params=["", 'wait = { tries = 2, pause = "30s" }'], ids=["looks once", "waits"])
+def inbox(request, engine, define, admin, tmp_path):
+    """With the file for the start at 08:00Z."""
+    made = Inbox(admin, lambda _: None, tmp_path)
+    define(PLAN + JOB + FILES + request.param)
+    made.drop("morning.csv", "id\n1\n")
+    return made
+
+
+def test_a_file_that_has_not_come(engine, inbox, admin, workspace):
     engine.run_until("2025-03-11T16:02Z")
     waiting = site(admin, "Tokyo")
     assert waiting.status == "pending"
@@ -129,11 +134,7 @@ def test_a_file_that_has_not_come(engine, define, admin, workspace, tmp_path, wa
     assert rebuilds(workspace) == [False, True]
 
 
-@pytest.mark.parametrize("wait", ["", 'wait = { tries = 1, pause = "30s" }'])
-def test_a_file_that_is_set_aside_needs_a_person(engine, define, admin, workspace, tmp_path, wait):
-    inbox = Inbox(admin, lambda _: None, tmp_path)
-    define(PLAN + JOB + FILES + wait)
-    inbox.drop("morning.csv", "id\n1\n")
+def test_a_file_that_is_set_aside_needs_a_person(engine, inbox, admin, workspace):
     engine.run_until("2025-03-11T15:59Z")
     inbox.drop("evening.csv", "id\nnot a number\n")
     engine.run_until("2025-03-11T17:00Z")

@@ -13,6 +13,19 @@ from core.store.runs import Status, StepRun
 from core.store.workers import Worker
 from tests.support.clock import at
 
+# For simulated work, which never opens these sources. More steps may follow.
+TWO_EXTRACTS = """
+[connections]
+shop = { url = "sqlite:///shop.db" }
+crm = { url = "sqlite:///crm.db" }
+[datasets]
+orders = { connection = "shop", table = "orders", key = "id" }
+people = { connection = "crm", table = "people", key = "id" }
+[steps]
+orders = { layer = "ods", extract = "orders" }
+people = { layer = "ods", extract = "people" }
+"""
+
 _NEXT_EVENTS = select(
     select(func.min(JobState.next_at)).scalar_subquery(),
     select(func.min(JobState.recover_at)).where(~JobState.paused).scalar_subquery(),
