@@ -7,7 +7,6 @@ from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta
 from decimal import Decimal
-from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
@@ -105,6 +104,7 @@ class Reader(ABC):
     """One dataset in a snapshot."""
 
     relation: str  # what follows FROM
+    versions: RowVersions | None = None  # set by `Session.version_basis`
     joins = ""  # what follows that, to reach its ancestors
     columns: list[Column]
     margin = timedelta()  # by which SQL widens a window
@@ -128,12 +128,8 @@ class Reader(ABC):
     def estimate(self) -> int | None:
         """Roughly how many rows the whole dataset has, where that is cheap to learn."""
 
-    @cached_property
-    def versions(self) -> RowVersions | None:
+    def row_versions(self) -> RowVersions | None:
         """None unless the server can tell which rows have changed. Ask once the columns are set."""
-        return self._row_versions()
-
-    def _row_versions(self) -> RowVersions | None:
         return None
 
     def check_is_repeatable(self) -> None:  # noqa: B027

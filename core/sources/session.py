@@ -92,10 +92,13 @@ class Session:
         return pa.schema(each.field for each in self._reader(dataset).columns)
 
     def version_basis(self, dataset: Dataset) -> str | None:
-        """As `RowVersions.basis`. None if the server has no row versions for the dataset."""
+        """As `RowVersions.basis`. None if the server has no row versions for the dataset.
+
+        Ask it before any read that involves versions.
+        """
         reader = self._reader(dataset)
-        versions = self._call(lambda: reader.versions)
-        return versions.basis if versions else None
+        reader.versions = self._call(reader.row_versions)
+        return reader.versions.basis if reader.versions else None
 
     def version_sums(
         self, dataset: Dataset, selection: Selection, buckets: int

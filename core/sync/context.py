@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -36,16 +35,18 @@ class SyncContext:
     # Source rows as the destination would give them back, where it spells a value in its own way.
     as_stored: Callable[[pa.RecordBatch], pa.RecordBatch] = lambda rows: rows
     cleanup: ExitStack = field(default_factory=ExitStack)
+    _database: "duckdb.DuckDBPyConnection | None" = field(default=None, init=False)
 
     def spool(self, schema: pa.Schema) -> Spool:
         return self.cleanup.enter_context(spool(self.scratch_folder, schema))
 
-    @cached_property
+    @property
     def database(self) -> "duckdb.DuckDBPyConnection":
         """A private DuckDB. A table that has not changed is spared the time that it takes."""
-        from core.sync import scratch_database
+        if self._database is None:
+            from core.sync import scratch_database
 
-        opened = scratch_database.cursor(self.scratch_folder, self.check)
-        cursor = self.cleanup.enter_context(opened)
-        self.cleanup.enter_context(self.interrupting(cursor.interrupt))
-        return cursor
+            opened = scratch_database.cursor(self.scratch_folder, self.check)
+            self._database = self.cleanup.enter_context(opened)
+            self.cleanup.enter_context(self.interrupting(self._database.interrupt))
+        return self._database

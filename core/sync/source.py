@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import replace
-from functools import cached_property
 from hashlib import sha256
 
 import numpy as np
@@ -26,7 +25,7 @@ def digest(*values: object) -> str:
 
 
 class Source:
-    """It connects when it is first asked, and again if it is asked after `release`."""
+    """It connects at once, and again if it is asked for anything after `release`."""
 
     def __init__(
         self, context: SyncContext, connect: Callable[[], AbstractContextManager[sources.Session]]
@@ -35,10 +34,19 @@ class Source:
         self._connection = context.cleanup.enter_context(ExitStack())
         self._session: sources.Session | None = None
         self._rows_read = 0
+        # These are not cached properties, whose one lock on Python 3.11 would make every step wait
+        # for the slowest source.
+        self.schema = self.session.schema(self._dataset)
+        self.is_isolated = self.session.is_isolated
+        # All that decides a row's values besides its version. None if the server gives none.
+        self.basis = self._whole_basis()
+        self.hasher = RowHasher(context, self.schema)
 
     @property
     def session(self) -> sources.Session:
-        self._session = self._session or self._connection.enter_context(self._connect())
+        if self._session is None:
+            self._session = self._connection.enter_context(self._connect())
+            self._server_basis = self._session.version_basis(self._dataset)
         return self._session
 
     def release(self) -> None:
@@ -46,25 +54,13 @@ class Source:
         self._session = None
         self._connection.close()
 
-    @cached_property
-    def schema(self) -> pa.Schema:
-        return self.session.schema(self._dataset)
-
-    @cached_property
-    def hasher(self) -> RowHasher:
-        return RowHasher(self._context, self.schema)
-
-    @cached_property
-    def is_isolated(self) -> bool:
-        return self.session.is_isolated
-
-    @cached_property
-    def basis(self) -> str | None:
-        """All that decides a row's values besides its version. None if the server gives none."""
-        if (of_server := self.session.version_basis(self._dataset)) is None:
+    def _whole_basis(self) -> str | None:
+        if self._server_basis is None:
             return None
         # Zone rules, and bynine's own conversions, can change a value too.
-        return digest(of_server, self._context.source_address, tzdata.__version__, __version__)
+        return digest(
+            self._server_basis, self._context.source_address, tzdata.__version__, __version__
+        )
 
     def rows(self, selection: Selection) -> Iterator[pa.RecordBatch]:
         """They count as the step's progress."""

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cached_property
 from typing import Protocol
 
 import pyarrow as pa
@@ -97,7 +96,7 @@ class Table(Destination):
         self._own: Spool | None = None
         self.table_rows = found.checksum.rows  # with those that are kept or marked
 
-    @cached_property
+    @property
     def windows(self) -> ExtractWindows:
         return ExtractWindows(read_at=self._wanted.read_at) if self._takes_all else self._wanted
 

@@ -215,7 +215,7 @@ class MysqlReader(Reader):
             column = replace(column, sql=f"CONVERT({column.sql} USING utf8mb4)")
         return super().holds_one_of(column, texts)
 
-    def _row_versions(self) -> RowVersions | None:
+    def row_versions(self) -> RowVersions | None:
         declared = self._ask(versions.BASIS, *self._table, *self._table) if self._table else []
         return versions.row_versions(self, repr(declared)) if declared else None
 

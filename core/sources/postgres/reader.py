@@ -144,7 +144,7 @@ class PostgresReader(Reader):
             return one_of(self.reference(column.name), valid)
         return super().holds_one_of(column, texts)
 
-    def _row_versions(self) -> RowVersions | None:
+    def row_versions(self) -> RowVersions | None:
         return versions.row_versions(self, self._connection, self._table) if self._table else None
 
     def estimate(self) -> int | None:
