@@ -52,7 +52,7 @@ class MeasuredBudget:
         job = self.slowest
         growing = f", and is on course for {in_minutes(job.growth)} more in a month"
         yield (
-            f"Past runs justify a budget of {format_duration(job.budget)}: over "
+            f"Past runs justify a budget of {format_duration(job.budget)} for each run: over "
             f"{counted(job.runs, 'run')}, '{job.name}' took {in_minutes(job.slow)} on a slow day"
             f"{growing if job.growth else ''}. That leaves at least {in_minutes(job.room)} "
             "to recover from a failure."

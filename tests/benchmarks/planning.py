@@ -69,7 +69,7 @@ def many_sites(count):
 
 
 def proven(definitions, constraints):
-    assert best_plan(definitions, constraints).optimal
+    assert best_plan(definitions, constraints).proven
 
 
 def task_table(plans, year):

@@ -14,6 +14,10 @@ from core.timing.durations import format_duration
 MAX_STARTS = 24
 MAX_ZONES = 10
 
+# Each zone adds more work when sites have many different mornings, so fewer are searched.
+_MANY_MORNINGS = 100
+_MAX_ZONES_FOR_MANY = 5
+
 
 @dataclass(frozen=True)
 class QuietHours:
@@ -54,11 +58,13 @@ class Constraints:
         """The zones whose clocks are searched."""
         if self.zones:
             return list(dict.fromkeys(map(zone_name, self.zones)))
-        return default_zones(definitions, self.year)[:MAX_ZONES]
+        return default_zones(definitions, self.year)[: _most_zones(definitions)]
 
     def unsearched(self, definitions: Definitions) -> list[str]:
         """The zones that would have been searched by default, but for the limit."""
-        return [] if self.zones else default_zones(definitions, self.year)[MAX_ZONES:]
+        return (
+            [] if self.zones else default_zones(definitions, self.year)[_most_zones(definitions) :]
+        )
 
     def check(self, definitions: Definitions) -> None:
         plan = definitions.plan
@@ -80,3 +86,8 @@ class Constraints:
                 f"{self.starts} starts of {format_duration(plan.budget)} do not fit in 24 hours. "
                 "Shorten the budget, ask for fewer starts, or allow overlap."
             )
+
+
+def _most_zones(definitions: Definitions) -> int:
+    mornings = {(site.zone, definitions.deadline_of(site)) for site in definitions.sites.values()}
+    return MAX_ZONES if len(mornings) <= _MANY_MORNINGS else _MAX_ZONES_FOR_MANY
