@@ -9,6 +9,7 @@ import plotly.graph_objects as go
 
 from core.planning.site_days import Flags
 from core.timing.offsets import Seconds
+from pages.charts import LEGEND_BELOW
 from pages.charts.colours import BANDS, band
 from pages.map.markers import shortened
 from pages.widgets import status
@@ -94,7 +95,7 @@ def _line(day: date, dark: bool) -> dict[str, Any]:
 
 def _layout(rows: Sequence[CalendarRow]) -> dict[str, Any]:
     fixed = {"fixedrange": True, "showgrid": False}
-    months = {"type": "date", "side": "top", "dtick": "M1", "tickformat": "%b"}
+    months = {"type": "date", "side": "top", "nticks": 13, "tickformat": "%b"}
     return {
         "height": len(rows) * _ROW_HEIGHT + 80,
         "margin": {"l": 0, "r": 70, "t": 30, "b": 50},
@@ -108,13 +109,5 @@ def _layout(rows: Sequence[CalendarRow]) -> dict[str, Any]:
             **fixed,
         },
         "showlegend": True,
-        "legend": {
-            "orientation": "h",
-            "y": 0,
-            "yanchor": "top",
-            "x": 0.5,
-            "xanchor": "center",
-            "itemclick": False,
-            "itemdoubleclick": False,
-        },
+        "legend": LEGEND_BELOW,
     }

@@ -11,17 +11,23 @@ from core.planning.coverage import Promise, coverage
 from core.planning.starts import plan_starts
 from core.text import listed
 from core.timing.dates import zone_city
-from core.timing.durations import about
+from core.timing.durations import about, format_duration
 from core.timing.windows import gmt_days
 from core.timing.zones import local
+from pages.charts import LEGEND_BELOW
 from pages.charts.colours import schedule_colours
+from pages.map.markers import shortened
 from pages.widgets import status
 from pages.widgets.text import chart_text
 
 MAX_ROWS = 60
 
 _ROW_HEIGHT = 24
-_HOUR = timedelta(hours=1)
+_DAY = timedelta(days=1)
+# On an axis of dates, Plotly picks round hours to suit the width. Any date will do. It is sent as
+# text with no zone, since a number would be shown on the browser's clock.
+_MIDNIGHT = datetime.fromisoformat("2000-01-01")
+_UTC_LABEL = {"yref": "paper", "y": 1, "yanchor": "bottom", "xshift": 24, "text": "UTC"}
 
 Marks = dict[str, Any]
 
@@ -51,32 +57,32 @@ def rows(definitions: Definitions, day: date) -> list[Row]:
 
 def figure(definitions: Definitions, day: date, shown: Sequence[Row], dark: bool) -> go.Figure:
     shown = sorted(shown, key=lambda row: (row.promise.cutoff, row.promise.deadline))
-    hours = list(range(0, 25, 2))
     chart = go.Figure(list(_site_bars(definitions, shown, dark)))
-    bands, titles = _run_bands(definitions, day)
-    beside = {"xref": "paper", "x": 1, "xanchor": "left", "xshift": 8, "showarrow": False}
-    verdicts = [beside | {"y": i, "text": _verdict(row.promise)} for i, row in enumerate(shown)]
+    beside = {"xref": "paper", "x": 1, "xanchor": "left", "xshift": 4, "showarrow": False}
+    verdicts = [beside | {"y": i, "text": _mark(row.promise)} for i, row in enumerate(shown)]
     return chart.update_layout(
-        height=len(shown) * _ROW_HEIGHT + 140,
-        margin={"l": 0, "r": 160, "t": 44, "b": 0},
+        height=len(shown) * _ROW_HEIGHT + 150,
+        margin={"l": 0, "r": 72, "t": 24, "b": 0},
         barmode="overlay",
         xaxis={
-            "range": [0, 24],
-            "tickvals": hours,
-            "ticktext": [f"{hour:02}:00{'' if hour % 12 else ' UTC'}" for hour in hours],
+            "type": "date",
+            "range": [_MIDNIGHT, _MIDNIGHT + _DAY],
+            "tickformat": "%H:%M",
+            "tickangle": 0,
+            "side": "top",
             "fixedrange": True,
         },
         yaxis={
             "tickvals": list(range(len(shown))),
-            "ticktext": [chart_text(listed([s[:24] for s in row.sites], 1)) for row in shown],
+            "ticktext": [chart_text(_label(row.sites)) for row in shown],
             "range": [len(shown) - 0.4, -0.6],
             "showgrid": False,
             "zeroline": False,
             "fixedrange": True,
         },
-        legend={"orientation": "h", "yref": "container", "y": 0, "x": 0.5, "xanchor": "center"},
-        shapes=bands,
-        annotations=[*titles, *verdicts],
+        legend=LEGEND_BELOW,
+        shapes=_run_bands(definitions, day),
+        annotations=[beside | _UTC_LABEL, *verdicts],
     )
 
 
@@ -93,24 +99,20 @@ def _site_bars(definitions: Definitions, shown: Sequence[Row], dark: bool) -> It
             for i, p, hover in cells
             if p.schedule == name and p.ready_at
         ]
-        yield _bars(f"{chart_text(name)} run", runs, 0.34, {"color": colour})
+        schedule = definitions.schedules[name]
+        label = f"{shortened(name)}, {schedule.at:%H:%M} {zone_city(schedule.zone)}"
+        yield _bars(chart_text(label), runs, 0.34, {"color": colour})
 
 
-def _run_bands(definitions: Definitions, day: date) -> tuple[list[Marks], list[Marks]]:
-    """A band behind the bars for each of the day's runs, and a title over it."""
+def _run_bands(definitions: Definitions, day: date) -> list[Marks]:
+    """A band behind the bars for each of the day's runs."""
     colours = schedule_colours(definitions.schedules)
     band = {"type": "rect", "yref": "paper", "y0": 0, "y1": 1, "layer": "below", "opacity": 0.14}
-    title = {"yref": "paper", "y": 1, "yanchor": "bottom", "showarrow": False}
-    bands, titles = [], []
-    for start in plan_starts(definitions, gmt_days(day, day)):
-        name, schedule = start.schedule, definitions.schedules[start.schedule]
-        pieces = list(_wrapped(start.at, start.at + definitions.plan.budget))
-        paint = {"fillcolor": colours[name], "line": {"width": 0}}
-        bands += [band | paint | {"x0": x, "x1": x + width} for x, width in pieces]
-        x, width = max(pieces, key=lambda piece: piece[1])
-        text = f"<b>{chart_text(name[:24])}</b><br>{schedule.at:%H:%M} {zone_city(schedule.zone)}"
-        titles.append(title | {"x": x + width / 2, "text": text})
-    return bands, titles
+    return [
+        band | {"fillcolor": colours[start.schedule], "line": {"width": 0}, "x0": x, "x1": x + wide}
+        for start in plan_starts(definitions, gmt_days(day, day))
+        for x, wide in _wrapped(start.at, start.at + definitions.plan.budget)
+    ]
 
 
 def _bars(name: str, spans: Iterable[Span], thickness: float, marker: Marks) -> go.Bar:
@@ -120,7 +122,7 @@ def _bars(name: str, spans: Iterable[Span], thickness: float, marker: Marks) -> 
         orientation="h",
         y=[span.row for span, _, _ in pieces],
         base=[x for _, x, _ in pieces],
-        x=[width for _, _, width in pieces],
+        x=[width / timedelta(milliseconds=1) for _, _, width in pieces],
         hovertext=[span.hover for span, _, _ in pieces],
         hoverinfo="text",
         width=thickness,
@@ -128,12 +130,23 @@ def _bars(name: str, spans: Iterable[Span], thickness: float, marker: Marks) -> 
     )
 
 
-def _wrapped(start: datetime, end: datetime) -> Iterator[tuple[float, float]]:
-    """Where a span begins and how long it is, in hours: two pieces if it passes midnight."""
-    x, width = start.hour + start.minute / 60, min((end - start) / _HOUR, 24)
-    yield x, min(width, 24 - x)
-    if x + width > 24:
-        yield 0, x + width - 24
+def _wrapped(start: datetime, end: datetime) -> Iterator[tuple[datetime, timedelta]]:
+    """Where a span begins on the axis and how long it is: two pieces if it passes midnight."""
+    since, width = timedelta(hours=start.hour, minutes=start.minute), min(end - start, _DAY)
+    yield _MIDNIGHT + since, min(width, _DAY - since)
+    if since + width > _DAY:
+        yield _MIDNIGHT, since + width - _DAY
+
+
+def _label(sites: Sequence[str]) -> str:
+    return shortened(sites[0]) + (f" +{len(sites) - 1:,}" if sites[1:] else "")
+
+
+def _mark(promise: Promise) -> str:
+    """The verdict, short enough for the margin."""
+    if not promise.shortfall:
+        return status.label("full")
+    return f"<b>{status.look('partial').mark} {format_duration(promise.shortfall)}</b>"
 
 
 def _verdict(promise: Promise) -> str:

@@ -10,6 +10,7 @@ from plotly.colors import sample_colorscale
 from core.planning.coverage import percent
 from core.planning.optimiser.search import FrontierPoint
 from core.timing.durations import format_duration
+from pages.charts import LEGEND_BELOW
 from pages.widgets import status
 
 
@@ -50,6 +51,7 @@ def figure(
     return chart.update_layout(
         height=440,
         margin={"l": 0, "r": 0, "t": 10, "b": 0},
+        legend=LEGEND_BELOW,
         hovermode="x unified",
         xaxis={"title": "Starts a day", "dtick": 1, "fixedrange": True},
         yaxis={

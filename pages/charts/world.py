@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import plotly.graph_objects as go
 
 from core.geo.zone_names import zone_countries
+from pages.charts import LEGEND_BELOW
 from pages.charts.colours import faded
 from pages.map import SOUTH_EDGE
 from pages.map.markers import MIDDLE_MERIDIAN, Marker, name_sides, title
@@ -16,7 +17,7 @@ _MAX_NAMED = 60
 # Only the browser knows the map's width. So names are laid out for each of these widths, and
 # style.css, which knows them by their font size, shows the set that fits.
 _NAME_SIZES = ((1000, 12), (680, 11))
-_ASPECT, _LEGEND_HEIGHT = 2.27, 44
+_LEGEND_HEIGHT = 44
 _WHITE_EDGE = {"color": "#FFFFFF", "width": 2}
 
 Trace = dict[str, Any]
@@ -51,7 +52,6 @@ def figure(
     *,
     geometry_url: str,
     dark: bool,
-    height: int,
     names: bool,
     chosen: str | None,
 ) -> go.Figure:
@@ -66,13 +66,12 @@ def figure(
     if names and len(placed) <= _MAX_NAMED:
         large = _marker_traces(placed, site_styles, {"size": 12, "line": _WHITE_EDGE})
         traces += [_rims(placed, site_styles), *large]
-        widest = (height - _LEGEND_HEIGHT) * _ASPECT
-        traces += [_names(placed, theme, min(w, widest), size) for w, size in _NAME_SIZES]
+        traces += [_names(placed, theme, width, size) for width, size in _NAME_SIZES]
     else:
         edge = {"color": theme.ink, "width": 1}
         traces += _marker_traces(placed, site_styles, {"size": 8, "line": edge})
     # Checking thousands of values that we wrote ourselves would double the time of a date change.
-    return go.Figure({"data": traces, "layout": _layout(theme, height)}, _validate=False)
+    return go.Figure({"data": traces, "layout": _layout(theme)}, _validate=False)
 
 
 def _zone_traces(zones: Mapping[str, MapStyle], theme: _Theme) -> list[Trace]:
@@ -180,23 +179,14 @@ def _hover(heading: str, lines: Sequence[str]) -> str:
     return "<br>".join([f"<b>{chart_text(heading)}</b>", *map(chart_text, lines)])
 
 
-def _layout(theme: _Theme, height: int) -> dict[str, Any]:
+def _layout(theme: _Theme) -> dict[str, Any]:
     return {
-        "height": height,
         # Room for one line of legend, or Plotly draws the whole map again to make it.
         "margin": {"l": 0, "r": 0, "t": 0, "b": _LEGEND_HEIGHT},
         "hoverdistance": 8,
         "hoverlabel": {"align": "left"},
         "showlegend": True,
-        "legend": {
-            "orientation": "h",
-            "x": 0.5,
-            "xanchor": "center",
-            "y": 0,
-            "yanchor": "top",
-            "itemclick": False,
-            "itemdoubleclick": False,
-        },
+        "legend": LEGEND_BELOW,
         "geo": {
             "visible": False,
             "fitbounds": False,

@@ -44,20 +44,22 @@ def page() -> None:
 
     # A new outline redraws the map and loses its zoom, and a click shows where it fell anyway.
     searched = None if wanted == st.session_state.get("clicked") else wanted
-    promises.show(
-        definitions,
-        day,
-        key="coverage-map",
-        sites=sites,
-        colour_by=colour_by,
-        height=560,
-        chosen=detail.zone_of(searched, definitions),
-        on_click=_choose,
-    )
-    if colour_by == "Schedule":
-        st.caption(promises.FADED, text_alignment="center")
-    if wanted:
-        detail.show(wanted, definitions, day, sites)
+    with st.container(horizontal=True, key="map-and-card"):
+        with st.container():
+            promises.show(
+                definitions,
+                day,
+                key="coverage-map",
+                sites=sites,
+                colour_by=colour_by,
+                chosen=detail.zone_of(searched, definitions),
+                on_click=_choose,
+            )
+            if colour_by == "Schedule":
+                st.caption(promises.FADED, text_alignment="center")
+        if wanted:
+            with st.container():
+                detail.show(wanted, definitions, day, sites)
 
     today, year, agreed = st.tabs(
         ["Sites", "The year", "Accepted shortfalls"],

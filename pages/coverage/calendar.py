@@ -51,7 +51,7 @@ def show(definitions: Definitions, day: date, acceptances: Acceptances) -> None:
         )
         for i, row in zip(order, year.rows[order], strict=True)
     ]
-    st.container(key="wide-year").plotly_chart(
+    st.plotly_chart(
         figure(rows, year.days, day, viewer.is_dark()),
         config={"displayModeBar": False},
         alt=f"Full and partial days for each site in {day.year}, the worst first",

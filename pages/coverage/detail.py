@@ -16,7 +16,6 @@ from core.planning.coverage import coverage, promise
 from core.planning.starts import year_days
 from core.text import counted, listed
 from core.timing.dates import show as show_instant
-from core.timing.dates import zone_city
 from core.timing.weeks import format_week
 from pages.coverage import accepted
 from pages.map.promises import SiteDay, clock, missing, stand_in
@@ -92,9 +91,11 @@ def _story(found: SiteDay) -> str:
 def _figures(definitions: Definitions, found: SiteDay, day: date) -> None:
     given, zone = found.promise, found.site.zone
     year = coverage(definitions, year_days(day.year), {"": found.site}).totals
-    city = plain(zone_city(zone))
-    with st.container(horizontal=True):
-        st.metric(f"Data through, {city}", clock(given.data_through, zone) or "–")
-        st.metric(f"Ready, {city}", clock(given.ready_at, zone) or "–")
-        st.metric(f"Deadline, {city}", clock(given.deadline, zone))
-        st.metric(f"Full days in {day.year}", f"{year.full_days} of {year.site_days}")
+    figures = {
+        "Data through": clock(given.data_through, zone) or "–",
+        "Ready": clock(given.ready_at, zone) or "–",
+        "Deadline": clock(given.deadline, zone),
+        f"Full days in {day.year}": f"{year.full_days} of {year.site_days}",
+    }
+    st.markdown("  \n".join(f":gray[{label}:] **{value}**" for label, value in figures.items()))
+    st.caption("Times are local.")

@@ -160,7 +160,6 @@ def _map(sites: Sequence[SiteFreshness]) -> None:
         markers,
         key="freshness-map",
         alt="World map of each site's freshness",
-        height=430,
     )
     if clicked and (
         here := clicked.sites or [s.name for s in sites if s.site.zone == clicked.zone]

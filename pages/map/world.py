@@ -12,8 +12,6 @@ from pages.widgets import viewer
 
 __all__ = ["Click", "MapStyle", "credit", "show"]
 
-_PHONE_HEIGHT = 300
-
 
 class Click(NamedTuple):
     """A zone, or a marker and every site under it."""
@@ -29,7 +27,6 @@ def show(
     *,
     key: str,
     alt: str,
-    height: int = 520,
     names: bool = True,
     chosen: str | None = None,
     on_click: Callable[[Click], None] | None = None,
@@ -40,8 +37,6 @@ def show(
     of the styles. Where sites share a marker it takes the first one's style, so put the worst
     first. `chosen` is a zone to outline, and `names` writes sites' names where there is room.
     """
-    if "Mobi" in st.context.headers.get("User-Agent", ""):
-        height, names = min(height, _PHONE_HEIGHT), False
     placed = markers(sites, site_styles)
     pending = f"{key}-click"
 
@@ -60,13 +55,12 @@ def show(
             site_styles,
             geometry_url=viewer.url("map/zones.json"),
             dark=viewer.is_dark(),
-            height=height,
             names=names,
             chosen=chosen,
         ),
         key=key,
         alt=alt,
-        height=height,
+        height="stretch",  # style.css sets it from the width
         on_select=remember,
         selection_mode="points",
         config={

@@ -72,9 +72,11 @@ def page() -> None:
             _answer(plans)
         else:
             st.markdown(summary.answer_without_draft(current, year))
-        advice = st.empty()
+        if measured:
+            st.markdown(plain(" ".join(measured.reasons())))
     with buttons:
         _buttons(plans, is_sound)
+        advice = st.empty()  # under the buttons, so that they do not move when it comes
     if is_sound:
         compare.day(plans)
         _views(plans)

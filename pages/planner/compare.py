@@ -27,9 +27,7 @@ def maps(plans: Plans) -> None:
             st.markdown(f"**{title}:** {_served(each, on)}")
             alone = len(shown) == 1
             sites = promises.site_days(each, on, plans.acceptances)
-            promises.show(
-                each, on, key=f"map-{title}", sites=sites, height=500 if alone else 340, names=alone
-            )
+            promises.show(each, on, key=f"map-{title}", sites=sites, names=alone)
     st.caption(promises.FADED)
     world.credit()
 
@@ -48,9 +46,10 @@ def _day(plans: Plans, on: date) -> None:
         return
     st.caption(
         "A site's morning is full when a whole run fits between its midnight and its deadline. "
+        "Any time that is missing from yesterday is at the right. "
         f"{plans.title}: {_served(plans.draft, on)}"
     )
-    st.container(key="wide-day").plotly_chart(
+    st.plotly_chart(
         plan_day.figure(plans.draft, on, rows[: plan_day.MAX_ROWS], viewer.is_dark()),
         alt=f"Each site's hours from midnight to its deadline on {on}, against the runs",
         config={"displayModeBar": False},

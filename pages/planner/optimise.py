@@ -24,7 +24,7 @@ _DAY = timedelta(days=1)
 
 def button(plans: Plans, *, is_primary: bool) -> None:
     """It is left out when it would only find the draft again."""
-    if _found(plans) and _budget(plans) == plans.draft.plan.budget and not _offered(plans):
+    if _found(plans) and not _offered(plans):
         return
     st.button(
         "Find the best plan",
@@ -57,7 +57,7 @@ def findings(plans: Plans) -> None:
     if not (proposal := _found(plans)):
         return
     title = "This draft" if plans.is_edited else "The current plan"
-    title += " is the best there is" if proposal.optimal else " is the best that was found"
+    title += " is the best plan" if proposal.optimal else " is the best that was found"
     title += "" if plans.constraints == Constraints(plans.year) else " under these options"
     starts = counted(len(proposal.draft.schedules), "start")
     budget = format_duration(proposal.draft.plan.budget)
@@ -70,25 +70,24 @@ def findings(plans: Plans) -> None:
 
 
 def advice(plans: Plans) -> str:
-    """What past runs justify, and what a better plan would gain, before anybody asks."""
-    said = [plain(reason) for reason in plans.measured.reasons()] if plans.measured else []
-    if not plans.is_edited and plans.current.schedules and (gained := _possible_gains(plans)):
-        budget = "that" if _budget(plans) != plans.current.plan.budget else "the same"
-        said.append(f"**There is a better plan.** On {budget} budget, it can {plain(gained)}.")
-    return " ".join(said)
+    """What a better plan would gain, before anybody asks."""
+    if plans.is_edited or not plans.current.schedules or not (gained := _possible_gains(plans)):
+        return ""
+    budget = "the measured" if _budget(plans) != plans.current.plan.budget else "the same"
+    return f"**There is a better plan.** On {budget} budget, it can {plain(gained)}."
 
 
 def _possible_gains(plans: Plans) -> str:
-    if plans.constraints != Constraints(plans.year) or _found(plans):
-        return ""
     asked = _with_budget(plans.current, _budget(plans))
+    if plans.constraints != Constraints(plans.year) or _found(plans) or asked.plan.budget > _DAY:
+        return ""
     question = (plans.question, asked.plan, asked.schedules)
     earlier, gained = st.session_state.get(_ADVISED, (None, ""))
-    if earlier != question and asked.plan.budget <= _DAY:
+    if earlier != question:
         better = quick_plan(asked, Constraints(plans.year), _ADVICE_SECONDS)
         gained = gains(plans.before, year_coverage(better, plans.year)) if better else ""
         st.session_state[_ADVISED] = (question, gained)
-    return str(gained) if asked.plan.budget <= _DAY else ""
+    return str(gained)
 
 
 def _found(plans: Plans) -> Proposal | None:

@@ -57,7 +57,7 @@ def show(definitions: Definitions, year: int) -> None:
         for name, site in definitions.sites.items()
     }
     alt = f"World map of clock changes in {year}"
-    world.show(styles, definitions.sites, markers, key="clock-map", alt=alt, height=580)
+    world.show(styles, definitions.sites, markers, key="clock-map", alt=alt)
     st.caption("Grey zones keep one time all year. A date is the first morning on the new time.")
     lists.show(
         [

@@ -31,9 +31,7 @@ def show(definitions: Definitions, year: int) -> None:
             days.append(_choose(side, known, longest(known, uk_summer=uk_summer)))
             sites.append(promises.site_days(definitions, days[-1], acceptances))
             st.markdown(_summary(days[-1], sites[-1]))
-            promises.show(
-                definitions, days[-1], key=f"{side}-map", sites=sites[-1], height=340, names=False
-            )
+            promises.show(definitions, days[-1], key=f"{side}-map", sites=sites[-1], names=False)
     st.caption(promises.FADED)
     if definitions.sites:
         _table(days, *sites)

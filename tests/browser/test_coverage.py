@@ -23,6 +23,13 @@ def point_at(page, selector, test):
     return x, y
 
 
+def map_is_redrawn(page):
+    page.wait_for_function("""() => {
+        const map = document.querySelector("[class*=st-key-world-]");
+        return Math.abs(map.querySelector(".main-svg")?.clientWidth - map.clientWidth) < 2;
+    }""")
+
+
 def test_hovering_and_clicking_the_map(define, visit):
     define(CLASSIC + '"<b>Lima</b> *HQ*" = { zone = "America/Lima" }')
     page = visit("coverage?on=2025-07-16")
@@ -33,6 +40,10 @@ def test_hovering_and_clicking_the_map(define, visit):
     expect(page.locator(".hovertext")).to_contain_text("Partial: 1 h missing")
     page.mouse.click(*where)
     expect(page.get_by_role("heading", name="Australia/Perth")).to_contain_text("Partial")
+    map_is_redrawn(page)
+    world = page.locator("[class*=st-key-world-]").bounding_box()
+    card = page.get_by_role("heading", name="Australia/Perth").bounding_box()
+    assert card["x"] > world["x"] + world["width"] and card["y"] < world["y"] + world["height"]
 
     where = point_at(page, ".scattergeo .point", "d => d.data?.[0] === 'Delhi'")
     expect(page.locator(".hovertext")).to_contain_text("Ready Wed 01:30 Kolkata")
@@ -66,10 +77,7 @@ def test_no_names_overlap_with_sixty_sites_at_any_width(define, visit):
     page = visit("coverage")
     for width, fewest in ((1440, 35), (1100, 20), (390, 0)):
         page.set_viewport_size({"width": width, "height": 1000})
-        page.wait_for_function("""() => {
-            const map = document.querySelector("[class*=st-key-world-]");
-            return Math.abs(map.querySelector(".main-svg")?.clientWidth - map.clientWidth) < 2;
-        }""")
+        map_is_redrawn(page)
         names = page.evaluate(NAME_BOXES)
         assert len(names) >= fewest
         assert [

@@ -22,6 +22,14 @@ def test_judge_a_job_export_a_draft_then_find_and_adopt_the_best_plan(define, ad
     page.get_by_label("How long would the job take").fill("6h")  # and no Enter
     assert "New York: 28" in downloaded(page, "Download the verdict")
 
+    # The whole day fits a phone, and its hours are UTC whatever the browser's zone.
+    page.set_viewport_size({"width": 390, "height": 1000})
+    page.wait_for_function("document.querySelector('.main-svg')?.clientWidth < 390")
+    expect(page.locator(".xtick").first).to_have_text("00:00")
+    tick, band = (page.locator(each).first.bounding_box() for each in (".xtick", ".shape-group"))
+    assert abs(tick["x"] + tick["width"] / 2 - band["x"]) < 3  # the run at 00:00
+    page.set_viewport_size({"width": 1400, "height": 1000})
+
     page.get_by_role("tab", name="Export").click()
     assert downloaded(page, "Download iCalendar").count("BEGIN:VEVENT") == 3 * 365
     page.get_by_text(FOLD).click()

@@ -139,7 +139,7 @@ def test_it_offers_the_measured_budget_and_gives_each_sites_chance_under_both_pl
     add_plan_runs(workspace, "etl", [90] * 30)
     app = opened("")
     assert "Past runs justify a budget of 2h" in said(app)
-    assert "On that budget, it can end the partial days at" in said(app)
+    assert "On the measured budget, it can end the partial days at" in said(app)
     assert set(lists.column(app, "On time", "full days")) == {"98%"}
     widget(app.button, FIND).click().run()
     assert widget(app.text_input, "Budget").value == "2h"
