@@ -105,4 +105,4 @@ class _SiteDays:
         """The period's shortfall on each weekday. One with no settled day gets the worst nearby."""
         own = self.level[period]
         nearby = self.level[max(period - 1, 0) : period + 2].max(axis=0)
-        return np.where(own >= 0, own, np.maximum(nearby, own.max()))
+        return np.asarray(np.where(own >= 0, own, np.maximum(nearby, own.max())))
