@@ -6,6 +6,7 @@ from typing import Literal
 
 import streamlit as st
 
+from core.errors import UnconfirmedError
 from core.model.definitions import Definitions
 from core.model.jobs import Trigger
 from core.planning.indicator_jobs import own_jobs
@@ -175,4 +176,6 @@ def _own_job(form: forms.Form[None], names: list[str], opened: Definitions) -> N
             indicators.give_job(caller, name, _TRIGGERS[kind], given, opened)
     elif is_removed:
         with form.saving(f"Removed the job {job}."):
+            if not form.confirmed:
+                raise UnconfirmedError(f"The job '{job}' goes, and no longer refreshes {name}.")
             indicators.remove_job(caller, name, opened, form.confirmed)

@@ -8,3 +8,9 @@ from core.services.runs import StepRun
 def proofs(steps: Iterable[StepRun]) -> dict[str, str]:
     """A sentence for each table, or each dataset of a package, that was proved equal."""
     return {name: said for step in steps for name, said in step.details.get("proofs", {}).items()}
+
+
+def not_compared(steps: Iterable[StepRun]) -> dict[str, str]:
+    """A sentence for each that was loaded without comparing every row, so has no proof."""
+    found = (step.details.get("not_compared", {}) for step in steps)
+    return {name: said for each in found for name, said in each.items()}

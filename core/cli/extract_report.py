@@ -95,6 +95,7 @@ def _print_json(caller: Caller, _: ExtractRequest, run: Run, steps: list[StepRun
             "rows": run.rows,
             "undeclared_rows": _undeclared(steps),
             "proofs": checks.proofs(steps),
+            "not_compared": checks.not_compared(steps),
             "error": run.error,
             "warnings": run.warnings,
         }
@@ -110,7 +111,7 @@ def _print_text(caller: Caller, request: ExtractRequest, run: Run, steps: list[S
         print_table(["Slice", "Rows", "Package"], rows)
         for text in sorted({bounds_text(p.window_start, p.window_end) for p, _ in made})[:3]:
             typer.echo(f"{text}.")
-    for name, said in checks.proofs(steps).items():
+    for name, said in (checks.proofs(steps) | checks.not_compared(steps)).items():
         typer.echo(f"{name}: {said}.")
     if undeclared := _undeclared(steps):
         typer.echo(f"Rows of no declared slice, which are in no package: {undeclared:,}.")

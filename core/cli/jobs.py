@@ -143,6 +143,7 @@ def _follow(caller: Caller, run_id: int, as_json: bool) -> None:
         typer.echo(f"Warning: {warning}", err=True)
     if as_json:
         details = {"set_aside": set_aside, "proofs": checks.proofs(steps)}
+        details["not_compared"] = checks.not_compared(steps)
         print_json(vars(runs.RunReport.of(ended)) | details)
     else:
         typer.echo(outcome(ended))
@@ -162,6 +163,6 @@ def _progress_line(step: StepRun, brief: bool) -> str | None:
         return None
     rows = "" if step.rows is None else f", {counted(step.rows, 'row')}"
     lines = [f"{step.step}: {step.status} in {about(step.finished_at - step.started_at)}{rows}"]
-    proofs = {} if brief else checks.proofs([step])
+    proofs = {} if brief else checks.proofs([step]) | checks.not_compared([step])
     lines += (f"{said}." if of == step.step else f"{of}: {said}." for of, said in proofs.items())
     return "\n  ".join(lines)

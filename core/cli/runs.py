@@ -61,10 +61,11 @@ def log(
     step: Annotated[
         str | None, typer.Option(metavar="NAME", help="Only this step's lines.")
     ] = None,
+    search: Annotated[str, typer.Option(metavar="TEXT", help="Only lines that hold this.")] = "",
     as_json: AsJson = False,
 ) -> None:
     """Print a run's log."""
-    lines = runs.log(local_admin(), run_id, step)
+    lines = runs.log(local_admin(), run_id, step, search=search)
     if as_json:
         print_json([{"at": line.at, "step": line.step, "text": line.text} for line in lines])
         return

@@ -58,7 +58,7 @@ def statuses(session: Session, definitions: Definitions, now: datetime) -> list[
         if job in paused:
             state, cause = "paused", ""
         elif table and not cause:
-            state = "live" if name in own else "with_other_jobs"
+            state = "live" if job and _keeps_live(definitions, job) else "with_other_jobs"
         found.append(Indicator(name, state, cause, job, name in own, trigger, at, through))
     return found
 
@@ -73,6 +73,12 @@ def _jobs_of(definitions: Definitions) -> dict[str, list[str]]:
             if own.get(step, job) == job:
                 found[step].append(job)
     return found
+
+
+def _keeps_live(definitions: Definitions, name: str) -> bool:
+    """Whether the job is there to refresh indicators, at a rate, a delay or a cron line."""
+    job = definitions.jobs[name]
+    return bool(job.trigger.interval or job.trigger.cron) and definitions.is_indicator(job)
 
 
 def _failure(health: Health, name: str, job: str | None) -> str:

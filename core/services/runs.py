@@ -135,11 +135,11 @@ def detail(caller: Caller, run_id: int) -> RunDetail:
 
 @for_admins
 def log(
-    caller: Caller, run_id: int, step: str | None = None, limit: int | None = None
+    caller: Caller, run_id: int, step: str | None = None, limit: int | None = None, search: str = ""
 ) -> list[LogLine]:
-    """The last `limit` lines, oldest first."""
+    """The last `limit` lines that hold `search`, oldest first."""
     with caller.workspace.store.read() as session:
-        return run_search.log_lines(session, runs.get(session, run_id).id, step, limit)
+        return run_search.log_lines(session, runs.get(session, run_id).id, step, limit, search)
 
 
 @for_admins

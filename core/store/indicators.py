@@ -26,14 +26,14 @@ def latest(session: Session, step: str) -> IndicatorValue | None:
 
 
 def trend(session: Session, step: str, since: datetime, points: int = 120) -> list[IndicatorValue]:
-    """At most `points` values, evenly picked, oldest first and ending with the newest."""
+    """At most `points` values, evenly picked, from the period's oldest to its newest."""
     found = select(IndicatorValue.id).where(IndicatorValue.step == step, IndicatorValue.at >= since)
     ids = session.exec(
         found.order_by(col(IndicatorValue.at).desc(), col(IndicatorValue.id).desc())
     ).all()
-    picked = select(IndicatorValue).where(
-        col(IndicatorValue.id).in_(ids[:: -(-len(ids) // points) or 1])
-    )
+    if len(ids) > points:
+        ids = [ids[n * (len(ids) - 1) // (points - 1)] for n in range(points)]
+    picked = select(IndicatorValue).where(col(IndicatorValue.id).in_(ids))
     return list(session.exec(picked.order_by(col(IndicatorValue.at), col(IndicatorValue.id))))
 
 

@@ -29,6 +29,7 @@ class RunFilter:
     status: Status | None = None
     kind: RunKind | None = None
     requested_by: str = ""  # any part of the name
+    since: datetime | None = None
     until: datetime | None = None
     routine: bool = True  # include the scheduled successes of indicators and of frequent jobs
     recoveries: bool = True  # include recovery runs, besides the runs that they recover
@@ -75,6 +76,8 @@ def _search(
         query = query.where((_unindexed(Run.kind) if is_broad else Run.kind) == wanted.kind)
     if who:
         query = query.where(col(Run.requested_by).icontains(who, autoescape=True))
+    if wanted.since:
+        query = query.where(Run.requested_at >= wanted.since)
     if wanted.until:
         query = query.where(Run.requested_at < wanted.until)
     return list(session.exec(query))
@@ -109,11 +112,17 @@ def last_ended(session: Session, jobs: Iterable[str]) -> dict[str, Run]:
     return {run.job: run for run in session.exec(select(Run).where(col(Run.id).in_(ids)))}
 
 
-def log_lines(session: Session, run_id: int, step: str | None, limit: int | None) -> list[LogLine]:
-    """The last `limit` lines, oldest first."""
+def log_lines(
+    session: Session, run_id: int, step: str | None, limit: int | None, search: str = ""
+) -> list[LogLine]:
+    """The last `limit` lines that hold `search`, in either case, oldest first."""
     query = select(LogLine).where(LogLine.run_id == run_id)
     if step:
         query = query.where(LogLine.step == step)
+    if search:
+        # PostgreSQL refuses a NUL, even in a search.
+        wanted = search.replace("\0", "\N{REPLACEMENT CHARACTER}")
+        query = query.where(col(LogLine.text).icontains(wanted, autoescape=True))
     return list(session.exec(query.order_by(col(LogLine.id).desc()).limit(limit)))[::-1]
 
 

@@ -11,6 +11,7 @@ from core.timing.zones import instant_at, local
 _RELATIVE = {"yesterday": -1, "today": 0, "tomorrow": 1}
 _NUMERIC = re.compile(r"(?<![\d:])(?<!\d{4}\W)(\d\d?)[^\w:]+(\d\d?)[^\w:]+(\d{4})(?!\d)")
 _OFFSET = re.compile(r"(?<=[\dm])\s*(?:z|(?:utc|gmt)?\s*([+-])(\d\d?):?(\d\d)?|utc|gmt)$", re.I)
+_SHOWN_IN_UTC = re.compile(r"\b[A-Z][a-z]{2} (\d\d? [A-Z][a-z]{2} \d{4} \d\d:\d\d)(:\d\d)? UTC\b")
 
 
 class NoOffsetError(InputError):
@@ -74,6 +75,19 @@ def show(instant: datetime, zone: str, *, seconds: bool = False) -> str:
     moment = local(instant, zone)
     clock = f"{moment:%H:%M:%S}" if seconds else f"{moment:%H:%M}"
     return f"{moment:%a} {moment.day} {moment:%b %Y} {clock} {zone_city(zone)}"
+
+
+def shown_in(text: str, zone: str) -> str:
+    """A stored sentence, with each instant that `show` wrote in UTC moved to the reader's zone."""
+
+    def moved(found: re.Match[str]) -> str:
+        try:
+            at = datetime.strptime(f"{found[1]}{found[2] or ':00'} +0000", "%d %b %Y %H:%M:%S %z")
+            return show(at, zone, seconds=bool(found[2]))
+        except (ValueError, OverflowError):  # a program's output that only looks like a time
+            return found[0]
+
+    return _SHOWN_IN_UTC.sub(moved, text)
 
 
 def zone_city(zone: str) -> str:

@@ -159,11 +159,12 @@ def list_run_steps(call: Call) -> list[reports.RunStep]:
 class LogQuery(Frozen):
     step: str | None = None
     n: int = Field(default=1000, ge=1, le=100_000, description="How many of the last lines.")
+    search: str = Field(default="", description="Only lines that hold this text.")
 
 
 def get_log(call: Call, given: LogQuery) -> list[reports.LogLine]:
     """A run's log, oldest first."""
-    lines = runs.log(call.caller, call.path["id"], given.step, given.n)
+    lines = runs.log(call.caller, call.path["id"], given.step, given.n, given.search)
     return [reports.LogLine(line.at, line.step, line.text) for line in lines]
 
 

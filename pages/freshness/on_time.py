@@ -33,7 +33,9 @@ def recent(site: SiteFreshness) -> None:
         st.caption(_NOTHING_YET)
         return
     counts = StatusCounts.of(Counter(result.status for result in results.values()))
-    st.markdown(f"In the last {_DAYS} days {_record(counts, 'working day')}")
+    st.markdown(
+        f"For {plain(site.name)}, in the last {_DAYS} days {_record(counts, 'working day')}"
+    )
     day_strip.show(site.name, days, results)
     label = "Promised against delivered"
     details = st.expander(label, type="compact", key="promised", on_change="rerun")

@@ -13,7 +13,7 @@ from core.timing.dates import zone_city
 from core.timing.durations import about
 from pages.freshness import card, on_time
 from pages.freshness.site_filter import REFRESH_SECONDS
-from pages.widgets import cells, lists, status, viewer
+from pages.widgets import cells, lists, run_controls, status, viewer
 from pages.widgets.navigation import page_link, run_link
 from pages.widgets.text import plain
 
@@ -74,7 +74,9 @@ def _job(site: SiteFreshness, detail: JobDetail, is_admin: bool) -> None:
         if detail.external:
             st.caption("Another scheduler runs it, and reports each run when it ends.")
         if is_admin and job.run:
-            run_link(job.run)
+            with st.container(horizontal=True, vertical_alignment="center"):
+                run_link(job.run)
+                run_controls.cancel_button(job.run)
         if detail.tables:
             _tables(site, detail)
 

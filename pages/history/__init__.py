@@ -1,5 +1,6 @@
 """What ran, for whom, how long, and why did it fail?"""
 
+from collections.abc import Mapping
 from datetime import date, timedelta
 from typing import Any
 
@@ -14,7 +15,7 @@ from core.timing.zones import day_start
 from pages.charts import bars
 from pages.history import episode as episode_view
 from pages.history import run as run_view
-from pages.widgets import cells, lists, navigation, pager, status, viewer
+from pages.widgets import cells, lists, navigation, pager, run_controls, status, viewer
 from pages.widgets.address import bound, given
 from pages.widgets.run_text import took, when
 
@@ -38,6 +39,8 @@ def page() -> None:
         _runs(wanted)
         if wanted.job:
             _pruned(wanted.job)
+        if run_id := st.session_state.pop("run_to_cancel", None):
+            run_controls.ask_to_cancel(run_id)
     else:
         st.info("Nothing has run yet. Start a job, or request an extract, and it will show here.")
         with st.container(horizontal=True):
@@ -76,9 +79,12 @@ def _filters() -> RunFilter:
             for label, options in (("Job", [*jobs]), ("Status", [*statuses]), ("Kind", [*_KINDS]))
         )
         who = st.text_input("Requested by", placeholder="Anyone", **bound("by", given("by"))) or ""
-        last = st.date_input(
-            "Up to", None, *_DATES, format="YYYY-MM-DD", **bound("until", _until())
+        first, last = (
+            st.date_input(label, None, *_DATES, format="YYYY-MM-DD", **bound(name, _date(name)))
+            for label, name in (("From", "from"), ("Up to", "until"))
         )
+    if first and last and first > last:
+        st.warning("“From” is after “Up to”, so no run can match.")
     routine = bool(job) or st.toggle(
         "Include routine runs",
         help="Scheduled successes of indicators, and of jobs whose rate or delay is under an hour.",
@@ -89,6 +95,7 @@ def _filters() -> RunFilter:
         status=statuses.get(word or ""),
         kind=_KINDS.get(kind or ""),
         requested_by=who.strip(),
+        since=day_start(first, viewer.zone()) if first else None,
         until=day_start(last + timedelta(days=1), viewer.zone()) if last else None,
         routine=routine,
         recoveries=bool(word),  # otherwise each is shown with the run that it recovers
@@ -99,9 +106,9 @@ def _chosen(name: str, options: list[str]) -> dict[str, Any]:
     return bound(name, given(name) if given(name) in options else None)
 
 
-def _until() -> date | None:
+def _date(name: str) -> date | None:
     try:
-        return min(max(date.fromisoformat(given("until")), _DATES[0]), _DATES[1])
+        return min(max(date.fromisoformat(given(name)), _DATES[0]), _DATES[1])
     except ValueError:
         return None
 
@@ -168,7 +175,7 @@ def _table(found: list[Run], recoveries: dict[int, Episode]) -> None:
             {
                 "Run": cells.choice(run.id, run=run.id),
                 "Job": run.job,
-                "Status": _status(run),
+                "Status": [_status(run), _cancel_link(run)],
                 "Started": when(run.started_at) or f"Due {when(run.due_at)}",
                 "Took": took(run, now),
                 "Rows": run.rows,
@@ -179,7 +186,22 @@ def _table(found: list[Run], recoveries: dict[int, Episode]) -> None:
         ],
         alt="Runs, newest first",
         lesser=["Note", "Requested by"],
+        on_link=_follow,
     )
+
+
+def _cancel_link(run: Run) -> cells.Cell | None:
+    if run.status.is_over or run.cancelled_by:
+        return None
+    return cells.choice("Cancel", run=run.id, cancel=True)
+
+
+def _follow(query: Mapping[str, str]) -> None:
+    if "cancel" in query:
+        st.session_state["run_to_cancel"] = int(query["run"])
+    else:
+        run_view.open_run(query["run"])
+    st.rerun()
 
 
 def _status(run: Run) -> cells.Cell:

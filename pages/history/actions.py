@@ -3,9 +3,10 @@
 import streamlit as st
 
 from core.services import external_runs, requests, runs
-from core.services.runs import Run, RunDetail, RunKind, RunOptions, Status
+from core.services.runs import Run, RunDetail, RunKind, RunOptions, Status, StepRun
+from core.services.table_detail import DBT_STATUSES
 from core.text import listed
-from pages.widgets import address, clicks, forms, navigation, viewer
+from pages.widgets import address, clicks, forms, navigation, run_controls, viewer
 from pages.widgets.text import errors_shown, plain
 
 _RERUN = ":material/replay:"
@@ -15,10 +16,7 @@ def show(detail: RunDetail) -> None:
     run, new = detail.run, None
     with errors_shown(), st.container(horizontal=True, vertical_alignment="center"):
         if not run.status.is_over:
-            is_stopping = bool(run.cancelled_by)
-            if st.button("Cancel the run", icon=":material/stop_circle:", disabled=is_stopping):
-                runs.cancel(viewer.caller(), run.id)
-                st.rerun()
+            run_controls.cancel_button(run.id)
         elif run.kind is RunKind.OUTSIDE:
             if st.button("Take this run back", icon=":material/undo:"):
                 _take_back(run)
@@ -60,6 +58,9 @@ def _reruns(detail: RunDetail) -> Run | None:
             RunOptions(start_at=tuple(sources)),
             f"For a source that has been mended. It loads {plain(listed(sources))} again.",
         )
+        if any(map(_failed_a_check, detail.steps)):
+            # The same rows would fail the check again, so this is the one to offer first.
+            offered = {label: offered[label]} | offered
     if any("--allow-drop" in (step.error or "") for step in detail.steps):
         offered["Rerun and allow the removal"] = (
             RunOptions(allow_drop=True, take_over=run.takes_over),
@@ -77,6 +78,13 @@ def _reruns(detail: RunDetail) -> Run | None:
     elif detail.has_job and len(detail.steps) > 1 and run.status is not Status.SKIPPED:
         chosen = _from_a_step(detail) or chosen
     return runs.rerun(caller, run.id, chosen) if chosen else None
+
+
+def _failed_a_check(step: StepRun) -> bool:
+    """One of its own checks, or one of dbt's tests."""
+    checks = [each["status"] for each in step.details.get("checks", ())]
+    tests = [each["status"] for each in step.details.get("dbt", ()) if each["kind"] == "test"]
+    return "failed" in [*checks, *map(DBT_STATUSES.get, tests)]
 
 
 def _take_over(detail: RunDetail) -> RunOptions | None:

@@ -4,6 +4,7 @@ import streamlit as st
 
 from core.services.episodes import Episode
 from core.services.runs import Run, Status
+from core.timing.dates import shown_in
 from pages.widgets import cells, lists, navigation, viewer
 from pages.widgets.run_text import recovery_sentence, took, when
 
@@ -33,7 +34,7 @@ def show(episode: Episode, run: Run) -> None:
                     "Status": cells.status(each.status),
                     "Started": when(each.started_at),
                     "Took": took(each, now),
-                    "Note": _result(episode, each),
+                    "Note": shown_in(_result(episode, each), viewer.zone()),
                 }
                 for number, each in reversed(list(enumerate(episode.tries, 1)))
             ],

@@ -5,23 +5,25 @@ import streamlit as st
 from core.errors import InputError
 from core.model.requests import ExtractRequest
 from core.services import definitions, episodes, runs
-from core.services.runs import SCHEDULER, LogLine, Run, RunDetail, RunKind, Status, StepRun
+from core.services.runs import SCHEDULER, Run, RunDetail, RunKind, Status, StepRun
 from core.text import counted, listed
-from core.timing.dates import zone_city
+from core.timing.dates import shown_in, zone_city
 from core.timing.windows import BEGINNING
 from core.timing.zones import local
-from pages.history import actions, dbt, episode, verification
+from pages.history import actions, dbt, episode, log, verification
 from pages.widgets import address, cells, checks, gantt, lists, status, viewer
 from pages.widgets.run_text import step_state, took, when
 from pages.widgets.text import errors_shown, plain
 
-_LOG_LINES = 500
+_VIEWS = ("Summary", "Log")
 _MAX_RERUNS = 3
 _MAX_PROOFS = 10
 
 
 def open_run(run_id: object) -> None:
     address.put("run", run_id)
+    for name in ("view", "step", "search"):
+        address.put(name, None)
 
 
 def show(given: str) -> None:
@@ -44,26 +46,45 @@ def _run(run_id: int, was_over: bool) -> None:
     st.markdown(_story(run))
     _related(detail)
     if run.error and run.status is not Status.CANCELLED:
-        st.error("  \n".join(map(plain, run.error.splitlines()[:12])))
+        st.error("  \n".join(map(_plain, run.error.splitlines()[:12])))
     if run.warnings:
         st.warning(
-            "\n\n".join(map(plain, run.warnings)), title=counted(len(run.warnings), "warning")
+            "\n\n".join(map(_plain, run.warnings)), title=counted(len(run.warnings), "warning")
         )
     if run.kind is RunKind.VERIFY and run.status is Status.SUCCEEDED:
         verification.show(detail)
     actions.show(detail)
+    if _chosen_view(run) == "Log":
+        log.show(detail)
+        return
+    _comparisons(detail)
+    checks.results(detail.steps)
     if found := episodes.of_runs(viewer.caller(), [run]).get(run.id):
         episode.show(found, run)
-    _proofs(detail)
-    checks.results(detail.steps)
     if detail.steps:
         st.subheader("Steps", anchor=False)
         if len(detail.spans) > 1:
             gantt.show(detail)
         _steps(detail)
         dbt.show(detail.steps)
-    if run.kind is not RunKind.OUTSIDE and run.started_at:
-        _log(detail)
+
+
+def _chosen_view(run: Run) -> str | None:
+    if run.kind is RunKind.OUTSIDE or not run.started_at:
+        return None  # it has no log
+    view: str | None = st.segmented_control(
+        "View",
+        _VIEWS,
+        required=True,
+        label_visibility="collapsed",
+        **address.choice("view", _VIEWS, _VIEWS[0]),
+    )
+    return view
+
+
+def _plain(text: str) -> str:
+    """Stored text, with its times in the zone of the rest of the page."""
+    return plain(shown_in(text, viewer.zone()))
 
 
 def _story(run: Run) -> str:
@@ -123,12 +144,13 @@ def _related(detail: RunDetail) -> None:
         )
 
 
-def _proofs(detail: RunDetail) -> None:
-    """What each load showed about its table against the source."""
+def _comparisons(detail: RunDetail) -> None:
+    """What each load showed about its table against the source, or that it did not compare."""
     lines = [
-        f"- **{plain(table)}**: {plain(sentence)}"
+        f"- **{plain(table)}**: {_plain(sentence)}"
+        for kind in ("not_compared", "proofs")
         for step in detail.steps
-        for table, sentence in step.details.get("proofs", {}).items()
+        for table, sentence in step.details.get(kind, {}).items()
     ]
     if lines:
         st.markdown("\n".join(lines[:_MAX_PROOFS]))
@@ -151,11 +173,12 @@ def _steps(detail: RunDetail) -> None:
             "Step": cells.table(step.step) if step.step in defined else step.step,
             "Layer": step.layer if detail.run.request is None else "",
             "Status": cells.status(step_state(step)),
+            "Log": _log_link(step),
             "Took": took(step, now),
             "Rows": step.rows,
             "In the table": step.details.get("table_rows"),
             "Data through": when(step.data_through),
-            "Note": _note(detail.run, step),
+            "Note": shown_in(_note(detail.run, step), viewer.zone()),
             "Window": _window(step),
         }
         for step in steps
@@ -170,13 +193,18 @@ def _steps(detail: RunDetail) -> None:
     )
 
 
+def _log_link(step: StepRun) -> cells.Cell | None:
+    return cells.choice("Log", view="Log", step=step.step, search="") if step.started_at else None
+
+
 def _window(step: StepRun) -> str:
-    """In GMT, as windows are defined."""
-    start, end = step.window_start, step.window_end
-    if end is None:
+    start, end, zone = step.window_start, step.window_end, viewer.zone()
+    if end is None or end == BEGINNING:
         return ""
-    since = "Everything up" if start in (None, BEGINNING) else f"{start:%Y-%m-%d %H:%M:%S}"
-    return f"{since} to {end:%Y-%m-%d %H:%M:%S} GMT"
+    until = f"{local(end, zone):%Y-%m-%d %H:%M:%S} {zone_city(zone)}"
+    if start is None or start == BEGINNING:
+        return f"Everything up to {until}"
+    return f"{local(start, zone):%Y-%m-%d %H:%M:%S} to {until}"
 
 
 def _note(run: Run, step: StepRun) -> str:
@@ -196,40 +224,3 @@ def _note(run: Run, step: StepRun) -> str:
     if count := step.details.get("still_set_aside"):
         notes.append(f"{count:,} set aside")
     return ", ".join(notes)
-
-
-def _log(detail: RunDetail) -> None:
-    caller, run, zone = viewer.caller(), detail.run, viewer.zone()
-    st.subheader("Log", anchor=False)
-    step, above = None, st.container(horizontal=True, vertical_alignment="center")
-    if len(detail.spans) > 1:
-        step = above.selectbox(
-            "Step",
-            detail.spans,
-            None,
-            placeholder="Every step",
-            label_visibility="collapsed",
-            width=280,
-        )
-    lines = runs.log(caller, run.id, step, _LOG_LINES)
-    if not lines:
-        st.caption("Nothing was logged.")
-        return
-    above.download_button(
-        "Download",
-        lambda: _log_text(runs.log(caller, run.id, step), "UTC", "%Y-%m-%dT%H:%M:%SZ"),
-        f"run-{run.id}.log",
-        icon=":material/download:",
-        on_click="ignore",
-    )
-    cut = f" These are the last {_LOG_LINES} lines." * (len(lines) == _LOG_LINES)
-    above.caption(f"Times are {zone_city(zone)} time.{cut}")
-    text = _log_text(lines, zone, "%H:%M:%S")
-    st.code(text, None, wrap_lines=True, height=420 if text.count("\n") > 16 else "content")
-
-
-def _log_text(lines: list[LogLine], zone: str, clock: str) -> str:
-    width = max((len(line.step or "") for line in lines), default=0)
-    return "\n".join(
-        f"{local(line.at, zone):{clock}}  {line.step or '':{width}}  {line.text}" for line in lines
-    )

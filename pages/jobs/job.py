@@ -11,12 +11,13 @@ from core.services.runs import RunDetail, RunOptions, Stage, StepRun
 from core.text import listed
 from core.timing.durations import about
 from pages.charts import graph
-from pages.jobs import advice, backfill, durations, recovery, trigger
+from pages.jobs import advice, backfill, durations, grid, recovery, trigger
 from pages.widgets import (
     address,
     clicks,
     gantt,
     navigation,
+    run_controls,
     set_aside,
     status,
     table_text,
@@ -91,6 +92,7 @@ def _live(name: str) -> None:
     if found.job.external:
         st.caption("Another scheduler runs this job, so its steps are not known here.")
         return
+    grid.show(name)
     run = found.current if found.current and found.current.stage is Stage.EXPANDED else found.last
     detail = runs.detail(caller, run.id) if run else None
     st.subheader("Steps", anchor=False)
@@ -135,7 +137,9 @@ def _latest(found: JobStatus) -> None:
     if found.problems and not run.status.is_broken:
         lines.append(f":orange[:material/warning:] Still open: {plain(listed(found.problems))}.")
     st.markdown("  \n".join(lines))
-    navigation.run_link(run.id, f"Steps and log of run {run.id}")
+    with st.container(horizontal=True, vertical_alignment="center"):
+        navigation.run_link(run.id, f"Steps and log of run {run.id}")
+        run_controls.cancel_button(run.id)
 
 
 def _step_states(found: JobStatus, steps: Iterable[str], ran: list[StepRun]) -> dict[str, str]:

@@ -9,7 +9,7 @@ from core.services.table_detail import TableDetail
 from core.text import counted, listed, shortened
 from core.timing.dates import show as show_time
 from pages.tables import actions, builds, lineage
-from pages.widgets import address, cells, lists, navigation, status, viewer
+from pages.widgets import address, cells, lists, navigation, run_controls, status, viewer
 from pages.widgets.notices import dismiss_button
 from pages.widgets.run_text import when
 from pages.widgets.table_text import age
@@ -114,7 +114,9 @@ def _problem(problem: ProblemReport, found: TableDetail) -> None:
 def _building(found: TableDetail) -> None:
     for build in found.builds:
         if build.status == "running":
-            navigation.run_link(build.run, f"Run {build.run} is building it now")
+            with st.container(horizontal=True, vertical_alignment="center"):
+                navigation.run_link(build.run, f"Run {build.run} is building it now")
+                run_controls.cancel_button(build.run)
 
 
 def _columns(found: TableDetail) -> None:

@@ -33,6 +33,13 @@ def link(text: object, page: str, /, **query: object) -> Cell:
     return Cell(str(text), {"page": page, "query": given, "url": url})
 
 
+def square(state: str, text: str, page: str, /, **query: object) -> Cell:
+    """A link that shows only a status's colour and mark. `text` is its tooltip, and is read out."""
+    look = statuses.look(state)
+    square = {"colour": look.badge, "mark": look.mark}
+    return Cell(text, link(text, page, **query).look | {"square": square})
+
+
 def choice(text: object, /, **query: object) -> Cell:
     """Stays on this page, and sets these values in its address. Other values there are kept."""
     return Cell(str(text), {"query": {name: str(value) for name, value in query.items()}})

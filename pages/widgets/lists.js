@@ -144,7 +144,7 @@ class List {
   }
 
   content(parts, place) {
-    const length = parts.reduce((sum, part) => sum + (part.trend ? 0 : part.text.length), 0);
+    const length = parts.reduce((sum, part) => sum + (part.trend || part.square ? 0 : part.text.length), 0);
     const box = element("div", { className: length > SHORT_TEXT ? "long" : "short" });
     parts.forEach((part, at) => {
       if (at) box.append(part.badge || parts[at - 1].badge ? " " : ", ");
@@ -160,7 +160,8 @@ class List {
     if (!part.url && !part.query) return part.text;
 
     const link = element("a", { href: part.url ?? addressWith(part.query) }, part.text);
-    link.dataset.focus = `link ${place} ${part.text}`;
+    link.dataset.focus = `link ${place} ${part.square ? "" : part.text}`;
+    if (part.square) drawAsSquare(link, part);
     link.onclick = (event) => {
       // A download, or a link for a new tab, is left to the browser.
       if (!part.query || event.ctrlKey || event.metaKey || event.shiftKey) return;
@@ -211,6 +212,12 @@ function badge({ badge: colour, text }) {
   span.style.color = `var(--st-${colour}-text-color)`;
   span.style.background = `var(--st-${colour}-background-color)`;
   return span;
+}
+
+function drawAsSquare(link, { square: { colour, mark }, text }) {
+  Object.assign(link, { className: "square", textContent: mark, title: text, ariaLabel: text });
+  link.style.color = `var(--st-${colour}-text-color)`;
+  link.style.background = `var(--st-${colour}-background-color)`;
 }
 
 function share({ percent, text }) {

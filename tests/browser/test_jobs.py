@@ -1,5 +1,8 @@
+from datetime import UTC, datetime
+
 from playwright.sync_api import expect
 
+from core.engine import submit
 from core.warehouse import WriterLease, opened
 from tests.support import lists
 from tests.support.browser import settled
@@ -32,8 +35,11 @@ def test_a_job_is_run_followed_and_found_in_the_history(visit, define):
     page = visit("jobs")
     graph = page.get_by_test_id("stGraphVizChart")
     open_row(page, 1, until=graph.filter(has_text="open_tickets"))
+    expect(page.get_by_text("2 never built")).to_be_visible()
     page.get_by_role("button", name="Run now").dblclick()
     expect(graph.get_by_text("Succeeded")).to_have_count(2)
+    expect(page.get_by_role("link", name="Run 1: Succeeded")).to_have_count(3)
+    expect(page.get_by_text("never built")).to_have_count(0)
 
     page.get_by_role("link", name="All its runs").click()
     expect(page.get_by_text("1 run in the last 24 hours")).to_be_visible()
@@ -42,7 +48,7 @@ def test_a_job_is_run_followed_and_found_in_the_history(visit, define):
     assert "run=1" in page.url
 
 
-def test_an_indicator_is_given_a_job_and_appears_by_itself(visit, define):
+def test_an_indicator_is_given_a_job_and_appears_by_itself(visit, define, workspace):
     define(STEPS)
     page = visit("indicators")
     page.get_by_role("button", name="Choose intervals").click()
@@ -50,6 +56,13 @@ def test_an_indicator_is_given_a_job_and_appears_by_itself(visit, define):
     page.get_by_role("button", name="Save").click()
     expect(page.get_by_test_id("stMetricValue")).to_have_text("1,234")
     expect(page.get_by_text("1 of 1 indicator is live")).to_be_visible()
+
+    page.get_by_role("button", name="Choose intervals").click()
+    page.get_by_role("button", name="Remove its job").click()
+    expect(page.get_by_text("no longer refreshes open_tickets")).to_be_visible()
+    assert "open_tickets" in workspace.definitions().jobs
+    page.get_by_role("button", name="Remove its job anyway").click()
+    expect(page.get_by_text("No indicator is live")).to_be_visible()
 
 
 def test_back_takes_one_press_and_keeps_the_filters(visit, define, workspace):
@@ -123,3 +136,23 @@ def test_a_strangers_table_is_taken_over_from_the_failed_run(visit, define, work
     expect(page.get_by_role("heading", name="Run 2 of first")).to_be_visible()
     expect(page.get_by_text("It was allowed to take over tables.")).to_be_visible()
     expect(page.get_by_text("Succeeded").first).to_be_visible()
+
+
+def test_a_square_of_the_grid_opens_its_log_and_a_run_is_cancelled_from_the_history(
+    visit, define, workspace
+):
+    define(STEPS)
+    run_now(workspace, "nightly")
+    page = visit("jobs?job=nightly")
+    page.get_by_role("link", name="open_tickets in run 1: Succeeded").click()
+    expect(page.get_by_placeholder("Search the log")).to_be_visible()
+    assert settled(page).url.endswith("history?run=1&view=Log&step=open_tickets")
+
+    with workspace.store.write() as session:
+        queued = submit.job(workspace, session, "first", requested_by="admin")
+        queued.due_at = datetime(2190, 1, 1, tzinfo=UTC)  # so that it stays queued
+    page.get_by_role("button", name="All runs").click()
+    page.get_by_role("link", name="Cancel").click()
+    expect(page.get_by_text("Stop run 2 of first?")).to_be_visible()
+    page.get_by_role("button", name="Yes, cancel it").click()
+    expect(lists.table(page).get_by_text("Cancelled by admin.")).to_be_visible()

@@ -5,6 +5,7 @@ import pytest
 
 from core.errors import ForbiddenError, InputError, StaleError
 from core.services import indicators, jobs, runs
+from core.store.indicators import IndicatorValue
 from pages.indicators import _figure
 from tests.support.inbox import Inbox
 from tests.support.steps import run_now
@@ -132,3 +133,19 @@ def test_a_job_that_changed_since_the_form_opened_is_not_overwritten(admin, work
             indicators.give_job(admin, "open_tickets", "delay", "5m", opened)
     with pytest.raises(StaleError):
         indicators.remove_job(admin, "open_tickets", opened)
+
+
+@pytest.mark.parametrize("count", [60, 61, 62, 200])
+def test_a_thinned_trend_keeps_its_oldest_and_newest_values(admin, workspace, clock, count):
+    with workspace.store.write() as session:
+        for n in range(count):
+            at = clock() - timedelta(seconds=count - n)
+            session.add(IndicatorValue(step="x", at=at, value=n, data_through=None, run_id=1))
+    values = [each.value for each in indicators.trends(admin, ["x"], timedelta(1))["x"]]
+    assert (len(values), values[0], values[-1]) == (60, 0, count - 1)
+
+
+def test_an_indicator_with_its_own_cron_job_is_live(admin, workspace, define):
+    define(STEPS.replace(', "unrelated"]', "]") + 'trigger = { cron = "0 * * * *", zone = "UTC" }')
+    run_now(workspace, "open_tickets")
+    assert state(admin) == ("live", "")

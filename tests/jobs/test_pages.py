@@ -165,7 +165,7 @@ def test_an_extract_shows_its_window_and_can_be_repeated(
     run = run_now(workspace, ExtractRequest(datasets="t", kind="last_days", days=1))
     app = open_page("history", run=str(run.id))
     [step] = lists.rows(app, "steps")
-    assert (step["Rows"], step["Window"]) == ("1", "2025-03-10 00:00:00 to 2025-03-12 00:00:00 GMT")
+    assert (step["Rows"], step["Window"]) == ("1", "2025-03-10 00:00:00 to 2025-03-12 00:00:00 UTC")
     click(app, "Repeat this extract")
     assert [each.request["days"] for each in runs.history(admin)] == [1, 1]
 

@@ -5,8 +5,10 @@ from datetime import date, timedelta
 import psycopg
 import pytest
 
+from core.cli.jobs import _progress_line
 from core.errors import BynineError, InputError
 from core.store.pending_changes import PendingChange
+from core.store.runs import Status, StepRun
 from tests.support.helpdesk import DATASET, on_duckdb, on_postgres
 
 OLD = "2025-03-01 10:00:00"
@@ -213,7 +215,11 @@ def test_a_fast_job_may_reconcile_less_often(helpdesk, clock):
     clock.advance(minutes=59)
     helpdesk.put(4)
 
-    assert "proofs" not in helpdesk.step().details
+    between = helpdesk.step()
+    assert "proofs" not in between.details
+    times = {"started_at": clock(), "finished_at": clock()}
+    ended = StepRun(step="ods_tickets", status=Status.SUCCEEDED, details=between.details, **times)
+    assert "1 row written. Other rows were not compared" in _progress_line(ended, brief=False)
     assert helpdesk.loaded() == [1, 2, 3, 4]
     clock.advance(minutes=1)
     assert proof(helpdesk.step()).endswith("1 removed")

@@ -126,6 +126,7 @@ def _together(loads: Sequence[tuple[str, Outcome]]) -> Outcome:
         details={
             "rows": {name: outcome.rows for name, outcome in loads},
             "proofs": _merged(outcomes, "proofs"),
+            "not_compared": _merged(outcomes, "not_compared"),
             "columns": _merged(outcomes, "columns"),
             "column_changes": _merged(outcomes, "column_changes"),
             "drift": _merged(outcomes, "drift"),

@@ -49,6 +49,8 @@ def details(context: StepContext, results: Mapping[str, Result]) -> dict[str, An
     if equal:
         found["proofs"] = {name: state.sentence() for name, state in equal.items()}
         found["reconcile_seconds"] = sum(state.seconds for state in equal.values())
+    if unproved := {name: each.sentence() for name, each in results.items() if not each.is_equal}:
+        found["not_compared"] = unproved
     for name, result in results.items():
         context.log(f"{name}: {result.sentence()}.")
     if reshaped:

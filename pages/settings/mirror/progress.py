@@ -7,7 +7,7 @@ from core.services import runs
 from core.services.runs import StepRun
 from core.text import counted
 from core.timing.dates import show
-from pages.widgets import cells, lists, navigation, viewer
+from pages.widgets import cells, lists, navigation, run_controls, viewer
 from pages.widgets.text import plain
 
 _MAX_FAILURES = 10
@@ -25,7 +25,9 @@ def live(run_id: int) -> None:
     st.caption("The load carries on if you leave this page.")
     if steps:
         lists.show(list(map(_row, steps)), alt="Each table's progress", page_size=20)
-    navigation.run_link(run_id, "Open the run, or cancel it")
+    with st.container(horizontal=True, vertical_alignment="center"):
+        navigation.run_link(run_id, "Open the run")
+        run_controls.cancel_button(run_id)
 
 
 def result(run_id: int, known: Definitions) -> None:
