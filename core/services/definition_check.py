@@ -3,9 +3,8 @@
 import re
 import secrets
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
-from datetime import timedelta
 from graphlib import TopologicalSorter
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -22,14 +21,12 @@ from core.model.validation import place_name
 from core.services import definitions
 from core.services.access import Caller, for_admins
 from core.services.definitions import Change
-from core.sources import profiling
+from core.sources.trial import Trial
 from core.steps import connect, source_tables
 from core.warehouse import dry_run, ownership
 from core.warehouse.base import StatementError, Warehouse, WriterLease
 from core.warehouse.ownership import NotOwnedError
 from core.warehouse.target import DELETED_AT
-
-_TIMEOUT = timedelta(seconds=30)  # for a table that is locked
 
 
 @dataclass
@@ -103,24 +100,17 @@ def _try_sources(caller: Caller, defined: Definitions, report: Report) -> dict[s
             url = caller.workspace.source_url(connection)
             with sources.connect(url, connection.zone):
                 urls[name] = url
-    for name, dataset in defined.datasets.items():
-        if dataset.connection in urls:
+    # Any key will do, and the workspace's own may be yet to be made.
+    with closing(Trial(defined.datasets, secrets.token_bytes)) as trial:
+        for name, dataset in defined.datasets.items():
+            if dataset.connection not in urls:
+                continue
             url, connection = urls[dataset.connection], defined.connections[dataset.connection]
             with _faults(report, defined, place_name(("datasets", name))):
-                # Any key will do, and the workspace's own may be yet to be made.
-                source = sources.Source(
-                    url,
-                    connection.zone,
-                    dataset,
-                    defined.datasets,
-                    secrets.token_bytes,
-                    connection.filtered,
-                )
-                with sources.connect_to(source, timeout=_TIMEOUT) as session:
-                    schemas[name] = session.schema(dataset)
+                schemas[name] = trial.schema(url, connection, dataset)
                 if dataset.deletes == "mark":
                     schemas[name] = schemas[name].append(pa.field(DELETED_AT, sources.INSTANT))
-                profiling.preview(source)
+                trial.has_rows(url, connection, dataset)
     return schemas
 
 

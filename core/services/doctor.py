@@ -3,7 +3,7 @@
 import shutil
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import partial
@@ -20,7 +20,7 @@ from core.errors import BynineError
 from core.model.alerts import Channel
 from core.model.definitions import Definitions
 from core.model.problems import ProblemKind, TableStatus
-from core.model.sources import Dataset
+from core.model.sources import Connection, Dataset
 from core.model.steps import ExtractStep, FilesStep
 from core.monitoring import problem_text, slowing
 from core.monitoring.alerts import send
@@ -28,10 +28,11 @@ from core.monitoring.health import Health
 from core.services import connections, coverage, sites
 from core.services.access import Caller, for_admins
 from core.sources import profiling
+from core.sources.trial import Trial
 from core.steps import integrity
 from core.steps.extract import delivery
 from core.steps.files.inbox import folder_of
-from core.store import packages, problems
+from core.store import hash_key, packages, problems
 from core.text import counted, listed
 from core.timing.dates import show
 from core.timing.windows import BEGINNING
@@ -106,8 +107,10 @@ def _checks(caller: Caller) -> Iterator[tuple[str, Callable[[], str]]]:
     yield "warehouse", partial(_warehouse, caller)
     for name in defined.connections:
         yield f"connection {name}", partial(_connection, caller, name)
-    for name, dataset in defined.datasets.items():
-        yield f"dataset {name}", partial(_dataset, caller, dataset)
+    with closing(Trial(defined.datasets, partial(hash_key.get, workspace))) as trial:
+        for name, dataset in defined.datasets.items():
+            connection = defined.connections[dataset.connection]
+            yield f"dataset {name}", partial(_dataset, caller, trial, connection, dataset)
     for name, channel in defined.alerts.items():
         yield f"alert channel {name}", partial(_channel, channel)
     for folder in sorted({folder_of(step.files) for step in defined.steps_of(FilesStep).values()}):
@@ -172,8 +175,8 @@ def _connection(caller: Caller, name: str) -> str:
     return f"{detail} It is a replica, and is not behind."
 
 
-def _dataset(caller: Caller, dataset: Dataset) -> str:
-    if not connections.preview(caller, dataset):
+def _dataset(caller: Caller, trial: Trial, connection: Connection, dataset: Dataset) -> str:
+    if not trial.has_rows(caller.workspace.source_url(connection), connection, dataset):
         raise _WarningError("It has no rows.")
     return "Its first rows can be read."
 

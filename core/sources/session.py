@@ -59,6 +59,11 @@ class Session:
         return bool(self._snapshot and self._snapshot.is_isolated)
 
     @property
+    def has_ended(self) -> bool:
+        """Whether it was interrupted, or a read was left unfinished."""
+        return self._watchdog.stopped.is_set()
+
+    @property
     def can_miss_rows(self) -> bool:
         return bool(self._snapshot and self._snapshot.can_miss_rows)
 
