@@ -141,7 +141,10 @@ def _deliveries(definitions: Definitions) -> Iterator[str]:
         to = each.to and not each.to.variable and str(each.to.address())
         if to and SLICE not in to and owners.setdefault(to, id) != id:
             place = place_name(("slices", id))
-            yield f"{place}.to: Slice {owners[to]} is sent there too. Keep them apart with {SLICE}."
+            yield (
+                f"{place}.to: Slice {owners[to]} is sent there too. Keep them apart with {SLICE}, "
+                f"or send slice {id} elsewhere."
+            )
 
 
 def _step_order(definitions: Definitions) -> Iterator[str]:

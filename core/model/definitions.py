@@ -122,6 +122,11 @@ class Definitions:
             n: step.extract[0] for n, step in self.steps_of(ExtractStep).items() if not step.format
         }
 
+    def loaded_datasets(self, connection: str) -> list[str]:
+        """The connection's datasets that a step loads into the warehouse."""
+        loaded = dict.fromkeys(self.loaded_tables.values())
+        return [name for name in loaded if self.datasets[name].connection == connection]
+
     @cached_property
     def graph(self) -> StepGraph:
         return StepGraph(self.steps, self.parsed_sql)

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
-from urllib.parse import unquote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 from core.errors import InputError
 from core.model.secrets import DatabaseUrl, Secret
@@ -11,7 +11,7 @@ from core.text import listed
 SLICE = "{slice}"
 # Each scheme, and the options that it takes after a question mark.
 OPTIONS = {
-    "sftp": ("host_key", "known_hosts", "key_file", "passphrase"),
+    "sftp": ("host_key", "known_hosts", "key_file", "private_key", "passphrase"),
     "s3": ("region", "endpoint", "session_token"),
     "az": ("sas_token", "endpoint"),
     "gs": ("access_token", "endpoint"),
@@ -46,6 +46,20 @@ class Address:
         port = f":{server.port}" if server.port else ""
         return f"{server.scheme}://{user}{server.host}{port}{self.path}"
 
+    def url(self) -> str:
+        """As a `to` spells it, secrets included."""
+        server = self.server
+        if not server.scheme:
+            return self.path
+        user = quote(server.user or "", safe="")
+        password = f":{quote(server.password, safe='')}" if server.password else ""
+        credentials = f"{user}{password}@" if user else ""
+        host = f"[{server.host}]" if ":" in server.host else server.host
+        port = f":{server.port}" if server.port else ""
+        path = quote(self.path, safe="/{}")
+        query = "&".join(f"{name}={quote(value, safe=':/')}" for name, value in server.options)
+        return f"{server.scheme}://{credentials}{host}{port}{path}?{query}".removesuffix("?")
+
 
 class Destination(DatabaseUrl):
     """Of which only the credentials are secret."""
@@ -66,9 +80,13 @@ def is_url(text: str) -> bool:
     return bool(re.match(r"[A-Za-z][\w+.-]+:/", text))
 
 
+def is_full_path(text: str) -> bool:
+    return bool(re.match(r"/|\\\\|[A-Za-z]:[/\\]", text))
+
+
 def _parsed(text: str) -> Address:
     if not is_url(text):
-        if not re.match(r"/|\\\\|[A-Za-z]:[/\\]", text):
+        if not is_full_path(text):
             raise InputError("Give a folder's full path, or a URL such as sftp://user@host/out.")
         return Address(Server(), text.replace("\\", "/").rstrip("/") or "/")
     found = _URL.fullmatch(text)
@@ -93,7 +111,7 @@ def _parsed(text: str) -> Address:
         raise InputError(f"Write it as {example}.")
     options = dict(each.partition("=")[::2] for each in query.split("&") if each)
     if not options.keys() <= set(OPTIONS[scheme]):
-        raise InputError(f"The options of {scheme}:// are {listed(OPTIONS[scheme], 4)}.")
+        raise InputError(f"The options of {scheme}:// are {listed(OPTIONS[scheme], 5)}.")
     decoded = tuple((name, unquote(value)) for name, value in options.items())
     server = Server(
         scheme, host, port, user and unquote(user), password and unquote(password), decoded

@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from io import BytesIO
+from posixpath import dirname
+from secrets import token_hex
 
-from core.errors import InputError, NotFoundError
+from core.errors import BynineError, InputError, NotFoundError
 from core.model.definitions import named
-from core.model.destinations import Address
+from core.model.destinations import SLICE, Address, Destination
 from core.model.steps import ExtractStep
-from core.packages import manifest
+from core.packages import folders, manifest, transfer
 from core.services.access import Caller, for_admins
 from core.steps.extract import delivery
 from core.steps.extract.receipts import give_up, why_stranded
@@ -105,6 +108,34 @@ def resend(caller: Caller, package_id: int) -> str:
         package.waiting_since, package.retry_at = package.waiting_since or workspace.now(), None
         caller.audit(session, "resend", f"package {package_id}", **details)
     return "The package is in the queue."
+
+
+@for_admins
+def check_destination(caller: Caller, to: Destination, slice_id: str | None = None) -> str:
+    """Write a small hidden file there, and remove it. Returns what was found, in a sentence.
+
+    With no slice, the file goes in the folder that holds each slice's own.
+    """
+    if caller.workspace.is_demo:
+        raise InputError("The demo cannot send anything. Use `bynine up` for your own.")
+    address = to.address()
+    folder = address.path.replace(SLICE, folders.slice_folder(slice_id) if slice_id else SLICE)
+    if SLICE in folder:
+        folder = dirname(folder.partition(SLICE)[0])
+    place, name = Address(address.server, folder), f".bynine-test.{token_hex(4)}.txt"
+    with caller.workspace.store.write() as session:
+        caller.audit(session, "test", "destination", to=str(place))
+    path = f"{folder.rstrip('/')}/{name}"
+    try:
+        with transfer.connected(address.server) as transfers:
+            transfers.put_file(BytesIO(b"A test by bynine. It can be deleted.\n"), path)
+            try:
+                transfers.remove(path)
+            except transfer.TransferError:  # a delivery to a bucket needs no right to delete
+                return f"A test file was written to {place}. It could not be removed: {name}."
+    except transfer.TransferError as error:
+        raise BynineError(to.scrub(f"Nothing could be written to {place}. {error}")) from None
+    return f"It works: a test file was written to {place}, and removed again."
 
 
 @for_admins

@@ -1,29 +1,21 @@
-"""Each tenant's receipts, and setting up a delivery."""
+"""Each tenant's receipts, and what can be done with a delivery."""
 
 from collections.abc import Mapping
 from datetime import datetime
 
 import streamlit as st
 
-from core.errors import InputError
-from core.model.definitions import Place
+from core.model.definitions import Definitions, Place
 from core.model.fields import Frozen
 from core.model.sources import Slice
 from core.model.steps import ExtractStep
-from core.services import definitions, deliveries, extracts
+from core.services import definitions, deliveries, extracts, jobs, removal
 from core.services.deliveries import Package, Receipt
 from core.text import counted, listed
 from core.timing import dates
-from pages.extracts import labels
-from pages.widgets import cells, forms, lists, pager, viewer
-from pages.widgets.text import plain
-
-_TRIGGERS: dict[str, dict[str, object]] = {
-    "With each start of the plan": {"plan": True},
-    "Every hour": {"every": "1h"},
-    "Only when started by hand": {},
-}
-_ADDRESSES = "A folder's full path, env:NAME, or a URL: sftp://, s3://, az:// or gs://."
+from pages.extracts import delivery_forms, labels
+from pages.widgets import cells, clicks, error_words, forms, lists, navigation, pager, viewer
+from pages.widgets.text import errors_shown, plain
 
 
 def show(offered: extracts.Choices) -> None:
@@ -33,7 +25,7 @@ def show(offered: extracts.Choices) -> None:
         if receipts:
             st.button("Refresh", icon=":material/refresh:", type="tertiary")
         if st.button("Set up a delivery", icon=":material/add:"):
-            _set_up(offered)
+            delivery_forms.set_up(offered)
     if not receipts:
         return
     lists.show(
@@ -92,9 +84,8 @@ def _detail(receipt: Receipt, offered: extracts.Choices) -> None:
     caller = viewer.caller()
     if receipt.error:
         retry = f" The next try is at {_time(receipt.retry_at)}." if receipt.retry_at else ""
-        st.warning(
-            f"Waiting since {_time(receipt.waiting_since)}.{retry}\n\n{plain(receipt.error)}"
-        )
+        error = error_words.in_page_words(receipt.error)
+        st.warning(f"Waiting since {_time(receipt.waiting_since)}.{retry}\n\n{plain(error)}")
     found = pager.page(
         "receipts",
         (receipt.step, receipt.slice),
@@ -130,26 +121,41 @@ def _detail(receipt: Receipt, offered: extracts.Choices) -> None:
 def _buttons(receipt: Receipt, found: list[Package], offered: extracts.Choices) -> None:
     caller, name = viewer.caller(), receipt.step
     defined = definitions.current(caller)
+    job = _job_of(name, defined)
     with st.container(horizontal=True):
+        is_run = st.button(
+            "Run now",
+            icon=":material/play_arrow:",
+            disabled=job is None,
+            help=f"Runs the job {plain(job)}, for every slice." if job else "No job runs it.",
+        )
         if st.button("Resend", icon=":material/replay:", disabled=not (found and receipt.to)):
             _resend(found)
         if st.button("Start again from full", disabled=not receipt.sequence):
             _start_again(receipt, labels.slice_name(receipt.slice, offered.slices))
         if receipt.slice in defined.slices and st.button("Change this slice's destination"):
-            _destination(receipt.slice, defined.slices[receipt.slice])
+            delivery_forms.slice_destination(receipt.slice, defined.slices[receipt.slice])
         if st.button("Edit the delivery", type="tertiary"):
-            _edit(offered, name, defined.steps_of(ExtractStep)[name])
+            delivery_forms.edit(offered, name, defined.steps_of(ExtractStep)[name])
         if st.button("Remove the delivery", type="tertiary"):
-            entries: dict[Place, Frozen] = {("steps", name): defined.steps[name]}
-            entries |= {
-                ("jobs", n): job for n, job in defined.jobs.items() if job.targets == (name,)
-            }
+            opened: dict[Place, Frozen] = {("steps", name): defined.steps[name]}
             forms.confirm_removal(
                 name,
-                lambda dry_run, confirmed: definitions.remove(caller, entries, dry_run, confirmed),
-                "It stops for every slice, with any job that runs it alone. Packages that are "
-                "waiting are not sent.",
+                lambda dry_run, seen: removal.remove(viewer.caller(), opened, dry_run, seen),
+                "It stops for every slice. Packages that are waiting are not sent.",
             )
+    if is_run and job:
+        with errors_shown():
+            run = jobs.start(caller, job, token=clicks.token(f"deliver {name}"))
+            st.success(f"Run {run.id} of {plain(job)} is queued. Refresh to see its packages.")
+            navigation.run_link(run.id)
+
+
+def _job_of(step: str, defined: Definitions) -> str | None:
+    """Of the jobs that run the step, the one that does least besides."""
+    steps = {name: defined.steps_for(job.targets) for name, job in defined.jobs.items()}
+    running = [name for name in steps if step in steps[name]]
+    return min(running, key=lambda name: len(steps[name]), default=None)
 
 
 @forms.dialog("Resend a package")
@@ -173,84 +179,6 @@ def _start_again(form: forms.Form[None], receipt: Receipt, name: str) -> None:
     if form.button("Start again", type="primary"):
         with form.saving("The next package will be full."):
             deliveries.start_again(viewer.caller(), receipt.series, receipt.slice)
-
-
-@forms.dialog("Change destination")
-def _destination(form: forms.Form[None], id: str, stored: Slice) -> None:
-    st.markdown(
-        f"Where all deliveries go for **{plain(labels.slice_name(id, {id: stored}))}**. "
-        "A new destination starts with a full package."
-    )
-    if stored.to:
-        st.caption(f"Now: {plain(stored.to)}")
-    to = form.secret("Destination", is_stored=bool(stored.to), help=_ADDRESSES)
-    is_saved = form.button("Save", type="primary")
-    is_cleared = bool(stored.to) and form.button("Use the delivery's own")
-    if is_saved or is_cleared:
-        with form.saving("Saved."):
-            fields = {"to": None if is_cleared else to or stored.to}
-            definitions.edit(
-                viewer.caller(), ("slices", id), stored, fields, confirmed=form.confirmed
-            )
-
-
-@forms.dialog("Set up a delivery", width="medium")
-def _set_up(form: forms.Form[None], offered: extracts.Choices) -> None:
-    name = form.field(st.text_input)(
-        "Name", "delivery", help="Of its step, and of its job."
-    ).strip()
-    step = {"layer": "ods", **_step_fields(form, offered, None)}
-    when = form.field(st.selectbox)("When", _TRIGGERS)
-    if form.button("Set up", type="primary"):
-        given: dict[Place, Mapping[str, object]] = {
-            ("steps", name): step,
-            ("jobs", name): {"targets": [name], "trigger": _TRIGGERS[when]},
-        }
-        with form.saving(f"Set up {name}. Its job is on the Jobs page."):
-            _check(step)
-            definitions.save(
-                viewer.caller(), given, expected=dict.fromkeys(given), confirmed=form.confirmed
-            )
-
-
-@forms.dialog("Edit the delivery", width="medium")
-def _edit(
-    form: forms.Form[None], offered: extracts.Choices, name: str, stored: ExtractStep
-) -> None:
-    st.markdown(f"**{plain(name)}**, for every slice. A new format or destination starts in full.")
-    fields = _step_fields(form, offered, stored)
-    if form.button("Save", type="primary"):
-        with form.saving(f"Saved {name}."):
-            _check(fields)
-            definitions.edit(
-                viewer.caller(), ("steps", name), stored, fields, confirmed=form.confirmed
-            )
-
-
-def _step_fields(
-    form: forms.Form[None], offered: extracts.Choices, stored: ExtractStep | None
-) -> dict[str, object]:
-    datasets = form.field(st.multiselect)("Datasets", offered.datasets, stored and stored.extract)
-    formats, kept = list(labels.FORMATS), stored.to if stored else None
-    first = formats.index(stored.format) if stored and stored.format else 0
-    format = form.field(st.selectbox)(
-        "Format", formats, first, format_func=labels.FORMATS.__getitem__
-    )
-    to = form.secret(
-        "Destination", is_stored=bool(kept), placeholder="s3://bucket/out/{slice}", help=_ADDRESSES
-    )
-    st.caption(
-        f"Now: {plain(kept)}"
-        if kept
-        else "Each slice gets a folder of its own there. Afterwards you can give a slice another "
-        "destination. With none, packages stay here to be downloaded."
-    )
-    return {"extract": datasets, "format": format, "to": to or kept}
-
-
-def _check(fields: Mapping[str, object]) -> None:
-    if not fields["extract"]:
-        raise InputError("Choose a dataset, or several.")
 
 
 def _time(instant: datetime | None) -> str:

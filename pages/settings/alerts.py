@@ -86,7 +86,10 @@ def _form(form: Form[None], name: str, old: Channel | None) -> None:
         "Name", name, disabled=bool(old), placeholder="bi-team", autocomplete="off"
     )
     url = form.secret(
-        "Apprise URL", is_stored=bool(old), help="It is stored encrypted, and never shown again."
+        "Apprise URL",
+        name="url",
+        is_stored=bool(old),
+        help="It is stored encrypted, and never shown again.",
     )
     st.expander("Examples", type="compact").markdown(_EXAMPLES)
     admins = form.field(st.toggle)(

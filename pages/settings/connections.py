@@ -104,7 +104,7 @@ def _form(form: Form[None], name: str, old: Connection | None) -> None:
     left, right = st.columns([3, 2])
     zone = old.zone if old else None
     form.start_at("zone", zone)
-    zone = form.field(left.selectbox)(
+    zone = form.field(left.selectbox, "zone")(
         "Zone of timestamps that carry none",
         zone_choices(zone or "UTC"),
         index=None,

@@ -68,6 +68,7 @@ def _sliced_by(
     own, stored = st.container(), dataset.parent
     label, was = "Or take the slice of a parent", stored.dataset if stored else None
     name = _column(form, label, list(parents), was) if parents else None
+    form.error_place("parent", label)
     if name is None:
         with own:
             column = _column(
@@ -126,7 +127,7 @@ def _hidden(form: Form[Any], dataset: Dataset, columns: list[str]) -> dict[str, 
 
 
 def _types(form: Form[Any], dataset: Dataset, columns: list[str]) -> dict[str, str]:
-    chosen = form.field(st.multiselect)(
+    chosen = form.field(st.multiselect, "types")(
         "Read as another type", columns, list(dataset.types), placeholder="None"
     )
     row, types = st.container(horizontal=True), {}
@@ -155,7 +156,7 @@ def _options(form: Form[Any], dataset: Dataset, columns: list[str]) -> dict[str,
 
     left, right = st.columns(2)
     with left:
-        given["deletes"] = form.field(st.selectbox)(
+        given["deletes"] = form.field(st.selectbox, "deletes")(
             "Rows that the source deletes",
             _DELETES,
             list(_DELETES).index(dataset.deletes),
@@ -168,7 +169,7 @@ def _options(form: Form[Any], dataset: Dataset, columns: list[str]) -> dict[str,
     with right:
         text("reconcile", "Reconcile", "always", "Compare every row at most once in, say, 1h.")
         text("stale_after", "Stale after", "As its connection", "Give auto, never or, say, 36h.")
-    given["shared"] = form.field(st.checkbox)(
+    given["shared"] = form.field(st.checkbox, "shared")(
         "Every slice may have all of it, though it is not sliced", dataset.shared
     )
     given["may_be_empty"] = form.field(st.checkbox)(

@@ -53,7 +53,9 @@ def edit(name: str, dataset: Dataset) -> None:
         with errors_shown():
             _form(form, name, form.stored or dataset)
     if st.button("Remove this dataset", type="tertiary", icon=":material/delete:"):
-        confirm_removal(("datasets", name), dataset, "The source is not touched.")
+        confirm_removal(
+            ("datasets", name), dataset, "The source is not touched.", with_dependents=True
+        )
 
 
 def _form(form: Form[Dataset | None], name: str, dataset: Dataset) -> None:
@@ -74,8 +76,12 @@ def _form(form: Form[Dataset | None], name: str, dataset: Dataset) -> None:
             form.keep |= {"dataset_saved": name, "datasets_saved": form.key("")}
         return  # it was refused, and the preview may say the same again
 
-    dataset_fields.check(given)
-    draft = validated(Dataset, merged(form.stored, given))
+    with form.errors_shown():
+        dataset_fields.check(given)
+        _preview(validated(Dataset, merged(form.stored, given)))
+
+
+def _preview(draft: Dataset) -> None:
     rows = asked(connections.preview, draft)
     findings = st.container()
     st.caption(f"The first {counted(len(rows), 'row')}" if rows else "It has no rows yet.")

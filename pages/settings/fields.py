@@ -8,7 +8,7 @@ import streamlit as st
 
 from core.model.definitions import Place
 from core.model.fields import Frozen
-from core.services import definitions
+from core.services import definitions, removal
 from core.services.access import Caller
 from pages.widgets import forms, viewer
 from pages.widgets.forms import Form
@@ -31,9 +31,13 @@ def site_choices(
     )
 
 
-def confirm_removal(place: Place, entry: Frozen, note: str = "") -> None:
+def confirm_removal(
+    place: Place, entry: Frozen, note: str = "", *, with_dependents: bool = False
+) -> None:
+    service = removal.remove if with_dependents else definitions.remove
+
     def remove(dry_run: bool, confirmed: Collection[str]) -> list[str]:
-        return definitions.remove(viewer.caller(), {place: entry}, dry_run, confirmed)
+        return service(viewer.caller(), {place: entry}, dry_run, confirmed)
 
     forms.confirm_removal(place[1], remove, note)
 

@@ -2,6 +2,7 @@
 
 A form opens on what is stored, and its widgets' state belongs to that one opening. It saves through
 one service call, which it gives what it opened on and the effects that the user has confirmed.
+A refusal that names a key of the workspace file is shown under that key's field.
 """
 
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -12,8 +13,11 @@ from uuid import uuid4
 
 import pandas as pd
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
-from core.errors import BynineError, StaleError, UnconfirmedError
+from core.errors import BynineError, InputError, StaleError, UnconfirmedError
+from core.text import listed
+from pages.widgets import error_words
 from pages.widgets.text import errors_shown, plain, show_error
 
 P = ParamSpec("P")
@@ -35,30 +39,48 @@ class Form(Generic[T]):
         self._pressed = ""
         self._grid: tuple[str, pd.DataFrame, pd.DataFrame] | None = None
         self._is_grid_edited = False
+        # By the file's key: the field's label, and the place under it in this drawing of the page.
+        self._error_places: dict[str, tuple[str, DeltaGenerator]] = {}
 
     def key(self, label: str) -> str:
         return f"{self._id} {label}"
 
-    def field(self, widget: W) -> W:
-        """`form.field(st.text_input)("Name", ...)`. Fields that share a label each need a `key`."""
+    def field(self, widget: W, name: str = "") -> W:
+        """`form.field(st.text_input)("Name", ...)`. Fields that share a label each need a `key`.
+
+        `name` is the field's key in the workspace file, if that is not its label in snake case.
+        """
 
         def draw(label: str, *args: Any, **options: Any) -> Any:
             key = self.key(options.pop("key", label))
             if self._is_live:
                 options["persist_state"] = "page"
+            if getattr(widget, "__name__", "") == "multiselect":
+                options.setdefault("wrap", True)  # or, in a column, only the last choice shows
             value = widget(label, *args, key=key, **options)
             self._opened_with.setdefault(key, value)
+            parent = getattr(widget, "__self__", None)  # such as the column of `column.selectbox`
+            self.error_place(name or label.lower().replace(" ", "_"), label, parent)
             return value
 
         return cast(W, draw)
+
+    def error_place(self, name: str, label: str, parent: DeltaGenerator | None = None) -> None:
+        """Show errors about the key `name` here. `field` does this for each of its widgets."""
+        self._error_places[name] = (label, parent.empty() if parent else st.empty())
+
+    def start_drawing(self) -> None:
+        self._error_places = {}
 
     def start_at(self, label: str, value: object) -> None:
         """For a field that code sets, or that can be cleared: neither may have a default."""
         st.session_state.setdefault(self.key(label), value)
 
-    def secret(self, label: str, *, is_stored: bool, placeholder: str = "", help: str = "") -> str:
+    def secret(
+        self, label: str, *, is_stored: bool, placeholder: str = "", help: str = "", name: str = ""
+    ) -> str:
         """Empty keeps the stored one, which is never sent to the browser."""
-        return self.field(st.text_input)(
+        return self.field(st.text_input, name)(
             label,
             type="password",
             autocomplete="new-password",
@@ -112,9 +134,37 @@ class Form(Generic[T]):
         except StaleError as error:
             st.error(f"{plain(error)} Close it, or discard your changes, to see what is stored.")
         except BynineError as error:
-            show_error(error)
+            self._show_error(error)
         else:
             self.close()
+
+    @contextmanager
+    def errors_shown(self) -> Iterator[None]:
+        """Around work that checks the fields but saves nothing, such as a preview or a test."""
+        try:
+            yield
+        except BynineError as error:
+            self._show_error(error)
+
+    def _show_error(self, error: BynineError) -> None:
+        """Each problem goes under its field. The rest go here, which is by the button."""
+        if not isinstance(error, InputError):
+            show_error(error)
+            return
+        by_field: dict[str, list[str]] = {}
+        rest = []
+        for problem in map(error_words.parsed, error.problems):
+            if problem.key in self._error_places:
+                by_field.setdefault(problem.key, []).append(plain(problem.message))
+            else:
+                rest.append(str(problem))
+        for name, messages in by_field.items():
+            self._error_places[name][1].error("  \n".join(dict.fromkeys(messages)))
+        if by_field:  # which may be out of sight, or folded away
+            labels = [f"**{self._error_places[name][0]}**" for name in by_field]
+            st.markdown(f":red[See the message under {listed(labels, 10)}.]")
+        if rest:
+            show_error(InputError(*rest))
 
     def say_when_done(self, done: str) -> None:
         """Inside `saving`, for a message that depends on the service's answer."""
@@ -141,6 +191,7 @@ def dialog(
         def show(form: Form[None], /, *args: P.args, **kwargs: P.kwargs) -> None:
             if form.is_saved:
                 form.close()
+            form.start_drawing()
             with errors_shown(), nullcontext() if live else st.form(form.key(""), border=False):
                 draw(form, *args, **kwargs)
 
@@ -156,6 +207,7 @@ def on_page(name: str, stored: T) -> Form[T]:
         form.close()
     if form is None or form.is_saved or (form.stored != stored and not form.is_edited):
         form = st.session_state[f"form {name}"] = Form(stored)
+    form.start_drawing()
     return form
 
 

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 import streamlit as st
 
 from core.errors import BynineError
+from pages.widgets.error_words import in_page_words
 
 _MAX_PROBLEMS = 20
 
@@ -25,7 +26,7 @@ def chart_text(text: object) -> str:
 
 
 def show_error(error: BynineError) -> None:
-    lines = str(error).splitlines()
+    lines = in_page_words(str(error)).splitlines()
     if len(lines) > _MAX_PROBLEMS:
         lines[_MAX_PROBLEMS:] = [f"... and {len(lines) - _MAX_PROBLEMS:,} more."]
     st.error("  \n".join(map(plain, lines)))

@@ -11,6 +11,7 @@ import pytest
 
 import core.services
 from core.errors import ForbiddenError, InputError
+from core.model.destinations import Destination
 from core.model.requests import ExtractRequest, VerifyRequest
 from core.model.roles import Grants, Role
 from core.services import audit, freshness, jobs, mirror, runs, sites
@@ -66,6 +67,7 @@ def call(admin, define, tmp_path):
     source = mirror.look(admin, "helpdesk")
     by_type = {
         "Source": source,
+        "Destination": Destination(str(tmp_path / "out")),
         "Options": mirror.Options(),
         "Proposal": mirror.propose(admin, source, mirror.Options()),
         "ExtractRequest": ExtractRequest(datasets=("tickets",), slices=("2",), kind="full"),

@@ -1,5 +1,7 @@
 """Signing in to an SSH server, once its host key has been verified."""
 
+import errno
+import os
 from typing import Any
 
 import asyncssh
@@ -64,9 +66,9 @@ async def _signed_in(
     # An empty tuple is the user's own known_hosts, where None would accept any key.
     known_hosts: Any = ([], [], []) if "host_key" in options else options.get("known_hosts") or ()
     credentials: dict[str, Any] = {}
-    if "key_file" in options or server.password:  # then the user's other keys are not offered
-        keys = [options["key_file"]] if "key_file" in options else None
-        credentials = {"client_keys": keys, "agent_path": None, "password": server.password}
+    keys = _client_keys(options)
+    if keys or server.password:  # then the user's other keys are not offered
+        credentials = {"client_keys": keys or None, "agent_path": None, "password": server.password}
     try:
         return await asyncssh.connect(
             server.host,
@@ -85,4 +87,18 @@ async def _signed_in(
     except OSError as error:
         if error.filename or isinstance(error, ConnectionResetError):  # a key file, or a hang-up
             raise
-        raise ConnectionError(f"{server.host} cannot be reached: {error}") from error
+        cause = (
+            os.strerror(error.errno) if error.errno and error.errno in errno.errorcode else error
+        )
+        raise ConnectionError(f"{server.host} cannot be reached: {cause}") from error
+
+
+def _client_keys(options: dict[str, str]) -> list[asyncssh.SSHKey | str]:
+    keys: list[asyncssh.SSHKey | str] = [options["key_file"]] if "key_file" in options else []
+    if "private_key" in options:
+        try:
+            text, passphrase = options["private_key"], options.get("passphrase")
+            keys.append(asyncssh.import_private_key(text, passphrase))
+        except (asyncssh.KeyImportError, asyncssh.KeyEncryptionError) as error:
+            raise PermissionError(f"The private key cannot be read: {error}.") from None
+    return keys

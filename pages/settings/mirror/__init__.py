@@ -7,7 +7,7 @@ from core.services import definitions, jobs, mirror
 from core.text import counted, listed
 from pages.settings import connections
 from pages.settings.fields import asked
-from pages.settings.mirror import choose, progress, review
+from pages.settings.mirror import choose, manage, progress, review
 from pages.widgets import forms, navigation, viewer
 from pages.widgets.text import errors_shown, plain
 
@@ -21,9 +21,11 @@ def section() -> None:
     st.markdown(
         "**Keep a database's tables in the warehouse,** equal to it at each of the plan's starts."
     )
-    name = st.selectbox(
-        "Connection", known.connections, key="connection", persist_state="page", width=360
-    )
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        name = st.selectbox(
+            "Connection", known.connections, key="connection", persist_state="page", width=360
+        )
+        manage.buttons(name, known)
     if name in known.jobs and not known.jobs[name].external:
         [status] = jobs.statuses(caller, name)
         if status.current:

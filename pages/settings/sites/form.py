@@ -131,7 +131,7 @@ def _fields(form: Form[None], old: Mapping[str, Any], current: Definitions) -> d
         placeholder=_default("The zone's continent", old.get("usual region")),
     )
     left, right = st.columns(2)
-    given["deadline"] = form.field(left.text_input)(
+    given["deadline"] = form.field(left.text_input, "deadline")(
         "Deadline, in its own time",
         old.get("deadline", ""),
         placeholder=f"The plan's, {current.plan.deadline:%H:%M}",
@@ -139,7 +139,7 @@ def _fields(form: Form[None], old: Mapping[str, Any], current: Definitions) -> d
     given["users"] = form.field(right.number_input)(
         "Users", 0, MAX_USERS, None, placeholder="Counts as 1"
     )
-    week = form.field(st.pills)(
+    week = form.field(st.pills, "workweek")(
         "Working week. Choose no day to take the country's.",
         range(7),
         selection_mode="multi",
@@ -152,9 +152,10 @@ def _fields(form: Form[None], old: Mapping[str, Any], current: Definitions) -> d
     )
     # Only the workspace file can say "no jobs", and saving the form must not undo that.
     given["jobs"] = jobs or ([] if old.get("jobs") == [] else None)
-    checkbox = form.field(st.checkbox)
-    given["holidays"] = checkbox("Public holidays are days off", old.get("holidays", False))
-    given["planned"] = checkbox(
+    given["holidays"] = form.field(st.checkbox, "holidays")(
+        "Public holidays are days off", old.get("holidays", False)
+    )
+    given["planned"] = form.field(st.checkbox)(
         "Planned: it shows in what-ifs and raises no alerts", old.get("planned", False)
     )
     tidy = {key: value.strip() if isinstance(value, str) else value for key, value in given.items()}

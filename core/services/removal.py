@@ -1,0 +1,175 @@
+"""Removing a dataset, a delivery or a whole mirror, together with what exists only to serve it."""
+
+from collections.abc import Collection, Iterator, Mapping
+
+from core.errors import InputError, check_confirmed
+from core.model.definitions import Definitions, Place, named
+from core.model.fields import Frozen
+from core.model.graph import matching
+from core.model.mirror import MirrorOptions
+from core.model.sql_tables import tables_read
+from core.model.steps import ExtractStep
+from core.services import definitions
+from core.services.access import Caller, for_admins
+from core.store import key_values
+from core.text import listed
+
+_MAX_NAMED = 10
+
+# Each entry as it will be. None removes it.
+Edits = dict[Place, Frozen | None]
+
+
+@for_admins
+def remove(
+    caller: Caller,
+    opened: Mapping[Place, Frozen],
+    dry_run: bool = False,
+    confirmed: Collection[str] | None = None,
+) -> list[str]:
+    """Remove datasets or extract steps, all or nothing. Returns the effects, as sentences."""
+    known = caller.workspace.definitions()
+    edits: Edits = dict.fromkeys(opened)
+    effects = _follow(known, edits)
+    effects += _skip_in_mirrors(known, edits)
+    return _save(caller, known, edits, opened, effects, dry_run, confirmed)
+
+
+@for_admins
+def remove_mirror(
+    caller: Caller, name: str, dry_run: bool = False, confirmed: Collection[str] | None = None
+) -> list[str]:
+    """Remove a connection's mirror options, and each of its datasets that the warehouse loads."""
+    known = caller.workspace.definitions()
+    connection = named("connection", known.connections, name)
+    datasets = known.loaded_datasets(name)
+    edits: Edits = {("datasets", each): None for each in datasets}
+    effects = [f"These datasets are removed: {listed(datasets, _MAX_NAMED)}."] if datasets else []
+    effects += _follow(known, edits)
+    if connection.mirror:
+        edits["connections", name] = connection.model_copy(update={"mirror": None})
+        effects.append(
+            f"The mirror's options are forgotten: {listed(connection.mirror.written())}."
+        )
+    effects = _save(caller, known, edits, {}, effects, dry_run, confirmed)
+    if not dry_run:
+        with caller.workspace.store.write() as session:
+            key_values.put(session, f"mirror {name}", "[]")  # the next mirror has seen no table
+    return effects
+
+
+def _save(
+    caller: Caller,
+    known: Definitions,
+    edits: Edits,
+    opened: Mapping[Place, Frozen],
+    effects: list[str],
+    dry_run: bool,
+    confirmed: Collection[str] | None,
+) -> list[str]:
+    stored = known.entries()
+    expected = {place: opened.get(place) or stored[place] for place in edits}
+    changes = definitions.save(caller, edits, dry_run=True, expected=expected)
+    effects = [*effects, *(sentence for change in changes for sentence in change.effects)]
+    if not dry_run:
+        check_confirmed(effects, confirmed)
+        definitions.save(caller, edits, expected=expected, confirmed=confirmed)
+    return effects
+
+
+def _follow(known: Definitions, edits: Edits) -> list[str]:
+    """Add to `edits` all that its removals require, and say what that is."""
+    effects = [*_child_datasets(known, edits), *_extract_steps(known, edits)]
+    _check_unread(known, _removed(edits, "steps"))
+    return [*effects, *_jobs(known, edits), *_sites(known, edits)]
+
+
+def _removed(edits: Edits, section: str) -> set[str]:
+    return {name for (kind, name), entry in edits.items() if kind == section and entry is None}
+
+
+def _child_datasets(known: Definitions, edits: Edits) -> Iterator[str]:
+    gone = _removed(edits, "datasets")
+    while children := {
+        name: each.parent.dataset
+        for name, each in known.datasets.items()
+        if each.parent and each.parent.dataset in gone and name not in gone
+    }:
+        for name, parent in children.items():
+            edits["datasets", name] = None
+            yield f"The dataset {name} takes its slice from {parent}, so it is removed too."
+        gone.update(children)
+
+
+def _extract_steps(known: Definitions, edits: Edits) -> Iterator[str]:
+    gone, tables = _removed(edits, "datasets"), []
+    for name, step in known.steps_of(ExtractStep).items():
+        if not (lost := [each for each in step.extract if each in gone]):
+            continue
+        kept = tuple(each for each in step.extract if each not in gone)
+        edits["steps", name] = step.model_copy(update={"extract": kept}) if kept else None
+        if not step.format:
+            tables.append(name)
+        elif kept:
+            yield f"The delivery {name} carries on without {listed(lost, _MAX_NAMED)}."
+        else:
+            yield f"The delivery {name} has no dataset left, so it is removed."
+    if tables:
+        yield (
+            "These tables are no longer loaded, and stay in the warehouse as they are: "
+            f"{listed(tables, _MAX_NAMED)}."
+        )
+
+
+def _check_unread(known: Definitions, gone: set[str]) -> None:
+    """A step that read an abandoned table would go on building from old rows, and look fresh."""
+    problems = []
+    for name, step in known.steps.items():
+        used = set(step.needs)
+        if step.query:
+            used.update((known.parsed_sql.get(step.query) or tables_read(step.query)).names)
+        lost = sorted(each for each in gone if each in used or each.lower() in used)
+        if lost and name not in gone:
+            problems.append(
+                f"The step {name} is built from {listed(lost, _MAX_NAMED)}. "
+                "Change or remove that step in the workspace file first."
+            )
+    if problems:
+        raise InputError(*problems)
+
+
+def _jobs(known: Definitions, edits: Edits) -> Iterator[str]:
+    gone = _removed(edits, "steps")
+    for name, job in known.jobs.items():
+        if not (lost := sorted(gone.intersection(known.targets_of(job)))):
+            continue
+        kept = tuple(each for each in job.targets if set(matching([each], known.steps)) - gone)
+        edits["jobs", name] = job.model_copy(update={"targets": kept}) if kept else None
+        if kept:
+            yield f"The job {name} carries on without {listed(lost, _MAX_NAMED)}."
+        else:
+            yield f"The job {name} has no step left, so it is removed."
+
+
+def _sites(known: Definitions, edits: Edits) -> Iterator[str]:
+    gone = _removed(edits, "jobs")
+    for name, site in known.sites.items():
+        if lost := sorted(gone.intersection(site.jobs or ())):
+            kept = tuple(each for each in site.jobs or () if each not in gone)
+            edits["sites", name] = site.model_copy(update={"jobs": kept or None})
+            instead = listed(kept) if kept else "every job that follows the plan"
+            yield f"{name} stops waiting for {listed(lost)}, and waits for {instead}."
+
+
+def _skip_in_mirrors(known: Definitions, edits: Edits) -> Iterator[str]:
+    """Or the next `bynine mirror` of an exported workspace would bring the tables back."""
+    gone = _removed(edits, "datasets")
+    for name in known.connections.keys() & known.jobs.keys():
+        loaded = [known.datasets[each] for each in known.loaded_datasets(name) if each in gone]
+        if tables := [each.table for each in loaded if each.table]:
+            connection = known.connections[name]
+            options = connection.mirror or MirrorOptions()
+            skip = tuple(dict.fromkeys([*options.skip, *tables]))
+            options = options.model_copy(update={"skip": skip})
+            edits["connections", name] = connection.model_copy(update={"mirror": options})
+            yield f"The mirror of {name} skips {listed(tables, _MAX_NAMED)} from now on."

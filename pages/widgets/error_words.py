@@ -1,0 +1,56 @@
+"""Errors are worded for the workspace file. This puts them in the words that pages use."""
+
+import re
+from typing import NamedTuple
+
+from core.model.consistency import noun
+from core.model.definitions import SECTIONS, SINGLE
+
+_NAMED_SECTIONS = "|".join(each for each in SECTIONS if each not in SINGLE)
+# As in `slices.2.to: ...`, `sites."New York": ...` and `lookback: ...`.
+_PLACED = re.compile(
+    rf'(?:(?P<section>{_NAMED_SECTIONS})\.(?:"(?P<quoted>.*?)"|(?P<name>[\w-]+))\.?)?'
+    r"(?P<keys>[a-z_]+(?:\.[\w-]+)*)?: (?P<message>.*)",
+    re.S,
+)
+_ABOUT_THE_NAME = re.compile(r"^A (\w+'s )?name |(a|another) name\.$|only in letter case\.$")
+_KEY_LABELS = {"to": "destination", "extract": "datasets", "workweek": "working week", "url": "URL"}
+_PAGE_WORDS = {
+    "Give it a slice_column or a parent, or set shared = true if": (
+        "In Settings, Datasets, give it a slice column or a parent. Or, under More options, tick "
+        '"Every slice may have all of it" if'
+    ),
+    "add ?host_key=SHA256:... to the URL, or the key to known_hosts": (
+        "enter it as the destination's Host key fingerprint"
+    ),
+    " a slice_column": " a slice column",
+}
+
+
+class Problem(NamedTuple):
+    entry: str  # such as "Slice 2", or nothing
+    key: str  # the file's key, such as "to", or nothing
+    message: str
+
+    def __str__(self) -> str:
+        label = _KEY_LABELS.get(self.key) or self.key.replace("_", " ")
+        where = ", ".join(filter(None, [self.entry, label]))
+        return f"{where[0].upper()}{where[1:]}: {self.message}" if where else self.message
+
+
+def parsed(problem: str) -> Problem:
+    """Split one of an InputError's problems into its place and its message."""
+    entry, key, message = "", "", problem
+    if found := _PLACED.fullmatch(problem):
+        key, message = (found["keys"] or "").partition(".")[0], found["message"]
+        if found["section"]:
+            entry = f"{noun(found['section'])} {found['quoted'] or found['name']}"
+    if not key and _ABOUT_THE_NAME.search(message):
+        key = "name"
+    return Problem(entry, key, in_page_words(message))
+
+
+def in_page_words(message: str) -> str:
+    for in_file, on_page in _PAGE_WORDS.items():
+        message = message.replace(in_file, on_page)
+    return re.sub(r"\[(?:Errno|WinError) -?\d+\] ", "", message)
