@@ -81,7 +81,7 @@ def import_file(
     for effect in (effect for change in changes for effect in change.effects):
         typer.echo(effect)
     if parsed.headings:
-        typer.echo(f"Rows left out as headings: {', '.join(parsed.headings)}.")
+        typer.echo(f"Headings, which give new sites their region: {', '.join(parsed.headings)}.")
     if parsed.ignored_columns:
         typer.echo(f"Columns not used: {', '.join(parsed.ignored_columns)}.")
     added = list(signs.values()).count("+")

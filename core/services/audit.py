@@ -92,9 +92,19 @@ def _mentions(text: str, definitions: Definitions) -> ColumnElement[bool]:
         stored += [json.dumps({key: value})[1:-1], f"{json.dumps(key)}: {value}"]
     return or_(
         col(AuditEntry.who).icontains(text, autoescape=True),
+        _about_requests_by(text),
         *(target.icontains(each, autoescape=True) for each in places),
         *(values.icontains(each, autoescape=True) for each in stored),
         *map(_about_slice, _slices_meant(text, definitions)),
+    )
+
+
+def _about_requests_by(name: str) -> ColumnElement[bool]:
+    """A decision on a request names only the admin who made it."""
+    request = aliased(AuditEntry)
+    by_them = col(request.who).icontains(name, autoescape=True)
+    return col(AuditEntry.target).in_(
+        select(request.target).where(request.action == "request", by_them)
     )
 
 

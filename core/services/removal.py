@@ -48,9 +48,8 @@ def remove_mirror(
     effects += _follow(known, edits)
     if connection.mirror:
         edits["connections", name] = connection.model_copy(update={"mirror": None})
-        effects.append(
-            f"The mirror's options are forgotten: {listed(connection.mirror.written())}."
-        )
+        options = [key.replace("_", " ") for key in connection.mirror.written()]
+        effects.append(f"The mirror's options are forgotten: {listed(options, _MAX_NAMED)}.")
     effects = _save(caller, known, edits, {}, effects, dry_run, confirmed)
     if not dry_run:
         with caller.workspace.store.write() as session:
@@ -67,6 +66,8 @@ def _save(
     dry_run: bool,
     confirmed: Collection[str] | None,
 ) -> list[str]:
+    # Each dataset has a routine effect or two, which must not bury those of the jobs.
+    edits = dict(sorted(edits.items(), key=lambda edit: edit[0][0] == "datasets"))
     stored = known.entries()
     expected = {place: opened.get(place) or stored[place] for place in edits}
     changes = definitions.save(caller, edits, dry_run=True, expected=expected)

@@ -45,10 +45,14 @@ def save(
 
 @for_admins
 def preview(
-    caller: Caller, file: Path | bytes, answers: Mapping[str, str], encoding: str | None = None
+    caller: Caller,
+    file: Path | bytes,
+    answers: Mapping[str, str],
+    encoding: str | None = None,
+    corrections: Mapping[int, Mapping[str, str] | None] | None = None,
 ) -> SiteImport:
     """What the file says, with every problem and question. Nothing changes."""
-    return sites.read(file, caller.workspace.definitions(), answers, encoding)
+    return sites.read(file, caller.workspace.definitions(), answers, encoding, corrections)
 
 
 @for_admins

@@ -46,6 +46,8 @@ def format_week(days: frozenset[int]) -> str:
 @cache
 def country_week(country: str | None) -> frozenset[int]:
     """The country's usual working days; Monday to Friday where that is not known."""
+    if country == "HK":  # the library counts Saturday, as the law does, but offices are closed
+        return frozenset(range(5))
     import holidays
 
     try:

@@ -71,11 +71,18 @@ def _login_form(request: Request, error: BynineError | None = None, name: str = 
         + forms.field("Password", "password", "password", "current-password")
         + "<button>Sign in</button>"
     )
+    if request.query_params.get("changed") == "password" and not error:
+        body = f'<p role="status">Your password was changed. Sign in with the new one.</p>{body}'
     if server.workspace().definitions().sso.issuer:
         link = address.path("sso?" + urlencode({"next": request.query_params.get("next", "")}))
         body += f'<a class="button" href="{escape(link)}">Use single sign-on</a>'
     if sessions.needs_setup(server.workspace()):
         body += "<p>There is no admin yet. Open the one-time link that the server printed.</p>"
+    else:
+        body += (
+            "<p><small>Forgotten your password? Ask a bynine admin, who can set a new one in "
+            "Settings, under Accounts.</small></p>"
+        )
     status = 429 if isinstance(error, sessions.ThrottledError) else 401 if error else 200
     return forms.page(request, "Sign in", body, str(error or ""), status)
 

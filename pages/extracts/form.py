@@ -54,11 +54,13 @@ def show(offered: extracts.Choices) -> None:
     form = forms.on_page("request", None)
     st.subheader("New request")
     linked = st.query_params.get("dataset")
+    only = offered.datasets[0] if len(offered.datasets) == 1 else None
     left, right = st.columns(2)
     datasets = form.field(left.multiselect)(
         "Datasets",
         offered.datasets,
-        default=linked if linked in offered.datasets else offered.datasets[0],
+        default=linked if linked in offered.datasets else only,
+        placeholder="Choose one, or several",
     )
     slices = form.field(right.multiselect)(
         "Slices",
@@ -69,7 +71,7 @@ def show(offered: extracts.Choices) -> None:
 
     # Every field is drawn before any is judged, so that one mistake does not hide the rest.
     given: dict[str, object] = {"datasets": datasets, "slices": slices}
-    kind = _kind(form, caller, given)
+    kind = _kind(form, caller, given | {"datasets": datasets or offered.datasets[:1]})
     with st.container():  # or the fields below are drawn afresh as these come and go
         typed = _window_fields(form, kind)
     given |= _format(form, bool(datasets) and set(datasets) <= set(offered.loadable))
@@ -99,9 +101,7 @@ def show(offered: extracts.Choices) -> None:
 
 def _kind(form: Form[None], caller: Caller, given: dict[str, object]) -> ExtractKind:
     if form.key("Kind") not in st.session_state:
-        is_first = given["datasets"] and extracts.never_full(
-            caller, validated(ExtractRequest, given)
-        )
+        is_first = extracts.never_full(caller, validated(ExtractRequest, given))
         form.start_at("Kind", ExtractKind.FULL if is_first else ExtractKind.LAST_DAYS)
     field = st.container(gap="xxsmall")
     kind = form.field(field.segmented_control)(
@@ -184,6 +184,9 @@ def _bounds(
     timing: Timing,
 ) -> None:
     start = timing.repeat.next_after(caller.workspace.now()) if timing.repeat else timing.due_at
+    if timing.due_at and timing.due_at < caller.workspace.now():
+        due = dates.show(timing.due_at, viewer.zone())
+        raise InputError(f"{due} has passed. Choose a later time, or Now.")
     begins = start or caller.workspace.now()
     if request.first and request.first > begins.astimezone(UTC).date():
         day = labels.dates(request.first, request.first)

@@ -6,10 +6,11 @@ from functools import partial
 import streamlit as st
 
 from core.errors import InputError
+from core.model.definitions import Definitions
 from core.model.roles import Grants, Role
 from core.services import accounts, definitions
 from core.services.accounts import AccountSummary
-from core.text import counted
+from core.text import counted, listed
 from core.timing.dates import show
 from pages.settings.fields import site_choices
 from pages.widgets import forms, lists, status, viewer
@@ -27,9 +28,15 @@ def section() -> None:
         f"**{counted(admins, 'admin')} and {counted(len(everyone) - admins, 'super user')}.** "
         "A super user sees freshness and coverage, and requests their own sites' slices."
     )
-    has_sso = bool(definitions.current(caller).sso.issuer)
+    known = definitions.current(caller)
+    has_sso = bool(known.sso.issuer)
+    if without := [name for name, each in everyone.items() if not _slices(each.grants, known)]:
+        st.warning(
+            f"**No slice, so no extracts or packages, for {plain(listed(without, 10))}.** A super "
+            "user gets the slices that name one of their sites, under Slices."
+        )
     if everyone:
-        rows = [_row(each, has_sso) for each in everyone.values()]
+        rows = [_row(each, known, has_sso) for each in everyone.values()]
         lists.show(
             rows, alt="Every account", sortable=["Name", "Role"], searchable=True, page_size=20
         )
@@ -53,13 +60,25 @@ def section() -> None:
     _tokens(list(everyone))
 
 
-def _row(account: AccountSummary, has_sso: bool) -> dict[str, object]:
+def _slices(grants: Grants, known: Definitions) -> list[str]:
+    """The names of the slices whose rows the account may have."""
+    in_regions = (name for name, site in known.sites.items() if site.region in grants.regions)
+    sites = {*grants.sites, *in_regions}
+    return [
+        each.name or id
+        for id, each in known.delivered_slices.items()
+        if grants.role is Role.ADMIN or sites.intersection(each.sites)
+    ]
+
+
+def _row(account: AccountSummary, known: Definitions, has_sso: bool) -> dict[str, object]:
     grants, is_admin = account.grants, account.grants.role is Role.ADMIN
     otherwise = "Single sign-on" if has_sso and "@" in account.name else "API tokens alone"
     return {
         "Name": account.name,
         "Role": status.word(grants.role),
         "Sites and regions": "All" if is_admin else ", ".join(grants.sites + grants.regions),
+        "Slices": "All" if is_admin else listed(_slices(grants, known), 5) or "None",
         "Indicators": "Yes" if is_admin or grants.indicators else "No",
         "Signs in with": "Password" if account.has_password else otherwise,
         "Sessions": account.sessions,
@@ -68,7 +87,7 @@ def _row(account: AccountSummary, has_sso: bool) -> dict[str, object]:
 
 @forms.dialog("Add an account")
 def _add(form: Form[None], has_sso: bool) -> None:
-    name = form.field(st.text_input)(
+    name = form.field(st.text_input, "name")(
         "Name or email", help="For single sign-on, their email address.", autocomplete="off"
     )
     hint = "Leave empty for single sign-on" if has_sso else ""
@@ -78,7 +97,7 @@ def _add(form: Form[None], has_sso: bool) -> None:
     if form.button("Add", type="primary"):
         with form.saving(f"Added {name}."):
             if is_program and password:
-                raise InputError("An account that never signs in has no password.")
+                raise InputError("password: An account that never signs in has no password.")
             accounts.add(
                 viewer.caller(), name, grants, password or None, must_sign_in=not is_program
             )
@@ -88,6 +107,8 @@ def _add(form: Form[None], has_sso: bool) -> None:
 def _edit(form: Form[None], account: AccountSummary) -> None:
     caller, name = viewer.caller(), account.name
     st.markdown(f"**{plain(name)}**")
+    slices = listed(_slices(account.grants, definitions.current(caller)), 10)
+    st.caption(f"Its slices now: {plain(slices or 'none')}.")
     grants = _grants(form, account.grants)
     password = form.secret("New password", is_stored=True)
     revoke = bool(account.tokens) and form.field(st.checkbox)(
@@ -120,7 +141,10 @@ def _grants(form: Form[None], start: Grants) -> Grants:
     role = form.field(st.radio)(
         "Role", list(Role), list(Role).index(start.role), format_func=status.word, horizontal=True
     )
-    st.caption("An admin sees and changes everything. A super user gets only these:")
+    st.caption(
+        "An admin sees and changes everything. A super user sees every site's status, and can "
+        "request and download the slices of these sites:"
+    )
     sites, regions = site_choices(form, start.sites, start.regions)
     indicators = form.field(st.checkbox)("May see company-wide indicators", start.indicators)
     if role is Role.ADMIN:
@@ -131,12 +155,14 @@ def _grants(form: Form[None], start: Grants) -> Grants:
 def _tokens(names: list[str]) -> None:
     st.header("API tokens", anchor=False)
     st.caption("A token acts as its account, on the API and on /metrics.")
-    if made := st.session_state.get("new_token"):
+    tokens = accounts.tokens(viewer.caller())
+    made_id, made = st.session_state.get("new_token", (None, ""))
+    if any(each.id == made_id for each in tokens):  # unless it was revoked since
         with st.container(border=True):
             st.success("Copy it now. It is not shown again.")
             st.code(made, language=None, wrap_lines=True)
             st.button("I have copied it", on_click=st.session_state.pop, args=["new_token", None])
-    for each in accounts.tokens(viewer.caller()):
+    for each in tokens:
         with st.container(horizontal=True, border=True, vertical_alignment="center"):
             st.markdown(
                 f"**{plain(each.label or 'No label')}** acts as {plain(each.account)} "
@@ -152,14 +178,19 @@ def _tokens(names: list[str]) -> None:
 @forms.dialog("Make a token")
 def _add_token(form: Form[None], names: list[str]) -> None:
     # No account is chosen at first, so that a slip does not make an admin's token.
-    name = form.field(st.selectbox)("Acts as", names, None, placeholder="Choose an account")
+    name = form.field(st.selectbox, "account")(
+        "Acts as", names, None, placeholder="Choose an account"
+    )
     label = form.field(st.text_input)("What it is for", placeholder="Prometheus", max_chars=200)
     days = form.field(st.number_input)("Days it lasts", 1, accounts.MAX_TOKEN_DAYS, 365)
     if form.button("Make it", type="primary"):
         with form.saving():
             if name is None:
-                raise InputError("Choose the account that it acts as.")
-            form.keep["new_token"] = accounts.add_token(viewer.caller(), name, label, days)
+                raise InputError("account: Choose the account that it acts as.")
+            caller = viewer.caller()
+            token = accounts.add_token(caller, name, label, days)
+            newest = max(each.id for each in accounts.tokens(caller) if each.account == name)
+            form.keep["new_token"] = (newest, token)
 
 
 @forms.dialog("Revoke a token")

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import streamlit as st
 
 from core.model.definitions import Definitions
-from core.services import definitions, jobs
+from core.services import definitions, runs
+from core.services.runs import RunFilter, Status
 from pages.widgets import status, viewer
 from pages.widgets.navigation import page_link
 
@@ -68,12 +69,16 @@ def _steps(defined: Definitions) -> list[Step]:
         ),
         Step(
             "Run it once",
-            "A site's status is unknown until its jobs have finished a run. Start one now, or "
+            "A site's status is unknown until its jobs have succeeded once. Start a run now, or "
             "wait for the plan. Another scheduler reports its runs with `bynine record`.",
-            any(jobs.statuses(viewer.caller(), name)[0].last for name in serving),
+            any(map(_has_succeeded, serving)),
             "jobs",
         ),
     ]
+
+
+def _has_succeeded(job: str) -> bool:
+    return bool(runs.history(viewer.caller(), RunFilter(job=job, status=Status.SUCCEEDED), limit=1))
 
 
 def _serving_jobs(defined: Definitions) -> list[str]:

@@ -12,7 +12,7 @@ import httpx2
 import pyarrow.parquet as pq
 from playwright.sync_api import expect
 
-from tests.support.browser import settled
+from tests.support.browser import choose_dataset, settled
 from tests.support.processes import ROOT, environment, free_port, started, wait_until_serving
 
 # Each page, and words that it shows only when it has data.
@@ -46,6 +46,7 @@ def test_every_page_and_a_delta_that_matches_the_source(serve, page, tmp_path):
     # Long enough ago that none of these tickets is still open, and so about to change.
     first = datetime.now(UTC).date() - timedelta(days=30)
     last = first + timedelta(days=2)
+    choose_dataset(page, "tickets")
     page.get_by_text("Dated delta").click()
     page.get_by_label("First GMT day").fill(str(first))
     page.get_by_label("Last GMT day").fill(str(last))

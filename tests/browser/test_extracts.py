@@ -5,11 +5,13 @@ import zipfile
 from playwright.sync_api import expect
 
 from core.services import request_progress
+from tests.support.browser import choose_dataset
 from tests.support.tenants import helpdesk  # noqa: F401
 
 
 def test_a_double_click_makes_one_delta_that_downloads(visit, admin, helpdesk):  # noqa: F811
     page = visit("extracts")
+    choose_dataset(page, "tickets")
     page.get_by_text("Dated delta").click()
     page.get_by_label("First GMT day").fill("9 March 2025")
     page.get_by_label("Last GMT day").fill("2025-03-09")

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from core.model.requests import Repeat
 from core.model.roles import Grants, Role
 from core.services import accounts, connections, request_progress, requests
-from tests.support.browser import click_cell, settled
+from tests.support.browser import choose_dataset, click_cell, settled
 from tests.support.tenants import extract, helpdesk, wanted  # noqa: F401
 
 pytestmark = pytest.mark.usefixtures("helpdesk")
@@ -71,6 +71,7 @@ def test_accounts(visit, admin):
     expect(page.get_by_text("Saved mei.")).to_be_visible()
     assert mei().grants == Grants(role=Role.SUPER_USER, sites=("London",))
     assert (mei().has_password, mei().tokens) == (True, 0)
+    expect(page.get_by_text("Copy it now")).to_have_count(0)
 
     dialog = opened(page, "Edit")
     accounts.update(admin, "mei", Grants(role=Role.SUPER_USER))
@@ -113,7 +114,7 @@ def test_forms_on_the_page_keep_their_edits_and_name_their_effects(visit, admin,
     page = visit("settings?section=Datasets&dataset=tickets")
     entries = page.evaluate("history.length")
     page.get_by_role("combobox", name="Cursor").press("Backspace")
-    expect(page.get_by_text("every extract is full")).to_be_visible()
+    expect(page.get_by_text("dates cannot be asked for")).to_be_visible()
     choose(page, "Cursor", "subject")
     page.keyboard.press("Escape")
     press(settled(page), "Save dataset")
@@ -153,6 +154,7 @@ def test_forms_on_the_page_keep_their_edits_and_name_their_effects(visit, admin,
 
 def test_a_request_survives_a_change_of_dataset_or_tab(visit, admin):
     page = visit("extracts")
+    choose_dataset(page, "tickets")
     reason = page.get_by_label("Reason").element_handle()
     for choice in ("Catch-up", "CSV", "Later"):
         page.get_by_role("radio", name=choice).click()

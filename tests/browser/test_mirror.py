@@ -76,3 +76,16 @@ def test_from_the_first_sign_in_to_a_fresh_site(serve, page, new_postgres_databa
     page.get_by_role("button", name="Review them").click()
     expect(page.get_by_text("3 of 5 ticked")).to_be_visible()
     assert target.run("SELECT to_regclass('audit'), to_regclass('refunds')") == [(None, None)]
+
+    settled(page).get_by_role("button", name="Options for new tables").click()
+    dialog = page.get_by_role("dialog")
+    dialog.get_by_text("Offer new views too").click()
+    dialog.get_by_role("button", name="Save").click()
+    expect(page.get_by_text("Saved the options")).to_be_visible()
+
+    settled(page).get_by_role("button", name="Remove this mirror").click()
+    expect(dialog).to_contain_text("The job shop has no step left")
+    expect(dialog).to_contain_text("forgotten: skip, views, slice column and exclude")
+    dialog.get_by_role("button", name="Yes, remove").click()
+    expect(page.get_by_text("5 of 5 ticked")).to_be_visible()
+    assert target.run("SELECT id FROM orders") == [(5,)]

@@ -44,6 +44,7 @@ def test_first_admin_adds_a_super_user_and_ends_their_session(
         dialog.get_by_label("Password", exact=True).fill(PASSWORD)
         dialog.get_by_role("button", name="Add", exact=True).click()
         expect(first.get_by_text("1 admin and 1 super user.")).to_be_visible()
+        expect(first.get_by_text("no extracts or packages, for analyst")).to_be_visible()
 
         second.goto(f"{public}/coverage")
         type_sign_in(second, "analyst", "a wrong guess")
@@ -60,7 +61,22 @@ def test_first_admin_adds_a_super_user_and_ends_their_session(
         accounts.end_sessions(admin, "analyst")
         expect(second.get_by_text("Your session has ended")).to_be_visible()
         wait_for(lambda: second.wait_for_timeout(10) or slow, "the script's request")[0].continue_()
-        expect(second).to_have_url(f"{public}/login")
+        expect(second).to_have_url(f"{public}/login?next=settings")
+        expect(second.get_by_text("Ask a bynine admin")).to_be_visible()
+
+        second.unroute("**/static/js/Html.*")
+        second.set_viewport_size({"width": 390, "height": 800})
+        type_sign_in(second, "analyst", PASSWORD)
+        settled(second).get_by_test_id("stExpandSidebarButton").click()
+        second.get_by_role("button", name="analyst").click()
+        second.get_by_role("button", name="Change password").click()
+        expect(second.get_by_label("Current password", exact=True)).to_be_visible()
+        expect(second.get_by_role("button", name="Sign out")).to_be_hidden()
+        second.get_by_label("Current password", exact=True).fill(PASSWORD)
+        for label in ("New password", "And again"):
+            second.get_by_label(label, exact=True).fill(f"new {PASSWORD}")
+        second.get_by_role("button", name="Change", exact=True).click()
+        expect(second.get_by_text("Your password was changed")).to_be_visible()
 
         first.get_by_role("button", name="first").click()
         first.get_by_role("button", name="Sign out").click()

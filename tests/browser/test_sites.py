@@ -79,3 +79,32 @@ def test_a_careless_admin_imports_edits_renames_and_removes(visit, workspace, de
     dialog.get_by_role("button", name="Yes, remove").click()
     expect(page.get_by_text("2 sites in 2 zones")).to_be_visible()
     assert set(workspace.definitions().sites) == {"Sydney", "Support"}
+
+
+def test_rows_are_mended_on_the_page_and_a_moved_site_takes_its_new_week(visit, workspace):
+    page = visit("settings?section=Sites")
+    upload(page, "Office;City;TZ;Users\nLab;;IST;x\n")
+    choose(page.get_by_role("combobox", name="Row 2"), "Asia/Jerusalem")
+    settled(page)
+    text = "Office;City;TZ;Users\nLab;;IST;\nGulf;Riyadh;;many\n* Opens in May;;;\n"
+    with page.expect_file_chooser() as chooser:
+        page.get_by_role("button", name="Add files").click()
+    chooser.value.set_files({"name": "new.csv", "mimeType": "text/csv", "buffer": text.encode()})
+    expect(page.get_by_text("Answer for or correct 2 rows")).to_be_visible()
+    page.locator(".st-key-correct-4").get_by_text("Leave out").click()
+    expect(page.get_by_text("Answer for or correct 1 row.")).to_be_visible()
+    settled(page).locator(".st-key-correct-3").get_by_label("Users").fill("12")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("add 2 sites")).to_be_visible()
+    settled(page).get_by_role("button", name="Import 2 sites").click()
+    expect(page.get_by_text("Imported 2 sites")).to_be_visible()
+    assert workspace.definitions().sites["Lab"].zone == "Asia/Jerusalem"
+
+    dialog = edit(settled(page), "Gulf")
+    dialog.get_by_label("City", exact=True).fill("Abu Dhabi")
+    page.keyboard.press("Enter")
+    dialog.get_by_test_id("stRadio").get_by_text("Asia/Dubai").click()
+    dialog.get_by_role("button", name="Save", exact=True).click()
+    expect(page.get_by_text("Saved Gulf.")).to_be_visible()
+    moved = Site(zone="Asia/Dubai", city="Abu Dhabi", users=12, workweek="Mon-Fri")
+    assert workspace.definitions().sites["Gulf"] == moved

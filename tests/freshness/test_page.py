@@ -112,7 +112,8 @@ def test_a_sites_page_says_that_its_tables_were_checked(
     assert "2 rows, equal to the source" in lists.rows(admins, "The tables")[0]["Checked"]
 
 
-def test_the_first_steps_last_until_the_first_run(opened, admin, legacy):
+def test_the_first_steps_last_until_the_first_success(opened, admin, legacy):
+    report(admin, "2025-07-30T15:00Z", "2025-07-30T19:00Z", failed=True)
     assert "Run it once" in text(opened(admin))
     report(admin, "2025-07-31T15:00Z", "2025-07-31T19:00Z")
     assert "Run it once" not in text(opened(admin))

@@ -49,3 +49,17 @@ def test_an_empty_source_a_failed_table_and_a_source_that_has_gone(
     (tmp_path / "source #1.db").unlink()
     assert "db could not be asked for new tables" in said(show("datasets").caption)
     assert "There is no SQLite file" in said(show("mirror").error)
+
+
+@only("sqlite")
+def test_a_shared_table_is_not_said_to_lack_a_tenant(database, show, define):
+    database.run(
+        "CREATE TABLE orders (id integer PRIMARY KEY, tenant integer)",
+        "CREATE TABLE plans (name text)",
+        "CREATE TABLE rates (rate integer)",
+    )
+    define(
+        f'connections.db = {{ url = "{database.url}", mirror = {{ slice_column = "tenant" }} }}\n'
+        'datasets.plans = { connection = "db", table = "plans", shared = true }'
+    )
+    assert "**These belong to no tenant:** rates." in said(show("mirror").info)

@@ -22,7 +22,7 @@ def open_page(monkeypatch):
     def opened(caller, **query):
         monkeypatch.setattr("pages.widgets.viewer.caller", lambda: caller)
         app = AppTest.from_function(draw, default_timeout=60)
-        app.query_params.update(query)
+        app.query_params.update({"dataset": "tickets"} | query)
         return app.run()
 
     return opened
@@ -55,6 +55,18 @@ def ask_for_days(app, first, last):
 def test_an_empty_workspace_says_what_to_do(open_page, admin, super_user):
     assert "Add a connection" in text_of(open_page(admin))
     assert "An admin can set that up" in text_of(open_page(super_user("London")))
+
+
+def test_no_dataset_is_chosen_in_advance(open_page, admin, helpdesk):
+    app = open_page(admin, dataset="")
+    assert field(app.multiselect, "Datasets").value == [] and button(app, "Extract").disabled
+
+
+def test_a_time_that_has_passed_is_not_previewed(open_page, admin, helpdesk):
+    app = field(open_page(admin).segmented_control, "When").set_value("Later").run()
+    said = text_of(field(app.text_input, "Date").set_value("1 March 2025").run())
+    assert "has passed" in said and "This extract" not in said
+    assert button(app, "Extract").disabled
 
 
 def test_the_bounds_are_shown_and_a_first_extract_is_steered_to_full(open_page, admin, helpdesk):

@@ -188,6 +188,16 @@ def test_a_row_that_only_names_a_region_is_a_heading(admin):
     parsed = sites.preview(admin, file, {})
     assert (list(parsed.sites), parsed.problems) == (["Tokyo", "Boston"], [])
     assert parsed.headings == ["APAC", "North America"]
+    assert [each.region for each in parsed.sites.values()] == parsed.headings
+
+
+def test_a_row_is_corrected_or_left_out_and_a_guessed_week_is_known(admin):
+    file = b"Office,Country,Workweek\nDurban,Zuid,Mon-Sat\nHong Kong,HK,\n* Opens in May,,\n"
+    assert {each.row for each in sites.preview(admin, file, {}).problems} == {2, 4}
+    parsed = sites.preview(admin, file, {}, corrections={2: {"country": "ZA"}, 4: None})
+    assert not parsed.problems and parsed.sites["Durban"].zone == "Africa/Johannesburg"
+    assert parsed.guessed_weeks == {"Hong Kong"}
+    assert parsed.sites["Hong Kong"].workweek == frozenset(range(5))
 
 
 @pytest.mark.parametrize(

@@ -73,6 +73,15 @@ def click_cell(table, x, row, *, until):
     return expect(until).to_be_visible()
 
 
+def choose_dataset(page, name):
+    """In the request form."""
+    page.get_by_role("combobox", name="Datasets").click()
+    page.get_by_role("option", name=name, exact=True).click()
+    page.keyboard.press("Escape")
+    expect(page.get_by_text("Choose at least one dataset")).to_have_count(0)
+    settled(page)
+
+
 def new_session(workspace, name="admin", role=Role.ADMIN, sites=()):
     """An account and its session's secret, without the cost of a password."""
     with workspace.store.write() as session:

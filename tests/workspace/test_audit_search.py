@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 from core.services import audit, requests
 from pages.widgets.text import plain
 from tests.support.servers import on_both_stores
@@ -34,6 +36,14 @@ def test_a_slice_leads_to_its_requests_and_their_decisions(admin, super_user, he
 
     for text in ("Acme", "Acme (7)", "slice: 7", "Slice 7"):
         assert targets(admin, text) == ["request 3", "request 1", "request 1", "slices.7"]
+
+
+@on_both_stores
+def test_a_person_leads_to_the_decisions_on_their_requests(admin, super_user, helpdesk):  # noqa: F811
+    mei = replace(super_user("Singapore"), name="mei")
+    for caller in (mei, replace(mei, name="tom")):
+        requests.decline(admin, requests.submit(caller, wanted(), reason="Why not").id)
+    assert targets(admin, "Mei", "decline") == ["request 1"]
 
 
 def test_what_is_copied_from_the_table_is_found(admin, workspace):

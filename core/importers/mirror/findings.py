@@ -23,7 +23,9 @@ def filtered_tables(tables: Iterable[Mirrored]) -> list[str]:
 
 
 def without_tenant(tables: Iterable[Mirrored]) -> list[str]:
-    return [each.table.name for each in tables if not each.dataset.slice_column]
+    return [
+        each.table.name for each in tables if not (each.dataset.slice_column or each.dataset.shared)
+    ]
 
 
 def key_of(each: Mirrored) -> str:
@@ -33,4 +35,4 @@ def key_of(each: Mirrored) -> str:
 def sliced_by(each: Mirrored) -> str:
     if parent := each.dataset.parent:
         return f"its parent {parent.dataset}, by {', '.join(parent.on)}"
-    return each.dataset.slice_column or "no tenant"
+    return each.dataset.slice_column or ("shared" if each.dataset.shared else "no tenant")

@@ -24,6 +24,7 @@ from core.model.validation import validated
 _MAX_NAME = 200
 _UNSEEN = re.compile(r"[\s\x00-\x1f\u200b\ufeff]+")
 _TOTAL = re.compile(r"((grand|sub) ?)?totals?:?|sum", re.I)
+_HEADING_END = re.compile(r"( region| offices)?:?$", re.I)
 _REGION = re.compile(
     r"(apac|apj|anz|emea|mea|mena|dach|latam|amer|noram|nordics|benelux|asia[ -]pacific|oceania"
     r"|middle east|((north|south|latin|central) )?americas?|europe|asia|africa)"
@@ -57,9 +58,11 @@ class SiteImport:
     definitions: Definitions  # that the file was read against
     ignored_columns: list[str]
     encoding: str | None  # if it was guessed
-    headings: list[str] = field(default_factory=list)  # rows that only name a region
+    headings: list[str] = field(default_factory=list)  # rows that name the region of those below
     sites: dict[str, Site] = field(default_factory=dict)
     rows: dict[str, int] = field(default_factory=dict)
+    cells: dict[int, dict[str, str]] = field(default_factory=dict)  # by row, as in the file
+    guessed_weeks: set[str] = field(default_factory=set)  # sites that take their country's week
     problems: list[Problem] = field(default_factory=list)
     questions: dict[str, Question] = field(default_factory=dict)
 
@@ -69,8 +72,12 @@ def read(
     definitions: Definitions,
     answers: Mapping[str, str],
     encoding: str | None = None,
+    corrections: Mapping[int, Mapping[str, str] | None] | None = None,
 ) -> SiteImport:
-    """`answers` gives a zone for each question's subject."""
+    """`answers` gives a zone for each question's subject.
+
+    `corrections` gives a row other cells than the file's or, with None, leaves the row out.
+    """
     table = files.read(file, known=columns.KNOWN, max_rows=MAX_SITES, encoding=encoding)
     at = columns.positions(table)
     unused = [name for i, name in enumerate(table.header) if i not in at.values()]
@@ -78,12 +85,17 @@ def read(
     reader = _Reader(parsed, {text.casefold(): zone_name(zone) for text, zone in answers.items()})
     for row in table.rows:
         cells = {key: _UNSEEN.sub(" ", row.cells[column]).strip() for key, column in at.items()}
+        parsed.cells[row.number] = dict(cells)
+        if corrections and row.number in corrections:
+            if (typed := corrections[row.number]) is None:
+                continue
+            cells |= {key: _UNSEEN.sub(" ", text).strip() for key, text in typed.items()}
         label = _lone_label(cells)
         if _REGION.fullmatch(label) and label.lower() not in reader.spellings:
             parsed.headings.append(label)
         elif row.cells != table.header and not _TOTAL.fullmatch(label):
             reader.add(row.number, cells)
-    if not parsed.sites and not parsed.problems:
+    if not (parsed.sites or parsed.problems or corrections):
         raise InputError("The file has column names, but no sites under them.")
     if (count := len(definitions.sites.keys() | parsed.sites.keys())) > MAX_SITES:
         raise InputError(f"That would make {count:,} sites, and the limit is {MAX_SITES:,}.")
@@ -148,15 +160,22 @@ class _Reader:
                 problems.insert(0, str(error))
         if problems:
             raise InputError(*problems)
-        if region := given.get("region"):  # grants and alerts name regions, so `emea` is `EMEA`
-            given["region"] = self.regions.setdefault(region.lower(), region)
+        given |= self._region(given.get("region"), is_new=old is None)
         if row.city and folded(row.city) == folded(name):
             given["city"] = None
         entry = (old.chosen() if old else {}) | given
         site = validated(Site, entry)
+        if "workweek" not in entry:
+            self.parsed.guessed_weeks.add(name)
         if row.state and contradiction(name, site):  # Kentucky's Paris is not the one in Texas
             return validated(Site, entry | {"city": f"{row.place}, {row.state}"})
         return site
+
+    def _region(self, region: str | None, *, is_new: bool) -> dict[str, str]:
+        """Grants and alerts name regions, so `emea` is `EMEA`, and a heading moves no old site."""
+        if not region and is_new and self.parsed.headings:
+            region = _HEADING_END.sub("", self.parsed.headings[-1])
+        return {"region": self.regions.setdefault(region.lower(), region)} if region else {}
 
     def _location(self, number: int, row: Location, old: Site | None) -> dict[str, str | None]:
         if old and _is_unmoved(row, old):

@@ -67,6 +67,12 @@ def _site(form: Form[None], current: Definitions, opened: tuple[str, Site] | Non
                 raise problem
             country = at.country if is_as_stored else locations.country_of(at, zone)
             given |= {"zone": zone, "country": country}
+            if (
+                old
+                and "workweek" not in old.chosen()
+                and given.get("workweek") == format_week(old.workweek)
+            ):
+                del given["workweek"]  # it was the old country's, so it follows a move
             if folded(at.city) == folded(name):
                 given["city"] = None
             sites.save(viewer.caller(), name, given, opened=opened, confirmed=form.confirmed)
@@ -140,7 +146,7 @@ def _fields(form: Form[None], old: Mapping[str, Any], current: Definitions) -> d
         "Users", 0, MAX_USERS, None, placeholder="Counts as 1"
     )
     week = form.field(st.pills, "workweek")(
-        "Working week. Choose no day to take the country's.",
+        "Working week. The country's own follows a move; choose no day to take it.",
         range(7),
         selection_mode="multi",
         default=old.get("workweek"),

@@ -8,8 +8,8 @@ from core.importers.sites import TEMPLATE, SiteImport
 from core.model.sites import MAX_SITES
 from core.services import sites
 from core.text import counted, listed
-from pages.settings.sites import table
-from pages.widgets import forms, lists, viewer
+from pages.settings.sites import corrections, table
+from pages.widgets import error_words, forms, lists, viewer
 from pages.widgets.forms import Form
 from pages.widgets.text import errors_shown, plain
 
@@ -48,21 +48,30 @@ def _review(form: Form[None], content: bytes, file_id: str) -> None:
     answers = st.session_state.setdefault(form.key("answers"), {})
     encoding = (st.session_state.get(form.key(file_id)) or "").strip()
     try:
-        parsed = sites.preview(caller, content, answers, encoding or None)
+        corrected = corrections.of_file(form, file_id)
+        parsed = sites.preview(caller, content, answers, encoding or None, corrected)
     except InputError:
         if encoding:
             _encoding(form, file_id, None)
         raise
     if parsed.encoding or encoding:
         _encoding(form, file_id, parsed.encoding)
-    _questions(form, parsed, answers)
+    with st.container():
+        _questions(form, parsed, answers, file_id)
+    problems = st.container()  # so that the fields below stay put as problems are mended
+    with st.container():
+        corrections.show(form, parsed, file_id)
     if parsed.problems:
         rows = len({problem.row for problem in parsed.problems})
-        st.error(f"Nothing can be imported yet. Answer for or correct {counted(rows, 'row')}.")
-        lists.show(
-            [{"Row": p.row, "Site": p.site, "Problem": p.message} for p in parsed.problems],
-            alt="Every problem in the file, by row",
-        )
+        with problems:
+            st.error(f"Nothing can be imported yet. Answer for or correct {counted(rows, 'row')}.")
+            lists.show(
+                [
+                    {"Row": p.row, "Site": p.site, "Problem": str(error_words.parsed(p.message))}
+                    for p in parsed.problems
+                ],
+                alt="Every problem in the file, by row",
+            )
     count = counted(changes := _preview(parsed), "site")
     shown = st.session_state.get(form.key("shown"), parsed.definitions.sites)
     st.session_state[form.key("shown")] = parsed.definitions.sites
@@ -85,10 +94,12 @@ def _encoding(form: Form[None], file_id: str, guessed: str | None) -> None:
     )
 
 
-def _questions(form: Form[None], parsed: SiteImport, answers: dict[str, str]) -> None:
+def _questions(form: Form[None], parsed: SiteImport, answers: dict[str, str], file_id: str) -> None:
+    """Each file gets new fields, which start from the answers so far."""
+
     def answer(subject: str) -> None:
         answers.pop(subject, None)
-        if zone := st.session_state[form.key(subject)]:
+        if zone := st.session_state[form.key(f"{file_id} {subject}")]:
             answers[subject] = zone
 
     unanswered = {problem.row for problem in parsed.problems}
@@ -97,13 +108,14 @@ def _questions(form: Form[None], parsed: SiteImport, answers: dict[str, str]) ->
         questions = [each for each in questions if each.rows[0] in unanswered][:_MAX_QUESTIONS]
     for each in questions:
         rows = f"{'Rows' if each.rows[1:] else 'Row'} {listed(map(str, each.rows))}"
-        form.start_at(each.subject, answers.get(each.subject))
+        key = f"{file_id} {each.subject}"
+        form.start_at(key, answers.get(each.subject))
         form.field(st.selectbox)(
             plain(f"{rows}: {each.doubt} Which zone is meant?"),
             dict.fromkeys([*each.candidates, *sorted(zone_countries())]),
             index=None,
             placeholder=f"Choose a zone, such as {' or '.join(each.candidates)}",
-            key=each.subject,
+            key=key,
             on_change=answer,
             args=(each.subject,),
         )
@@ -127,7 +139,13 @@ def _preview(parsed: SiteImport) -> int:
         ]
         lists.show(
             [
-                {"Site": name, "Import will": will, "Row": parsed.rows[name]} | row
+                {"Site": name, "Import will": will, "Row": parsed.rows[name]}
+                | row
+                | (
+                    {"Working week": f"{row['Working week']} (guessed)"}
+                    if name in parsed.guessed_weeks
+                    else {}
+                )
                 for name, will, row in zip(
                     changed, outcome, table.rows(changed, current), strict=True
                 )
@@ -135,10 +153,14 @@ def _preview(parsed: SiteImport) -> int:
             page_size=20,
             alt="The sites as they would be after the import",
         )
-    elif not parsed.problems:
+    elif parsed.sites and not parsed.problems:
         st.info("Every site in the file is already as it says. There is nothing to import.")
+    if parsed.guessed_weeks & changed.keys():
+        st.caption("A guessed week is the country's usual one. To set it, add a Workweek column.")
     if parsed.headings:
-        st.caption(f"Rows left out as headings: {plain(listed(parsed.headings, 10))}.")
+        st.caption(
+            f"Headings, which give new sites their region: {plain(listed(parsed.headings, 10))}."
+        )
     if parsed.ignored_columns:
         st.caption(f"Columns not used: {plain(', '.join(parsed.ignored_columns))}.")
     return len(changed)
