@@ -18,7 +18,7 @@ from pages.planner.plans import Plans
 from pages.widgets.text import errors_shown, plain
 
 _FOUND, _ADVISED, _CLICKED = "planner-proposal", "planner-advice", "planner-find"
-_ADVICE_SECONDS = 5
+_ADVICE_SECONDS = 20
 _DAY = timedelta(days=1)
 
 

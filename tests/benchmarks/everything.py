@@ -37,7 +37,7 @@ PAGES = [
     "seasons",
     "seasons?show=Coming+clock+changes",
     "planner",
-    "planner?view=24+hours",
+    "planner?view=Maps",
     "planner?view=Execution+days",
     "planner?view=Starts+and+budget",
     "extracts",

@@ -28,10 +28,6 @@ def open_page(monkeypatch, admin):
     return run
 
 
-def table(app):
-    return app.table[0].value.map(lambda cell: cell.replace("\\", "").replace("\u2060", ""))
-
-
 def said(app):
     return "\n".join(each.value for each in [*app.markdown, *app.info, *app.error, *app.caption])
 
@@ -123,17 +119,17 @@ def test_seasons_opens_on_uk_summer_and_winter_and_takes_any_date(open_page, def
         "UK summer: 6 Apr to 27 Sep",
         "UK winter: 1 Jan to 8 Mar",
     ]
-    rows = table(app).set_index("Site")
-    assert list(rows.loc["Singapore"])[:3] == ["▲ Better", "◐ 1 h → ✓ Full", "04:00 → 05:00"]
-    assert "London" not in rows.index
+    rows = {row.pop("Site"): row for row in lists.rows(app)}
+    assert list(rows["Singapore"].values())[:3] == ["▲ Better", "◐ 1 h → ✓ Full", "04:00 → 05:00"]
+    assert "London" not in rows
 
     app.selectbox("first").select("A date of my choice").run()
     app.date_input("first_date").set_value(date(2025, 3, 19)).run()
-    assert list(table(app)["Site"]) == ["New York", "Chicago", "Denver", "Los Angeles"]
+    assert lists.column(app, "Site") == ["New York", "Chicago", "Denver", "Los Angeles"]
 
 
 def test_dublin_changes_clocks_with_london(open_page, define):
     define(CLASSIC + 'Dublin = { zone = "Europe/Dublin" }')
-    europe = table(open_page("pages.seasons", show="Who changes clocks")).iloc[0]
+    europe = lists.rows(open_page("pages.seasons", show="Who changes clocks"))[0]
     assert europe["Clocks go"] == "Forward 30 Mar, back 26 Oct"
     assert europe["Sites"] == "London, Paris, Helsinki, Nuuk and Dublin"
