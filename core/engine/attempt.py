@@ -81,7 +81,7 @@ class Attempt:
             self.follows_loss = integrity.check_before(context, work)
             if self.follows_loss and self.inputs_through:  # they were read before that was known
                 with self.workspace.store.read() as session:
-                    inputs = self.definitions.graph.inputs[context.name]
+                    inputs = self.definitions.graph.table_inputs[context.name]
                     current = table_state.tables_through(session, inputs)
                 self.inputs_through[:] = map(oldest, zip(self.inputs_through, current, strict=True))
             return steps.run(context, work)

@@ -28,20 +28,22 @@ def mark(
     left = definitions.steps.keys() & left_out
     if not (failures and left):
         return
+    graph = definitions.graph
+    left.update([table for name in left for table in graph.models_of.get(name, ())])
     # Another job may have built some of them meanwhile.
     failed_at = max(step.finished_at or now for step in failures)
     built = table_state.of_tables(session, left)
     left -= {name for name, state in built.items() if state.started_at > failed_at}
 
     by_cause = defaultdict(list)
-    for step in failures:
-        known = problems.of_table(session, step.step)
+    for table in (each for step in failures for each in step.failed_tables):
+        known = problems.of_table(session, table)
         if cause := next((id for id, kind in known.items() if kind in STEP_FAILURES), None):
-            by_cause[cause].append(step.step)
-        elif blocked := definitions.graph.blocked_by([step.step], left) & left:
-            _not_rebuilt(session, definitions, step.step, sorted(blocked), run.id, now)
+            by_cause[cause].append(table)
+        elif blocked := graph.blocked_by([table], left) & left:
+            _not_rebuilt(session, definitions, table, sorted(blocked), run.id, now)
     for cause, failed in by_cause.items():
-        blocked = definitions.graph.blocked_by(failed, left) & left
+        blocked = graph.blocked_by(failed, left) & left
         problems.attach(session, cause, blocked, is_skipped=True)
 
 

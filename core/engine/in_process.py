@@ -9,6 +9,7 @@ from sqlmodel import Session
 
 from core.engine import run_state, shared_storage, step_state, submit
 from core.engine.executor import Executor
+from core.model.steps import DbtStep
 from core.store import runs, workers
 from core.store.runs import Run, RunKind, Stage, StepRun
 from core.store.workspace import Workspace
@@ -24,11 +25,28 @@ def finish(workspace: Workspace, run_id: int, on_progress: OnProgress | None = N
     executor.storage = shared_storage.seen(workspace)
     with ThreadPoolExecutor(64, "bynine-step") as threads, executor.registered():
         try:
+            _read_dbt_projects(workspace, run_id)
             return _drive(executor, threads, run_id, on_progress)
         except KeyboardInterrupt:
             with workspace.store.write() as session:
                 submit.cancel(workspace, session, run_id, by=runs.get(session, run_id).requested_by)
             raise
+
+
+def _read_dbt_projects(workspace: Workspace, run_id: int) -> None:
+    """Before a job's run is laid out, since a project's sources decide which steps it has."""
+    with workspace.store.read() as session:
+        run, definitions = runs.get(session, run_id), workspace.definitions(session)
+    job = definitions.jobs.get(run.backfill.job if run.backfill else run.job)
+    if (
+        job
+        and run.stage is Stage.PENDING
+        and not run.status.is_over
+        and definitions.steps_of(DbtStep)
+    ):
+        from core.steps.dbt import project
+
+        project.refresh_all(workspace, definitions.steps_for(job.targets))
 
 
 def _drive(

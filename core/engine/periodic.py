@@ -8,6 +8,7 @@ from core.maintenance import package_retention, retention
 from core.monitoring import on_time, slowing
 from core.monitoring.alerts import evaluate, send
 from core.steps import integrity
+from core.steps.dbt import project
 from core.steps.extract import delivery
 from core.store.workspace import Workspace
 
@@ -27,6 +28,7 @@ ALL = [
     PeriodicTask("Sending packages", 5, delivery.send_due),
     PeriodicTask("Repeating requests", 5, recurring.start_due),
     PeriodicTask("Checking the warehouse", 5, integrity.check_if_changed),
+    PeriodicTask("Reading dbt projects", 15, project.refresh_all),
     PeriodicTask("Judging deadlines", 60, on_time.record_deadlines),
     PeriodicTask("Looking for slowing jobs", 3600, slowing.review),
     PeriodicTask("Looking for alerts", 20, evaluate.look),

@@ -197,16 +197,19 @@ def _release(workspace: Workspace, session: Session, run: Run) -> list[str]:
         return []  # which spares a wide run a look at every step after each
     left = session.connection().execute(_LEFT, of_run).all()
     graph = workspace.definitions(session).graph
-    failed = (step for step, _, status, _ in left if status in BROKEN)
+    failed = [step for step, _, status, _ in left if status in BROKEN]
+    for name in graph.models_of.keys() & failed:
+        failed += session.get_one(StepRun, (run.id, name)).failed_tables
     blocked = graph.blocked_by(failed, among={step for step, _, _, unmet in left if unmet})
     layers = {layer for step, layer, _, _ in left if step not in blocked}
     first = next((layer for layer in Layer if layer in layers), None)
     in_layer = {step: (status, unmet) for step, layer, status, unmet in left if layer == first}
+    coming = in_layer.keys() - blocked
     released = [
         step
         for step, (status, unmet) in in_layer.items()
         if status is Status.QUEUED and unmet and step not in blocked
-        if in_layer.keys().isdisjoint(graph.inputs.get(step, ()))
+        if coming.isdisjoint(graph.inputs.get(step, ()))
     ]
     if released:
         step_state.mark_ready(session, run.id, released, now)
@@ -257,7 +260,8 @@ def _conclude(workspace: Workspace, session: Session, run: Run) -> None:
     blocked_tables.release_mended(session, definitions, now)
     counts = [s.rows for s in steps if s.status is Status.SUCCEEDED and s.rows is not None]
     run.rows = sum(counts) if counts else None
-    broken = sorted((s for s in steps if s.status in BROKEN), key=lambda step: step.step)
+    broken = [step for step in steps if step.status in BROKEN]
+    broken.sort(key=lambda step: ("is_blocked" in step.details, step.step))  # causes first
     if run.stage is Stage.PENDING or any(step.status is Status.CANCELLED for step in steps):
         close(workspace, session, run, Status.CANCELLED, f"Cancelled by {run.cancelled_by}.")
     elif broken:

@@ -15,9 +15,10 @@ from core.engine.attempt import Attempt
 from core.errors import TransientError
 from core.freshness.data_through import oldest
 from core.model.definitions import Definitions
+from core.model.steps import DbtStep
 from core.monitoring.recovery import owed
 from core.steps import checkpoint
-from core.steps.context import DetailedError, Outcome, RescheduleError
+from core.steps.context import BlockedError, DetailedError, Outcome, RescheduleError
 from core.store import (
     locks,
     pending_changes,
@@ -177,7 +178,7 @@ def claim(
     if attempt.definition:
         step.definition_hash = definitions.step_hash(step.step)
     if attempt.definition and not run.backfill:
-        inputs = definitions.graph.inputs[step.step]
+        inputs = definitions.graph.table_inputs[step.step]
         attempt.inputs_through = table_state.tables_through(session, inputs)
         attempt.changed_since = pending_changes.take(session, definitions, step.step)
     step.status, step.worker, step.error = Status.RUNNING, worker, None
@@ -272,7 +273,7 @@ def _fail(
         retries = max(retries, TRANSIENT_RETRIES)
     if attempt.run.recovers and attempt.can_pass(cause):
         retries = 0  # recovery has pauses of its own
-    if step.failures > retries:
+    if step.failures > retries or isinstance(cause, BlockedError):
         _give_up(session, step, now, error, Status.FAILED)
         return
     pause = timedelta(seconds=min(2**step.failures, MAX_BACK_OFF.total_seconds()))
@@ -300,9 +301,9 @@ def _succeed(
         return  # it earns no data-through, and leaves the next ordinary window as it is
     defined, inputs = attempt.definition, attempt.inputs_through
     if inputs:  # one may have been found stale or lost while the step ran
-        names = attempt.definitions.graph.inputs[step.step]
+        names = attempt.definitions.graph.table_inputs[step.step]
         inputs = [*inputs, *table_state.tables_through(session, names)]
-    if defined is None or defined.reports_data_through:
+    if defined is None or defined.reports_data_through or isinstance(defined, DbtStep):
         step.data_through = oldest([*inputs, outcome.data_through])
     else:
         step.data_through = oldest(inputs or [attempt.started_at])

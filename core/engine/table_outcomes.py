@@ -17,7 +17,7 @@ from core.steps.context import DetailedError, Outcome, StoppedError, TableOutcom
 from core.store import problems, runs, series_state, table_state
 from core.store.database import upsert
 from core.store.problems import Problem
-from core.store.runs import Run, StepRun
+from core.store.runs import Run, Status, StepRun
 from core.store.table_state import TableState
 
 # A table's own success says nothing about these. They end when the source or the queue does.
@@ -38,7 +38,7 @@ def record(
         return
     if not isinstance(result, Outcome):
         if isinstance(result, DetailedError) and result.tables:
-            _record_parts(session, attempt, step, result.tables)
+            _record_parts(session, attempt, step, result)
         else:
             record_failure(session, run, step, now, result, can_pass=attempt.can_pass(result))
         stale_sources.judge(session, definitions, run, now, [step.step])
@@ -48,7 +48,7 @@ def record(
         built = _finish_request(session, attempt, step, result)
     else:
         built = {step.step: step.data_through}
-        _record_parts(session, attempt, step, result.tables)
+        _record_parts(session, attempt, step, result)
     for name, through in built.items():
         facts = _facts(session, name, step, result)
         _built(session, attempt, name, name, through, facts, result.held_back)
@@ -76,14 +76,16 @@ def record_failure(
     if run.request or run.backfill:
         kind = ProblemKind.REQUEST_FAILED
         problems.report(session, kind, run.job, text, now, run.id, job=run.job, can_pass=can_pass)
-    elif isinstance(cause, BynineError) and cause.culprit and not isinstance(cause, StoppedError):
+        return
+    if isinstance(cause, BynineError) and cause.culprit and not isinstance(cause, StoppedError):
         kind, subject = ProblemKind(cause.culprit[0]), cause.culprit[1]
         problem = problems.report(
             session, kind, subject, text, now, run.id, job=run.job, can_pass=can_pass
         )
         _blame(session, step.step, problem, now)
     else:
-        _failed(session, run, step.step, text, now, can_pass=can_pass)
+        problem = _failed(session, run, step.step, text, now, can_pass=can_pass)
+    problems.attach(session, problem.id, table_state.parts_of(session, step.step), is_skipped=True)
 
 
 def _record_backfill(
@@ -141,6 +143,7 @@ def _built(
     hold: Hold | None = None,
 ) -> None:
     now, run = attempt.workspace.now(), attempt.run
+    own_hash = attempt.step.definition_hash or attempt.definitions.step_hash(step)
     upsert(
         session,
         TableState,
@@ -150,9 +153,8 @@ def _built(
         started_at=attempt.started_at,
         finished_at=now,
         data_through=through,
-        definition_hash=attempt.step.definition_hash or attempt.definitions.step_hash(step),
         quiet_since=None,
-        **facts,
+        **{"definition_hash": own_hash, **facts},
     )
     known = problems.of_table(session, name)
     mended = {id for id, kind in known.items() if kind not in _JUDGED_APART}
@@ -173,7 +175,9 @@ def _facts(session: Session, name: str, step: StepRun, outcome: Outcome) -> dict
     if step.data_through and is_own:
         facts["window_end"] = outcome.window_end
     columns = {
-        of: pairs for of, pairs in details.get("columns", {}).items() if is_own or of == name
+        of: pairs
+        for of, pairs in details.get("columns", {}).items()
+        if (is_own or of == name) and of not in outcome.tables
     }
     if columns:
         before = table_state.of_tables(session, [name]).get(name)
@@ -182,25 +186,49 @@ def _facts(session: Session, name: str, step: StepRun, outcome: Outcome) -> dict
 
 
 def _record_parts(
-    session: Session, attempt: Attempt, step: StepRun, parts: Mapping[str, TableOutcome]
+    session: Session, attempt: Attempt, step: StepRun, result: Outcome | DetailedError
 ) -> None:
     """Record a step's several tables, of which some may be built while others fail."""
-    now, failures = attempt.workspace.now(), {}
-    for name, part in parts.items():
+    if not result.tables:
+        return
+    now, causes = attempt.workspace.now(), set()
+    for name, part in result.tables.items():
         if part.error:
             error = attempt.fit_to_store(part.error)
-            failures[name] = _failed(session, attempt.run, name, error, now)
+            causes.add(_failed(session, attempt.run, name, error, now).id)
         elif not part.blocked_by:
-            _built(session, attempt, name, step.step, part.data_through, {"rows": part.rows})
-    for name, part in parts.items():
-        causes = problems.of_table(session, part.blocked_by) if part.blocked_by else {}
-        for id, kind in causes.items():
+            facts = {
+                "rows": part.rows,
+                "columns": {name: result.details.get("columns", {}).get(name, [])},
+                "definition_hash": part.definition_hash,
+            }
+            _built(session, attempt, name, step.step, part.data_through, facts)
+    for name, part in result.tables.items():
+        known = problems.of_table(session, part.blocked_by) if part.blocked_by else {}
+        for id, kind in known.items():
             if kind in STEP_FAILURES:
                 problems.attach(session, id, [name], is_skipped=True)
-    for problem in failures.values():
-        problems.attach(session, problem.id, [step.step], is_skipped=True)
-    if step.error and not failures:
-        _failed(session, attempt.run, step.step, step.error, now)
+                causes.add(id)
+    if step.status is Status.SUCCEEDED:
+        return
+    if not causes:  # the failure that blocked them has been mended meanwhile
+        error = step.error or ""
+        causes.add(_failed(session, attempt.run, step.step, error, now, can_pass=True).id)
+    for id in causes:
+        problems.attach(session, id, [step.step], is_skipped=True)
+    blocked = {name for name, part in result.tables.items() if part.blocked_by}
+    _drop_earlier_causes(session, step.step, blocked, causes, now)
+
+
+def _drop_earlier_causes(
+    session: Session, step: str, blocked: Collection[str], causes: Collection[int], now: datetime
+) -> None:
+    """Free a step and its blocked tables from the failures that no longer hold them up."""
+    earlier = {each.id for each in problems.open_problems(session, *STEP_FAILURES)} - {*causes}
+    for link in problems.links(session):
+        is_held = link.name == step or (link.name in blocked and link.is_skipped)
+        if is_held and link.problem_id in earlier:
+            problems.detach(session, link.name, [link.problem_id], now)
 
 
 def _finish_request(
@@ -226,7 +254,9 @@ def _loaded(
 def _with_inputs(
     session: Session, definitions: Definitions, table: str, through: datetime
 ) -> datetime | None:
-    return oldest([through, *table_state.tables_through(session, definitions.graph.inputs[table])])
+    return oldest(
+        [through, *table_state.tables_through(session, definitions.graph.table_inputs[table])]
+    )
 
 
 def _report_column_changes(session: Session, run: Run, outcome: Outcome, now: datetime) -> None:

@@ -10,6 +10,7 @@ from contextlib import suppress
 from core import warehouse
 from core.engine.attempt import Attempt
 from core.errors import log_errors
+from core.model.lineage import lineage_of
 from core.model.steps import ExtractStep
 from core.steps import connect, source_tables
 from core.store import locks, table_state, warehouse_tables
@@ -45,7 +46,9 @@ class WarehouseAges:
         with workspace.store.read() as session:
             # The row of a table that is being written is locked, and its own step's end will come.
             tables = warehouse_tables.fences(session).keys() - locks.locked(session)
-            names = [n for n in workspace.definitions(session).steps if n.lower() in tables]
+            names = [
+                n for n in lineage_of(workspace.definitions(session)).step_of if n.lower() in tables
+            ]
             through = dict(zip(names, table_state.tables_through(session, names), strict=True))
         url = workspace.warehouse_url
         file = warehouse.embedded_file(url)

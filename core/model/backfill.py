@@ -54,7 +54,8 @@ class Backfill(Frozen):
                     f"{suggestion(name, possible)}"
                 )
         chosen = set(matching(self.only, possible) or possible)
-        chosen.update([table for table in possible if lineage.step_of[table] in chosen])
+        for step in list(chosen):
+            chosen.update(definitions.graph.models_of.get(step, ()))
         return {
             table
             for table in lineage.downstream(chosen).intersection(lineage.tables_of_job[self.job])
@@ -62,5 +63,4 @@ class Backfill(Frozen):
         }
 
     def steps(self, definitions: Definitions) -> set[str]:
-        step_of = lineage_of(definitions).step_of
-        return {step_of[table] for table in self.tables(definitions)}
+        return {table for table in self.tables(definitions) if table in definitions.steps}

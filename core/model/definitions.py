@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from core.errors import InputError, unknown
 from core.model.alerts import Channel
+from core.model.dbt_project import Project
 from core.model.destinations import Destination
 from core.model.fields import Frozen
 from core.model.graph import StepGraph, matching, reachable
@@ -62,6 +63,7 @@ class Definitions:
     settings: Settings = field(default_factory=Settings)
     sso: SingleSignOn = field(default_factory=SingleSignOn)
     parsed_sql: Mapping[str, TablesRead] = field(default_factory=dict)  # to spare parsing it again
+    dbt_projects: Mapping[str, Project] = field(default_factory=dict)  # by step, once they are read
 
     @classmethod
     def of(cls, entries: Mapping[Place, Frozen]) -> "Definitions":
@@ -129,7 +131,7 @@ class Definitions:
 
     @cached_property
     def graph(self) -> StepGraph:
-        return StepGraph(self.steps, self.parsed_sql)
+        return StepGraph(self.steps, self.parsed_sql, self.dbt_projects)
 
     def targets_of(self, job: Job) -> tuple[str, ...]:
         return matching(job.targets, self.steps)

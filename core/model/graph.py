@@ -1,11 +1,12 @@
 """How steps depend on each other, once patterns are matched and their SQL is read."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from fnmatch import fnmatchcase
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 
+from core.model.dbt_project import DbtModels, Project
 from core.model.sql_tables import TablesRead, tables_read
 from core.model.steps import CommandStep, DbtStep, PublishStep, SelectStep, SqlStep, Step
 
@@ -65,9 +66,17 @@ def _hides_its_output(step: Step, read: TablesRead) -> bool:
 
 
 class StepGraph:
-    """`needs` are what a job runs with a step. `inputs` add the other tables that its SQL reads."""
+    """`needs` are what a job runs with a step. `inputs` add the other tables that its SQL reads.
 
-    def __init__(self, steps: Mapping[str, Step], parsed: Mapping[str, TablesRead]) -> None:
+    Both name steps. `table_inputs` are finer: they go to and from each of dbt's models.
+    """
+
+    def __init__(
+        self,
+        steps: Mapping[str, Step],
+        parsed: Mapping[str, TablesRead],
+        projects: Mapping[str, Project],
+    ) -> None:
         self._steps = steps
         self._rank = {name: step.layer.rank for name, step in steps.items()}
         # The step that fills each table.
@@ -82,6 +91,8 @@ class StepGraph:
             if isinstance(step, PublishStep)
         }
         tables = {table.lower(): name for table, name in self.makers.items()}
+        self._dbt = DbtModels(projects, tables, self._rank)
+        self.models_of, self.dbt_views = self._dbt.of_step, self._dbt.views
         matches = {given: matching(given, steps) for given in {s.needs for s in steps.values()}}
         listed = {name: self._listed(name, matches[step.needs]) for name, step in steps.items()}
         self.inputs: dict[str, tuple[str, ...]] = {}
@@ -92,19 +103,47 @@ class StepGraph:
             for name, step in steps.items()
         }
         behind, fillers = _made_by_sql(reads, tables)
+        made = (tables, behind, fillers)
+
+        def makers_of(names: Collection[str], reader: str) -> list[str]:
+            built = [tables[table] for table in names if tables.get(table, reader) != reader]
+            others = (table for table in names if table not in reads[reader].filled)
+            return [*built, *(filler for table in others for filler in fillers.get(table, ()))]
+
+        # The tables that each step reads, and those that each model of each dbt step does.
+        self._read: dict[str, list[str]] = {}
+        self._read_by_models: dict[str, dict[str, list[str]]] = {}
+        self._untraced_models: set[str] = set()
         for name, step in steps.items():
-            read = reads[name]
-            names = sorted(reachable(read.names, behind))
-            built = [tables[table] for table in names if tables.get(table, name) != name]
-            others = (table for table in names if table not in read.filled)
-            built += (filler for table in others for filler in fillers.get(table, ()))
+            if name in self.models_of:
+                by_model = self._read_by_models[name] = {}
+                for table, model in self.models_of[name].items():
+                    models, sources = self._dbt.read_by_model(model)
+                    # A source may be one of the step's own models, even one built from this.
+                    models = [m for m in models if m in by_model or m not in self.models_of[name]]
+                    names = sorted(reachable(sources, behind))
+                    by_model[table] = [*models, *makers_of(names, name)]
+                    if any(_is_untraced(each, made) for each in names):
+                        self._untraced_models.add(table)
+                self._read[name] = [each for found in by_model.values() for each in found]
+                if not self._untraced_models.isdisjoint(by_model):
+                    untraced.append(name)
+            else:
+                read = reads[name]
+                names = sorted(reachable(read.names, behind))
+                models = self._dbt.read_by_query(names, step.query or "")
+                self._read[name] = [*makers_of(names, name), *models]
+                # A table with no step's or model's name may be a view of one, or any step's output.
+                is_named = all(each in tables or each in self._dbt.names for each in read.names)
+                if step.shows_its_inputs and read.is_exact and is_named:
+                    self.all_inputs_known.add(name)
+                if not read.is_exact or any(
+                    _is_untraced(n, (*made, self._dbt.names)) for n in names
+                ):
+                    untraced.append(name)
+            own = self.models_of.get(name, ())
+            built = (self._dbt.builder.get(t, t) for t in self._read[name] if t not in own)
             self.inputs[name] = tuple(dict.fromkeys([*listed[name], *built]))
-            # A table that no step bears the name of may be a view of one, or any step's output.
-            if step.shows_its_inputs and read.is_exact and tables.keys() >= set(read.names):
-                self.all_inputs_known.add(name)
-            made = (tables, behind, fillers)
-            if not read.is_exact or any(_is_untraced(table, made) for table in names):
-                untraced.append(name)
         self.cycle = self._break_cycles(listed)
         self.needs = {
             name: listed[name] if step.needs else self._not_later(self.inputs[name], name)
@@ -112,7 +151,11 @@ class StepGraph:
         }
         # The inputs that bynine can see, without those that it can only presume.
         self.traced = dict(self.inputs)
-        opaque = [name for name, step in steps.items() if _hides_its_output(step, reads[name])]
+        opaque = [
+            name
+            for name, step in steps.items()
+            if _hides_its_output(step, reads[name]) and name not in self.models_of
+        ]
         if not self.cycle:
             self._presume_inputs(untraced, opaque, listed)
 
@@ -132,28 +175,86 @@ class StepGraph:
                 found.setdefault(table, []).append(reader)
         return found
 
+    @cached_property
+    def step_of_model(self) -> dict[str, str]:
+        """A model that several steps select belongs to the one that runs first."""
+        in_order = list(self._steps) if self.cycle or not self.models_of else self._order
+        return {
+            table: name for name in reversed(in_order) for table in self.models_of.get(name, ())
+        }
+
+    @cached_property
+    def table_inputs(self) -> dict[str, tuple[str, ...]]:
+        """The tables whose data-through decides each step's, and each model's."""
+        found = {name: self._as_tables(name, self._read[name]) for name in self._steps}
+        for name, by_model in self._read_by_models.items():
+            unread = [each for each in found[name] if each not in self._read[name]]
+            # The step's `needs` that are no model's source may matter to any model.
+            needed = [each for each in unread if each in self.traced[name]]
+            for table, read in by_model.items():
+                if self.step_of_model[table] == name:
+                    inputs = [each for each in read if each in by_model or each in found[name]]
+                    if self.models_of[name][table].materialized != "seed":
+                        inputs += unread if table in self._untraced_models else needed
+                    found[table] = tuple(dict.fromkeys(inputs))
+        return found
+
+    def _as_tables(self, name: str, read: Collection[str]) -> tuple[str, ...]:
+        """The step's inputs, with each dbt step replaced by those of its models that are read."""
+        if not self.models_of:
+            return self.inputs[name]
+        found: list[str] = []
+        for each in self.inputs[name]:
+            models = self.models_of.get(each, {}).keys() - self.models_of.get(name, {}).keys()
+            found += [table for table in read if table in models] or [each]
+        return tuple(dict.fromkeys(found))
+
     def downstream(self, names: Iterable[str], among: Collection[str]) -> set[str]:
         """These, and the steps that build on them. A step with no inputs may build on any layer."""
-        return self._affected(names, among, lambda name: not self.traced[name])
+        found = set(names)
+        first = min((self._rank.get(name, 0) for name in found), default=0)
+        for name in self._order if found else ():
+            if name in among:
+                is_opaque = name not in self.all_inputs_known and not self.traced[name]
+                inputs = self._not_later(self.inputs[name], name)
+                if (is_opaque and self._rank[name] > first) or found.intersection(inputs):
+                    found.add(name)
+        return found
 
     def blocked_by(self, failed: Iterable[str], among: Collection[str]) -> set[str]:
-        """These, and the steps that read them or cannot be shown not to."""
-        return self._affected(failed, among, lambda _: True)
+        """These steps and models, and those that read them or cannot be shown not to.
 
-    def _affected(
-        self, names: Iterable[str], among: Collection[str], is_suspect: Callable[[str], bool]
-    ) -> set[str]:
-        found = set(names)
+        A dbt step is blocked only if all of its models are. One that has failed stands for all of
+        its models, unless some of them are named too.
+        """
+        found = set(failed)
         if not found:
             return found
-        first = min(self._rank.get(name, 0) for name in found)
-        for name in self._order:
-            if name in among:
-                is_opaque = name not in self.all_inputs_known and is_suspect(name)
-                if (is_opaque and self._rank[name] > first) or found.intersection(
-                    self._not_later(self.inputs[name], name)
-                ):
+        for name in found & self.models_of.keys():
+            if found.isdisjoint(self.models_of[name]):
+                found.update(self.models_of[name])
+        step_of = self.step_of_model
+        first = min(self._rank.get(step_of.get(name, name), 0) for name in found)
+        incomplete = {step_of[table] for table in found if table in step_of}
+
+        def is_blocked(table: str, rank: int, *, is_opaque: bool) -> bool:
+            return (is_opaque and rank > first) or any(
+                (each in found or each in incomplete)
+                and self._rank[step_of.get(each, each)] <= rank
+                for each in self.table_inputs[table]
+            )
+
+        for name in (each for each in self._order if each in among):
+            rank, models = self._rank[name], self.models_of.get(name, {})
+            for table in models:
+                if is_blocked(table, rank, is_opaque=table in self._untraced_models):
+                    found.add(table)
+                    incomplete.add(name)
+            if models:
+                if found.issuperset(models):
                     found.add(name)
+            elif is_blocked(name, rank, is_opaque=name not in self.all_inputs_known):
+                found.add(name)
         return found
 
     @cached_property

@@ -1,13 +1,14 @@
 """Which tables there are, which feed which, and which jobs build them.
 
 Every step counts as a table of its own name, even one that makes packages or runs a program.
+Each of a dbt step's models is a table too, and the step's own is built from all of them.
 """
 
-from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property, lru_cache
 from graphlib import TopologicalSorter
 
+from core.model.dbt_project import Model
 from core.model.definitions import Definitions
 from core.model.graph import reachable
 
@@ -17,7 +18,16 @@ class Lineage:
         self._definitions = definitions
         # The step that builds each table, and the tables that each one reads directly.
         self.step_of: dict[str, str] = {name: name for name in definitions.steps}
-        self.inputs: dict[str, tuple[str, ...]] = dict(definitions.graph.inputs)
+        graph = definitions.graph
+        self.step_of |= graph.step_of_model
+        self.inputs: dict[str, tuple[str, ...]] = dict(graph.table_inputs)
+        self.models: dict[str, Model] = {}
+        for step, models in graph.models_of.items():
+            self.models |= models
+            read = {each for table in models for each in self.inputs[table]}
+            self.inputs[step] = tuple(
+                each for each in (*models, *self.inputs[step]) if each not in read
+            )
 
     @cached_property
     def in_order(self) -> list[str]:
@@ -35,13 +45,13 @@ class Lineage:
     @cached_property
     def tables_of_job(self) -> dict[str, list[str]]:
         """The tables that each job builds."""
-        definitions, by_step = self._definitions, defaultdict(list)
-        for table, step in self.step_of.items():
-            by_step[step].append(table)
-        return {
-            name: [table for step in definitions.steps_for(job.targets) for table in by_step[step]]
-            for name, job in definitions.jobs.items()
-        }
+        definitions, models_of = self._definitions, self._definitions.graph.models_of
+        found = {}
+        for name, job in definitions.jobs.items():
+            steps = definitions.steps_for(job.targets)
+            tables = (table for step in steps for table in (*models_of.get(step, ()), step))
+            found[name] = list(dict.fromkeys(tables))
+        return found
 
     @cached_property
     def jobs_of_table(self) -> dict[str, list[str]]:

@@ -178,7 +178,8 @@ class FreshnessReader:
         done = [s for s in steps if _was_built_before(s) or self._had_succeeded(s)]
         reached = [step.data_through for step in done]
         reach = None if None in reached else min([began, *filter(None, reached)])
-        failed = [step.step for step in steps if self._had_failed(step)]
+        failures = [step for step in steps if self._had_failed(step)]
+        failed = [table for step in failures for table in (step.step, *step.failed_tables)]
         left_out = self.definitions.graph.blocked_by(failed, {step.step for step in steps})
         left_out.update(step.step for step in done)
         left = self._steps_left(run, [step for step in steps if step.step not in left_out])

@@ -4,7 +4,7 @@ import re
 import secrets
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from graphlib import TopologicalSorter
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,15 +15,18 @@ from core import sources, warehouse
 from core.errors import BynineError, InputError
 from core.model.definitions import Definitions
 from core.model.graph import reachable
+from core.model.lineage import lineage_of
 from core.model.sql_tables import tables_read
-from core.model.steps import SelectStep, SqlStep
+from core.model.steps import DbtStep, SelectStep, SqlStep
 from core.model.validation import place_name
 from core.services import definitions
 from core.services.access import Caller, for_admins
 from core.services.definitions import Change
 from core.sources.trial import Trial
 from core.steps import connect, source_tables
-from core.warehouse import dry_run, ownership
+from core.steps.dbt import project
+from core.store import table_state
+from core.warehouse import dbt_models, dry_run, ownership
 from core.warehouse.base import StatementError, Warehouse, WriterLease
 from core.warehouse.ownership import NotOwnedError
 from core.warehouse.target import DELETED_AT
@@ -44,6 +47,7 @@ def check(caller: Caller, path: Path | Sequence[Path], *, prune: bool = False) -
     except InputError as error:
         return Report(faults=list(error.problems))
     defined, report = definitions.as_applied(caller, path, prune=prune), Report(changes)
+    defined = _with_projects(caller, defined, report)
     schemas = _try_sources(caller, defined, report)
     written = {n: source_tables.written_by(defined, n, step) for n, step in defined.steps.items()}
     if any(written.values()) or any(step.query for step in defined.steps.values()):
@@ -51,8 +55,23 @@ def check(caller: Caller, path: Path | Sequence[Path], *, prune: bool = False) -
             are_sources = _find_source_tables(caller, defined, written, report)
             with _warehouse(caller, defined) as opened:
                 _find_others_tables(opened, defined, written.keys() - are_sources, report)
-                _try_steps(opened, defined, schemas, report)
+                _try_steps(
+                    opened, defined, schemas, _unbuilt_models(caller, opened, defined), report
+                )
     return report
+
+
+def _with_projects(caller: Caller, defined: Definitions, report: Report) -> Definitions:
+    """The definitions, with the models that each dbt project has now."""
+    projects = {}
+    for name in defined.steps_of(DbtStep):
+        try:
+            projects[name] = project.preview(caller.workspace, defined, name)
+        except BynineError as error:
+            report.unchecked.append(
+                f"steps.{name}: Its project was not read. {defined.scrub(str(error))}"
+            )
+    return replace(defined, dbt_projects=projects)
 
 
 def _find_source_tables(
@@ -124,8 +143,26 @@ def _warehouse(caller: Caller, defined: Definitions) -> Iterator[Warehouse]:
             yield opened
 
 
+def _unbuilt_models(caller: Caller, opened: Warehouse, defined: Definitions) -> set[str]:
+    """dbt's models that are missing or have changed, and all that builds on them."""
+    lineage = lineage_of(defined)
+    with caller.workspace.store.read() as session:
+        states = table_state.of_tables(session, lineage.models)
+    present = dbt_models.columns(opened, lineage.models)
+    current = {
+        n
+        for n in present
+        if n in states and states[n].definition_hash == lineage.models[n].checksum
+    }
+    return lineage.downstream(lineage.models.keys() - current) & lineage.models.keys()
+
+
 def _try_steps(
-    opened: Warehouse, defined: Definitions, schemas: dict[str, pa.Schema], report: Report
+    opened: Warehouse,
+    defined: Definitions,
+    schemas: dict[str, pa.Schema],
+    unbuilt_models: set[str],
+    report: Report,
 ) -> None:
     """Each query meets its inputs as they will be, and not as the last run left them."""
     inputs = defined.graph.inputs
@@ -137,7 +174,10 @@ def _try_steps(
                 coming[name] = dry_run.columns_for(opened, schemas[dataset])
             elif isinstance(step, SelectStep):
                 tables = {each: coming[each] for each in inputs[name] if each in coming}
-                if table := _yet_to_be_made(opened, defined, name, step, coming):
+                model = min(
+                    unbuilt_models.intersection(defined.graph.table_inputs[name]), default=None
+                )
+                if table := model or _yet_to_be_made(opened, defined, name, step, coming):
                     opened.check_syntax(step.select)
                     report.unchecked.append(f"steps.{name}: It reads {table}, which a run makes.")
                     continue

@@ -14,6 +14,7 @@ from core.model.fields import Frozen
 from core.model.secrets import MASK
 from core.model.sites import located
 from core.model.sources import Connection
+from core.model.steps import DbtStep
 from core.model.validation import merged, place_name, validated
 from core.services import dependents
 from core.services.access import Caller, for_admins, for_users
@@ -64,11 +65,16 @@ def apply(
     """Load files and folders, all or nothing. With `prune`, what they leave out is removed."""
     found = _read(caller, path, prune)
     try:
-        return _change(caller, found.entries, found.problems, dry_run, confirmed)
+        changes = _change(caller, found.entries, found.problems, dry_run, confirmed)
     except InputError as error:
         if type(error) is not InputError:
             raise
         raise InputError(*map(found.located, error.problems)) from None
+    if not dry_run and caller.workspace.definitions().steps_of(DbtStep):
+        from core.steps.dbt import project
+
+        project.refresh_all(caller.workspace)
+    return changes
 
 
 @for_admins
@@ -254,7 +260,10 @@ def _applied(
             problems.extend(error.problems)
             invalid.append(place)
         entries.pop(place, None)
-    new = Definitions.of(entries)
+    kept = {
+        n: p for n, p in old.dbt_projects.items() if isinstance(entries.get(("steps", n)), DbtStep)
+    }
+    new = replace(Definitions.of(entries), dbt_projects=kept)
     removed = {place for place, raw in given.items() if raw is None and place in before}
     broken = inconsistencies(new, {*invalid, *removed})
     # What an older bynine stored may break a newer rule, which must not block every form.

@@ -81,6 +81,7 @@ class TableDetail:
     builds: list[Build]
     # For each job that builds it: the tables that a run from its step would build, itself included.
     rebuilds: dict[str, list[str]]
+    exposures: list[str]  # the reports and applications that dbt says read it
 
     @property
     def is_stopped_by_drop(self) -> bool:
@@ -112,11 +113,16 @@ def detail(caller: Caller, name: str) -> TableDetail:
             if name in each.tables or (each.subject == name and each.kind in _TABLE_NOTICES)
         ],
         upstream=_relatives(name, lineage.inputs, everything),
-        downstream=_relatives(name, lineage.readers, everything),
+        downstream=[
+            each
+            for each in _relatives(name, lineage.readers, everything)
+            if each.report.table != report.step
+        ],
         columns=dict(recorded.get(name, ())),
         column_changes=changes,
         builds=builds,
         rebuilds=_rebuilds(definitions, report),
+        exposures=list(lineage.models[name].exposures) if name in lineage.models else [],
     )
 
 
@@ -164,6 +170,8 @@ def _build(table: str, job: str, step: StepRun, started_at: datetime) -> Build:
             each for each in details.get("dbt", ()) if each.get("table", each["name"]) == table
         ]
         rows, written, checks = None, None, [_dbt_check(r) for r in results if _is_test(r)]
+        if "dbt" in details and not results:
+            status, error = "skipped", ""  # it was up to date, so this run did not build it
         for result in results:
             if not _is_test(result):
                 status, rows = _dbt_status(result), result.get("rows")

@@ -7,6 +7,7 @@ from sqlmodel import col, select
 
 from core.errors import unknown
 from core.model.definitions import Definitions
+from core.model.lineage import Lineage
 from core.model.problems import TableStatus
 from core.model.steps import FilesStep
 from core.monitoring import problem_text
@@ -71,7 +72,7 @@ def listing(caller: Caller, name: str | None = None) -> list[TableReport]:
                 data_through=state.data_through if state else None,
                 rows=state.rows if state else None,
                 inputs=sorted(lineage.inputs[table]),
-                readers=sorted(lineage.readers[table]),
+                readers=sorted(_readers(lineage, table)),
                 jobs=lineage.jobs_of_table[table],
                 sites=sites.for_tables([table]),
                 built_at=state.finished_at if state else None,
@@ -125,6 +126,13 @@ def of_job(caller: Caller, job: str) -> list[TableStatus]:
     with caller.workspace.store.read() as session:
         health = Health(session, caller.workspace.definitions(session))
         return [health.status(table) for table in health.lineage.tables_of_job.get(job, ())]
+
+
+def _readers(lineage: Lineage, table: str) -> list[str]:
+    """A dbt model's exposures are among its readers, and its own step is not."""
+    model = lineage.models.get(table)
+    found = [name for name in lineage.readers[table] if name != lineage.step_of[table]]
+    return [*found, *(model.exposures if model else ())]
 
 
 def _worst_first(each: TableReport | AwaitedTable) -> tuple[int, str]:

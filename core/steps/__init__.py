@@ -25,7 +25,7 @@ MODULES: dict[type[Step | Request], str] = {
     SelectStep: "core.steps.select",
     SqlStep: "core.steps.sql",
     CommandStep: "core.steps.command",
-    DbtStep: "core.steps.dbt",
+    DbtStep: "core.steps.dbt.step",
     PublishStep: "core.steps.publish",
     ExtractRequest: "core.steps.extract.request",
     VerifyRequest: "core.steps.extract.verify",

@@ -47,6 +47,7 @@ def lease(context: StepContext) -> WriterLease:
         owner=owner(context.workspace),
         run=context.run_id,
         take_over=context.take_over,
+        dbt_views=context.definitions.graph.dbt_views,
     )
 
 

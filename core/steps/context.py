@@ -37,6 +37,7 @@ class TableOutcome:
     rows: int | None = None
     error: str | None = None  # why it failed
     blocked_by: str | None = None  # the failed table for which it was left out
+    definition_hash: str | None = None  # of what it was built from, if not the step's
 
 
 class DetailedError(BynineError):
@@ -50,6 +51,10 @@ class DetailedError(BynineError):
     ) -> None:
         super().__init__(message)
         self.details, self.tables = details, tables or {}
+
+
+class BlockedError(DetailedError):
+    """The step did what it could, and left out the tables that are behind another's failure."""
 
 
 class Stop:

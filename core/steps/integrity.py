@@ -15,7 +15,7 @@ from functools import lru_cache
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from sqlmodel import Session, func, select
+from sqlmodel import Session, col, func, select
 
 from core import warehouse
 from core.errors import BynineError, blaming
@@ -36,13 +36,13 @@ from core.store import (
     table_state,
     warehouse_tables,
 )
-from core.store.runs import Run
+from core.store.runs import UNFINISHED, Run, StepRun
 from core.store.table_state import TableState
 from core.store.warehouse_tables import WarehouseTable
 from core.store.workspace import Workspace
 from core.text import counted, listed
-from core.warehouse import ownership
-from core.warehouse.base import WriterLease
+from core.warehouse import dbt_models, ownership
+from core.warehouse.base import Warehouse, WriterLease
 from core.warehouse.damage import DamagedError, LostError, outside_version
 
 _CHECKED = "warehouse_checked"
@@ -72,7 +72,8 @@ def check(workspace: Workspace, lease: WriterLease) -> None:
                 records, owner = ownership.records(opened), connect.owner(workspace)
                 found = {t: each.fence for t, each in records.items() if each.belongs_to(owner)}
                 absent = found.keys() - opened.tables()
-                found |= dict.fromkeys(_dropped(workspace, absent), 0)
+                dropped = _dropped(workspace, absent) | _dropped_models(workspace, opened, found)
+                found |= dict.fromkeys(dropped, 0)
     except LostError:
         _record_lost(workspace, expected)
         raise
@@ -96,6 +97,24 @@ def _dropped(workspace: Workspace, absent: set[str]) -> set[str]:
         if (words := set(re.findall(r"\w+", step.sql.lower()))) & {"drop", "rename"}:
             made -= words
     return made
+
+
+def _dropped_models(workspace: Workspace, opened: Warehouse, recorded: Collection[str]) -> set[str]:
+    """Those that dbt has built as they are now defined, and that the warehouse lacks."""
+    lineage = lineage_of(workspace.definitions())
+    models = {name: model for name, model in lineage.models.items() if name.lower() in recorded}
+    if not (absent := models.keys() - dbt_models.columns(opened, models).keys()):
+        return set()
+    with workspace.store.read() as session:
+        states = table_state.of_tables(session, absent)
+        # On PostgreSQL, dbt and loads drop views that the run then makes again.
+        unfinished = select(StepRun.step).where(col(StepRun.status).in_(UNFINISHED))
+        coming = set(session.exec(unfinished)) if opened.has_schemas else set()
+    return {
+        name.lower()
+        for name, state in states.items()
+        if state.definition_hash == models[name].checksum and state.step not in coming
+    }
 
 
 def check_if_changed(workspace: Workspace) -> None:
@@ -171,14 +190,14 @@ def _uses_warehouse(work: Step | Request) -> bool:
 
 
 def lost_steps(session: Session, definitions: Definitions) -> list[str]:
-    """Those whose tables are lost, and have not been filled since."""
+    """The steps and dbt models whose tables are lost, and have not been filled since."""
     lost = warehouse_tables.lost(session)
-    return [name for name in definitions.steps if name.lower() in lost]
+    return [name for name in lineage_of(definitions).step_of if name.lower() in lost]
 
 
 def lost_message(definitions: Definitions, lost: list[str]) -> str:
     jobs = [
-        n for n, job in definitions.jobs.items() if {*lost} & {*definitions.steps_for(job.targets)}
+        job for job, tables in lineage_of(definitions).tables_of_job.items() if {*lost} & {*tables}
     ]
     return (
         f"The warehouse has lost {counted(len(lost), 'table')}: {listed(lost)}. It was deleted, "
@@ -250,6 +269,8 @@ def _record_lost(workspace: Workspace, fences: dict[str, int]) -> None:
 
 
 def _holds_the_past(definitions: Definitions, name: str) -> bool:
+    if model := lineage_of(definitions).models.get(name):
+        return model.materialized == "snapshot"
     step, dataset = definitions.steps[name], definitions.loaded_tables.get(name)
     if dataset:
         return definitions.datasets[dataset].deletes != "remove"

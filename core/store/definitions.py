@@ -9,11 +9,12 @@ from uuid import uuid4
 from sqlalchemy import JSON, Column
 from sqlmodel import Field, Session, SQLModel, col, select
 
+from core.model.dbt_project import Project
 from core.model.definitions import SECTIONS, Definitions, Place, secrets_of
 from core.model.fields import Frozen
 from core.model.plan import Plan, Schedule
 from core.model.sql_tables import TablesRead, tables_read
-from core.model.steps import Step
+from core.model.steps import DbtStep, Step
 from core.store import key_values
 from core.store.vault import Vault
 
@@ -28,7 +29,8 @@ class Entry(SQLModel, table=True):
     position: int
     body: dict[str, Any] = Field(sa_type=JSON)
     sealed: dict[str, str] = Field(sa_type=JSON)
-    tables_read: Any = Field(default=None, sa_column=Column(JSON(none_as_null=True)))  # by its SQL
+    # What was read from a step's SQL, or from its dbt project.
+    tables_read: Any = Field(default=None, sa_column=Column(JSON(none_as_null=True)))
 
 
 class PlanVersion(SQLModel, table=True):
@@ -49,14 +51,16 @@ def revision(session: Session) -> str | None:
 
 
 def load(session: Session, vault: Vault) -> Definitions:
-    entries, parsed = {}, {}
+    entries, parsed, projects = {}, {}, {}
     for row in session.exec(select(Entry).order_by(col(Entry.position))):
         secrets = {key: vault.unseal(sealed) for key, sealed in row.sealed.items()}
         entry = SECTIONS[row.section].model_validate(row.body | secrets)
         entries[row.section, row.name] = entry
         if isinstance(entry, Step) and entry.query and row.tables_read:
             parsed[entry.query] = TablesRead(*row.tables_read)
-    return replace(Definitions.of(entries), parsed_sql=parsed)
+        elif isinstance(entry, DbtStep) and row.tables_read:
+            projects[row.name] = Project.model_validate(row.tables_read)
+    return replace(Definitions.of(entries), parsed_sql=parsed, dbt_projects=projects)
 
 
 def save(session: Session, vault: Vault, changes: Mapping[Place, Frozen | None]) -> None:
@@ -69,11 +73,17 @@ def save(session: Session, vault: Vault, changes: Mapping[Place, Frozen | None])
             session.delete(row)
             continue
         row = row or Entry(section=section, name=name, position=position, body={}, sealed={})
+        keeps_project = isinstance(entry, DbtStep) and "dbt" in row.body
         row.body = entry.written()
-        if isinstance(entry, Step):
+        if isinstance(entry, Step) and not keeps_project:
             row.tables_read = entry.query and tables_read(entry.query)
         row.sealed = {k: vault.seal(s.given) for k, s in secrets_of(entry) if str(s) != s.given}
         session.add(row)
+    mark_changed(session)
+
+
+def mark_changed(session: Session) -> None:
+    """Have every process load the definitions again."""
     key_values.put(session, _REVISION, uuid4().hex)
     session.info.pop(_REVISION, None)
 

@@ -52,7 +52,10 @@ STATE: Columns = {
     "slices": [(LedgerEntry.slice, _IN_PACKAGES), (SeriesHead.slice, true())],
     "jobs": [(JobState.job, true())],
     "datasets": [(each.dataset, true()) for each in (LedgerEntry, SyncState, SourceActivity)],
-    "steps": [(each.step, true()) for each in (TableState, PendingChange, SetAsideFile)],
+    "steps": [
+        (TableState.name, true()),  # a dbt model may have had the name
+        *((each.step, true()) for each in (TableState, PendingChange, SetAsideFile)),
+    ],
     "alerts": [(Notification.channel, col(Notification.sent_at).is_(None))],
 }
 

@@ -196,6 +196,11 @@ class StepRun(SQLModel, table=True):
     definition_hash: str | None = None  # of the step, when the work was done
 
     @property
+    def failed_tables(self) -> list[str]:
+        """For a step that has failed: the dbt models that it left unbuilt, or else its own name."""
+        return self.details.get("unbuilt") or [self.step]
+
+    @property
     def is_done(self) -> bool:
         """By this run, or by an earlier one."""
         return self.status is Status.SUCCEEDED or self.reused_from is not None

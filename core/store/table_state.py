@@ -43,6 +43,12 @@ def of_tables(session: Session, names: Collection[str] | None = None) -> dict[st
     return {each.name: each for each in session.exec(query)}
 
 
+def parts_of(session: Session, step: str) -> list[str]:
+    """The tables that the step last built, besides the one of its own name."""
+    query = select(TableState.name).where(TableState.step == step, TableState.name != step)
+    return list(session.exec(query))
+
+
 def last_seconds(session: Session, name: str) -> float:
     """How long its last success took, or 0."""
     found = session.connection().execute(_TIMES, {"name": name}).first()

@@ -73,6 +73,7 @@ class WriterLease:
     owner: Owner = Owner()  # noqa: RUF009
     run: int | None = None
     take_over: bool = False  # a person has agreed to replace tables that are not the owner's
+    dbt_views: Collection[str] = ()  # as schema.name. dbt makes them again, so they may be dropped
 
 
 @dataclass(frozen=True)

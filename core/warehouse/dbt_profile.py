@@ -1,5 +1,7 @@
 """The warehouse as a dbt target."""
 
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any
 
 from sqlalchemy import URL
@@ -11,18 +13,26 @@ from core.warehouse.base import Warehouse
 # dbt masks variables with this prefix in all that it writes.
 PASSWORD_VARIABLE = "DBT_ENV_SECRET_BYNINE"
 
+_THREADS = 4
 _LIBPQ_OPTIONS = ("host", "sslmode", "sslcert", "sslkey", "sslrootcert")
 
 
-def target(url: URL, warehouse: Warehouse) -> dict[str, Any]:
+def target(url: URL, connect: Callable[[], AbstractContextManager[Warehouse]]) -> dict[str, Any]:
     """It holds no secret: the password is read from PASSWORD_VARIABLE."""
-    [(user, database)] = warehouse.rows("SELECT current_user, current_database()")
-    shared = {"schema": warehouse.schema, "threads": 4}
     if file := embedded_file(url):
-        # A command step may have the file when dbt is ready for it.
-        return {"type": "duckdb", "path": str(file), "retries": {"connect_attempts": 10}, **shared}
-    if libpq.SCHEMA in url.query:  # only then, since PgBouncer refuses the option by default
-        shared["search_path"] = warehouse.value("SHOW search_path")
+        return {
+            "type": "duckdb",
+            "path": str(file),
+            "schema": "main",
+            "threads": _THREADS,
+            "settings": {"TimeZone": "UTC"},
+            "retries": {"connect_attempts": 10},  # a command step may have the file just then
+        }
+    with connect() as warehouse:
+        [(user, database)] = warehouse.rows("SELECT current_user, current_database()")
+        shared = {"schema": warehouse.schema, "threads": _THREADS}
+        if libpq.SCHEMA in url.query:  # only then, since PgBouncer refuses the option by default
+            shared["search_path"] = warehouse.value("SHOW search_path")
     return {
         "type": "postgres",
         "host": url.host or "",

@@ -23,8 +23,9 @@ COLUMNS = (
 # What bynine 0.1 kept in its place, with no owners.
 OLD_FENCES, _OLD_LAST_RUNS = "_bynine_fences", "_bynine_last_runs"
 
-# A `sql` step has a row too, for its fence, but bynine makes no table for it.
-Kind = Literal["table", "sql"]
+# A `sql` or dbt step has a row of kind `sql`, for its fence, but bynine makes no table for it.
+# Each of dbt's models has a row of kind `dbt`.
+Kind = Literal["table", "sql", "dbt"]
 
 
 class NotOwnedError(BynineError):
@@ -95,7 +96,7 @@ def refuse_others(
     if other is None:
         whose = f"The warehouse has a table {name} that this workspace did not make"
     else:
-        what = f"The table {name}" if other.kind == "table" else f"The sql step {name}"
+        what = f"The table {name}" if other.kind != "sql" else f"The sql step {name}"
         whose = f"{what} belongs to another workspace ({other.owner_home or 'not upgraded yet'})"
     raise NotOwnedError(
         f"{whose}, so it is left as it is. {remedies} To let this workspace replace it from now "

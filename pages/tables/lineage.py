@@ -3,10 +3,11 @@
 import streamlit as st
 
 from core.services.table_detail import Relative, TableDetail
-from core.text import counted
+from core.text import counted, listed
 from pages.charts import graph
 from pages.widgets import cells, lists, viewer
 from pages.widgets.table_text import age_cell
+from pages.widgets.text import plain
 
 _MAX_DRAWN = 8  # on each side
 _MAX_DEPTH = 3
@@ -14,6 +15,8 @@ _MAX_DEPTH = 3
 
 def show(found: TableDetail) -> None:
     st.subheader("Lineage", anchor=False)
+    if found.exposures:
+        st.markdown(f"dbt's exposures that read it: {plain(listed(found.exposures, 20))}.")
     if not (found.upstream or found.downstream):
         st.caption("It reads no other table that bynine knows, and none reads it.")
         return
@@ -45,7 +48,7 @@ def _nearest(relatives: list[Relative]) -> list[Relative]:
     """Relatives come nearest first, so the table that each is reached through comes before it."""
     depths: dict[str | None, int] = {None: 0}
     for each in relatives:
-        depths[each.report.table] = depths[each.through] + 1
+        depths[each.report.table] = depths.get(each.through, _MAX_DEPTH) + 1
     return [each for each in relatives if depths[each.report.table] <= _MAX_DEPTH][:_MAX_DRAWN]
 
 

@@ -78,18 +78,29 @@ class Behind:
     @cached_property
     def _unbuilt(self) -> set[str]:
         """The steps that failed, or that a run left out because of a failure."""
-        step_of = self._health.lineage.step_of
         causes = (each for each in self._health.problems if each.kind in _UNBUILT)
-        tables = (table for each in causes for table in self._health.tables_linked_to(each))
-        return self._all.intersection(step_of[table] for table in tables)
+        tables = {table for each in causes for table in self._health.tables_linked_to(each)}
+        tables -= self._stopped | self._partly_stopped
+        models_of = self._graph.models_of
+        builders = (name for name in models_of if not tables.isdisjoint(models_of[name]))
+        return self._all.intersection([*tables, *builders])
+
+    @cached_property
+    def _partly_stopped(self) -> set[str]:
+        """The dbt steps that have a stopped model. Their other models may still be recovered."""
+        models_of = self._graph.models_of
+        return {name for name in models_of if not self._stopped.isdisjoint(models_of[name])}
 
     @cached_property
     def _stopped(self) -> set[str]:
-        """The steps whose failure needs a person, and all that they block."""
+        """The steps and dbt models whose failure needs a person, and all that they block."""
+        step_of = self._health.lineage.step_of
         failed = (
-            name
-            for name in self._all
-            if any(p.kind in _UNBUILT and not p.can_pass for p in self._met.get(name, ()))
+            table
+            for problem in self._health.problems
+            if problem.kind in _UNBUILT and not problem.can_pass
+            for table in self._health.tables_hit_by(problem)
+            if step_of[table] in self._all
         )
         return self._graph.blocked_by(failed, self._all)
 
@@ -119,10 +130,12 @@ class Behind:
         through = {name: state.data_through for name, state in self._health.states.items()}
         return {
             name
-            for name in self._all - self._under_way - self._stopped
+            for name in self._all - self._under_way - self._stopped - self._partly_stopped
             if not self._definitions.steps[name].reports_data_through
             and _would_serve(
-                self._owed, through.get(name), [through.get(n) for n in self._graph.inputs[name]]
+                self._owed,
+                through.get(name),
+                [through.get(n) for n in self._graph.table_inputs[name]],
             )
         }
 
@@ -160,7 +173,7 @@ def has_nothing_new(
     step = definitions.steps[name]
     if step.reports_data_through or is_unbuilt(session, name):
         return False
-    inputs = definitions.graph.inputs[name]
+    inputs = definitions.graph.table_inputs[name]
     (own,) = table_state.tables_through(session, [name])
     if not inputs:  # it may read anything in the earlier layers, and its age tells nothing
         of_job = definitions.steps_for(definitions.jobs[job].targets)

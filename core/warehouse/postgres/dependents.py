@@ -23,6 +23,7 @@ WITH RECURSIVE reader (oid, depth) AS (
     JOIN pg_class AS c USING (oid)
 )
 SELECT name, kind,
+    (SELECT lower(nspname || '.' || relname) FROM pg_namespace AS n WHERE n.oid = relnamespace),
     format('CREATE %s %s %s AS %s %s', kind, name,
         'WITH (' || array_to_string(reloptions, ', ') || ')', rtrim(pg_get_viewdef(oid), ';'),
         CASE WHEN relkind = 'm' THEN 'WITH NO DATA' END),
@@ -93,7 +94,10 @@ FROM pg_class, aclexplode(relacl) WHERE oid = to_regclass({name}) AND grantee <>
 
 @contextmanager
 def set_aside(warehouse: Warehouse, table: str, columns: Collection[str]) -> Iterator[None]:
-    """Inside a transaction, so nobody sees them gone. One that cannot come back is named."""
+    """Inside a transaction, so nobody sees them gone.
+
+    One that cannot come back fails the change, unless it is a view that dbt will make again.
+    """
     name, chosen = literal(warehouse.name(table)), one_of("attname", columns)
     views = warehouse.rows(_VIEWS.format(table=name))
     rules = warehouse.rows(_RULES.format(table=name, chosen=chosen))
@@ -106,12 +110,26 @@ def set_aside(warehouse: Warehouse, table: str, columns: Collection[str]) -> Ite
     for rule, _, create in rules:
         with _naming(rule, table):
             warehouse.execute(create)
-    for name, _, create, is_filled, statements in views:
+    for name, _, qualified, create, is_filled, statements in views:
         with _naming(f"view {name}", table):
-            warehouse.execute(create)
+            if qualified not in warehouse.lease.dbt_views:
+                warehouse.execute(create)
+            elif not _try_to_create(warehouse, create):
+                warehouse.lease.log(f"Dropped dbt's view {name}, which read the old columns.")
+                continue
             revoke_all(warehouse, name)  # default privileges may have given it new readers
             refresh = [f"REFRESH MATERIALIZED VIEW {name}"] if is_filled else []
             warehouse.execute("; ".join([*statements, *refresh]))
+
+
+def _try_to_create(warehouse: Warehouse, statement: str) -> bool:
+    warehouse.execute("SAVEPOINT bynine_view")
+    try:
+        warehouse.execute(statement)
+    except StatementError:
+        warehouse.execute("ROLLBACK TO bynine_view")
+        return False
+    return True
 
 
 def revoke_all(warehouse: Warehouse, name: str) -> None:

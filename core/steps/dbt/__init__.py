@@ -1,0 +1,1 @@
+"""A step that runs the user's own dbt, and keeps a state for each model."""
