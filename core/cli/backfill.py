@@ -32,4 +32,4 @@ def backfill(
     caller = local_admin()
     today = caller.workspace.now().date()
     days = parse_date(first, today), parse_date(last, today)
-    jobs._follow(caller, backfills.start(caller, job, *days, only or (), reason=reason).id, as_json)
+    jobs.follow(caller, backfills.start(caller, job, *days, only or (), reason=reason).id, as_json)

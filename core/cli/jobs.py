@@ -46,7 +46,7 @@ def run(
     caller = local_admin()
     allowed = {"allow_drop": allow_drop, "take_over": take_over}
     options = validated(RunOptions, {"only": only or (), "start_at": start_at or (), **allowed})
-    _follow(caller, jobs.start(caller, job, reason=reason, options=options).id, as_json)
+    follow(caller, jobs.start(caller, job, reason=reason, options=options).id, as_json)
 
 
 @commands.command()
@@ -61,7 +61,7 @@ def rerun(
     caller = local_admin()
     allowed = {"allow_drop": allow_drop, "take_over": take_over}
     options = validated(RunOptions, {"start_at": start_at or (), **allowed})
-    _follow(caller, runs.rerun(caller, run_id, options).id, as_json)
+    follow(caller, runs.rerun(caller, run_id, options).id, as_json)
 
 
 @commands.command()
@@ -135,7 +135,7 @@ def outcome(run: Run, *, with_error: bool = True) -> str:
     return f"Run {run.id} of {run.job} {verb}{took or ''}. {error}".strip()
 
 
-def _follow(caller: Caller, run_id: int, as_json: bool) -> None:
+def follow(caller: Caller, run_id: int, as_json: bool) -> None:
     ended = runs.finish(caller, run_id, None if as_json else progress_printer())
     steps = runs.detail(caller, run_id).steps
     set_aside = [each | {"step": s.step} for s in steps for each in s.details.get("set_aside", ())]
