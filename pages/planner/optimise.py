@@ -85,7 +85,10 @@ def _possible_gains(plans: Plans) -> str:
     earlier, gained = st.session_state.get(_ADVISED, (None, ""))
     if earlier != question:
         better = quick_plan(asked, Constraints(plans.year), _ADVICE_SECONDS)
-        gained = gains(plans.before, year_coverage(better, plans.year)) if better else ""
+        # Both on one budget: what the present plan promises on a shorter one would not be kept.
+        is_longer = asked.plan.budget > plans.current.plan.budget
+        before = year_coverage(asked, plans.year) if is_longer else plans.before
+        gained = gains(before, year_coverage(better, plans.year)) if better else ""
         st.session_state[_ADVISED] = (question, gained)
     return str(gained)
 
