@@ -129,6 +129,8 @@ def _check_unread(known: Definitions, gone: set[str]) -> None:
         used = set(step.needs)
         if step.query:
             used.update((known.parsed_sql.get(step.query) or tables_read(step.query)).names)
+        for model in known.graph.models_of.get(name, {}).values():
+            used.update(table.lower() for _, table in model.sources)
         lost = sorted(each for each in gone if each in used or each.lower() in used)
         if lost and name not in gone:
             problems.append(

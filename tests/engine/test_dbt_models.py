@@ -7,7 +7,8 @@ from datetime import date
 import psycopg
 import pytest
 
-from core.services import backfills, definition_check, problems, runs, table_detail, tables
+from core.errors import InputError
+from core.services import backfills, definition_check, problems, removal, runs, table_detail, tables
 from core.steps import integrity
 from core.warehouse import WriterLease, opened
 from tests.support.clock import at
@@ -18,7 +19,12 @@ from tests.support.servers import tool
 from tests.support.steps import run_now
 
 SCHEMA = """
-sources: [{name: ods, schema: "{{ target.schema }}", tables: [{name: orders}, {name: people}]}]
+sources:
+  - name: ods
+    schema: "{{ target.schema }}"
+    tables:
+      - {name: orders, columns: [{name: id, data_tests: [unique]}]}
+      - {name: people, columns: [{name: id, data_tests: [unique]}]}
 models:
   - {name: stg_orders, config: {event_time: placed}}
   - {name: sales, columns: [{name: amount, data_tests: [not_null]}]}
@@ -34,7 +40,8 @@ PROJECT = {
     "select amount, cast(placed as date) as day, '{{ env_var('BYNINE_END') }}' as window_end"
     " from {{ ref('big') }}",
     "models/staff.sql": "{{ config(materialized='table') }}"
-    "select * from {{ source('ods', 'people') }}",
+    "select id from {{ source('ods', 'people') }} join {{ ref('grades') }} using (id)",
+    "seeds/grades.csv": "id,grade\n1,a\n",
     "models/both.sql": "select * from {{ ref('sales') }}, {{ ref('staff') }}",
 }
 MICROBATCH = (
@@ -56,7 +63,7 @@ steps.heads = {{ layer = "cube", select = "select count(*) as n from staff" }}
 jobs.nightly = {{ targets = ["total", "heads"], trigger = "plan" }}
 {warehouse}
 """
-MODELS = {"stg_orders", "sales", "staff", "both"}
+MODELS = {"grades", "stg_orders", "sales", "staff", "both"}
 
 
 class Shop:
@@ -100,6 +107,10 @@ class Shop:
         said = steps(self.workspace, run)["models"].details["dbt"]
         return {each["table"] for each in said if each["status"] == "success"}
 
+    def tested_in(self, run):
+        said = steps(self.workspace, run)["models"].details["dbt"]
+        return {each["name"] for each in said if each["status"] == "pass"}
+
 
 @pytest.fixture
 def shop(admin, tmp_path, postgres_server, kind, monkeypatch):
@@ -140,7 +151,8 @@ def test_each_model_has_its_own_state(shop, define, admin, workspace, clock, kin
         shop.write("models/stg_orders.sql", mended)
     run = run_now(workspace, "nightly")
     assert run.error.startswith("people")
-    assert shop.built_in(run) == {"stg_orders", "sales"}
+    assert shop.built_in(run) == {"grades", "stg_orders", "sales"}
+    assert shop.tested_in(run) == {"source_unique_ods_orders_id", "not_null_sales_amount"}
     blocked = dict.fromkeys(["staff", "both", "models", "heads"], "blocked")
     assert shop.not_ok() == {"people": "failed"} | blocked
     through = {name: each.data_through for name, each in shop.tables().items()}
@@ -153,12 +165,16 @@ def test_each_model_has_its_own_state(shop, define, admin, workspace, clock, kin
     rerun = runs.finish(admin, runs.rerun(admin, run.id).id)
     assert (rerun.error, rerun.data_through) == (None, clock())
     assert {"staff", "both"} <= shop.built_in(rerun) <= {"staff", "both", "sales"}
+    assert "source_unique_ods_people_id" in shop.tested_in(rerun)
     assert shop.not_ok() == {}
 
     shop.warehouse(f"DROP SCHEMA {shop.schema}_marts CASCADE")
     integrity.check(workspace, WriterLease())
     assert (shop.not_ok()["sales"], shop.not_ok()["total"]) == ("lost", "blocked")
     assert "staff" not in shop.not_ok()
+    if kind == "duckdb":
+        assert run_now(workspace, "nightly").error is None
+        assert shop.not_ok() == {}
 
 
 @pytest.mark.parametrize("kind", ["duckdb"])
@@ -207,7 +223,9 @@ def test_a_microbatch_model_is_backfilled(shop, define, admin, workspace):
 @pytest.mark.parametrize("kind", ["duckdb"])
 def test_a_model_may_not_replace_a_steps_table(shop, define, workspace):
     shop.write("models/orders.sql", "select 1 as id")
-    define(shop.text)
+    defined = define(shop.text)
     assert shop.tables()["main.orders"].step == "models"
+    with pytest.raises(InputError, match="The step models is built from people"):
+        removal.remove(shop.admin, {("datasets", "people"): defined.datasets["people"]})
     assert "dbt would replace main.orders" in run_now(workspace, "nightly").error
     assert shop.warehouse("SELECT amount FROM orders") == [(5,)]

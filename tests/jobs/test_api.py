@@ -101,6 +101,9 @@ def test_the_api_covers_the_work(api, admin, tmp_path):
     assert (tried(api, whole["run"]), tried(api, part["run"])) == (["a", "b"], ["a"])
     assert api.call("GET", "runs", {"job": "night / ly", "n": 1}) == [part]
 
+    days = api.wait(api.backfill("night / ly", "2025-03-01", "2025-03-02")["run"], poll=0.1)
+    assert (days["kind"], tried(api, days["run"])) == ("backfill", ["b"])
+
     slow = api.start("slow")["run"]
     with pytest.raises(TimeoutError):
         api.wait(slow, timeout=0)
