@@ -31,8 +31,9 @@ def show(found: TableDetail) -> None:
             )
 
 
-def verify_button(label: str, dataset: str) -> None:
-    about = "Compares every column of every row in the warehouse with the source."
+def verify_button(label: str, dataset: str | None) -> None:
+    """With no dataset, it verifies every loaded table and every series."""
+    about = "Compares every column of every row with the source, and changes nothing."
     if st.button(label, icon=":material/fact_check:", help=about):
         request, token = VerifyRequest(dataset=dataset), clicks.token(f"verify_{dataset}")
         navigation.open_run(warehouse.start_verifying(viewer.caller(), request, token).id)

@@ -10,8 +10,10 @@ from core.model.problems import TableStatus
 from core.services import definitions, tables
 from core.services.tables import Activity, TableReport
 from core.text import listed
+from pages.tables import actions
 from pages.widgets import address, cells, lists, navigation, status, viewer
 from pages.widgets.table_text import age_cell, summary
+from pages.widgets.text import errors_shown
 
 _REFRESH_SECONDS = 10
 
@@ -31,6 +33,9 @@ def show() -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         words = _search()
         job = _job()
+        if definitions.current(caller).loaded_tables:
+            with errors_shown():
+                actions.verify_button("Verify all", None)
     found = [each for each in found if _matches(each.table, words) and job in (None, *each.jobs)]
     wanted = _status(found)
     found = [each for each in found if wanted in (None, each.status)]

@@ -11,7 +11,7 @@ from tests.support.engine import job, step, steps
 from tests.support.helpdesk import helpdesk, on_duckdb, warehouse_section  # noqa: F401
 from tests.support.steps import run_now
 
-[RECIPE] = examples("docs/windows.md", "toml")
+[RECIPE] = examples("docs/backfills.md", "toml")
 ORDERS = 'select = "select id, modified_at, length(subject) as amount from ods_tickets"'
 PIPELINE = RECIPE + step("orders", ORDERS) + job("j", "load_facts")
 

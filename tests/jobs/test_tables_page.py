@@ -177,6 +177,8 @@ def test_a_loaded_table_can_be_verified_and_shows_its_sources_changes(
     assert not app.info and lists.column(app, "Change", "Changes to") == ["Column a is new."]
     press(app, "Verify")
     assert runs.get(admin, opened_runs[0]).request["dataset"] == "tickets"
+    press(open_page("tables"), "Verify all")
+    assert runs.get(admin, opened_runs[1]).job == "verify everything"
 
 
 def test_a_table_that_is_not_a_step_has_a_page_and_is_rebuilt_by_its_step(
