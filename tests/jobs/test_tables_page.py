@@ -190,6 +190,9 @@ def test_a_table_that_is_not_a_step_has_a_page_and_is_rebuilt_by_its_step(
     for derived in ("readers", "tables_of_job", "jobs_of_table", "in_order"):
         vars(lineage).pop(derived, None)
     lineage.step_of[name], lineage.inputs[name] = "totals", ("sales",)
+    for built in lineage.tables_of_job.values():
+        if "totals" in built:
+            built.append(name)
 
     app = open_page("tables", table=name)
     assert "Built by the select step totals" in words(app)
