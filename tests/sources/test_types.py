@@ -143,7 +143,7 @@ def test_latin_1_bytes_in_a_sql_ascii_database(postgres_server):
     with pytest.raises(BynineError, match=r"""Column 'name' .* name = "text\(cp1252\)" """):
         database.read()
     assert database.read(types={"name": "text(cp1252)"}).to_pylist() == [
-        {"name": "café", "padded": "é ", "n": Decimal("1.5")}
+        {"name": "café", "padded": "é", "n": Decimal("1.5")}
     ]
 
 
@@ -171,7 +171,7 @@ def test_each_rule_that_changed_a_value_is_reported_once(database):
 @only("postgresql", "mysql", "postgresql-sqlalchemy", "mysql-sqlalchemy")
 def test_naive_times_need_a_zone_where_the_server_is_not_on_utc(database):
     database.run(f"CREATE TABLE t (id int, day date, at {database.naive_type})")
-    with pytest.raises(InputError, match=r"'at' .* is on (Asia/Kathmandu|\+05:45), .* `zone`"):
+    with pytest.raises(InputError, match=r"'at' .* is on (Asia/Kathmandu|\+05:45)\. .* `zone`"):
         database.read(zone=None)
     assert database.ids(zone="UTC") == []
     assert database.ids(zone=None, cursor="day", types={"at": "date"}) == []

@@ -82,6 +82,14 @@ class Helpdesk:
         with opened(self.workspace.warehouse_url, WriterLease()) as warehouse:
             return warehouse.rows(sql) if sql.startswith("SELECT") else warehouse.execute(sql)
 
+    def drop(self, table):
+        with opened(self.workspace.warehouse_url, WriterLease()) as warehouse:
+            warehouse.execute(f"DROP TABLE IF EXISTS {warehouse.name(table)}")
+
+    def has_table(self, table):
+        with opened(self.workspace.warehouse_url, WriterLease()) as warehouse:
+            return table in warehouse.tables()
+
     def loaded(self, columns="id"):
         rows = self.warehouse(f"SELECT {columns} FROM ods_tickets ORDER BY {columns}")
         return rows if "," in columns else [value for (value,) in rows]

@@ -34,7 +34,7 @@ class History:
         helpdesk.run(
             "CREATE TABLE tickets (id INT, slice_id INT, modified_at TIMESTAMP, subject TEXT)"
         )
-        helpdesk.warehouse("DROP TABLE IF EXISTS ods_tickets")
+        helpdesk.drop("ods_tickets")
         for id in range(3):
             self.put(id, 1, 5000 * id)
         self.back_up()

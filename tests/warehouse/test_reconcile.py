@@ -178,8 +178,7 @@ def test_with_no_key_rows_that_leave_are_kept_however_many_arrive(helpdesk, adde
     helpdesk.define("")
     fill(helpdesk, 10)
     helpdesk.step()
-    with pytest.raises(BynineError, match=ASIDE):
-        helpdesk.warehouse(f"SELECT * FROM {ASIDE}")
+    assert not helpdesk.has_table(ASIDE)
     helpdesk.run("DELETE FROM tickets WHERE id <= 2")
     helpdesk.run("UPDATE tickets SET subject = 'edited' WHERE id = 5")
     for id in range(100, 100 + added):
