@@ -43,6 +43,7 @@ class Sftp(_Server):
         super().__init__()
         self.folder, self.key_file = home / "served", home / "client"
         self.folder.mkdir()
+        self._frozen = []
         self.host_key, client = (asyncssh.generate_private_key("ssh-ed25519") for _ in range(2))
         self.rsa_host_key = _rsa_key()
         for key, name in ((self.host_key, "host"), (self.rsa_host_key, "rsa"), (client, "client")):
@@ -71,8 +72,14 @@ class Sftp(_Server):
             with suppress(psutil.NoSuchProcess):
                 if any(Path(each.path).is_relative_to(folder) for each in child.open_files()):
                     child.suspend()
+                    self._frozen.append(child)
                     return True
         return False
+
+    def kill(self):
+        while self._frozen:  # each lost its parent when its client gave up
+            kill_with_children(self._frozen.pop())
+        super().kill()
 
     def url(self, path="out", trust=None):
         trust = f"host_key={self.host_key.get_fingerprint()}" if trust is None else trust
