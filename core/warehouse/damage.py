@@ -75,12 +75,20 @@ def file_id(path: Path) -> int | None:
 
 def outside_version(path: Path) -> str:
     """A text that stays the same for as long as only bynine changes the file."""
-    version = _version(path)
+    return _noted_outside_version(path) or _version(path)
+
+
+def is_as_closed(path: Path) -> bool:
+    """Whether nothing has changed the file since bynine closed it."""
+    return bool(_noted_outside_version(path))
+
+
+def _noted_outside_version(path: Path) -> str | None:
     with suppress(OSError):
         closed_as, _, outside = _note(path).read_text(encoding="ascii").partition("/")
-        if closed_as == version and outside:
+        if closed_as == _version(path):
             return outside
-    return version
+    return None
 
 
 def note_closing(path: Path, outside_version: str) -> None:

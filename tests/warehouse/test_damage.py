@@ -4,7 +4,7 @@ import duckdb
 import pytest
 from sqlalchemy import URL
 
-from core.warehouse import opened
+from core.warehouse import damage, opened
 from core.warehouse.base import WarehouseError, WriterLease
 from core.warehouse.damage import DamagedError
 from core.warehouse.duckdb import file as duck_file
@@ -31,9 +31,9 @@ def count_rows(path, lease=None):
         return warehouse.value("SELECT count(text) FROM t")
 
 
-@pytest.mark.parametrize("damage", DAMAGE)
-def test_a_damaged_file_is_recognised_and_can_be_moved_away(file, damage):
-    file.write_bytes(DAMAGE[damage](file.read_bytes()))
+@pytest.mark.parametrize("kind", DAMAGE)
+def test_a_damaged_file_is_recognised_and_can_be_moved_away(file, kind):
+    file.write_bytes(DAMAGE[kind](file.read_bytes()))
     # The engine's own look at the file gives up after a second.
     impatient = WriterLease(check=lambda: pytest.fail("It waited for a file that nobody has."))
     with pytest.raises(DamagedError) as raised:
@@ -61,3 +61,20 @@ def test_a_file_whose_holder_has_just_let_go_is_tried_again(file, monkeypatch):
 
     monkeypatch.setattr(duck_file, "_connect", refuse_once)
     assert count_rows(file) == 50_000
+
+
+def test_a_short_file_is_read_through_only_when_something_else_has_changed_it(file, monkeypatch):
+    named = []
+    monkeypatch.setattr(damage, "HEADER_BYTES", 2**30)  # so that a sound file seems short
+    monkeypatch.setattr(duck_file, "quoted", lambda name: named.append(name) or name)
+
+    def is_read_through():
+        named.clear()
+        assert count_rows(file) == 50_000
+        duck_file.shared(file)._close_if_unused()
+        return "t" in named
+
+    assert [is_read_through(), is_read_through()] == [True, False]
+    with duckdb.connect(file) as database:
+        database.execute("CREATE TABLE other (id INT)")
+    assert [is_read_through(), is_read_through()] == [True, False]

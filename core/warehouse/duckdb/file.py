@@ -246,12 +246,15 @@ class SharedFile:
 
 
 def _connect(path: Path, limits: Mapping[str, str]) -> duckdb.DuckDBPyConnection:
+    is_as_closed = damage.is_as_closed(path)
     with ExitStack() as on_failure:
         database = on_failure.enter_context(duckdb.connect(path, config={**_SETTINGS, **limits}))
         database.execute("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'")
         # A file that is cut short may still open. Only reading it proves that rows are missing.
+        # DuckDB often leaves a sound file short too, so one that bynine left is not read again.
         blocks = database.sql("SELECT max(total_blocks * block_size) FROM pragma_database_size()")
-        if path.stat().st_size < blocks.fetchall()[0][0] + damage.HEADER_BYTES:
+        is_short = path.stat().st_size < blocks.fetchall()[0][0] + damage.HEADER_BYTES
+        if is_short and not is_as_closed:
             tables = database.sql("SELECT schema_name, table_name FROM duckdb_tables()").fetchall()
             for table in tables:
                 database.execute(
