@@ -34,7 +34,8 @@ def test_a_server_sends_only_the_rows_that_differ(copy, key):
         f"INSERT INTO t VALUES (0, 1, 'added', 1, '{OLD}')",
     )
 
-    assert (copy.catch_up(), copy.read) == ("31 changed, 6 removed", 31)
+    assert copy.catch_up() == "31 changed, 6 removed"
+    assert 31 <= copy.read <= 35  # by chance, an unchanged row may share a changed one's buckets
     assert (copy.catch_up(), copy.read) == ("nothing changed", 0)
     copy.assert_equal()
 
