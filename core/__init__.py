@@ -2,6 +2,6 @@
 
 from core import imports
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 imports.load_parents_first()
