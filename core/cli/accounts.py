@@ -30,7 +30,9 @@ def add_user(
     role: Annotated[Literal["admin", "super_user"], typer.Option()],
     site: Annotated[list[str] | None, typer.Option(help="A super user's site.")] = None,
     region: Annotated[list[str] | None, typer.Option(help="Every site of a region.")] = None,
-    indicators: Annotated[bool, typer.Option("--indicators", help="Show indicators.")] = False,
+    indicators: Annotated[
+        bool, typer.Option("--indicators", help="Let a super user see indicators.")
+    ] = False,
     password_stdin: FromStdin = False,
     no_password: Annotated[
         bool, typer.Option("--no-password", help="For single sign-on or tokens alone.")
@@ -83,7 +85,7 @@ def remove_user(name: str, yes: Yes = False) -> None:
 def add_token(
     account: str,
     label: Annotated[str, typer.Option(help="What it is for.")] = "",
-    days: Annotated[int, typer.Option(help="How long it lasts.")] = 365,
+    days: Annotated[int, typer.Option(help="How many days the token lasts.")] = 365,
     as_json: AsJson = False,
 ) -> None:
     """Print a new token that acts as the account."""

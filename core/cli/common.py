@@ -15,7 +15,9 @@ T = TypeVar("T")
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Year = Annotated[int | None, typer.Option(metavar="Y", help="Default: this year.")]
-Yes = Annotated[bool, typer.Option("--yes", help="Do not ask before a change with effects.")]
+Yes = Annotated[
+    bool, typer.Option("--yes", help="Do not ask before a change that affects other things.")
+]
 TakeOver = Annotated[
     bool,
     typer.Option("--take-over", help="Let this workspace own and replace tables it did not make."),

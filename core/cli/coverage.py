@@ -23,7 +23,9 @@ commands = typer.Typer(rich_markup_mode=None)
 @commands.command("coverage")
 def show_coverage(
     on: Annotated[str | None, typer.Option(metavar="DATE", help="Default: today.")] = None,
-    year: Annotated[int | None, typer.Option(metavar="Y", help="Every working day.")] = None,
+    year: Annotated[
+        int | None, typer.Option(metavar="Y", help="Total every working day of this year.")
+    ] = None,
     xlsx: Annotated[
         Path | None, typer.Option(metavar="FILE", help="With --year, also write a report.")
     ] = None,

@@ -17,9 +17,12 @@ commands = typer.Typer(rich_markup_mode=None)
 @commands.command()
 def record(
     job: str,
-    started: Annotated[str, typer.Option(metavar="INSTANT", help="With an offset or Z.")],
+    started: Annotated[
+        str, typer.Option(metavar="INSTANT", help="When the run began, with an offset or Z.")
+    ],
     finished: Annotated[
-        str | None, typer.Option(metavar="INSTANT", help="Needed, except with --remove.")
+        str | None,
+        typer.Option(metavar="INSTANT", help="When it ended. Needed, except with --remove."),
     ] = None,
     through: Annotated[
         str | None, typer.Option(metavar="INSTANT", help="Data-through. Default: the start.")
@@ -47,8 +50,8 @@ def record(
 @commands.command("import-runs")
 def import_runs(
     file: Path,
-    job: Annotated[str | None, typer.Option(help="For a file with no job column.")] = None,
-    zone: Annotated[str | None, typer.Option(help="For times with no offset.")] = None,
+    job: Annotated[str | None, typer.Option(help="The job, if the file has no job column.")] = None,
+    zone: Annotated[str | None, typer.Option(help="The zone of times with no offset.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only check the file.")] = False,
     remove: Annotated[
         bool, typer.Option("--remove", help="Take back the file's runs. Give the same --zone.")

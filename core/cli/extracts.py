@@ -21,7 +21,9 @@ def extract(
     datasets: Annotated[list[str], typer.Argument(metavar="DATASET...")],
     slices: Annotated[
         list[str] | None,
-        typer.Option("--slice", metavar="ID", help="Once for each slice. Default: every slice."),
+        typer.Option(
+            "--slice", metavar="ID", help="Only this slice. May be repeated. Default: every slice."
+        ),
     ] = None,
     full: Annotated[bool, typer.Option("--full", help="Every row, with no time limit.")] = False,
     first: Annotated[
@@ -35,7 +37,8 @@ def extract(
         typer.Option(metavar="N", min=1, help="N whole GMT days, and one more of overlap."),
     ] = None,
     as_of: Annotated[
-        str | None, typer.Option(metavar="INSTANT", help="Count --last-days back from here.")
+        str | None,
+        typer.Option(metavar="INSTANT", help="Count --last-days back from this instant."),
     ] = None,
     format: Annotated[
         str | None,
@@ -59,7 +62,9 @@ def extract(
     ] = False,
     take_over: TakeOver = False,
     reason: Annotated[str, typer.Option(metavar="TEXT", help="Kept in the history.")] = "",
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show the GMT bounds.")] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only show the window of rows that would be taken.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Extract datasets into a package for each slice. With no window it is a catch-up."""

@@ -22,7 +22,7 @@ def show_freshness(
     site: Annotated[str | None, typer.Option(help="One site alone.")] = None,
     region: Annotated[str | None, typer.Option(help="One region's sites.")] = None,
     at: Annotated[
-        str | None, typer.Option(metavar="INSTANT", help="Given the runs finished by then.")
+        str | None, typer.Option(metavar="INSTANT", help="Show what each site had at this instant.")
     ] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -56,7 +56,8 @@ def show_freshness(
 @commands.command("on-time")
 def show_on_time(
     month: Annotated[
-        str | None, typer.Option(metavar="YYYY-MM", help="Default: the latest with history.")
+        str | None,
+        typer.Option(metavar="YYYY-MM", help="Default: the latest month that has results."),
     ] = None,
     xlsx: Annotated[Path | None, typer.Option(help="Also write the report to this file.")] = None,
     as_json: AsJson = False,

@@ -80,7 +80,7 @@ def cancel(run_id: RunId, as_json: AsJson = False) -> None:
 def next_starts(
     job: Job,
     after: Annotated[str | None, typer.Option(metavar="INSTANT", help="Default: now.")] = None,
-    count: Annotated[int, typer.Option("-n", metavar="N", help="How many.")] = 5,
+    count: Annotated[int, typer.Option("-n", metavar="N", help="How many starts to show.")] = 5,
     as_json: AsJson = False,
 ) -> None:
     """Show a job's coming starts."""

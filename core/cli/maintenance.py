@@ -18,7 +18,9 @@ commands = typer.Typer(rich_markup_mode=None)
 @commands.command()
 def backup(
     file: Path,
-    no_packages: Annotated[bool, typer.Option("--no-packages", help="Leave them out.")] = False,
+    no_packages: Annotated[
+        bool, typer.Option("--no-packages", help="Leave packages out of the backup.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Write the workspace to a zip file. Safe while bynine runs."""
@@ -28,7 +30,7 @@ def backup(
 
 @commands.command()
 def restore(file: Path, as_json: AsJson = False) -> None:
-    """Make a workspace from a backup, where there is none."""
+    """Make a workspace from a backup, in a folder that has none."""
     home, contents = maintenance.restore(file, by=local_name())
     _report(f"Restored to {home}", contents, as_json)
 

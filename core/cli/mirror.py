@@ -34,13 +34,18 @@ def _repeated(name: str, metavar: str, does: str) -> Any:
 def mirror(
     source: Annotated[str, typer.Argument(metavar="URL|env:NAME|CONNECTION")],
     name: Annotated[
-        str | None, typer.Option(metavar="N", help="For a new connection. Default: the database's.")
+        str | None,
+        typer.Option(metavar="N", help="The new connection's name. Default: the database's."),
     ] = None,
-    tables: Annotated[list[str] | None, _repeated("--tables", "PATTERN", "Add only these.")] = None,
-    skip: Annotated[list[str] | None, _repeated("--skip", "PATTERN", "Leave these out.")] = None,
+    tables: Annotated[
+        list[str] | None, _repeated("--tables", "PATTERN", "Add only these tables.")
+    ] = None,
+    skip: Annotated[
+        list[str] | None, _repeated("--skip", "PATTERN", "Leave these tables out.")
+    ] = None,
     views: Annotated[bool, typer.Option("--views", help="Take views too.")] = False,
     slice_column: Annotated[
-        str | None, typer.Option(metavar="C", help="The column that says whose row it is.")
+        str | None, typer.Option(metavar="C", help="The column that names a row's tenant.")
     ] = None,
     cursor: Annotated[
         list[str] | None,
@@ -54,13 +59,13 @@ def mirror(
     ] = None,
     filtered: Annotated[
         bool,
-        typer.Option(
-            "--filtered", help="Take what this user is shown, where the server hides rows or masks."
-        ),
+        typer.Option("--filtered", help="Copy although the server hides rows or masks values."),
     ] = False,
     warehouse: Annotated[
         str | None,
-        typer.Option(metavar="URL|env:NAME", help="For a new workspace. Default: a DuckDB file."),
+        typer.Option(
+            metavar="URL|env:NAME", help="A new workspace's warehouse. Default: a DuckDB file."
+        ),
     ] = None,
     only_print: Annotated[
         bool, typer.Option("--print", help="Only show the TOML that it would add.")

@@ -53,7 +53,8 @@ class _Report(NamedTuple):
 def plan(
     year: Year = None,
     starts: Annotated[
-        int | None, typer.Option(metavar="N", help="Default: the fewest that do best.")
+        int | None,
+        typer.Option(metavar="N", help="How many daily starts. Default: the fewest that do best."),
     ] = None,
     zone: Annotated[
         list[str] | None,
@@ -78,12 +79,14 @@ def plan(
     ] = None,
     quiet: Annotated[
         list[str] | None,
-        typer.Option(metavar="HOURS", help='No run touches these: "22:00-02:00 Europe/London".'),
+        typer.Option(metavar="HOURS", help='Hours with no run, as in "22:00-02:00 Europe/London".'),
     ] = None,
     keep: Annotated[
         list[str] | None, typer.Option(metavar="SCHEDULE", help="Leave this start as it is.")
     ] = None,
-    adopt: Annotated[bool, typer.Option("--adopt", help="Make it the plan.")] = False,
+    adopt: Annotated[
+        bool, typer.Option("--adopt", help="Replace the present plan with this one.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Find the plan that serves the most days in full."""

@@ -19,7 +19,8 @@ def replay(
     ],
     into: Annotated[Path, typer.Option(metavar="FILE", help="A .duckdb or .sqlite file.")],
     series: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Which, if the folder has several.")
+        str | None,
+        typer.Option(metavar="NAME", help="The series to apply, if the folder has several."),
     ] = None,
     as_json: AsJson = False,
 ) -> None:

@@ -21,7 +21,7 @@ def list_runs(
     status: Annotated[
         str | None, typer.Option(metavar="S", help="Only those with this status.")
     ] = None,
-    count: Annotated[int, typer.Option("-n", metavar="N", help="How many.")] = 20,
+    count: Annotated[int, typer.Option("-n", metavar="N", help="How many runs to list.")] = 20,
     as_json: AsJson = False,
 ) -> None:
     """List runs, newest first."""
@@ -61,7 +61,9 @@ def log(
     step: Annotated[
         str | None, typer.Option(metavar="NAME", help="Only this step's lines.")
     ] = None,
-    search: Annotated[str, typer.Option(metavar="TEXT", help="Only lines that hold this.")] = "",
+    search: Annotated[
+        str, typer.Option(metavar="TEXT", help="Only lines that contain this text.")
+    ] = "",
     as_json: AsJson = False,
 ) -> None:
     """Print a run's log."""

@@ -14,7 +14,7 @@ from core.web import server
 
 commands = typer.Typer(rich_markup_mode=None)
 
-Port = Annotated[int, typer.Option(min=1, max=65535)]
+Port = Annotated[int, typer.Option(min=1, max=65535, help="The port to listen on.")]
 NoBrowser = Annotated[bool, typer.Option("--no-browser", help="Do not open a browser.")]
 
 
@@ -32,9 +32,14 @@ def up(
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Port = 8501,
     no_browser: NoBrowser = False,
-    no_worker: Annotated[bool, typer.Option("--no-worker", help="The dashboard alone.")] = False,
+    no_worker: Annotated[
+        bool, typer.Option("--no-worker", help="Start the dashboard without the engine.")
+    ] = False,
     public_url: Annotated[
-        str, typer.Option(envvar="BYNINE_PUBLIC_URL", help="Where users reach it, behind a proxy.")
+        str,
+        typer.Option(
+            envvar="BYNINE_PUBLIC_URL", help="The address that users open, behind a proxy."
+        ),
     ] = "",
 ) -> None:
     """Start the dashboard and the engine."""

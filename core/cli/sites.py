@@ -31,7 +31,7 @@ def import_file(
     ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show the changes.")] = False,
     encoding: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Of a file that is not UTF-8, as in cp1250.")
+        str | None, typer.Option(metavar="NAME", help="The file's encoding, such as cp1250.")
     ] = None,
     yes: Yes = False,
     as_json: AsJson = False,

@@ -43,7 +43,7 @@ class Channel(Frozen):
     regions: Names = ()
     """Send these regions' alerts."""
     admins: bool = False
-    """Send every alert."""
+    """Send every alert, including those for admins, which may quote errors."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -34,17 +34,17 @@ Keys = Annotated[
 
 class Checks(Frozen):
     unique: Keys = ()
-    """Columns that are unique together, or several lists. Rows with an empty one pass."""
+    """Columns that are unique together, or several such lists. A row passes if one is null."""
     not_null: Names = ()
     """Columns that are never empty."""
     min_rows: Annotated[int, Field(ge=0)] | None = None
-    """The fewest rows."""
+    """The fewest rows that the table may have."""
     max_drop: Percent | None = None
     """The largest fall in rows, such as `20%`. `--allow-drop` lets one run through."""
     sql: dict[Text, Text] = Field(default={})
     """Named queries that must give no row. `{table}` has the new rows."""
     warn: Names = ()
-    """The checks that only warn."""
+    """The names of the checks that warn, and do not fail the step."""
 
     @property
     def names(self) -> list[str]:

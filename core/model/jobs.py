@@ -56,13 +56,13 @@ def _read_trigger(value: object) -> object:
 
 class Job(Frozen):
     targets: Names = ()
-    """The steps to build."""
+    """The steps to build, by name or pattern. The job also runs all that they need."""
     trigger: Annotated[Trigger, BeforeValidator(_read_trigger)] = Trigger()
-    """What starts it. By default, `manual`."""
+    """What starts the job. By default, `manual`."""
     runtime: Interval | None = None
-    """What to expect, until one is measured."""
+    """How long a run is expected to take, until runs have been measured."""
     external: bool = False
-    """Another scheduler runs it."""
+    """Another scheduler runs the job, and reports its runs."""
     recover: bool | None = None
     """Try again while its data is owed. By default, `true` if a site waits for the job."""
 

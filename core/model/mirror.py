@@ -7,10 +7,10 @@ class MirrorOptions(Frozen):
     skip: Names = ()
     """Tables that are left out, by name or pattern."""
     views: bool = False
-    """Take views too."""
+    """Copy views as well as tables."""
     slice_column: Text | None = None
-    """The column that says whose row it is."""
+    """The column that names a row's tenant."""
     cursor: Names = ()
-    """Columns that change whenever their row does: `COLUMN` or `TABLE.COLUMN`."""
+    """Cursors to use in place of those chosen by name: `COLUMN` or `TABLE.COLUMN`."""
     exclude: Names = ()
     """Columns that are never read: `COLUMN`, `TABLE.COLUMN` or a pattern."""

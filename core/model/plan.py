@@ -31,7 +31,7 @@ class Plan(Frozen):
     budget: Interval = timedelta(hours=5)
     """The longest that a run may take."""
     overlap: bool = False
-    """Let runs overlap."""
+    """Let a run start while the run of the start before it is still going."""
 
     def with_budget(self, budget: timedelta) -> "Plan":
         return self.model_copy(update={"budget": budget})
@@ -45,11 +45,13 @@ class Schedule(Frozen):
     """One daily start. `days` are weekdays in the schedule's own zone."""
 
     at: WallTime
-    """The daily start, such as `16:00`."""
+    """The time of the daily start, such as `16:00`."""
     zone: Zone
-    """Whose clock it follows."""
+    """The time zone of `at`, such as `Europe/London`."""
     days: Days = EVERY_DAY
-    """`daily`, `auto`, or weekdays in that zone, such as `Sun-Thu`."""
+    """The days on which it starts: `daily`, weekdays in its zone such as `Sun-Thu`, or `auto` for
+    the dates on which a site needs it.
+    """
 
     def __str__(self) -> str:
         return f"{self.at:%H:%M} {self.zone}"

@@ -11,17 +11,19 @@ from core.model.secrets import Secret
 
 class Settings(Frozen):
     parallel_steps: Annotated[int, Field(ge=1, le=64)] = 4
-    """In one run, up to 64."""
+    """How many steps of one run may go at once, up to 64."""
     keep_runs: Interval = timedelta(days=90)
     """How long runs are kept."""
     keep_runs_per_job: Annotated[int, Field(ge=100, le=1_000_000)] = 3000
-    """How many are kept."""
+    """How many runs of each job are kept."""
     keep_packages: Interval | None = None
-    """A running engine deletes older packages."""
+    """How long packages are kept before a running engine deletes them. By default, for ever."""
     verify_days: Annotated[int, Field(ge=0, le=366)] = 7
-    """A catch-up compares every value once in this many days; 0 is never."""
+    """A catch-up compares every value once in this many days. 0 turns that off."""
     package_folder: Text | None = None
-    """By default, `packages` in the workspace. No other workspace may share it."""
+    """Where packages are kept, which no other workspace may share. By default, `packages` in the
+    workspace.
+    """
 
 
 class SingleSignOn(Frozen):
@@ -30,9 +32,9 @@ class SingleSignOn(Frozen):
     issuer: Text | None = None
     """The OpenID Connect provider's URL."""
     client_id: Text | None = None
-    """As registered there."""
+    """The client id that you registered with the provider."""
     client_secret: Secret | None = None
-    """As registered there."""
+    """The client secret that the provider gave you."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

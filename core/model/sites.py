@@ -27,25 +27,27 @@ class Site(Frozen):
     """Country, region and working week are filled in from the zone when they are not given."""
 
     zone: Zone
-    """An IANA name. Any other is read with the site's place."""
+    """The time zone, best as an IANA name. Another kind of name is interpreted by the site's city
+    and country.
+    """
     country: Annotated[str, AfterValidator(country_code)] | None = None
-    """A name or code. By default, the zone's."""
+    """The country's name or code. By default, the country of the zone."""
     city: Text | None = None
-    """Places its marker. By default, the site's name."""
+    """Where the map shows the site. By default, the city with the site's name."""
     region: Text = ""
     """A group for bookmarks, grants and alerts. By default, the continent."""
     workweek: Week = frozenset()
-    """Such as `Sun-Thu` or `Mon,Wed,Fri`. By default, the country's."""
+    """The working days, such as `Sun-Thu` or `Mon,Wed,Fri`. By default, the country's."""
     deadline: WallTime | None = None
-    """In place of the plan's."""
+    """The site's own deadline, in place of the plan's."""
     holidays: bool = False
-    """Make public holidays days off."""
+    """Count the country's public holidays as days off."""
     users: Annotated[int, Field(ge=0, le=MAX_USERS)] | None = None
-    """Its weight in the plan. By default, 1."""
+    """How many people use the data, which is the site's weight in the plan. By default, 1."""
     planned: bool = False
-    """Only for what-ifs: it raises no alerts."""
+    """The office is not open yet. It counts in coverage, but raises no alerts."""
     jobs: Names | None = None
-    """Those it waits for. By default, those that follow the plan."""
+    """The jobs that the site waits for. By default, those that follow the plan."""
 
     @model_validator(mode="before")
     @classmethod

@@ -47,17 +47,17 @@ class Format(StrEnum):
 
 class Connection(Frozen):
     url: DatabaseUrl
-    """The source database."""
+    """The source database's URL."""
     zone: Zone | None = None
     """The zone of timestamps that carry none. Needed unless the server is on UTC."""
     timeout: Interval = DEFAULT_TIMEOUT
     """The longest wait for a lock or for the next rows."""
     stale_after: StaleAfter = "auto"
-    """How long it may have no new row: a duration, `auto` or `never`."""
+    """How long the source may get no new row before it is stale: a duration, `auto` or `never`."""
     filtered: bool = False
-    """Take what the server shows this user, where it hides rows, cuts values short or masks."""
+    """Accept a read although the server hides rows, masks values or cuts them short."""
     mirror: MirrorOptions | None = None
-    """What `bynine mirror` was told, for the tables that it adds later."""
+    """The options that `bynine mirror` uses for the tables that it adds later."""
 
 
 # The key `schema` hides only a deprecated method of Pydantic's.
@@ -66,7 +66,7 @@ warnings.filterwarnings("ignore", 'Field name "schema" in "WarehouseSettings"')
 
 class WarehouseSettings(Frozen):
     url: DatabaseUrl | None = None
-    """PostgreSQL or DuckDB. By default, a DuckDB file in the workspace."""
+    """A PostgreSQL or DuckDB URL. By default, a DuckDB file in the workspace."""
     schema: Text | None = None  # type: ignore[assignment]
     """On PostgreSQL, where the tables go. By default, the first on the role's search path."""
     lock_timeout: Interval = DEFAULT_LOCK_TIMEOUT
@@ -87,29 +87,29 @@ class Slice(Frozen):
     name: Text | None = None
     """What people call the tenant."""
     zone: Zone = "UTC"
-    """For local times in packages."""
+    """The time zone of the local times in its packages."""
     sites: Names = ()
-    """Whose super users may have it."""
+    """The sites whose super users may request and download this slice."""
     to: Destination | None = None
-    """Its own destination, in place of every package step's."""
+    """Where this slice's packages are sent, in place of each step's `to`."""
 
 
 class Parent(Frozen):
     dataset: Text
-    """The sliced dataset that its rows belong to."""
+    """The parent dataset, which must be sliced."""
     on: Names = Field(min_length=1)
-    """The child's columns, in the order of the parent's key."""
+    """This dataset's columns that refer to the parent, in the order of the parent's key."""
 
 
 class Dataset(Frozen):
     connection: Text
-    """Where it is read."""
+    """The connection to read from."""
     table: Text | None = None
     """A table or view, unquoted, such as `support.tickets`."""
     query: Text | None = None
     """One `SELECT`, in place of `table`. It is used as a subquery."""
     key: Names = ()
-    """The columns that rows merge by."""
+    """The columns that identify a row."""
     cursor: Cursor = None
     """The modified-at column, for dated deltas and for noticing a stall."""
     slice_column: Text | None = None
@@ -121,23 +121,25 @@ class Dataset(Frozen):
     exclude: Names = ()
     """Columns that are never read, by name or pattern."""
     mask: dict[Text, Mask] = Field(default_factory=dict)
-    """For any column: `hash` or `blank`."""
+    """Columns whose values are hidden, each with `hash` or `blank`."""
     shared: bool = False
-    """Give every tenant all of an unsliced dataset."""
+    """Give every tenant all rows of this dataset, which is not sliced."""
     may_be_empty: bool = False
     """Let a load empty the table, or remove most of it."""
     zone_column: Text | None = None
-    """Where this is blank, packages give it the slice's zone."""
+    """A column that holds each row's time zone. Packages fill its empty values with the slice's
+    zone.
+    """
     lookback: Duration = timedelta(minutes=15)
-    """How far a run between comparisons reads back before the last cursor."""
+    """With `reconcile`, how far before the last cursor the runs between comparisons start."""
     types: dict[Text, ColumnType] = Field(default_factory=dict)
-    """Overrides columns' types."""
+    """Types to use in place of the source's, such as `{ born = "date" }`."""
     deletes: Deletes = "remove"
-    """For rows that have gone: `remove`, `mark` or `keep`."""
+    """What happens to a row that the source has deleted: `remove`, `mark` or `keep`."""
     reconcile: Reconcile = timedelta()
-    """The least time between comparisons of every row; `always` is none."""
+    """Compare every row at most this often, such as `1h`. By default, `always`: in every run."""
     stale_after: StaleAfter | None = None
-    """Judge it apart from its connection."""
+    """Judge this dataset's staleness alone, with this limit in place of its connection's."""
 
     @property
     def identity_columns(self) -> list[str]:

@@ -30,9 +30,9 @@ class Layer(StrEnum):
 
 class Wait(Frozen):
     tries: Annotated[int, Field(ge=1, le=10_000)]
-    """How many times to poll."""
+    """How many times to look for a new file."""
     pause: Duration
-    """Between polls."""
+    """The time between two looks."""
 
 
 # The keys that say how to read a file. Changing one gives files that were set aside another try.
@@ -54,11 +54,11 @@ class Step(Frozen):
     layer: Layer
     """`ods`, `dimension`, `fact`, `mart` or `cube`."""
     needs: Names = ()
-    """Steps that run first. By default, those whose tables its SQL reads."""
+    """The steps that must run first. By default, those whose tables this step reads."""
     timeout: Interval | None = None
-    """Fails an attempt that takes longer."""
+    """An attempt that takes longer than this fails."""
     retries: Annotated[int, Field(ge=0, le=100)] = 0
-    """More attempts after a failure, up to 100."""
+    """More attempts after a failure, within the same run: up to 100."""
 
     @property
     def is_indicator(self) -> bool:
@@ -103,15 +103,15 @@ class ExtractStep(Step):
     reports_data_through = shows_its_inputs = True
 
     extract: Annotated[Names, Field(min_length=1), PlainSerializer(_one_or_list)]
-    """A dataset or, with a format, several."""
+    """The dataset to read. A step with a `format` may have a list of datasets."""
     format: Format | None = None
-    """Make packages: `parquet`, `csv`, `sqlite`, `xlsx` or `mdb`."""
+    """Make packages in place of a table: `parquet`, `csv`, `sqlite`, `xlsx` or `mdb`."""
     last_days: Annotated[int, Field(ge=1, le=36_500)] | None = None
-    """Take this many GMT days, in place of a catch-up."""
+    """Take the last N complete GMT days, and leave later rows for a later run."""
     to: Destination | None = None
     """Where packages are sent."""
     checks: Checks = Checks()
-    """What must be true before it commits."""
+    """What must be true of the new rows before they are committed."""
 
     @model_validator(mode="after")
     def _check(self) -> "ExtractStep":
@@ -130,29 +130,29 @@ class FilesStep(Step):
     files: Text
     """A folder, or a pattern with `*`, `?` and `**`, in any letter case."""
     wait: Wait | None = None
-    """Fail if no new file comes."""
+    """Wait for a new file, and fail if none comes."""
     settle: Duration = timedelta(seconds=10)
-    """How long a file must be unchanged."""
+    """How long a file must be unchanged before it is loaded."""
     marker: Annotated[str, Field(pattern=r"^[\w.-]+$")] | None = None
-    """With `.done`, `a.csv` waits for `a.csv.done` or `a.done`."""
+    """The ending of a marker file. With `.done`, `a.csv` waits for `a.csv.done` or `a.done`."""
     dates: Literal["day-first", "month-first"] | None = None
-    """`day-first` or `month-first`."""
+    """How to read a date such as `03/04/2025`: `day-first` or `month-first`."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark: `.` or `,`."""
     zone: Zone = "UTC"
     """The zone of times with no offset."""
     types: dict[Text, ColumnKind] = Field(default={})
-    """For any column: `text`, `number`, `float`, `date`, `timestamp` or `boolean`."""
+    """Types for named columns: `text`, `number`, `float`, `date`, `timestamp` or `boolean`."""
     nulls: Names = ()
     """Values that mean empty, such as `n/a`."""
     encoding: Annotated[Text, AfterValidator(known_encoding)] | None = None
-    """UTF-8 by default, or one such as `cp1250`. A byte order mark outranks it."""
+    """The encoding of files with no byte order mark, such as `cp1250`. By default, UTF-8."""
     sheet: Text | None = None
-    """Which to read, if several have tables."""
+    """The sheet to read, if several of a workbook's sheets have tables."""
     header_row: Annotated[int, Field(ge=1, le=10_000)] | None = None
-    """The row that names the columns, from 1."""
+    """The number of the row that names the columns, counting from 1."""
     footer_rows: Annotated[int, Field(ge=0, le=100)] | None = None
-    """How many last rows to leave out."""
+    """How many rows to leave out at the end of each file."""
     checks: Checks = Checks()
     """What must be true of each file."""
 
@@ -164,13 +164,13 @@ class SelectStep(Step):
     select: Text
     """A query, whose rows replace the table atomically."""
     indicator: bool = False
-    """Track its one figure."""
+    """The query gives one figure, whose trend the Indicators page shows."""
     key: Names = ()
     """Columns that must be unique and never empty."""
     history: bool = False
     """Keep every version of each row. Needs a key."""
     checks: Checks = Checks()
-    """What must be true before it commits."""
+    """What must be true of the new rows before they are committed."""
 
     def history_of(self, name: str) -> str | None:
         return f"{name}_history" if self.history else None
@@ -211,9 +211,9 @@ class CommandStep(Step):
     command: Annotated[tuple[str, ...], Field(min_length=1)]
     """A program and its arguments. No shell reads them."""
     since: Text | None = None
-    """A query that gives `{start}`."""
+    """A query on the warehouse that gives the start of the step's window."""
     folder: Text | None = None
-    """Where it runs. By default, the workspace file's folder."""
+    """The program's working folder. By default, the workspace file's folder."""
 
     @property
     def takes_window(self) -> bool:
@@ -224,22 +224,22 @@ class Dbt(Frozen):
     project: Text
     """The folder with `dbt_project.yml`."""
     select: Text | None = None
-    """As dbt's option."""
+    """What to build, as dbt's option of this name."""
     exclude: Text | None = None
-    """As dbt's option."""
+    """What to leave out, as dbt's option of this name."""
     vars: dict[Text, JsonValue] = Field(default={})
     """A table of dbt variables."""
     program: Text = "dbt"
-    """On the PATH, or a path from the project, such as `.venv/bin/dbt`."""
+    """The dbt program: a name on the PATH, or a path from the project such as `.venv/bin/dbt`."""
     target: Text | None = None
-    """One in your own `profiles.yml`, in place of the warehouse."""
+    """A target in your own `profiles.yml` to build in, in place of the warehouse."""
 
 
 class DbtStep(Step):
     kind = "dbt"
 
     dbt: Dbt
-    """What to build."""
+    """The dbt project, and how to run it."""
 
     @property
     def takes_window(self) -> bool:
@@ -251,7 +251,7 @@ class PublishStep(Step):
     shows_its_inputs = True
 
     publish: Annotated[Names, Field(min_length=1)]
-    """The tables. It needs their steps."""
+    """The tables to write, by name or pattern. The step needs the steps that build them."""
     format: Literal["delta", "parquet"] = "parquet"
     """`parquet` or `delta`."""
     to: Destination

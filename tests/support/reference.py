@@ -41,7 +41,8 @@ def _command_rows(group, path):
 
 def _usage(param):
     if param.param_type_name == "argument":
-        return param.metavar or param.name.upper() + "..." * (param.nargs < 0)
+        name = (param.metavar or param.name.upper() + "..." * (param.nargs < 0)).strip("[]")
+        return name if param.required else f"[{name}]"
     value = "" if param.is_flag else f" {param.metavar or param.name.upper()}"
     written = param.opts[0] + value
     return (written if param.required else f"[{written}]") + "..." * param.multiple
