@@ -20,7 +20,7 @@ _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
 class _Number(str):
-    """As it was written, since a float would round it."""
+    """A JSON number, kept as the text that the file has, since a float would round it."""
 
     __slots__ = ()
 
@@ -30,9 +30,11 @@ def is_json(file: BinaryIO, encoding: str) -> bool:
 
 
 def table(file: BinaryIO, encoding: str, decimal: str = ".") -> tuple[Row, Iterator[Row]]:
-    """The header and the rows. The last line may bring a new key, so the file is read twice."""
+    """Return the header and the rows. The file is read twice, since any line may add a key."""
     keys: dict[str, Any] = {}
-    for number, record in _records(file, encoding, json.JSONDecoder(object_pairs_hook=_unique)):
+    for number, record in _records(
+        file, encoding, json.JSONDecoder(object_pairs_hook=_without_repeated_keys)
+    ):
         keys |= record
         if len(keys) > MAX_COLUMNS:
             raise InputError(f"By line {number} there are over {MAX_COLUMNS:,} keys, the limit.")
@@ -60,7 +62,7 @@ def _records(
             if line.count("[") + line.count("{") > MAX_DEPTH and _depth(record) > MAX_DEPTH:
                 raise RecursionError  # as the decoder does, at a depth that varies with Python
             if _SURROGATE.search(line):
-                _json(record).encode()  # fails for half a character
+                _json(record).encode()  # raises UnicodeEncodeError for an unpaired surrogate
         except RecursionError:
             raise InputError(
                 f"Line {number} is nested too deeply. The limit is {MAX_DEPTH} levels."
@@ -77,7 +79,7 @@ def _records(
 
 
 def _depth(record: dict[str, Any]) -> int:
-    """How many objects and lists are inside one another, the record included."""
+    """Return how deeply objects and lists are nested, counting the record itself."""
     depth = 0
     level: list[Any] = [record]
     while level:
@@ -87,7 +89,7 @@ def _depth(record: dict[str, Any]) -> int:
     return depth
 
 
-def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _without_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(record := dict(pairs)) < len(pairs):
         [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
         raise ValueError(f"it has the key {key!r} twice")

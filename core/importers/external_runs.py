@@ -1,4 +1,4 @@
-"""Another scheduler's past runs, from the file that it exports."""
+"""Reading another scheduler's past runs from a file that it exported."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -24,7 +24,7 @@ _HEADINGS = {
 _COLUMN_OF = {name: column for column, names in _HEADINGS.items() for name in names.split()}
 _INSTANTS = ("started", "finished", "through")
 
-# Whether a run failed. None is for one that is not over, or that never began.
+# By column and word, whether the run failed. None means that it has not ended, or never began.
 _FAILED: dict[str, dict[str, bool | None]] = {
     "status": {
         **dict.fromkeys(("succeeded", "success", "successful", "ok", "completed"), False),
@@ -47,7 +47,10 @@ class RunImport(NamedTuple):
 def read(
     file: Path | bytes, check: Callable[[ExternalRun], None], job: str | None, zone: str | None
 ) -> RunImport:
-    """The file's runs, or every problem by row. `job` and `zone` fill in what it leaves out."""
+    """Read the file's runs, or raise an InputError that lists every problem by row.
+
+    `job` and `zone` are used where the file gives no job name or no UTC offset.
+    """
     table = files.read(file, known=_COLUMN_OF, max_rows=MAX_RUNS)
     columns = _columns(table, job)
     _check_for_missed_status(table, columns)
@@ -88,7 +91,7 @@ def _columns(table: files.Table, job: str | None) -> dict[str, int]:
                 f"The columns '{table.header[first]}' and '{table.header[index]}' mean the same. "
                 "Remove one."
             )
-    needed = ["started", "finished", *([] if job else ["job"])]
+    needed = ["started", "finished"] if job else ["started", "finished", "job"]
     if absent := [column for column in needed if column not in columns]:
         raise InputError(
             f"The file has no column named {' or '.join(map(repr, absent))}. It needs job, started "
@@ -98,7 +101,10 @@ def _columns(table: files.Table, job: str | None) -> dict[str, int]:
 
 
 def _check_for_missed_status(table: files.Table, columns: Mapping[str, int]) -> None:
-    """With no status every run succeeded, so failures under another heading must not slip by."""
+    """Refuse a file whose outcomes seem to be under a heading that we do not recognise.
+
+    With no status column, every run counts as a success, which would hide its failures.
+    """
     if _FAILED.keys() & columns.keys():
         return
     for index, (name, key) in enumerate(zip(table.header, table.keys, strict=True)):

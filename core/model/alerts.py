@@ -11,7 +11,7 @@ from core.model.secrets import Secret
 
 
 class AlertKind(StrEnum):
-    """In the order that a message lists them."""
+    """The kinds of alert, in the order in which a message lists them."""
 
     LATE = "late"
     AT_RISK = "at_risk"

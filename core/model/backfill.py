@@ -1,4 +1,4 @@
-"""A request to do a range of days again."""
+"""A backfill: a request to rebuild a job's tables for a range of days."""
 
 from datetime import date
 
@@ -14,7 +14,7 @@ KINDS = (SqlStep, CommandStep, DbtStep)
 
 
 def label(job: str) -> str:
-    """What a backfill's run is called. It is not the job's name, so it is no run of the job."""
+    """Name a backfill's run. The name differs from the job's, so it never counts as a job run."""
     return f"backfill {job}"
 
 
@@ -40,7 +40,7 @@ class Backfill(Frozen):
         return gmt_days(self.first, self.last)
 
     def tables(self, definitions: Definitions) -> set[str]:
-        """The job's tables to build: the chosen ones, and all that build on them."""
+        """Return the job's tables to rebuild: the chosen ones, and everything downstream."""
         lineage, possible = lineage_of(definitions), choices(definitions, self.job)
         if not possible:
             raise InputError(

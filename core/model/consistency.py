@@ -14,7 +14,7 @@ from core.model.steps import ExtractStep, PublishStep
 from core.model.validation import place_name
 from core.timing.durations import format_duration
 
-_MAX_SUGGESTIONS = 20  # each is a search of every name
+_MAX_SUGGESTIONS = 20  # each suggestion searches every name, which is slow
 _NAME_RULES = {
     "steps": (
         r"(?!(?i:_bynine))[A-Za-z_][A-Za-z0-9_]{0,62}",
@@ -29,7 +29,7 @@ _ANY_NAME = (
     r"(?=\S)[^\x00-\x1f]{1,200}(?<=\S)",
     "A name has 1 to 200 characters on one line, and no space at either end.",
 )
-# For each section, its keys that name entries of another.
+# For each section, the keys that refer to other entries, and the section that they refer to.
 _REFERENCES = {
     "sites": {"jobs": "jobs"},
     "slices": {"sites": "sites"},
@@ -41,7 +41,11 @@ _REFERENCES = {
 
 
 def inconsistencies(definitions: Definitions, invalid: Collection[Place] = ()) -> list[str]:
-    """Every broken rule. `invalid` entries exist, but have been reported already."""
+    """Return a message for every broken rule.
+
+    `invalid` lists entries that failed their own validation. They are already reported, so a
+    reference to one is not an error.
+    """
     return [
         *_names(definitions),
         *_references(definitions, invalid),
@@ -54,17 +58,18 @@ def inconsistencies(definitions: Definitions, invalid: Collection[Place] = ()) -
 
 
 def references(definitions: Definitions) -> Iterator[tuple[Place, str, Place]]:
-    """Each entry that names another: its place, its key, and the other's place."""
+    """Yield each reference between entries as (referring entry, its key, entry referred to)."""
     for place, entry in definitions.entries().items():
         for key, section in _REFERENCES.get(place[0], {}).items():
-            if getattr(entry, key.partition(".")[0], None):  # else unset, or another kind of step's
+            # the key may be unset, or belong to another kind
+            if getattr(entry, key.partition(".")[0], None):
                 given = attrgetter(key)(entry)
                 for name in [given] if isinstance(given, str) else given or ():
                     yield place, key, (section, name)
 
 
 def noun(section: str) -> str:
-    """What one of its entries is called."""
+    """Return the singular noun for an entry of this section, for messages."""
     return "alert channel" if section == "alerts" else section.removesuffix("s")
 
 
@@ -74,7 +79,7 @@ def _names(definitions: Definitions) -> Iterator[str]:
         pattern, rule = _NAME_RULES.get(section, _ANY_NAME)
         if section not in SINGLE and not re.fullmatch(pattern, name):
             yield f"{place_name((section, name))}: {rule}"
-        # Slice ids are the source's own, so their letter case is not ours to judge.
+        # Slice ids are values in the source, where two may differ only in letter case.
         if section != "slices" and seen.setdefault((section, name.lower()), name) != name:
             other = seen[section, name.lower()]
             yield f"{place_name((section, name))}: It differs from '{other}' only in letter case."
@@ -106,21 +111,21 @@ def _parents(definitions: Definitions) -> Iterator[str]:
     for name, child in datasets.items():
         if not child.parent or (parent := datasets.get(child.parent.dataset)) is None:
             continue
-        said = f"{place_name(('datasets', name))}.parent: '{child.parent.dataset}'"
+        prefix = f"{place_name(('datasets', name))}.parent: '{child.parent.dataset}'"
         chain = [name, child.parent.dataset]
         while chain[-1] in datasets and chain[-1] not in chain[:-1] and datasets[chain[-1]].parent:
             chain.append(attrgetter("parent.dataset")(datasets[chain[-1]]))
         if chain[-1] == name:
-            yield f"{said} leads back to it, and to no slice column: {' -> '.join(chain)}."
+            yield f"{prefix} leads back to it, and to no slice column: {' -> '.join(chain)}."
         elif parent.connection != child.connection:
-            yield f"{said} is on another connection, so the two cannot be joined."
+            yield f"{prefix} is on another connection, so the two cannot be joined."
         elif not parent.slice_column:
-            yield f"{said} is not sliced. Give it a slice_column, or a parent of its own."
+            yield f"{prefix} is not sliced. Give it a slice_column, or a parent of its own."
         elif not parent.key:
-            yield f"{said} has no key for `on` to match."
+            yield f"{prefix} has no key for `on` to match."
         elif len(parent.key) != len(child.parent.on):
             key = ", ".join(parent.key)
-            yield f"{said} has the key ({key}), and `on` needs a column for each, in that order."
+            yield f"{prefix} has the key ({key}), and `on` needs a column for each, in that order."
 
 
 def _deliveries(definitions: Definitions) -> Iterator[str]:
@@ -162,7 +167,7 @@ def _step_order(definitions: Definitions) -> Iterator[str]:
 
 def _tables(definitions: Definitions, invalid: Collection[Place]) -> Iterator[str]:
     graph, taken = definitions.graph, {name.lower() for name in definitions.steps}
-    for table, name in graph.makers.items():
+    for table, name in graph.step_of_table.items():
         if table != name and (len(table) > 63 or table.lower() in taken):
             yield f"steps.{name}.history: Its table, {table}, has a step's name or over 63 letters."
     reported = [name for section, name in invalid if section == "steps"]
@@ -171,7 +176,7 @@ def _tables(definitions: Definitions, invalid: Collection[Place]) -> Iterator[st
             if not matching([given], [*graph.published[name], *reported]):
                 yield (
                     f"steps.{name}.publish: No table of {step.layer} or an earlier layer matches "
-                    f"'{given}'.{suggestion(given, graph.makers.keys() - {given})}"
+                    f"'{given}'.{suggestion(given, graph.step_of_table.keys() - {given})}"
                 )
 
 

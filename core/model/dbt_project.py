@@ -22,23 +22,24 @@ class Model(Frozen):
     checksum: str  # changes with its SQL or settings, and with the project's macros or variables
     parents: tuple[Relation, ...] = ()  # the step's other models that it reads
     sources: tuple[Relation, ...] = ()  # its sources, and the tables that the step does not select
-    views: tuple[Relation, ...] = ()  # unselected views, through which it reads some of those
+    views: tuple[Relation, ...] = ()  # unselected views through which it reads sources
     tests: tuple[str, ...] = ()  # their unique ids
     source_tests: tuple[str, ...] = ()  # selectors for the selected tests of its sources
     exposures: tuple[str, ...] = ()
-    uses_window: bool = False  # it may leave out rows from `BYNINE_END` on
+    uses_window: bool = False  # its SQL may leave out rows from `BYNINE_END` on
     is_microbatch: bool = False
 
 
 class Project(Frozen):
-    fingerprint: str  # of the files and settings that it was read from
+    fingerprint: str  # a hash of the files and settings that the project was read from
     models: tuple[Model, ...] = ()  # each after its parents
 
 
 def _table_names(projects: Mapping[str, Project], taken: Collection[str]) -> dict[str, str]:
-    """For each model's qualified name, its table's name: with the schema only if that is needed.
+    """Map each model's qualified name to its table name in bynine.
 
-    `taken` are the steps' own tables, in lower case.
+    The name includes the schema only where the bare name is ambiguous. `taken` has the names of the
+    steps' own tables, in lower case.
     """
     relations = {qualified(m.relation): m.relation for p in projects.values() for m in p.models}
     uses = Counter(name.lower() for _, name in relations.values())
@@ -72,7 +73,7 @@ class DbtModels:
         self._taken = taken
 
     def read_by_model(self, model: Model) -> tuple[list[str], list[str]]:
-        """The models that it reads, and the bare names of the other tables that it does."""
+        """Return the models that this model reads, and the bare names of its other tables."""
         read = map(qualified, (*model.parents, *model.sources, *model.views))
         others = (
             each
@@ -89,6 +90,6 @@ class DbtModels:
         for name in names:
             tables = self.names.get(name, [])
             spelt_out = [table for table in tables if table in text]
-            # Without its schema, a name that a step's table has too means that table.
+            # An unqualified name that a model and a step's table share means the step's table.
             found += spelt_out if spelt_out or name in self._taken else tables
         return found

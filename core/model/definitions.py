@@ -1,4 +1,4 @@
-"""Everything that the workspace file defines, and the questions that span its sections."""
+"""Everything that the workspace file defines, with lookups that span its sections."""
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
@@ -26,7 +26,7 @@ from core.model.steps import ExtractStep, Step
 T = TypeVar("T")
 S = TypeVar("S", bound=Step)
 
-# A place in the file: the section, and the name within it ("" for a section of one).
+# An entry's place in the file: its section, and its name ("" in a section with a single entry).
 Place = tuple[str, str]
 
 SECTIONS: dict[str, type[Frozen]] = {
@@ -48,7 +48,10 @@ SINGLE = ("plan", "warehouse", "settings", "sso")
 
 @dataclass(frozen=True, eq=False)
 class Definitions:
-    """Hashed by identity, so a result can be cached for as long as they stay unchanged."""
+    """All of a workspace's definitions.
+
+    Instances are immutable and hashed by identity, so they are cheap to use as cache keys.
+    """
 
     plan: Plan = field(default_factory=Plan)
     schedules: Mapping[str, Schedule] = field(default_factory=dict)
@@ -62,8 +65,9 @@ class Definitions:
     alerts: Mapping[str, Channel] = field(default_factory=dict)
     settings: Settings = field(default_factory=Settings)
     sso: SingleSignOn = field(default_factory=SingleSignOn)
-    parsed_sql: Mapping[str, TablesRead] = field(default_factory=dict)  # to spare parsing it again
-    dbt_projects: Mapping[str, Project] = field(default_factory=dict)  # by step, once they are read
+    parsed_sql: Mapping[str, TablesRead] = field(default_factory=dict)  # a cache, by query text
+    # by step, once they are parsed
+    dbt_projects: Mapping[str, Project] = field(default_factory=dict)
 
     @classmethod
     def of(cls, entries: Mapping[Place, Frozen]) -> "Definitions":
@@ -76,7 +80,7 @@ class Definitions:
         return cls(**sections)
 
     def entries(self) -> dict[Place, Frozen]:
-        """Every entry in file order, but for single sections that hold only defaults."""
+        """Return every entry in file order, except single sections that have only defaults."""
         found: dict[Place, Frozen] = {}
         for section in SECTIONS:
             value = getattr(self, section)
@@ -140,13 +144,16 @@ class Definitions:
         return not job.external and all(self.steps[t].is_indicator for t in self.targets_of(job))
 
     def steps_for(self, targets: Iterable[str], *, with_inputs: bool = False) -> list[str]:
-        """The targets and all that they need, or all that they read, in layer order."""
+        """Return the targets and every step that they need, in layer order.
+
+        With `with_inputs`, also return the steps whose tables they only read.
+        """
         edges = self.graph.inputs if with_inputs else self.graph.needs
         found = reachable(matching(targets, self.steps), edges)
         return sorted((n for n in self.steps if n in found), key=lambda n: self.steps[n].layer.rank)
 
     def step_hash(self, name: str) -> str:
-        """Changes with whatever may change what the step makes."""
+        """Return a hash that changes whenever a definition that affects the step's output does."""
         step = self.steps[name]
         own = step.written() | {"needs": sorted(self.graph.traced[name])}
         parts = [{key: own[key] for key in own.keys() - {"layer", "timeout", "retries"}}]
@@ -157,26 +164,32 @@ class Definitions:
         return sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
 
     def origin_of(self, dataset: str) -> tuple[object, ...] | None:
-        """All that decides which rows a dataset's windows hold. A new password changes nothing."""
+        """Return the settings that decide which rows and values a dataset gives.
+
+        When they change, what was loaded before no longer counts. Passwords are left out.
+        """
         if (found := self.datasets.get(dataset)) is None:
             return None
         connection = self.connections[found.connection]
         rows = (found.table, found.query, found.key, found.cursor, found.slice_column)
         origin = (str(connection.url), connection.zone or "UTC", found.types, *rows)
-        # A pattern that takes a column away changes the columns, which makes the next load full.
+        # Exclude patterns are not needed here: one that removes a column changes the schema, which
+        # makes the next load full anyway.
         excluded = sorted(found.excluded_names)
         hidden = (sorted(found.columns or ()), excluded, sorted(found.mask.items()))
-        return (*origin, *[hidden] * any(hidden), *self._slice_origin(found))
+        if any(hidden):
+            return (*origin, hidden, *self._slice_origin(found))
+        return (*origin, *self._slice_origin(found))
 
     def _slice_origin(self, child: Dataset) -> Iterator[tuple[object, ...]]:
-        """What its ancestors have to say about each row's slice."""
+        """Yield the settings of each ancestor that decide which slice the child's rows are in."""
         for each in child.ancestors(self.datasets):
             sliced_by = (each.slice_column, each.types.get(each.slice_column or ""))
             yield child.parent and child.parent.on, each.table, each.query, each.key, *sliced_by
             child = each
 
     def scrub(self, text: str) -> str:
-        """The text with every secret masked. Pass all that a driver or program says through it."""
+        """Mask every secret in the text. Use it on all output from drivers and programs."""
         for secret in self._secrets:
             text = secret.scrub(text)
         return text

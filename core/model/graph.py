@@ -18,7 +18,7 @@ def is_pattern(name: str) -> bool:
 
 
 def matching(names: Iterable[str], known: Collection[str]) -> tuple[str, ...]:
-    """The known names that these names and patterns, such as `ods_*`, stand for."""
+    """Expand names and patterns, such as `ods_*`, into the known names that they match."""
     found: list[str] = []
     for name in names:
         if is_pattern(name):
@@ -40,35 +40,45 @@ def reachable(starts: Iterable[str], edges: Mapping[str, Iterable[str]]) -> set[
 def _made_by_sql(
     reads: Mapping[str, TablesRead], named_after_steps: Collection[str]
 ) -> tuple[dict[str, list[str]], dict[str, list[str]]]:
-    """The tables behind each view that a step defines, and the steps that fill each other table."""
-    behind: dict[str, list[str]] = {}
+    """Find what the steps' SQL creates besides the steps' own tables.
+
+    Returns the tables that each view reads, and the steps that write to each other table.
+    """
+    view_tables: dict[str, list[str]] = {}
     fillers: dict[str, list[str]] = {}
     for name, read in reads.items():
         for view, tables in read.views.items():
-            behind.setdefault(view, []).extend(tables)
+            view_tables.setdefault(view, []).extend(tables)
         for table in read.filled:
             if table not in named_after_steps:
                 fillers.setdefault(table, []).append(name)
-    return behind, fillers
+    return view_tables, fillers
 
 
 def _is_untraced(table: str, made: Iterable[Collection[str]]) -> bool:
-    """Whether no step is seen to make it, and it is neither a file nor a system's own table."""
+    """Whether no step is known to make the table, and it is not a file or a system table."""
     is_foreign = table.startswith(("_bynine_", "pg_")) or "." in table
     return not is_foreign and not any(table in names for names in made)
 
 
-def _hides_its_output(step: Step, read: TablesRead) -> bool:
-    """A program, or SQL that is beyond the parser or only calls a function, may fill any table."""
+def _has_unknown_output(step: Step, read: TablesRead) -> bool:
+    """Whether the step may write to tables that we cannot see.
+
+    That is true of a program, of SQL that the parser cannot follow, and of SQL that only calls a
+    function.
+    """
     if isinstance(step, SqlStep):
         return not (read.is_exact and (read.filled or read.views or read.names))
     return isinstance(step, CommandStep | DbtStep)
 
 
 class StepGraph:
-    """`needs` are what a job runs with a step. `inputs` add the other tables that its SQL reads.
+    """The dependencies between steps, as four maps.
 
-    Both name steps. `table_inputs` are finer: they go to and from each of dbt's models.
+    - `needs`: the steps that a job runs before a step.
+    - `traced`: those, and the steps whose tables its SQL is seen to read.
+    - `inputs`: those, and the steps that may fill a table that could not be traced.
+    - `table_inputs`: like `inputs`, but with each dbt model as a node of its own.
     """
 
     def __init__(
@@ -80,7 +90,7 @@ class StepGraph:
         self._steps = steps
         self._rank = {name: step.layer.rank for name, step in steps.items()}
         # The step that fills each table.
-        self.makers = {name: name for name in steps} | {
+        self.step_of_table = {name: name for name in steps} | {
             history: name
             for name, step in steps.items()
             if isinstance(step, SelectStep) and (history := step.history_of(name))
@@ -90,7 +100,7 @@ class StepGraph:
             for name, step in steps.items()
             if isinstance(step, PublishStep)
         }
-        tables = {table.lower(): name for table, name in self.makers.items()}
+        tables = {table.lower(): name for table, name in self.step_of_table.items()}
         self._dbt = DbtModels(projects, tables, self._rank)
         self.models_of, self.dbt_views = self._dbt.of_step, self._dbt.views
         matches = {given: matching(given, steps) for given in {s.needs for s in steps.values()}}
@@ -102,15 +112,15 @@ class StepGraph:
             name: parsed.get(step.query) or tables_read(step.query) if step.query else _NOTHING
             for name, step in steps.items()
         }
-        behind, fillers = _made_by_sql(reads, tables)
-        made = (tables, behind, fillers)
+        view_tables, fillers = _made_by_sql(reads, tables)
+        made = (tables, view_tables, fillers)
 
-        def makers_of(names: Collection[str], reader: str) -> list[str]:
+        def steps_that_fill(names: Collection[str], reader: str) -> list[str]:
             built = [tables[table] for table in names if tables.get(table, reader) != reader]
             others = (table for table in names if table not in reads[reader].filled)
             return [*built, *(filler for table in others for filler in fillers.get(table, ()))]
 
-        # The tables that each step reads, and those that each model of each dbt step does.
+        # The tables that each step reads, and those that each model of a dbt step reads.
         self._read: dict[str, list[str]] = {}
         self._read_by_models: dict[str, dict[str, list[str]]] = {}
         self._untraced_models: set[str] = set()
@@ -119,10 +129,11 @@ class StepGraph:
                 by_model = self._read_by_models[name] = {}
                 for table, model in self.models_of[name].items():
                     models, sources = self._dbt.read_by_model(model)
-                    # A source may be one of the step's own models, even one built from this.
+                    # Ignore the step's own models that come later. A dbt source may name one, even
+                    # a model that is built from this one.
                     models = [m for m in models if m in by_model or m not in self.models_of[name]]
-                    names = sorted(reachable(sources, behind))
-                    by_model[table] = [*models, *makers_of(names, name)]
+                    names = sorted(reachable(sources, view_tables))
+                    by_model[table] = [*models, *steps_that_fill(names, name)]
                     if any(_is_untraced(each, made) for each in names):
                         self._untraced_models.add(table)
                 self._read[name] = [each for found in by_model.values() for each in found]
@@ -130,10 +141,11 @@ class StepGraph:
                     untraced.append(name)
             else:
                 read = reads[name]
-                names = sorted(reachable(read.names, behind))
+                names = sorted(reachable(read.names, view_tables))
                 models = self._dbt.read_by_query(names, step.query or "")
-                self._read[name] = [*makers_of(names, name), *models]
-                # A table with no step's or model's name may be a view of one, or any step's output.
+                self._read[name] = [*steps_that_fill(names, name), *models]
+                # A table that is not named after a step or a model may be a view, or the output of
+                # any step.
                 is_named = all(each in tables or each in self._dbt.names for each in read.names)
                 if step.shows_its_inputs and read.is_exact and is_named:
                     self.all_inputs_known.add(name)
@@ -149,24 +161,27 @@ class StepGraph:
             name: listed[name] if step.needs else self._not_later(self.inputs[name], name)
             for name, step in steps.items()
         }
-        # The inputs that bynine can see, without those that it can only presume.
+        # Keep the inputs that were seen, before the presumed ones are added.
         self.traced = dict(self.inputs)
         opaque = [
             name
             for name, step in steps.items()
-            if _hides_its_output(step, reads[name]) and name not in self.models_of
+            if _has_unknown_output(step, reads[name]) and name not in self.models_of
         ]
         if not self.cycle:
             self._presume_inputs(untraced, opaque, listed)
 
     @cached_property
     def steps(self) -> dict[str, Step]:
-        """Each with its `needs` spelt out."""
+        """The steps, each with its `needs` expanded to step names."""
         return {n: s.model_copy(update={"needs": self.needs[n]}) for n, s in self._steps.items()}
 
     @cached_property
     def change_readers(self) -> dict[str, list[str]]:
-        """For each table, the steps through which its changed rows reach a step with a window."""
+        """For each table, the steps that read it and must be told which of its rows changed.
+
+        Those are the steps that take a window, and the derived steps upstream of them.
+        """
         derived = {n: self.inputs[n] for n, s in self._steps.items() if not s.reports_data_through}
         windowed = (name for name, step in self._steps.items() if step.takes_window)
         found: dict[str, list[str]] = {}
@@ -177,7 +192,7 @@ class StepGraph:
 
     @cached_property
     def step_of_model(self) -> dict[str, str]:
-        """A model that several steps select belongs to the one that runs first."""
+        """The step that owns each dbt model. If several select it, the first to run owns it."""
         in_order = list(self._steps) if self.cycle or not self.models_of else self._order
         return {
             table: name for name in reversed(in_order) for table in self.models_of.get(name, ())
@@ -185,11 +200,11 @@ class StepGraph:
 
     @cached_property
     def table_inputs(self) -> dict[str, tuple[str, ...]]:
-        """The tables whose data-through decides each step's, and each model's."""
+        """For each step and dbt model, the tables from which its data-through is derived."""
         found = {name: self._as_tables(name, self._read[name]) for name in self._steps}
         for name, by_model in self._read_by_models.items():
             unread = [each for each in found[name] if each not in self._read[name]]
-            # The step's `needs` that are no model's source may matter to any model.
+            # A step that is needed but is no model's source may affect any of the models.
             needed = [each for each in unread if each in self.traced[name]]
             for table, read in by_model.items():
                 if self.step_of_model[table] == name:
@@ -210,7 +225,10 @@ class StepGraph:
         return tuple(dict.fromkeys(found))
 
     def downstream(self, names: Iterable[str], among: Collection[str]) -> set[str]:
-        """These, and the steps that build on them. A step with no inputs may build on any layer."""
+        """Return these steps, and those of `among` that are built from them.
+
+        A step whose inputs are unknown is assumed to read every earlier layer.
+        """
         found = set(names)
         first = min((self._rank.get(name, 0) for name in found), default=0)
         for name in self._order if found else ():
@@ -222,10 +240,10 @@ class StepGraph:
         return found
 
     def blocked_by(self, failed: Iterable[str], among: Collection[str]) -> set[str]:
-        """These steps and models, and those that read them or cannot be shown not to.
+        """Return the failed steps and models, and those that read them or might read them.
 
-        A dbt step is blocked only if all of its models are. One that has failed stands for all of
-        its models, unless some of them are named too.
+        A dbt step is blocked only if all of its models are. A failed dbt step stands for all of its
+        models, unless `failed` also names some of them.
         """
         found = set(failed)
         if not found:
@@ -264,14 +282,15 @@ class StepGraph:
     def _presume_inputs(
         self, readers: Iterable[str], opaque: list[str], listed: Mapping[str, tuple[str, ...]]
     ) -> None:
-        """A table that cannot be traced may be filled by any step whose output is not known.
+        """Add presumed inputs to the steps that read a table which could not be traced.
 
-        Those steps count towards its reader's data-through, but a job does not run them for it.
+        Any step with unknown output may have filled that table. Such steps count towards the
+        reader's data-through, but a job does not run them for the reader.
         """
         upstream = {name: reachable([name], self.inputs) for name in opaque}
         for reader in readers:
             if not upstream.keys().isdisjoint(listed[reader]):
-                continue  # its `needs` say which
+                continue  # the reader's `needs` already name the step that fills it
             candidates = self._not_later(opaque, reader)
             presumed = [name for name in candidates if reader not in upstream[name]]
             self.inputs[reader] = tuple(dict.fromkeys([*self.inputs[reader], *presumed]))
@@ -280,27 +299,31 @@ class StepGraph:
                     built_from.update(*(upstream[name] for name in presumed))
 
     def _listed(self, name: str, matches: Iterable[str]) -> tuple[str, ...]:
-        """A pattern leaves out the step itself and later layers."""
+        """Return the steps that this step's `needs` and `publish` name.
+
+        A pattern never matches the step itself, nor a step in a later layer.
+        """
         given, rank = self._steps[name].needs, self._rank[name]
         needed = (n for n in matches if n in given or (n != name and self._rank[n] <= rank))
-        published = (self.makers[table] for table in self.published.get(name, ()))
+        published = (self.step_of_table[table] for table in self.published.get(name, ()))
         return tuple(dict.fromkeys([*needed, *published]))
 
     def _to_publish(self, step: PublishStep) -> tuple[str, ...]:
         return tuple(
             table
-            for table in matching(step.publish, self.makers)
-            if not isinstance(self._steps[self.makers[table]], PublishStep)
-            and self._rank[self.makers[table]] <= step.layer.rank
+            for table in matching(step.publish, self.step_of_table)
+            if not isinstance(self._steps[self.step_of_table[table]], PublishStep)
+            and self._rank[self.step_of_table[table]] <= step.layer.rank
         )
 
     def _not_later(self, names: Iterable[str], than: str) -> tuple[str, ...]:
         return tuple(name for name in names if self._rank[name] <= self._rank[than])
 
     def _break_cycles(self, listed: Mapping[str, tuple[str, ...]]) -> list[str]:
-        """A query that reads what is built from it sees the last run's table, which is no input.
+        """Remove the inputs, found in SQL, that would make a cycle.
 
-        Returns a cycle that `needs` alone make, if there is one.
+        A query that reads a table built from its own output sees the previous run's rows, so that
+        table is not an input. Returns a cycle that `needs` alone make, or an empty list.
         """
         place = {name: (self._rank[name], number) for number, name in enumerate(self._steps)}
         while True:

@@ -1,4 +1,4 @@
-"""What a mirror was told, which holds for the tables that it adds later."""
+"""A mirror's saved options, which also apply to the tables that it adds later."""
 
 from core.model.fields import Frozen, Names, Text
 

@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 
 class ProblemKind(StrEnum):
-    """Most urgent first. Each comment says what the problem's subject is."""
+    """The kinds of problem, most urgent first. Each comment names the problem's subject."""
 
     LOST = "lost"  # the warehouse, which no longer has some tables
     WAREHOUSE = "warehouse"  # the warehouse, which cannot be opened
     CONNECTION = "connection"  # a connection that cannot be opened
     FAILED = "failed"  # a table whose step failed
     JOB_FAILED = "job_failed"  # a job that failed with no step to blame, such as an outside one
-    NOT_REBUILT = "not_rebuilt"  # a cause that is mended, while the tables it blocked still wait
+    NOT_REBUILT = "not_rebuilt"  # a fixed cause whose blocked tables are not yet rebuilt
     STALE = "stale"  # a connection or dataset that has stopped getting rows
     REPLICA = "replica"  # a connection to a replica that is behind
     HIDDEN_LAG = "hidden_lag"  # a connection to a replica that may be behind, and cannot say
@@ -23,14 +23,14 @@ class ProblemKind(StrEnum):
     REQUEST_FAILED = "request_failed"  # an extract or a verification, by its label
     CHECK = "check"  # one of doctor's checks
     DATA_LOST = "data_lost"  # a table or the warehouse, whose rows only a backup can bring back
-    DRIFT = "drift"  # a table that something else had edited, and that its load has mended
+    DRIFT = "drift"  # a table that was edited outside bynine, and that a load repaired
     NEW_TABLES = "new_tables"  # a connection whose database has gained tables
     COLUMNS = "columns"  # a table or dataset whose source's columns have changed
     SLOWING = "slowing"  # a job that is on course to outgrow the budget
 
     @property
     def is_notice(self) -> bool:
-        """Whether an admin may dismiss it. A notice holds no table or site back."""
+        """Whether an admin may dismiss the problem. A notice never makes a table or site late."""
         return self in _NOTICES
 
     @property
@@ -52,12 +52,12 @@ STEP_FAILURES = (ProblemKind.WAREHOUSE, ProblemKind.CONNECTION, ProblemKind.FAIL
 
 
 class TableStatus(StrEnum):
-    """Worst first."""
+    """A table's status, worst first."""
 
     LOST = "lost"
     FAILED = "failed"
     BLOCKED = "blocked"  # by an input that failed or is lost
-    STALE = "stale"  # it was built, but it or an input is held back
+    STALE = "stale"  # it was built, but its data-through or an input's is held back
     WAITING = "waiting"  # a package step whose packages have not all been sent
     NEVER = "never"
     OK = "ok"
@@ -77,5 +77,5 @@ class Hold(NamedTuple):
 
     kind: ProblemKind
     subject: str
-    text: str  # every site's viewers read it, so it quotes no values
+    text: str  # viewers of every site can read this, so it must not quote data
     detail: str = ""  # for admins

@@ -1,4 +1,4 @@
-"""Work that is asked for, rather than defined as a job."""
+"""Extracts and verifications that a user requests, as opposed to those that a job defines."""
 
 from datetime import UTC, date, datetime
 from enum import StrEnum
@@ -22,7 +22,10 @@ class ExtractKind(StrEnum):
 
 
 class ExtractRequest(Frozen):
-    """No slices means every slice. With `load`, rows go to the warehouse and not to packages."""
+    """A request for an extract.
+
+    Empty `slices` means every slice. With `load`, rows go to the warehouse and not to packages.
+    """
 
     datasets: Annotated[Names, Field(min_length=1)]
     slices: Names = ()
@@ -38,7 +41,7 @@ class ExtractRequest(Frozen):
     rebuild: bool = False  # also remove the rows that `deletes` would keep
     take_over: bool = False  # load into a table that this workspace did not make
     repeat: int | None = None  # the repeating request that this is one run of
-    fills: Text | None = None  # the destination whose holes this fills, in place of its own
+    fills: Text | None = None  # a backfill of gaps: the destination whose ledger it advances
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -63,13 +66,13 @@ class ExtractRequest(Frozen):
         return self
 
     def without_permissions(self) -> Self:
-        """For running it again: a permission to remove rows is good for one run."""
+        """Return a copy for a rerun. A permission to remove rows holds for one run only."""
         permissions = ("allow_empty", "allow_drop", "rebuild", "take_over")
         return self.model_copy(update=dict.fromkeys(permissions, False))
 
 
 class Repeat(Frozen):
-    """A wall time on some days of the week, or with `monthly` on the first of each month."""
+    """When a request repeats: at a local time on some weekdays, or on each month's first day."""
 
     at: WallTime
     zone: Zone
@@ -96,7 +99,7 @@ class VerifyRequest(Frozen):
     allow_empty: bool = False
 
     def without_permissions(self) -> Self:
-        """For running it again: a permission to remove rows is good for one run."""
+        """Return a copy for a rerun. A permission to remove rows holds for one run only."""
         return self.model_copy(update={"allow_empty": False, "allow_drop": False})
 
 
@@ -104,7 +107,7 @@ Request = ExtractRequest | VerifyRequest
 
 
 def bounds_text(start: datetime | None, end: datetime | None) -> str:
-    """The rows that these exact bounds take, for people."""
+    """Describe in words which rows these bounds select."""
     if start is None:
         return "Every row, with no time limit"
     if end is None:

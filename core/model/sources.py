@@ -1,4 +1,4 @@
-"""Where rows come from and where they go."""
+"""The definitions of connections, datasets, slices and the warehouse."""
 
 import warnings
 from collections.abc import Iterator, Mapping
@@ -143,22 +143,25 @@ class Dataset(Frozen):
 
     @property
     def identity_columns(self) -> list[str]:
-        """Those that together name one row."""
+        """The columns that together identify a row: the key, and the slice column."""
         return list(dict.fromkeys(filter(None, [*self.key, self.slice_column])))
 
     @property
     def own_key(self) -> list[str]:
-        """The key within a slice."""
+        """The key without the slice column."""
         return [name for name in self.key if name != self.slice_column]
 
     @property
     def lookup_column(self) -> str:
-        """The key column by which the source is asked for rows."""
+        """The key column that is used to fetch particular rows from the source."""
         return (self.own_key or self.key)[0]
 
     @property
     def rows_can_move(self) -> bool:
-        """A key that includes the slice says that ids are each tenant's own."""
+        """Whether a row can move to another slice.
+
+        It cannot if the key includes the slice column, since each tenant then has its own ids.
+        """
         return bool(self.key and self.slice_column and self.slice_column not in self.key)
 
     def is_due_to_reconcile(self, last: datetime, now: datetime) -> bool:
@@ -166,12 +169,12 @@ class Dataset(Frozen):
 
     @property
     def cursors(self) -> tuple[str, ...]:
-        """A row's cursor is the first of these that is not empty."""
+        """The cursor columns. A row's cursor value is the first of them that is not null."""
         return (self.cursor,) if isinstance(self.cursor, str) else self.cursor or ()
 
     @property
     def roles(self) -> list[tuple[str, str]]:
-        """Each of the source's columns that the dataset relies on, and what for."""
+        """Each source column that the dataset relies on, with its role, such as key or cursor."""
         named = {
             "key": self.key,
             "cursor": self.cursors,
@@ -184,7 +187,7 @@ class Dataset(Frozen):
 
     @property
     def named_columns(self) -> dict[str, str]:
-        """Every column of the source that it mentions, and where."""
+        """Every source column that the dataset names, with where it is named, for messages."""
         lists = {key: getattr(self, key) or () for key in ("types", "columns", "mask")}
         lists["exclude"] = self.excluded_names
         found = {name: f"in the dataset's `{key}`" for key, each in lists.items() for name in each}
@@ -192,22 +195,28 @@ class Dataset(Frozen):
 
     @property
     def excluded_names(self) -> list[str]:
-        """The source must have these. Only `*` makes a pattern, since names may hold ? or [."""
+        """The `exclude` entries that are plain names, which must exist in the source.
+
+        Only `*` makes an entry a pattern, since a column's name may contain ? or [.
+        """
         return [each for each in self.exclude if "*" not in each]
 
     def matches_excluded_pattern(self, column: str) -> bool:
-        """`*.password` is that column, if there is one."""
+        """Whether an `exclude` pattern matches the column.
+
+        `*.password` matches the column `password`, but does not require that it exists.
+        """
         name, patterns = column.lower(), (each.lower() for each in self.exclude if "*" in each)
         return any(p == f"*.{name}" or fnmatchcase(name, p.removeprefix("*.")) for p in patterns)
 
     def reads(self, column: str) -> bool:
-        """Whether a column of the source is taken."""
+        """Whether this source column is read, given `columns` and `exclude`."""
         if self.columns is not None:
             return column in self.columns
         return not (column in self.exclude or self.matches_excluded_pattern(column))
 
     def ancestors(self, datasets: Mapping[str, "Dataset"]) -> Iterator["Dataset"]:
-        """Its parent, that one's, and so on up to the one that has a slice column of its own."""
+        """Yield the parent, its parent and so on, up to the dataset with its own slice column."""
         child = self
         while child.parent:
             child = datasets[child.parent.dataset]
@@ -222,8 +231,11 @@ class Dataset(Frozen):
 
     @model_validator(mode="before")
     @classmethod
-    def _gain_slice(cls, given: Any) -> Any:
-        """So that whatever keeps tenants apart sees an ordinary sliced dataset."""
+    def _add_parent_slice_column(cls, given: Any) -> Any:
+        """Give a dataset with a parent the slice column `_slice`.
+
+        The code that keeps tenants apart can then treat it as an ordinary sliced dataset.
+        """
         if not (isinstance(given, Mapping) and given.get("parent")):
             return given
         if given.get("slice_column") not in (None, PARENT_SLICE):

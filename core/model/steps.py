@@ -1,4 +1,4 @@
-"""One unit of work in a pipeline: a model for each kind."""
+"""The definitions of steps, the units of work in a pipeline, with a class for each kind."""
 
 from collections.abc import Callable
 from datetime import timedelta
@@ -42,13 +42,16 @@ READING_KEYS = (
 
 
 class Step(Frozen):
-    """What every kind shares. Validating this gives the kind whose key the entry has."""
+    """The keys that every kind of step has.
+
+    Validating an entry as `Step` returns the subclass whose key it has, such as `select`.
+    """
 
     kind: ClassVar[str]  # the key that marks this kind in the workspace file
-    # Whether the step itself learns how complete its rows are. If not, its inputs decide.
+    # Whether the step reports its own data-through. If not, it is derived from the step's inputs.
     reports_data_through: ClassVar[bool] = False
-    # Whether it uses nothing but its needs and its query's tables, so that it may run after a
-    # failure elsewhere.
+    # Whether the step's inputs are just its `needs` and the tables in its query. If so, it can
+    # still run after an unrelated step has failed.
     shows_its_inputs: ClassVar[bool] = False
 
     layer: Layer
@@ -66,7 +69,7 @@ class Step(Frozen):
 
     @property
     def takes_window(self) -> bool:
-        """Whether it is told which rows of its inputs have changed."""
+        """Whether the step is given the time window in which its inputs' rows changed."""
         return False
 
     @property

@@ -1,7 +1,7 @@
 """Text that stands for a value of a richer type: JSON, a UUID or an array.
 
-Such a column travels as plain strings, in the form that its source prints, and an array as
-PostgreSQL prints one. Only a warehouse looks at the type, which is in the Arrow field's metadata.
+Such a column travels as plain strings, as its source prints them. Arrays are in PostgreSQL's text
+form. The real type is in the Arrow field's metadata, and only a warehouse uses it.
 """
 
 import re
@@ -15,7 +15,7 @@ _KEY = b"warehouse_type"
 
 
 def metadata(sql_type: str) -> dict[bytes, bytes] | None:
-    """For a field whose strings are values of this type, such as `jsonb` or `integer[]`."""
+    """Return the metadata that marks a field's strings as, say, `jsonb` or `integer[]`."""
     return {_KEY: sql_type.encode()} if sql_type else None
 
 

@@ -1,8 +1,8 @@
-"""A Delta table whose every version is one Parquet file.
+"""Publishing to a Delta table, in which every version is one Parquet file.
 
-The file is uploaded like any other, and the Delta library only commits it to the log. The log is
-given no minimum or maximum of any column: one file gains nothing by them, and they would keep
-values that are later masked.
+The file is uploaded like any other, and the Delta library only commits it to the log. The log gets
+no minimum or maximum for any column: they cannot speed up reading a single file, and they would
+keep values that are later masked.
 """
 
 import json
@@ -27,19 +27,19 @@ from core.packages.transfer import TransferError, Transfers, clouds
 
 T = TypeVar("T")
 
-# How long a reader may take over a version that has been replaced.
+# A replaced version is kept this long, for readers that are still using it.
 KEPT_HOURS = 24
 _LOG_RETENTION = "delta.logRetentionDuration"
 _OWN_FILE = re.compile(r"data\.[0-9a-f]{32}\.parquet")
 
 
 def storable(schema: pa.Schema) -> pa.Schema:
-    """With the types that a Delta table has for these."""
+    """Return the schema with each type replaced by the one that Delta stores it as."""
     fields = []
     for field in schema:
         try:
             [stored] = pa.schema(Schema.from_arrow(pa.schema([_in_utc(field)])).to_arrow())
-        except Exception:  # the library has no kind of its own for this
+        except Exception:  # the library raises a bare Exception for this
             raise TransferError(
                 f"Column {field.name} is a {field.type}, which Delta cannot hold. "
                 "Cast it to text in its query."
@@ -49,7 +49,7 @@ def storable(schema: pa.Schema) -> pa.Schema:
 
 
 def _in_utc(field: pa.Field) -> pa.Field:
-    """Timestamps with no zone, also inside lists and structs, are beyond many Delta readers."""
+    """Make every timestamp UTC, nested ones too. Many Delta readers refuse those with no zone."""
     kind = field.type
     if pa.types.is_timestamp(kind):
         kind = pa.timestamp("us", "UTC")
@@ -62,7 +62,7 @@ def _in_utc(field: pa.Field) -> pa.Field:
     return field.with_type(kind)
 
 
-class Table:
+class DeltaPublisher:
     def __init__(self, transfers: Transfers, address: Address) -> None:
         self._transfers, self._server, self._folder = transfers, address.server, address.path
         self._properties = {_LOG_RETENTION: f"interval {KEPT_HOURS} hours"}
@@ -73,16 +73,16 @@ class Table:
 
     def replace(self, schema: pa.Schema, file: IO[bytes]) -> None:
         """Make the Parquet file the table's next version."""
-        table = self._on_log(self._opened)  # first, so that a missing right costs no upload
+        table = self._call_delta(self._opened)  # first, to fail on permissions before uploading
         name = f"data.{uuid4().hex}.parquet"
         statistics = json.dumps({"numRecords": parquet.read_metadata(file).num_rows})
         size, now = file.seek(0, os.SEEK_END), int(time.time() * 1000)
         added = AddAction(name, size, {}, now, data_change=True, stats=statistics)
         self._transfers.put_file(file, f"{self._folder}/{name}")
-        self._on_log(lambda: self._commit(table, Schema.from_arrow(schema), added))
+        self._call_delta(lambda: self._commit(table, Schema.from_arrow(schema), added))
         if table:
-            with suppress(TransferError):  # what cannot be deleted now goes the next time
-                for orphan in self._on_log(self._expire):
+            with suppress(TransferError):  # the next publish retries the clean-up
+                for orphan in self._call_delta(self._expire):
                     self._transfers.remove(f"{self._folder}/{orphan}")
 
     def _opened(self) -> DeltaTable | None:
@@ -106,17 +106,17 @@ class Table:
         )
 
     def _expire(self) -> list[str]:
-        """Delete old versions and their log. Returns the files that killed runs never committed."""
+        """Delete old versions and their log. Return files that killed runs left uncommitted."""
         table = DeltaTable(self._uri, storage_options=self._storage_options())
         if _LOG_RETENTION not in table.metadata().configuration:
             table.alter.set_table_properties(self._properties)
         table.vacuum(KEPT_HOURS, dry_run=False, enforce_retention_duration=False)
-        table.create_checkpoint()  # the log can be cut only up to one
+        table.create_checkpoint()  # the log can only be trimmed up to a checkpoint
         table.cleanup_metadata()
         unused = table.vacuum(KEPT_HOURS, dry_run=True, enforce_retention_duration=False, full=True)
         return [name for name in unused if _OWN_FILE.fullmatch(name)]
 
-    def _on_log(self, work: Callable[[], T]) -> T:
+    def _call_delta(self, work: Callable[[], T]) -> T:
         def explained() -> T:
             rights = clouds.errors_of(self._server, "read", "write", "list")
             with rights if self._server.scheme else nullcontext():

@@ -1,4 +1,4 @@
-"""The folders of packages: their names, and how they come and go."""
+"""The layout of the package folder, and the safe removal of a package."""
 
 import hashlib
 import re
@@ -7,16 +7,16 @@ from pathlib import Path
 
 from core.filesystem import rename
 
-# On the same disk as the packages, so that moving one into place is a single rename.
+# Packages are written here, on the same disk, so that moving one into place is a single rename.
 STAGING = ".staging"
-# The row versions of each series and table. Every machine that extracts sees them here.
+# Holds the row versions of each series and table, where every worker machine can read them.
 SERIES = ".series"
 
 _PLAIN = re.compile(r"(?!(?:con|prn|aux|nul|com\d|lpt\d)$)[a-z0-9][a-z0-9_-]{0,39}")
 
 
 def slice_folder(slice_id: str) -> str:
-    """A name that is this slice's alone on any file system, those that ignore case included."""
+    """Return a folder name that is unique to the slice, even where letter case is ignored."""
     if _PLAIN.fullmatch(slice_id):
         return slice_id
     readable = re.sub(r"[^A-Za-z0-9_-]+", "_", slice_id)[:30]
@@ -28,10 +28,10 @@ def version_file(root: Path, destination: str, dataset: str, fence: int) -> Path
 
 
 def remove(folder: Path) -> None:
-    """Delete a package. It loses its name first, so nobody finds half of one."""
+    """Delete a package. It is renamed first, so that no reader finds it half deleted."""
     if not folder.exists():
         return
-    doomed = folder.parents[1] / STAGING / f"removed.{folder.parent.name}.{folder.name}"
-    doomed.parent.mkdir(exist_ok=True)
-    rename(folder, doomed)
-    shutil.rmtree(doomed, ignore_errors=True)
+    renamed = folder.parents[1] / STAGING / f"removed.{folder.parent.name}.{folder.name}"
+    renamed.parent.mkdir(exist_ok=True)
+    rename(folder, renamed)
+    shutil.rmtree(renamed, ignore_errors=True)

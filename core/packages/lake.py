@@ -1,4 +1,4 @@
-"""Replacing a whole table in a folder or an object store, so readers see the old or the new."""
+"""Publishing a table to a folder or a bucket atomically: readers see the old or the new one."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -27,7 +27,7 @@ def replace(
     scratch: Path,
     check_stop: Callable[[], None],
 ) -> None:
-    """`scratch` is a folder with room for the table as Parquet."""
+    """Replace the published table. `scratch` is a local folder with room for it as Parquet."""
     server, folder = address.server, f"{address.path}/{table}"
     try:
         if format == "parquet":
@@ -37,7 +37,7 @@ def replace(
             ):
                 transfers.put_file(file, f"{folder}/{PARQUET_FILE}")
             return
-        if server.scheme == "sftp":  # behind env:, where validation cannot see it
+        if server.scheme == "sftp":  # validation misses this if the URL is in an env: variable
             raise OSError("A Delta table cannot be written over SFTP.")
         if not find_spec("deltalake"):
             raise BynineError('Delta tables need an extra: pip install "bynine[delta]".')
@@ -48,7 +48,7 @@ def replace(
             _as_parquet(schema, batches, scratch, check_stop) as file,
             transfer.connected(server, check_stop) as transfers,
         ):
-            delta.Table(transfers, Address(server, folder)).replace(schema, file)
+            delta.DeltaPublisher(transfers, Address(server, folder)).replace(schema, file)
     except (transfer.TransferError, OSError, pa.ArrowException) as error:
         kind = type(error) if isinstance(error, transfer.TransferError) else BynineError
         raise kind(f"{table} cannot be published to {address}: {error}") from error
@@ -61,7 +61,7 @@ def _as_parquet(
     scratch: Path,
     check_stop: Callable[[], None],
 ) -> Iterator[IO[bytes]]:
-    """In a file that the system removes even if this process is killed, so no copy is left."""
+    """Write a temporary Parquet file, which the system removes even if this process is killed."""
     with TemporaryFile(dir=scratch) as file:
         with parquet.ParquetWriter(file, schema) as writer:
             for batch in rechunked(batches):

@@ -1,4 +1,4 @@
-"""manifest.json: what a package holds, and the checksums that prove it whole."""
+"""manifest.json: what a package contains, with checksums to verify its files."""
 
 import hashlib
 import json
@@ -14,7 +14,7 @@ from core.timing.zones import RULES_VERSION
 
 FILE = "manifest.json"
 VERSION = 1
-# Beside a deleted key, where the dataset marks deleted rows. It is null if the row left the slice.
+# A column of the deleted keys, if the dataset marks deletes. Null for a row that left the slice.
 DELETED_AT = "_deleted_at"
 
 
@@ -52,7 +52,7 @@ class Link:
 
     series: str
     sequence: int
-    # A restored backup repeats sequence numbers. Ids only ever rise, and chain the packages.
+    # Sequence numbers can repeat after a backup is restored. Ids never do, so they link packages.
     id: int
     previous_id: int | None
 
@@ -69,7 +69,7 @@ class Manifest:
 
     @property
     def start(self) -> datetime | None:
-        """With `end`, the window that every dataset covers."""
+        """The start of the window that every dataset in the package covers."""
         return max((each.start for each in self.datasets.values() if each.start), default=None)
 
     @property
@@ -85,7 +85,7 @@ class File:
 
 
 def seal(folder: Path, manifest: Manifest) -> int:
-    """Write the manifest, with everything safely on disk. Returns the package's size in bytes."""
+    """Flush the files to disk and write the manifest. Return the package's size in bytes."""
     files = []
     for path in sorted(path for path in folder.rglob("*") if path.is_file()):
         flush(path)
@@ -101,7 +101,8 @@ def seal(folder: Path, manifest: Manifest) -> int:
         **body,
         "files": files,
     }
-    # The standard library's encoder indents in pure Python, and there is one for every slice.
+    # Pydantic's encoder is used for speed: `json` indents in pure Python, and each slice has a
+    # manifest.
     size = (folder / FILE).write_bytes(to_json(document, indent=2, ensure_ascii=True) + b"\n")
     flush(folder / FILE)
     return size + sum(each.bytes for each in files)

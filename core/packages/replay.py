@@ -1,4 +1,4 @@
-"""A recipient's side of a series: which packages to apply, in what order, and are they whole?"""
+"""`bynine replay`: verifying a series' packages and applying them in order, for a recipient."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from core.errors import BynineError, InputError, unknown
 from core.model.sources import Format
 from core.packages import manifest, readers, replay_source, replay_target
 from core.packages.manifest import DELETED_AT, Contents, File
-from core.packages.replay_source import Folder
+from core.packages.replay_source import PackageFolder
 from core.packages.replay_target import Position, Target
 from core.text import listed
 
@@ -26,7 +26,7 @@ class Replayed:
 
 
 class _Link(BaseModel):
-    """A package's place in its series. Only this much is held of them all."""
+    """The part of a manifest that orders a series. Only this is kept in memory for each package."""
 
     slice: str
     series: str | None = None
@@ -43,19 +43,20 @@ class _Manifest(BaseModel):
 
 
 def replay(place: str | Path, into: Path, series: str | None = None) -> Replayed:
-    """Apply what `into` lacks. Each package is one transaction, so this is safe to repeat.
+    """Apply the packages that the database `into` does not have yet.
 
-    `place` is a folder, or any destination's URL.
+    `place` is a folder, or any destination's URL. Each package is applied in one transaction, so it
+    is safe to run again.
     """
     with replay_source.opened(place, into.absolute().parent) as folder:
         return _replay(folder, into, series)
 
 
-def _replay(folder: Folder, into: Path, series: str | None) -> Replayed:
+def _replay(folder: PackageFolder, into: Path, series: str | None) -> Replayed:
     links = _one_series(folder, series)
     with replay_target.opened(into) as target:
-        held = target.positions()
-        at = max(held.values(), key=lambda each: each.id, default=None)
+        positions = target.positions()
+        at = max(positions.values(), key=lambda each: each.id, default=None)
         newest = max(links.values(), key=lambda each: each.id)
         if at and (at.series, at.slice) != (newest.series, newest.slice):
             raise InputError(
@@ -67,7 +68,7 @@ def _replay(folder: Folder, into: Path, series: str | None) -> Replayed:
         chain = _chain(links, at.id if at else None)
         first = links[chain[0]]
         follows = at is not None and first.previous_id == at.id
-        plan = _plan(folder, chain, held if follows else (), first, at)
+        plan = _plan(folder, chain, positions if follows else (), first, at)
         if not at:
             names = {name for datasets in plan.values() for name in datasets}
             if taken := sorted(name for name in names if target.has(name)):
@@ -84,7 +85,7 @@ def _replay(folder: Folder, into: Path, series: str | None) -> Replayed:
         return Replayed(len(plan), newest.sequence)
 
 
-def _one_series(folder: Folder, series: str | None) -> dict[Path, _Link]:
+def _one_series(folder: PackageFolder, series: str | None) -> dict[Path, _Link]:
     found = {package: _parsed(_Link, folder, package) for package in folder.packages()}
     names = sorted({each.series for each in found.values() if each.series})
     if not names:
@@ -104,7 +105,10 @@ def _one_series(folder: Folder, series: str | None) -> dict[Path, _Link]:
 
 
 def _chain(links: Mapping[Path, _Link], applied: int | None) -> list[Path]:
-    """In order, from the newest back to the one that was applied last, or to a missing one."""
+    """Return the unbroken run of packages that ends with the newest, oldest first.
+
+    It goes back as far as the last one applied, or as far as a missing one.
+    """
     by_id, chain = {link.id: path for path, link in links.items()}, []
     id: int | None = max(by_id)
     while id is not None and id != applied and (path := by_id.pop(id, None)):
@@ -114,10 +118,17 @@ def _chain(links: Mapping[Path, _Link], applied: int | None) -> list[Path]:
 
 
 def _plan(
-    folder: Folder, chain: Sequence[Path], held: Collection[str], first: _Link, at: Position | None
+    folder: PackageFolder,
+    chain: Sequence[Path],
+    up_to_date: Collection[str],
+    first: _Link,
+    at: Position | None,
 ) -> dict[Path, list[str]]:
-    """The datasets to take from each package. A missing one matters until they are next full."""
-    whole, lacking, plan = set(held), set[str](), {}
+    """Choose the datasets to apply from each package, or raise if a needed package is missing.
+
+    After a gap, a dataset can only be applied from its next full extract onwards.
+    """
+    whole, lacking, plan = set(up_to_date), set[str](), {}
     for package in chain:
         datasets = _parsed(_Manifest, folder, package).datasets
         whole |= {name for name, each in datasets.items() if each.full}
@@ -139,7 +150,7 @@ def _plan(
 
 
 def _apply(
-    target: Target, folder: Folder, package: Path, names: Sequence[str], position: Position
+    target: Target, folder: PackageFolder, package: Path, names: Sequence[str], position: Position
 ) -> None:
     found = _parsed(_Manifest, folder, package)
     _check(folder, package, found.files, position.sequence)
@@ -154,7 +165,9 @@ def _apply(
     for name in names:
         contents = found.datasets[name]
         schema = pa.schema((each.name, readers.arrow_type(each.type)) for each in contents.columns)
-        marks = [pa.field(DELETED_AT, pa.timestamp("us", "UTC"))] * (contents.deletes == "mark")
+        marks = []
+        if contents.deletes == "mark":
+            marks.append(pa.field(DELETED_AT, pa.timestamp("us", "UTC")))
         if contents.full:
             target.replace(name, contents, schema, rows(name, False, schema), marks=bool(marks))
         if contents.deleted:
@@ -165,7 +178,7 @@ def _apply(
         target.advance(name, position)
 
 
-def _check(folder: Folder, package: Path, files: Sequence[File], sequence: int) -> None:
+def _check(folder: PackageFolder, package: Path, files: Sequence[File], sequence: int) -> None:
     for each in files:
         path = package / each.path
         if not (path.resolve().is_relative_to(package.resolve()) and path.is_file()):
@@ -180,7 +193,7 @@ def _check(folder: Folder, package: Path, files: Sequence[File], sequence: int) 
         )
 
 
-def _parsed(model: type[Model], folder: Folder, package: Path) -> Model:
+def _parsed(model: type[Model], folder: PackageFolder, package: Path) -> Model:
     path = package / manifest.FILE
     try:
         return model.model_validate_json(path.read_text("utf-8-sig", errors="replace"))

@@ -11,7 +11,7 @@ from core.model.destinations import Address, Destination, is_url
 from core.packages import manifest, transfer
 
 
-class Folder:
+class PackageFolder:
     def __init__(self, root: Path) -> None:
         self.root = root
 
@@ -19,11 +19,11 @@ class Folder:
         return self.shown(self.root)
 
     def shown(self, path: Path) -> str:
-        """For a message: where the user finds this path."""
+        """Return the path as the user knows it, for messages."""
         return str(path)
 
     def packages(self) -> list[Path]:
-        """A folder for each, which holds at least its manifest."""
+        """Return each package's folder. Only its manifest is sure to be there yet."""
         return [
             path.parent
             for path in sorted(self.root.rglob(manifest.FILE))
@@ -32,12 +32,12 @@ class Folder:
 
     @contextmanager
     def with_files(self, package: Path) -> Iterator[None]:
-        """Inside the block, the package's folder holds its other files too."""
+        """Make all of the package's files available for the duration of the block."""
         yield
 
 
-class _Downloads(Folder):
-    """Every manifest, and one package's files at a time."""
+class _Downloads(PackageFolder):
+    """Packages on a server. Every manifest is downloaded, but only one package at a time."""
 
     def __init__(self, root: Path, address: Address, transfers: transfer.Transfers) -> None:
         super().__init__(root)
@@ -72,14 +72,14 @@ class _Downloads(Folder):
 
 
 @contextmanager
-def opened(place: str | Path, beside: Path) -> Iterator[Folder]:
-    """`place` is a folder, a URL or `env:NAME`. Downloads are kept in the folder `beside`."""
+def opened(place: str | Path, beside: Path) -> Iterator[PackageFolder]:
+    """Open a folder, a URL or `env:NAME`. Downloads go to a temporary folder inside `beside`."""
     given = Destination(place) if isinstance(place, str) else None
     if given is None or not is_url(given.reveal().strip()):
         folder = Path(given.reveal() if given else place)
         if not folder.is_dir():
             raise InputError(f"There is no folder {given or folder}.")
-        yield Folder(folder)
+        yield PackageFolder(folder)
         return
     address = given.address()
     if not beside.is_dir():

@@ -162,7 +162,7 @@ def test_a_frozen_upload_times_out_and_holds_up_no_tenant_of_the_same_server(
             monkeypatch.setattr(progress, "SILENCE_SECONDS", 0.5)
         return blocks(self, file, size)
 
-    monkeypatch.setattr(senders, "_BRISK_PER_SERVER", 1)
+    monkeypatch.setattr(senders, "_FAST_PER_SERVER", 1)
     monkeypatch.setattr(senders, "SLOW_SECONDS", 0.2)
     monkeypatch.setattr(progress.Progress, "blocks", freezing_the_first)
     deliver(sftp.url())()
@@ -195,7 +195,7 @@ def test_tenants_whose_folders_are_refused_hold_up_no_other(
     (out := sftp.folder / "out").mkdir()
     for name in "123478":
         (out / name).touch()
-    monkeypatch.setattr(senders, "_BRISK_PER_SERVER", 1)
+    monkeypatch.setattr(senders, "_FAST_PER_SERVER", 1)
     deliver(sftp.url())()
     assert sequences(out / "9") == [1] and "refused" in receipt(admin, "7").error
 

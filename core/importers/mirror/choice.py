@@ -1,4 +1,4 @@
-"""Which tables and columns were asked for."""
+"""Deciding which of a database's tables and columns a mirror takes, from the user's options."""
 
 from collections.abc import Collection, Iterable, Mapping
 from fnmatch import fnmatchcase
@@ -12,9 +12,12 @@ from core.sources.survey import Table
 
 
 class Options(Frozen):
-    """Names or patterns. A column is `COLUMN` or `TABLE.COLUMN`."""
+    """What one run of the mirror is asked for, as names or patterns.
 
-    tables: Names = ()  # with none, those that are new
+    A column is written `COLUMN` or `TABLE.COLUMN`.
+    """
+
+    tables: Names = ()  # if empty, the tables that are new since the last mirror
     skip: Names = ()
     views: bool = False
     slice_column: Text | None = None
@@ -23,7 +26,7 @@ class Options(Frozen):
 
 
 class Earlier(Options):
-    """What was asked for before, which holds for tables that appear later."""
+    """The options of earlier runs of the mirror. They also apply to tables that appear later."""
 
     seen: tuple[str, ...] = ()  # the tables that this workspace's last mirror knew of
 
@@ -40,7 +43,7 @@ class Earlier(Options):
         )
 
     def stored(self) -> MirrorOptions | None:
-        """As the workspace file has them. None if there are none."""
+        """Return these options as the workspace file stores them, or None if all are defaults."""
         options = MirrorOptions(
             skip=self.skip,
             views=self.views,
@@ -61,7 +64,10 @@ class Earlier(Options):
         )
 
     def after_loading(self, tables: Mapping[str, Table], loaded: Collection[str]) -> "Earlier":
-        """`skip` comes to name every table that was passed over, and none that is loaded."""
+        """Update `skip` so that it matches every table that was left out, and no loaded table.
+
+        Patterns stay, since they also apply to future tables.
+        """
         skip = [
             each
             for each in self.skip
@@ -73,7 +79,11 @@ class Earlier(Options):
 
 
 def chosen(tables: Mapping[str, Table], options: Options, earlier: Earlier) -> list[str]:
-    """Views and partitions only on request, and nothing that was passed over before."""
+    """Return the tables to add: those that `options` names, or else those that are new.
+
+    Views and partitions are taken only on request. A table that was skipped before stays out unless
+    it is named.
+    """
     skipped = matching_tables(tables, options.skip)
     if not options.tables:
         views = [name for name, table in tables.items() if table.is_view and options.views]
@@ -104,7 +114,10 @@ def appeared(tables: Mapping[str, Table], earlier: Earlier) -> list[str]:
 
 
 def whole_parents(tables: Mapping[str, Table], name: str) -> set[str]:
-    """The tables that hold all of its rows and columns, as a partitioned one does."""
+    """Return the parent tables whose copy includes all of this table's rows and columns.
+
+    A partitioned table is such a parent for each of its partitions.
+    """
     parents = (tables[each] for each in tables[name].part_of if each in tables)
     return {each.name for each in parents if not each.has_extended_children}
 
@@ -133,8 +146,8 @@ def matching_columns(table: Table, patterns: Collection[str]) -> list[str]:
     ]
 
 
-def later_columns(table: Table, patterns: Iterable[str]) -> list[str]:
-    """The same as a dataset's patterns, for the columns that the table may yet gain."""
+def future_column_patterns(table: Table, patterns: Iterable[str]) -> list[str]:
+    """Turn `exclude` options into a dataset's patterns, to cover columns that are added later."""
     found = []
     for each in patterns:
         owner, _, column = each.rpartition(".")
@@ -144,7 +157,7 @@ def later_columns(table: Table, patterns: Iterable[str]) -> list[str]:
 
 
 def check_names(tables: Mapping[str, Table], options: Options, gone: Collection[str]) -> None:
-    """A misspelt name would copy what was meant to be left out."""
+    """Refuse names that match nothing, since a typo would copy what was meant to be left out."""
     for name in options.skip:
         if not (is_pattern(name) or name in gone or matching_tables(tables, [name])):
             raise InputError(f"There is no table '{name}' to skip.{suggestion(name, tables)}")
@@ -161,7 +174,7 @@ def check_names(tables: Mapping[str, Table], options: Options, gone: Collection[
 def check_partitions(
     tables: Mapping[str, Table], skip: Iterable[str], read_whole: Collection[str]
 ) -> None:
-    """A skipped partition's rows would still be copied, through the table that it is part of."""
+    """Refuse to skip a partition whose rows would still be copied through its parent table."""
     for name in sorted(matching_tables(tables, skip)):
         if parents := [each for each in tables[name].part_of if each in read_whole]:
             raise InputError(
@@ -170,10 +183,10 @@ def check_partitions(
             )
 
 
-def existing(
+def existing_datasets(
     tables: Mapping[str, Table], datasets: Mapping[str, Dataset], loaded: Collection[str]
 ) -> dict[str, str]:
-    """The dataset that each table has already: one that is `loaded`, if it has several."""
+    """Map each table to the dataset that already reads it. Of several, a `loaded` one is chosen."""
     spellings = {name.lower(): name for name in tables}
     spellings |= {each: n for n, t in tables.items() for each in (t.own_rows, t.qualified) if each}
     spellings |= {name: name for name in tables}

@@ -1,4 +1,4 @@
-"""What someone should know of a mirror before they rely on it."""
+"""Facts about a drafted mirror that the user should review before relying on it."""
 
 from collections.abc import Iterable
 
@@ -7,7 +7,7 @@ from core.importers.mirror.proposal import Mirrored
 
 
 def sensitive_columns(tables: Iterable[Mirrored], kind: str) -> list[str]:
-    """Those that are copied in clear, as `TABLE.COLUMN`."""
+    """Return the sensitive columns of this kind that are copied unmasked, as `TABLE.COLUMN`."""
     return [
         f"{each.table.name}.{column}"
         for each in tables

@@ -1,4 +1,4 @@
-"""The datasets, steps and job that a mirror adds. What is there already stays as it is."""
+"""Drafting the datasets, steps and job that a mirror adds to the existing definitions."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -47,10 +47,10 @@ def draft(
 ) -> Draft:
     sources, steps = _loads(known, connection, tables)
     choice.check_names(tables, options, sources.keys() - tables.keys())
-    if not sources:  # then the options that stand were written in the workspace file
+    if not sources:  # with no earlier mirror, the stored options were typed by hand
         choice.check_names(tables, earlier.model_copy(update={"skip": ()}), ())
     wanted = _without_overlap(tables, choice.chosen(tables, options, earlier), sources, known)
-    taken = {each.lower() for each in (*known.steps, *known.graph.makers)}
+    taken = {each.lower() for each in (*known.steps, *known.graph.step_of_table)}
     taken_datasets = {each.lower() for each in known.datasets}
     fresh = names.free_names(
         [each for each in wanted if each not in sources],
@@ -105,7 +105,7 @@ def draft(
 
 
 def loaded_tables(known: Definitions, connection: str, tables: Mapping[str, Table]) -> set[str]:
-    """Those that the connection's job loads."""
+    """Return the source tables that the connection's mirror job loads."""
     job, (_, steps) = known.jobs.get(connection), _loads(known, connection, tables)
     in_job = set(known.steps_for(job.targets)) if job else set()
     return {table for table, step in steps.items() if step in in_job}
@@ -114,25 +114,31 @@ def loaded_tables(known: Definitions, connection: str, tables: Mapping[str, Tabl
 def _loads(
     known: Definitions, connection: str, tables: Mapping[str, Table]
 ) -> tuple[dict[str, str], dict[str, str]]:
-    """Each table's dataset, and its load step, for those that have one."""
+    """Return two maps by source table: to its existing dataset, and to its existing load step."""
     own = {name: each for name, each in known.datasets.items() if each.connection == connection}
     loaders = {dataset: step for step, dataset in reversed(known.loaded_tables.items())}
-    sources = choice.existing(tables, own, loaders)
+    sources = choice.existing_datasets(tables, own, loaders)
     return sources, {table: loaders[name] for table, name in sources.items() if name in loaders}
 
 
 def _without_overlap(
     tables: Mapping[str, Table], wanted: list[str], sources: Mapping[str, str], known: Definitions
 ) -> list[str]:
-    """No row is copied twice, by a table and by its partition or child."""
+    """Remove tables from `wanted` so that no row is copied by both a parent and its partition."""
     loaded = set(known.loaded_tables.values())
-    held = {table for table, name in sources.items() if name in loaded and table in tables}
-    # A parent is not added over parts that are loaded already.
-    over = {parent for name in held for parent in choice.whole_parents(tables, name)} - held
-    wanted = [name for name in wanted if name not in over]
-    whole = {name for name in held if known.datasets[sources[name]].table}
+    loaded_sources = {
+        table for table, name in sources.items() if name in loaded and table in tables
+    }
+    # A parent is not added over partitions that are loaded already.
+    covering_parents = {
+        parent for name in loaded_sources for parent in choice.whole_parents(tables, name)
+    } - loaded_sources
+    wanted = [name for name in wanted if name not in covering_parents]
+    whole = {name for name in loaded_sources if known.datasets[sources[name]].table}
     whole |= {name for name in wanted if not tables[name].has_extended_children}
-    return [name for name in wanted if name in held or whole.isdisjoint(tables[name].part_of)]
+    return [
+        name for name in wanted if name in loaded_sources or whole.isdisjoint(tables[name].part_of)
+    ]
 
 
 def _dataset(connection: str, table: Table) -> Dataset:
@@ -150,10 +156,10 @@ def _with_columns(dataset: Dataset, table: Table, options: Options) -> Dataset:
     if options.exclude:
         hidden = choice.matching_columns(table, options.exclude)
         fields["mask"] = {name: how for name, how in dataset.mask.items() if name not in hidden}
-        if "cursor" not in fields:  # nobody has to know which column was taken for one
+        if "cursor" not in fields:  # an excluded column stops being the cursor, without an error
             fields["cursor"] = [name for name in dataset.cursors if name not in hidden]
         if dataset.columns is None:
-            later = choice.later_columns(table, options.exclude)
+            later = choice.future_column_patterns(table, options.exclude)
             fields["exclude"] = [*dataset.exclude, *hidden, *later]
         else:
             fields["columns"] = [name for name in dataset.columns if name not in hidden]
@@ -167,7 +173,7 @@ def _slice(
     column: str,
     free: list[str],
 ) -> None:
-    """Give the `free` tables a slice column or a parent, unless they are sliced or shared."""
+    """Give each `free` table a slice column or a parent, unless it is already sliced or shared."""
     free = [
         n for n in free if n in datasets and not (datasets[n].slice_column or datasets[n].shared)
     ]

@@ -1,4 +1,4 @@
-"""A site list read against the sites there are: what it would make of each, or what is wrong."""
+"""Parsing a list of sites against the existing ones, into new sites, problems and questions."""
 
 import re
 from collections.abc import Mapping
@@ -53,9 +53,12 @@ class Problem:
 
 @dataclass(frozen=True)
 class SiteImport:
-    """`sites` are the good rows. A row with an unanswered question is among the problems."""
+    """The result of parsing a site list.
 
-    definitions: Definitions  # that the file was read against
+    `sites` has the valid rows. A row with an unanswered question is listed in `problems`.
+    """
+
+    definitions: Definitions  # the definitions that the file was compared with
     ignored_columns: list[str]
     encoding: str | None  # if it was guessed
     headings: list[str] = field(default_factory=list)  # rows that name the region of those below
@@ -74,9 +77,10 @@ def read(
     encoding: str | None = None,
     corrections: Mapping[int, Mapping[str, str] | None] | None = None,
 ) -> SiteImport:
-    """`answers` gives a zone for each question's subject.
+    """Parse a site list. Nothing is saved.
 
-    `corrections` gives a row other cells than the file's or, with None, leaves the row out.
+    `answers` gives a zone for each question's subject. `corrections` replaces cells by row number,
+    and a correction of None leaves the row out.
     """
     table = files.read(file, known=columns.KNOWN, max_rows=MAX_SITES, encoding=encoding)
     at = columns.positions(table)
@@ -103,7 +107,7 @@ def read(
 
 
 def _lone_label(cells: Mapping[str, str]) -> str:
-    """The text of a row that says nothing else about a place, as a heading or a total does."""
+    """Return the row's only text about a place, or "". Headings and totals look like that."""
     words = [cells[key] for key in ("name", "zone", "city", "country") if cells.get(key)]
     if not words and [text for text in cells.values() if text] == [cells.get("region")]:
         return cells["region"]
@@ -136,7 +140,9 @@ class _Reader:
     def _site(self, number: int, name: str, cells: Mapping[str, str]) -> Site:
         old = self.definitions.sites.get(name)
         given: dict[str, Any] = {}
-        problems = [f"A name has at most {_MAX_NAME} characters."] * (len(name) > _MAX_NAME)
+        problems = []
+        if len(name) > _MAX_NAME:
+            problems.append(f"A name has at most {_MAX_NAME} characters.")
         for key, text in cells.items():
             try:
                 if (value := columns.value(key, text)) is not None:
@@ -152,7 +158,7 @@ class _Reader:
             given.pop("state", ""),
             given.get("country"),
         )
-        # With its country misspelt, a row's place would only be reported twice.
+        # Without a zone, a misspelt country would also fail the lookup and be reported twice.
         if row.zone or not any(problem.startswith("country:") for problem in problems):
             try:
                 given |= self._location(number, row, old)
@@ -172,7 +178,11 @@ class _Reader:
         return site
 
     def _region(self, region: str | None, *, is_new: bool) -> dict[str, str]:
-        """Grants and alerts name regions, so `emea` is `EMEA`, and a heading moves no old site."""
+        """Return the site's region, spelt as existing sites spell it, so `emea` becomes `EMEA`.
+
+        The spelling matters because grants and alerts refer to regions by name. A heading row gives
+        a region only to new sites.
+        """
         if not region and is_new and self.parsed.headings:
             region = _HEADING_END.sub("", self.parsed.headings[-1])
         return {"region": self.regions.setdefault(region.lower(), region)} if region else {}
@@ -193,8 +203,9 @@ class _Reader:
         self, number: int, row: Location, question: WhichZoneError, old: Site | None
     ) -> str:
         answer = answer_for(row, question, self.answers)
-        # A site that is already in one of the zones has had this question answered. But a zone
-        # that contradicts the place may be a move, which must not be passed over.
+        # If the site is already in one of the candidate zones, the question was answered before.
+        # But a zone that contradicts the place may mean that the site has moved, so that is asked
+        # again.
         is_contradiction = isinstance(question, ContradictionError)
         if not answer and old and old.zone in question.zones[-1 if is_contradiction else 0 :]:
             return old.zone
@@ -213,7 +224,11 @@ def _is_unmoved(row: Location, old: Site) -> bool:
 
 
 def _still_fits(row: Location, old: Site) -> bool:
-    """A vague name does not move a site out of a zone that it fits, unless that zone is wrong."""
+    """Whether an existing site can keep its zone, given the zone that the row names.
+
+    A vague name such as CST keeps any zone that fits it, unless that zone contradicts the site's
+    place.
+    """
     typed = typed_zone(row.zone)
     if typed.is_exact:
         return typed.usual == old.zone

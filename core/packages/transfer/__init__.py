@@ -1,8 +1,11 @@
 """Moving files to and from a folder, an SFTP server or an object store.
 
-Every kind of destination gets the same promises. A transfer that stops making progress is given
-up. A file appears whole or not at all. What a failed upload wrote is removed. Memory does not
-grow with a file's size.
+Every kind of destination has the same guarantees:
+
+- A transfer that stops making progress times out.
+- A file appears whole or not at all.
+- A failed upload removes what it wrote.
+- Memory use does not grow with a file's size.
 """
 
 import threading
@@ -25,7 +28,7 @@ _CLEAN_UP_SECONDS = 3
 
 
 class TransferError(BynineError):
-    """Its text is the cause alone. The caller says what was being sent, and where."""
+    """A failed transfer. The message gives only the cause, and the caller adds what and where."""
 
 
 class InterruptedTransferError(TransferError, TransientError):
@@ -43,9 +46,9 @@ class Transfers:
         self.watched(lambda: self._storage.put_file(file, path))
 
     def put_folder(self, folder: Path, names: Sequence[str], path: str) -> None:
-        """Upload these files of the folder into `path`. The last name is the last to appear.
+        """Upload the named files of the folder into `path`. The last name is the last to appear.
 
-        It is safe to repeat, wherever an earlier try stopped.
+        It is safe to repeat, wherever an earlier attempt stopped.
         """
         self.watched(lambda: self._storage.put_folder(folder, names, path))
 
@@ -67,10 +70,10 @@ class Transfers:
         self.watched(lambda: self._storage.remove(path))
 
     def watched(self, work: Callable[[], T]) -> T:
-        """Do work that talks to the server, and wait only for as long as it makes progress.
+        """Run work that talks to the server, and time out if it stops making progress.
 
-        It runs in a thread of its own, because a call into a dead mount or a library cannot be
-        interrupted. A thread that was given up on stops at its next step, and commits nothing.
+        The work runs in its own thread, because a call into a dead mount or a library cannot be
+        interrupted. An abandoned thread stops at its next progress report, and commits nothing.
         """
         progress, result = self._storage.progress, Future[T]()
 
@@ -100,7 +103,7 @@ class Transfers:
 
 @contextmanager
 def connected(server: Server, check_stop: Callable[[], None] = lambda: None) -> Iterator[Transfers]:
-    """`check_stop` is called while a transfer is under way, and ends it by raising."""
+    """Connect to a server. `check_stop` is polled during a transfer, and raises to cancel it."""
     with closing(_storage(server)) as storage:
         transfers = Transfers(storage, check_stop)
         transfers.watched(storage.connect)
@@ -124,6 +127,6 @@ def _storage(server: Server) -> Storage:
 
 
 def _explained(error: BaseException) -> TransferError:
-    is_passing = isinstance(error, ConnectionError | TimeoutError)
-    kind = InterruptedTransferError if is_passing else TransferError
+    is_transient = isinstance(error, ConnectionError | TimeoutError)
+    kind = InterruptedTransferError if is_transient else TransferError
     return kind(str(error) or type(error).__name__)

@@ -14,7 +14,7 @@ _CLI_SECONDS = 45
 
 
 def credential() -> dict[str, Any] | None:
-    """None if the environment has keys, which come first, or if the profile has nothing."""
+    """Return the profile's credentials. None if it has none, or if the environment has keys."""
     if os.environ.get("AWS_ACCESS_KEY_ID"):
         return None
     name = os.environ.get("AWS_PROFILE") or "default"
@@ -56,8 +56,8 @@ def _from_the_cli(name: str) -> dict[str, Any]:
         check=False,
     )
     if done.returncode:
-        said = done.stderr.decode(errors="replace").strip()
-        raise PermissionError(f"The AWS profile '{name}' could not sign in: {said}")
+        stderr = done.stderr.decode(errors="replace").strip()
+        raise PermissionError(f"The AWS profile '{name}' could not sign in: {stderr}")
     found = json.loads(done.stdout)
     expiry = found.get("Expiration")
     return {

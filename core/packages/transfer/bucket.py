@@ -42,7 +42,7 @@ class Bucket(Storage):
                         yield name
 
     def read(self, path: str) -> Iterator[bytes]:
-        # Each request has a time limit, so a large file takes many.
+        # Each request has a time limit, so a large file is read in many ranges.
         with clouds.errors_of(self.server, "read"):
             size = self._store.head(_key(path))["size"]
             for start in range(0, size, clouds.PART_BYTES):

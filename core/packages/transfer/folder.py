@@ -18,7 +18,8 @@ class Folder(FileSystem):
         with Path(path).open("xb") as written:
             for count, block in enumerate(self.progress.blocks(file, _BLOCK), 1):
                 written.write(block)
-                # A slow share would otherwise take it all in one long, silent flush at the end.
+                # Flush as we go. On a slow share, one long flush at the end would look like a
+                # stall.
                 if count % _BLOCKS_BETWEEN_FLUSHES == 0:
                     os.fsync(written.fileno())
             written.flush()

@@ -1,4 +1,4 @@
-"""A transfer's deadline, which moves on with each piece of data that gets through."""
+"""A transfer's stall timeout, which starts again each time that data gets through."""
 
 import time
 from collections.abc import Iterator
@@ -6,29 +6,33 @@ from typing import IO
 
 CONNECT_SECONDS = 10
 SILENCE_SECONDS = 60
-# Where progress shows only when a large piece has arrived, the piece may travel this slowly.
+# The slowest rate allowed for a large request, which shows no progress until it has finished.
 SLOWEST_BYTES_A_SECOND = 50_000
 
 
 class AbandonedError(Exception):
-    """Nobody waits for this transfer any longer, so it must not go on."""
+    """The caller has timed out or been cancelled, so the transfer must stop."""
 
 
 class Progress:
-    """Told of each step by the thread that transfers, and watched by the one that waits."""
+    """Shared by the transfer's thread, which reports progress, and the thread that waits."""
 
     def __init__(self) -> None:
         self._is_abandoned = False
         self.made()
 
     def made(self, bytes_under_way: int = 0) -> None:
-        """Call it between steps, and before any that makes a file appear."""
+        """Report progress, or raise if the transfer was abandoned.
+
+        Call it between steps, and before any step that makes a file visible. `bytes_under_way` is
+        the size of the next request, which is allowed extra time.
+        """
         if self._is_abandoned:
             raise AbandonedError
         self._latest = time.monotonic(), seconds_for(bytes_under_way)
 
     def seconds_overdue(self) -> float:
-        """How long it has been silent, if that is too long. Otherwise 0."""
+        """Return the timeout in seconds if it has passed with no progress, and otherwise 0."""
         at, allowed = self._latest
         return allowed if time.monotonic() - at > allowed else 0
 
@@ -36,7 +40,7 @@ class Progress:
         self._is_abandoned = True
 
     def blocks(self, file: IO[bytes], size: int) -> Iterator[bytes]:
-        """All of the file. Asking for a block shows that the earlier ones are getting through."""
+        """Yield the whole file in blocks. Each request for a block counts as progress."""
         file.seek(0)
         while block := file.read(size):
             self.made()
@@ -45,5 +49,5 @@ class Progress:
 
 
 def seconds_for(size: int) -> float:
-    """The longest that one request with so many bytes may take."""
+    """Return the timeout for one request of `size` bytes."""
     return SILENCE_SECONDS + size / SLOWEST_BYTES_A_SECOND

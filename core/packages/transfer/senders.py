@@ -1,7 +1,8 @@
-"""Sharing out each server's work between threads, so that nothing waits behind a slow transfer.
+"""A pool of sender threads for each server, so that nothing waits behind a slow transfer.
 
-A few senders work for each server, and each keeps its connection from one item to the next. One
-that has spent some time on an item no longer counts as one of the few, so another is started.
+A server starts with a few senders, and each reuses its connection from one item to the next. A
+sender that has spent `SLOW_SECONDS` on one item stops counting towards that number, so another is
+started, up to a hard limit.
 """
 
 import threading
@@ -14,8 +15,8 @@ from typing import Generic, TypeVar
 T = TypeVar("T")
 
 SLOW_SECONDS = 2
-# Senders that are not slow, and then senders of any speed.
-_BRISK_PER_SERVER, _BRISK_IN_ALL = 4, 32
+# The limits on fast senders, and then on all senders, fast or slow.
+_FAST_PER_SERVER, _FAST_IN_ALL = 4, 32
 _MOST_PER_SERVER, _MOST_IN_ALL = 16, 256
 _POLL_SECONDS = 0.1
 
@@ -26,7 +27,7 @@ class Backlog(Generic[T]):
 
     items: deque[T] = field(default_factory=deque)
     connected: set[threading.Thread] = field(default_factory=set)
-    is_full: bool = False  # it took some connections and refused another
+    is_full: bool = False  # the server accepted some connections, then refused one
     failures_in_a_row: int = 0
     last_failure: str = ""
 
@@ -38,7 +39,7 @@ class _Sender(threading.Thread, Generic[T]):
         self.is_done, self._item_began = False, time.monotonic()
 
     @property
-    def is_brisk(self) -> bool:
+    def is_fast(self) -> bool:
         return time.monotonic() - self._item_began < SLOW_SECONDS
 
     def run(self) -> None:
@@ -63,12 +64,12 @@ Send = Callable[[Backlog[T], Iterator[T]], None]
 
 
 def work_off(backlogs: Sequence[Backlog[T]], send: Send[T]) -> None:
-    """Returns when every item has been taken, and every sender has ended."""
+    """Send every backlog's items. Return when all are taken and every sender has ended."""
     senders: list[_Sender[T]] = []
     ended = threading.Event()
     while senders or any(each.items for each in backlogs):
         # Each server gets its first sender before any gets a second.
-        for _ in range(_BRISK_PER_SERVER):
+        for _ in range(_FAST_PER_SERVER):
             for backlog in backlogs:
                 if _needs_another(backlog, senders):
                     senders.append(_Sender(backlog, send, ended))
@@ -85,6 +86,6 @@ def _needs_another(backlog: Backlog[T], senders: Sequence[_Sender[T]]) -> bool:
     if (own and backlog.is_full) or len(own) >= _MOST_PER_SERVER:
         return False
     return (
-        sum(each.is_brisk for each in own) < _BRISK_PER_SERVER
-        and sum(each.is_brisk for each in senders) < _BRISK_IN_ALL
+        sum(each.is_fast for each in own) < _FAST_PER_SERVER
+        and sum(each.is_fast for each in senders) < _FAST_IN_ALL
     )

@@ -19,13 +19,13 @@ from core.packages.transfer.storage import FileSystem
 T = TypeVar("T")
 
 _BLOCK = 2**17
-_BLOCKS_UNDER_WAY = 32  # so that a distant server is not waited for after each one
+_BLOCKS_UNDER_WAY = 32  # writes are pipelined, to hide a distant server's latency
 _READ_BLOCK = 2**20
 _LOST = (asyncssh.SFTPConnectionLost, asyncssh.SFTPNoConnection, asyncssh.ConnectionLost)
 
 
 class Sftp(FileSystem):
-    """The library is asynchronous, so each connection has an event loop in a thread."""
+    """An SFTP connection. asyncssh is asynchronous, so each has an event loop in its own thread."""
 
     def __init__(self, server: Server, progress: Progress) -> None:
         super().__init__(server, progress)
@@ -94,7 +94,8 @@ class Sftp(FileSystem):
         except PermissionError:
             if not self.exists(target):
                 raise
-        # Plain SFTP renames only to a free name. For a moment there is no file, but never half.
+        # Plain SFTP cannot rename over an existing file, so move the old one aside first. For a
+        # moment there is no file, but there is never a partial one.
         old = f"{path}.old"
         self.rename(target, old)
         try:
@@ -118,10 +119,10 @@ class Sftp(FileSystem):
         async def until_closed() -> None:
             await self._closed.wait()
             if self._connection:
-                self._connection.close()  # which does not wait for the server
+                self._connection.close()  # returns without waiting for the server
                 await self._connection.wait_closed()
 
-        # Leaving cancels whatever is still waiting for the server.
+        # Leaving the runner cancels any request that is still waiting for the server.
         with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
             runner.run(until_closed())
 
@@ -141,7 +142,7 @@ class Sftp(FileSystem):
 
 @contextmanager
 def _errors_of(doing: str) -> Iterator[None]:
-    """Whatever the server refuses becomes a PermissionError, as SFTP seldom says more."""
+    """Translate asyncssh's errors. SFTP seldom gives a cause, so a refusal is a PermissionError."""
     try:
         yield
     except (*_LOST, CancelledError, BrokenPipeError) as error:
@@ -151,5 +152,5 @@ def _errors_of(doing: str) -> Iterator[None]:
 
 
 def _on_server(path: str) -> str:
-    """`/~/` is the folder in which the server starts the user."""
+    """Translate a path for the server. `/~/` stands for the user's login folder."""
     return f".{path[2:]}" if f"{path}/".startswith("/~/") else path

@@ -10,14 +10,15 @@ from asyncssh.public_key import get_default_public_key_algs
 from core.model.destinations import Server
 from core.packages.transfer import progress
 
-# By fingerprint, the algorithms that make a server show that key, to spare later searches.
+# A cache, by fingerprint, of the algorithms that make a server present that host key.
 _ALGORITHMS_OF: dict[str, list[str]] = {}
 
 
 async def connect(server: Server) -> asyncssh.SSHClientConnection:
-    """A server has keys of several types, and shows one to each connection.
+    """Connect, verifying the host key against the URL's fingerprint or the known hosts.
 
-    A fingerprint does not tell its key's type, so each type is asked for in turn.
+    A server has keys of several types, and presents one to each connection. A fingerprint does not
+    reveal its key's type, so each type is requested in turn.
     """
     wanted = dict(server.options).get("host_key", "")
     every = [each.decode() for each in get_default_public_key_algs()]
@@ -28,7 +29,7 @@ async def connect(server: Server) -> asyncssh.SSHClientConnection:
         def validate_host_public_key(
             self, host: str, addr: str, port: int, key: asyncssh.SSHKey
         ) -> bool:
-            """Asked about any key that the known hosts lack."""
+            """asyncssh calls this for any key that is not among the known hosts."""
             shown.append(key)
             return key.get_fingerprint() == wanted
 
@@ -43,7 +44,7 @@ async def connect(server: Server) -> asyncssh.SSHClientConnection:
         except (asyncssh.KeyExchangeFailed, asyncssh.ConnectionLost, ConnectionResetError):
             if not shown or len(shown) > count:
                 raise
-            break  # it has no key of the remaining types, which some servers say by hanging up
+            break  # the server has no key of the remaining types; some just hang up
         else:
             if wanted:
                 _ALGORITHMS_OF[wanted] = _algorithms_of(shown[-1])
@@ -63,7 +64,7 @@ async def _signed_in(
     server: Server, client: type[asyncssh.SSHClient], algorithms: Any
 ) -> asyncssh.SSHClientConnection:
     options = dict(server.options)
-    # An empty tuple is the user's own known_hosts, where None would accept any key.
+    # To asyncssh, an empty tuple means the user's own known_hosts. None would accept any key.
     known_hosts: Any = ([], [], []) if "host_key" in options else options.get("known_hosts") or ()
     credentials: dict[str, Any] = {}
     keys = _client_keys(options)

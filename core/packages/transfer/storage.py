@@ -1,4 +1,4 @@
-"""What each kind of destination provides, and how those with folders make files appear whole."""
+"""The interface of a kind of destination, and atomic uploads for those that have folders."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -13,9 +13,10 @@ from core.packages.transfer.progress import Progress
 
 
 class Storage(ABC):
-    """Its methods may block for ever, so call them through `Transfers`, which describes them.
+    """One kind of destination. `Transfers` documents the methods.
 
-    They raise OSError. A ConnectionError or a TimeoutError says that trying again may help.
+    The methods may block for ever, so call them only through `Transfers`. They raise OSError. A
+    ConnectionError or a TimeoutError means that trying again may help.
     """
 
     def __init__(self, server: Server, progress: Progress) -> None:
@@ -25,7 +26,7 @@ class Storage(ABC):
         pass
 
     def close(self) -> None:  # noqa: B027
-        """It never blocks, and may be called while another thread is in a method."""
+        """Close the connection. This must not block, and may be called during another method."""
 
     @abstractmethod
     def put_file(self, file: IO[bytes], path: str) -> None: ...
@@ -44,11 +45,11 @@ class Storage(ABC):
 
 
 class FileSystem(Storage):
-    """Storage in which a file shows as it is written. So it is written aside, and then renamed."""
+    """Storage that shows a file while it is written, so uploads are staged and then renamed."""
 
     def put_file(self, file: IO[bytes], path: str) -> None:
-        # Named for the kind of file, so that it clears away what a killed upload left even where
-        # each upload has a new name, as in data.1f3a.parquet.
+        # The staging folder is named without the middle of the file's name: data.1f3a.parquet uses
+        # data.parquet. So it clears what a killed upload left, though each upload has a new name.
         folder, name = split(path)
         kind = f"{name.partition('.')[0]}{Path(name).suffix}"
         with self._staging(folder, kind) as staged:
@@ -67,7 +68,8 @@ class FileSystem(Storage):
                 with suppress(OSError):
                     self.rename(staged, path)
                     return
-            # The server cannot rename folders, or this one is there and must not vanish meanwhile.
+            # Move the files one by one: the server cannot rename folders, or the target exists and
+            # must stay visible.
             self._make_folders(path, names)
             for name in names:
                 self.progress.made()
@@ -85,7 +87,7 @@ class FileSystem(Storage):
 
     @contextmanager
     def _staging(self, folder: str, name: str) -> Iterator[str]:
-        """A hidden path of this try's own, so that one that stalled and woke cannot harm it."""
+        """Yield a hidden path for this attempt alone, so that a stalled one cannot touch it."""
         hidden = f"{folder.rstrip('/')}/.{name}.partial"
         with suppress(OSError):
             self.remove(hidden)  # what an earlier try left
@@ -105,28 +107,28 @@ class FileSystem(Storage):
 
     @abstractmethod
     def remove(self, path: str) -> None:
-        """A file, or a folder with all that is in it. There need not be either."""
+        """Remove a file, or a folder with its contents. A missing path is not an error."""
 
     @abstractmethod
     def remove_empty_folder(self, path: str) -> None: ...
 
     @abstractmethod
     def make_folder(self, path: str) -> None:
-        """With its parents, unless it exists."""
+        """Create the folder and its parents, unless it exists."""
 
     @abstractmethod
     def exists(self, path: str) -> bool: ...
 
     @abstractmethod
     def entries(self, path: str) -> Iterator[tuple[str, bool]]:
-        """Each name in the folder, and whether it is a folder's."""
+        """Yield each name in the folder, and whether it is a folder."""
 
     @abstractmethod
     def write(self, file: IO[bytes], path: str) -> None: ...
 
     @abstractmethod
     def rename(self, path: str, target: str) -> None:
-        """To a name that is free."""
+        """Rename a file or folder to a name that is not in use."""
 
     @abstractmethod
     def replace(self, path: str, target: str) -> None:

@@ -88,7 +88,7 @@ def _unread(context: StepContext, connection: str, names: set[str]) -> set[str]:
     skipped = ["_bynine_*", *(defined.mirror.skip if defined.mirror else ())]
     source, warehouse = workspace.source_url(defined), workspace.warehouse_of(definitions)
     if database_at(source) == database_at(warehouse):
-        skipped += definitions.graph.makers
+        skipped += definitions.graph.step_of_table
 
     def is_skipped(name: str) -> bool:
         return any(fnmatchcase(each, skip.lower()) for each in _spellings(name) for skip in skipped)
