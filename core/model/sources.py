@@ -133,7 +133,7 @@ class Dataset(Frozen):
     lookback: Duration = timedelta(minutes=15)
     """With `reconcile`, how far before the last cursor the runs between comparisons start."""
     types: dict[Text, ColumnType] = Field(default_factory=dict)
-    """Types to use in place of the source's, such as `{ born = "date" }`."""
+    """Types to use in place of the source's, as in `types = { born = "date" }`."""
     deletes: Deletes = "remove"
     """What happens to a row that the source has deleted: `remove`, `mark` or `keep`."""
     reconcile: Reconcile = timedelta()
