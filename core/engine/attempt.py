@@ -1,4 +1,4 @@
-"""One try at one step, while it is in this process's memory."""
+"""One attempt at one step: its work, progress and log, kept in the worker's memory."""
 
 import threading
 import time
@@ -36,13 +36,13 @@ class Attempt:
         self.workspace, self.definitions, self.run, self.step = workspace, definitions, run, step
         self.inputs_through: list[datetime | None] = []
         self.changed_since: datetime | None = None
-        self.committed: set[str] = set()  # warehouse tables
-        self.follows_loss = False
+        self.committed: set[str] = set()  # the warehouse tables that this attempt has written
+        self.warehouse_lost_tables = False
         self.fence = step.fence or 0
         self.started_at = workspace.now()
         self.definition = None if run.request else definitions.steps.get(step.step)
         self.stop = Stop()
-        self.has_news = False
+        self.has_unsaved_output = False
         self._began = time.monotonic()
         self._progress: tuple[int | None, int | None] = (None, None)
         self._lock = threading.Lock()
@@ -63,7 +63,7 @@ class Attempt:
             job=self.run.job,
             name=self.step.step,
             log=self.log,
-            progress=self._report,
+            progress=self._report_progress,
             fence=self.fence,
             confirm_lock=self.confirm_lock,
             stop=self.stop,
@@ -78,8 +78,9 @@ class Attempt:
         )
         try:
             work = self.run.parsed_request or named("step", self.definitions.steps, context.name)
-            self.follows_loss = integrity.check_before(context, work)
-            if self.follows_loss and self.inputs_through:  # they were read before that was known
+            self.warehouse_lost_tables = integrity.check_before(context, work)
+            # The inputs' data-through was read before the loss was found, so read it again.
+            if self.warehouse_lost_tables and self.inputs_through:
                 with self.workspace.store.read() as session:
                     inputs = self.definitions.graph.table_inputs[context.name]
                     current = table_state.tables_through(session, inputs)
@@ -90,14 +91,22 @@ class Attempt:
             return error
 
     def describe(self, error: BaseException) -> str:
-        """What to tell people. A driver's complaint about being interrupted is not the cause."""
+        """The error message to show to people.
+
+        For a step that was stopped, that is the reason for the stop, and not the driver's complaint
+        about being interrupted.
+        """
         if self.stop.reason:
             return self.stop.reason
         plain = isinstance(error, BynineError)
         return self.fit_to_store(str(error) if plain else f"{type(error).__name__}: {error}")
 
     def can_pass(self, error: BaseException) -> bool:
-        """Whether a later try may work. A program that hangs has failed, as one that exits has."""
+        """Whether the error is transient, so that a later try may succeed.
+
+        A timeout is transient, except in a command or dbt step: a program that hangs counts as one
+        that exited with an error.
+        """
         if self.stop.reason.startswith(TIMED_OUT):
             return not isinstance(self.definition, CommandStep | DbtStep)
         return can_pass(error)
@@ -108,12 +117,12 @@ class Attempt:
             self._line_count += 1
             kept = self._head if self._line_count <= KEPT_LINES else self._tail
             kept.append((now, text[: 2 * MAX_LINE]))  # cut again once secrets are masked
-            self.has_news = self.has_news or kept is self._head
+            self.has_unsaved_output = self.has_unsaved_output or kept is self._head
 
-    def save_news(self, session: Session, step: StepRun, *, final: bool = False) -> None:
-        """Write the progress and log lines so far. They are kept until the write commits."""
+    def save_output(self, session: Session, step: StepRun, *, final: bool = False) -> None:
+        """Store the progress and log lines so far. The lines stay in memory until the commit."""
         with self._lock:
-            self.has_news = False
+            self.has_unsaved_output = False
             saved, lines = len(self._head), list(self._head)
             if final and (left_out := self._line_count - 2 * KEPT_LINES) > 0:
                 lines.append((self._tail[0][0], f"... {left_out:,} lines left out ..."))
@@ -125,19 +134,21 @@ class Attempt:
             rows = [place | {"at": at, "text": self.fit_to_store(text)} for at, text in lines]
             session.connection().execute(_ADD_LINES, rows)
         if lines and not final:
-            event.listen(session, "after_commit", lambda _: self._forget(saved), once=True)
+            event.listen(
+                session, "after_commit", lambda _: self._drop_saved_lines(saved), once=True
+            )
 
     def own_row(self, session: Session) -> StepRun | None:
-        """The step's row, unless this attempt has lost it."""
+        """The step's row, or None if this attempt no longer has the step's lock."""
         row = session.get(StepRun, (self.step.run_id, self.step.step), populate_existing=True)
         return row if row and row.fence == self.fence else None
 
-    def _forget(self, count: int) -> None:
+    def _drop_saved_lines(self, count: int) -> None:
         with self._lock:
             del self._head[:count]
 
-    def _report(self, rows: int, expected: int | None) -> None:
-        self._progress, self.has_news = (rows, expected), True
+    def _report_progress(self, rows: int, expected: int | None) -> None:
+        self._progress, self.has_unsaved_output = (rows, expected), True
 
     def confirm_lock(self, session: Session) -> None:
         place = {"run": self.step.run_id, "name": self.step.step}

@@ -1,4 +1,4 @@
-"""Tables that a run left out because of a failure. They stay blocked until they are built."""
+"""Tables that a run skipped because of a failure. They stay blocked until they are built."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -23,7 +23,7 @@ def mark(
     left_out: Sequence[str],
     now: datetime,
 ) -> None:
-    """For a run that is ending: put the steps that never ran under the failures before them."""
+    """Attach each table that an ending run never built to the failure that blocked it."""
     failures = [step for step in steps if step.status.is_broken]
     left = definitions.steps.keys() & left_out
     if not (failures and left):
@@ -41,16 +41,17 @@ def mark(
         if cause := next((id for id, kind in known.items() if kind in STEP_FAILURES), None):
             by_cause[cause].append(table)
         elif blocked := graph.blocked_by([table], left) & left:
-            _not_rebuilt(session, definitions, table, sorted(blocked), run.id, now)
+            _report_not_rebuilt(session, definitions, table, sorted(blocked), run.id, now)
     for cause, failed in by_cause.items():
         blocked = graph.blocked_by(failed, left) & left
         problems.attach(session, cause, blocked, is_skipped=True)
 
 
 def release_mended(session: Session, definitions: Definitions, now: datetime) -> None:
-    """Close each failure or loss that is mended, though tables that it blocked are not built yet.
+    """Close each problem whose cause is fixed, and whose only remaining tables were skipped.
 
-    Those get a problem of their own, unless a run is about to build them.
+    The skipped tables get a NOT_REBUILT problem in its place. If unfinished runs are about to build
+    them all, the problem is left for those runs to close.
     """
     links = problems.links(session)
     still_failing = {link.problem_id for link in links if not link.is_skipped}
@@ -69,10 +70,10 @@ def release_mended(session: Session, definitions: Definitions, now: datetime) ->
             and not {step_of.get(t) for t in tables} <= coming
         ):
             problems.close(session, problem, now)
-            _not_rebuilt(session, definitions, problem.subject, tables, problem.run_id, now)
+            _report_not_rebuilt(session, definitions, problem.subject, tables, problem.run_id, now)
 
 
-def _not_rebuilt(
+def _report_not_rebuilt(
     session: Session,
     definitions: Definitions,
     subject: str,

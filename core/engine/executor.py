@@ -1,4 +1,4 @@
-"""This process as a worker: it runs steps, watches over them, and shows that it is alive."""
+"""This process as a worker: it runs steps, enforces their timeouts and sends heartbeats."""
 
 import math
 import os
@@ -29,7 +29,8 @@ from core.timing.durations import format_duration
 
 HEARTBEAT_SECONDS = 3
 WATCH_SECONDS = 0.25
-# After an outage everybody looks silent, so the others get this long to speak up.
+# After a store outage every worker's heartbeat is old. Wait this long before declaring any of them
+# dead, so that the live ones can send a new heartbeat.
 SETTLE_SECONDS = 10
 SHUTDOWN_SECONDS = 20
 TURN_SECONDS = 0.5
@@ -56,7 +57,7 @@ class Executor:
 
     @contextmanager
     def registered(self) -> Iterator[None]:
-        """Be a known worker. On leaving, running steps are stopped and queued again."""
+        """Register as a worker. On exit, running steps are stopped and queued again."""
         self.heartbeat()
         watcher = threading.Thread(target=self._watch, name="bynine-watch", daemon=True)
         watcher.start()
@@ -85,25 +86,28 @@ class Executor:
             return start(run_id, step, workflow_id)
 
     def execute(self, first: Attempt, choose_next: ChooseNext, seconds: float = math.inf) -> None:
-        """Do the step and, for so many seconds of work, each that is chosen as the last ends."""
+        """Run the step, then each step that `choose_next` gives, for up to `seconds` of work."""
         attempt: Attempt | None = first
         while done := attempt:
             try:
                 began, result = time.monotonic(), done.perform()
                 seconds -= time.monotonic() - began
                 attempt = self._end(done, result, choose_next if seconds > 0 else None)
-                self._ages.follow(done, attempt)
+                self._ages.after_step(done, attempt)
             finally:
                 del self._attempts[done.fence]
 
     def run_enqueued(self, run_id: int, step: str, workflow_id: str) -> None:
-        """A workflow costs more than a small step, so it goes on with others for a moment."""
+        """Run a step from a DBOS queue, and then further small steps for a moment.
+
+        Starting a DBOS workflow takes longer than a small step does, so several steps share one.
+        """
         if attempt := self._retry("Starting a step", lambda: self.claim(run_id, step, workflow_id)):
             self.execute(attempt, partial(self._next_small_step, attempt.run.queue), TURN_SECONDS)
         self.work_arrived.set()
 
     def heartbeat(self) -> None:
-        """Say that this worker is alive, square its steps with the store, and reap dead workers."""
+        """Send a heartbeat, reconcile this worker's steps with the store, and reap the dead."""
         workspace = self.workspace
         with workspace.store.write() as session:
             session.merge(self._row())
@@ -123,7 +127,7 @@ class Executor:
             submit.work_arrived.set()
 
     def _next_small_step(self, queue: str | None, session: Session) -> step_state.ReadyStep | None:
-        """One that may take long must not get ahead of those that are enqueued."""
+        """The queue's next step, if it was quick last time. Slow steps wait for their turn."""
         if queue not in JOB_QUEUES:
             return None
         definitions = self.workspace.definitions(session)
@@ -136,7 +140,11 @@ class Executor:
 
     @contextmanager
     def _claiming(self) -> Iterator[tuple[Session, Start]]:
-        """An attempt is known before the commit, so a heartbeat never takes it for forgotten."""
+        """A write transaction, and a function that claims a step in it.
+
+        Each attempt is registered before the commit. Otherwise a heartbeat could find the step
+        running in the store but not in memory, and queue it again.
+        """
         fences: list[int] = []
 
         def start(run_id: int, step: str, workflow_id: str | None) -> Attempt | None:
@@ -161,7 +169,9 @@ class Executor:
     def _end(
         self, attempt: Attempt, result: Outcome | BaseException, choose_next: ChooseNext | None
     ) -> Attempt | None:
-        once = [choose_next]  # so that a fault in the next step cannot keep this one from ending
+        # Only the first try claims a next step, so that an error in that claim cannot keep this
+        # step's result from being recorded.
+        once = [choose_next]
 
         def record() -> Attempt | None:
             choose = once.pop() if once else None
@@ -176,7 +186,7 @@ class Executor:
         return self._retry("Recording a step", record)
 
     def _retry(self, what: str, action: Callable[[], T]) -> T | None:
-        """Work is not thrown away because the store is away: wait for it."""
+        """Repeat the action until it succeeds, so that a store outage loses no finished work."""
         while True:
             with log_errors(what):
                 return action()
@@ -192,20 +202,22 @@ class Executor:
                 if time.monotonic() - self._heartbeat_at >= HEARTBEAT_SECONDS:
                     self.heartbeat()
             with log_errors("Watching steps"):
-                self._look_after(list(self._attempts.values()))
+                self._sync_with_store(list(self._attempts.values()))
 
     def _stop_those_due(self) -> None:
         for attempt in list(self._attempts.values()):
             timeout = attempt.definition and attempt.definition.timeout
             with log_errors("Stopping a step"):
-                if attempt.stop.reason:  # again, in case the first came between two queries
+                # Repeat the request, since one that arrives between two queries has no effect.
+                if attempt.stop.reason:
                     attempt.stop.request(attempt.stop.reason)
                 elif self._closing.is_set():
                     attempt.stop.request(step_state.SHUTDOWN)
                 elif timeout and attempt.elapsed > timeout:
                     attempt.stop.request(f"{TIMED_OUT} after {format_duration(timeout)}.")
 
-    def _look_after(self, attempts: list[Attempt]) -> None:
+    def _sync_with_store(self, attempts: list[Attempt]) -> None:
+        """Stop the attempts whose runs were cancelled, and save new progress and log lines."""
         if not attempts:
             return
         with self.workspace.store.read() as session:
@@ -213,11 +225,11 @@ class Executor:
         for attempt in attempts:
             if attempt.run.id in cancelled:
                 attempt.stop.request("It was cancelled.")
-        if news := [attempt for attempt in attempts if attempt.has_news]:
+        if unsaved := [attempt for attempt in attempts if attempt.has_unsaved_output]:
             with self._saving, self.workspace.store.write() as session:
-                for attempt in news:
+                for attempt in unsaved:
                     if step := attempt.own_row(session):
-                        attempt.save_news(session, step)
+                        attempt.save_output(session, step)
 
     def _row(self) -> Worker:
         return Worker(

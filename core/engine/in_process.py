@@ -1,4 +1,4 @@
-"""Running a run in the calling process, under the same locks as the engine, without DBOS."""
+"""Executing a run in the calling process, under the same locks as the engine, without DBOS."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -20,7 +20,7 @@ OnProgress = Callable[[list[StepRun]], object]
 
 
 def finish(workspace: Workspace, run_id: int, on_progress: OnProgress | None = None) -> Run:
-    """Run it here, or wait for whoever has it, and return it finished. Ctrl-C cancels it."""
+    """Execute the run here, or wait for the worker that has it. Ctrl-C cancels the run."""
     executor = Executor(workspace, is_engine=False)
     executor.storage = shared_storage.seen(workspace)
     with ThreadPoolExecutor(64, "bynine-step") as threads, executor.registered():
@@ -34,7 +34,7 @@ def finish(workspace: Workspace, run_id: int, on_progress: OnProgress | None = N
 
 
 def _read_dbt_projects(workspace: Workspace, run_id: int) -> None:
-    """Before a job's run is laid out, since a project's sources decide which steps it has."""
+    """Read the job's dbt projects first, since their sources decide which steps the run has."""
     with workspace.store.read() as session:
         run, definitions = runs.get(session, run_id), workspace.definitions(session)
     job = definitions.jobs.get(run.backfill.job if run.backfill else run.job)
@@ -60,7 +60,7 @@ def _drive(
 
     while True:
         work_arrived.clear()
-        # A pause must end even if the clock is set back, or stands still.
+        # A retry's pause must end even if the clock is set back or stands still.
         now = max(workspace.now(), first + timedelta(seconds=time.monotonic() - began))
         with workspace.store.write() as session:
             run = runs.get(session, run_id)
@@ -73,7 +73,7 @@ def _drive(
             cost = time.thread_time()
             with workspace.store.read() as session:
                 on_progress(runs.steps_of(session, run_id))
-            # The more steps there are to show, the less often.
+            # Report less often when there are many steps, so that reporting takes little CPU.
             show_at = time.monotonic() + max(LOOK_SECONDS, 40 * (time.thread_time() - cost))
         if run.status.is_over:
             return run
@@ -83,7 +83,7 @@ def _drive(
 def _take_turn(
     executor: Executor, session: Session, run: Run, now: datetime
 ) -> list[step_state.ReadyStep]:
-    """Own the run if it is free, and return those of its steps that may start."""
+    """Take ownership of the run if nobody has it, and return the steps that may start."""
     if run.owner_worker != executor.id or run.stage is Stage.PENDING:
         _own(executor, session, run, now)
     return list(_startable(executor, session, now))
@@ -101,7 +101,7 @@ def _own(executor: Executor, session: Session, run: Run, now: datetime) -> None:
     workspace = executor.workspace
     engines = workers.live_engines(session, workspace.now())
     if shared_storage.difference(executor.storage, engines):
-        return  # the work would land in the wrong place, so it is left to the engines
+        return  # this process sees another warehouse or folder, so the engines do the work
     peers = runs.unfinished(session, run.job) if run.kind is RunKind.JOB else [run]
     under_way = next((each for each in peers if each.stage is Stage.EXPANDED), None)
     if under_way is None:
@@ -112,5 +112,5 @@ def _own(executor: Executor, session: Session, run: Run, now: datetime) -> None:
         if first.owner_worker == executor.id and first.due_at <= now:
             run_state.expand(workspace, session, first)
     elif not engines:
-        # What a killed process left behind, which this run would otherwise wait for in vain.
+        # Adopt the run that a killed process left behind, or this run would wait for ever.
         run_state.own(session, under_way, executor.id)

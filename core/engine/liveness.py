@@ -1,4 +1,4 @@
-"""Which workers are alive, and giving the steps of the dead to the living."""
+"""Tracking which workers are alive, and requeueing the steps of those that have died."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -25,7 +25,7 @@ class WorkerStatus:
 
 
 def worker_statuses(workspace: Workspace) -> list[WorkerStatus]:
-    """Oldest first. A dead worker is listed until a living one takes its steps."""
+    """Every worker, oldest first. A dead one is listed until another worker reaps it."""
     now = workspace.now()
     with workspace.store.read() as session:
         return [
@@ -44,7 +44,7 @@ def worker_statuses(workspace: Workspace) -> list[WorkerStatus]:
 
 
 def scheduler_is_alive(workspace: Workspace) -> bool:
-    """Whether some engine has lately completed a pass over the triggers."""
+    """Whether some engine has recently checked the triggers."""
     now = workspace.now()
     with workspace.store.read() as session:
         passes = [engine.scheduled_at for engine in workers.live_engines(session, now)]
@@ -52,7 +52,7 @@ def scheduler_is_alive(workspace: Workspace) -> bool:
 
 
 def reap_dead_workers(workspace: Workspace, me: str, *, heartbeats_reliable: bool) -> bool:
-    """Free what dead workers held. Returns whether there were any."""
+    """Release the steps, locks and runs of dead workers. Returns whether there were any."""
 
     def dead(session: Session) -> list[Worker]:
         now = workspace.now()
@@ -69,7 +69,7 @@ def reap_dead_workers(workspace: Workspace, me: str, *, heartbeats_reliable: boo
         programs = [step.process for each in nearby for step in runs.running_on(session, each.id)]
     if not found:
         return False
-    # A command outlives the worker that started it, and must not run beside its own rerun.
+    # A step's program outlives the worker that started it. End it before the step runs again.
     for program in programs:
         if program and not processes.is_gone(program):
             processes.end_tree(processes.pid_of(program))

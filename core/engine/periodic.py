@@ -1,4 +1,4 @@
-"""Periodic work that one engine does for all of them."""
+"""Periodic tasks. With several engines, only the one that has been up longest runs them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from core.store.workspace import Workspace
 
 @dataclass(frozen=True)
 class PeriodicTask:
-    """It runs when the engine starts, then after each pause. It must be safe to do twice."""
+    """A task that runs when the engine starts and then after each pause. It must be idempotent."""
 
     name: str
     seconds: float

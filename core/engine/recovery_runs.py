@@ -1,4 +1,4 @@
-"""A job's episode of recovery: from a run that fell short, until the data has come.
+"""A job's recovery episode: the tries between a run that fell short and the data's arrival.
 
 The episode is kept in the job's state, so it survives restarts, and any worker may make its next
 try. `scheduler` queues each try when it falls due.
@@ -19,13 +19,13 @@ from core.store.job_state import JobState
 from core.store.runs import SCHEDULER, Run, Stage, Status, StepRun
 from core.store.workspace import Workspace
 
-# A start this soon after the one before carries on with its pauses. Otherwise a job that runs
-# every few minutes would add a try to every start, for as long as an outage lasted.
+# A scheduled start this soon after the last one continues that episode's back-off. Otherwise a job
+# that runs every few minutes would add a try to every start, for as long as an outage lasted.
 _SAME_OUTAGE = timedelta(hours=1)
 
 
 def after_run(workspace: Workspace, session: Session, state: JobState, run: Run) -> None:
-    """Open, carry on or end the job's episode, now that one of its runs has ended."""
+    """Open, continue or end the job's episode, now that one of its runs has ended."""
     has_begun = run.stage is Stage.EXPANDED
     if run.status is Status.CANCELLED and (has_begun or run.recovers):
         state.end_recovery()
@@ -38,7 +38,10 @@ def after_run(workspace: Workspace, session: Session, state: JobState, run: Run)
 def book_next_try(
     workspace: Workspace, session: Session, state: JobState, pause: timedelta
 ) -> Behind | None:
-    """Set when to try next, and return what is behind. With nothing to try, the episode ends."""
+    """Set the time of the next try, and return what is behind.
+
+    If no step is left that a try could help, end the episode and return None.
+    """
     definitions = workspace.definitions(session)
     found = behind(workspace, session, state.job, state.recovery_since)
     if found is None or not found.remaining:
@@ -53,7 +56,10 @@ def book_next_try(
 def behind(
     workspace: Workspace, session: Session, job: str, since: datetime | None
 ) -> Behind | None:
-    """None unless the job owes something that a run begun at `since` should have brought."""
+    """What the job still lacks of the data that a run started at `since` should have brought.
+
+    Returns None if it lacks nothing, or if recovery does not apply to the job.
+    """
     definitions = workspace.definitions(session)
     if since is None or not owed.recovers(definitions, job):
         return None
@@ -64,7 +70,7 @@ def behind(
 def skip_steps_not_behind(
     workspace: Workspace, session: Session, run: Run, steps: Collection[StepRun]
 ) -> None:
-    """For a recovery run that is being laid out."""
+    """Skip the steps of a new recovery run whose tables are already up to date."""
     found = behind(workspace, session, run.job, job_state.of_job(session, run.job).recovery_since)
     wanted = found.steps if found else set()
     _skip(session, [step for step in steps if step.step not in wanted])
@@ -73,11 +79,11 @@ def skip_steps_not_behind(
 def skip_steps_with_nothing_new(
     workspace: Workspace, session: Session, run: Run, ready: Collection[str]
 ) -> set[str]:
-    """Of a recovery run's steps whose turn has come, skip and return those that gained nothing."""
+    """Skip the ready steps of a recovery run whose inputs gained nothing. Returns their names."""
     definitions, state = workspace.definitions(session), job_state.of_job(session, run.job)
     if run.job not in definitions.jobs or state.recovery_since is None:
         return set()
-    # As it was before this run, since some targets may have caught up already.
+    # Use the job's data-through from before this run, since some targets may have caught up.
     plans, since = plans_of(workspace, definitions), state.recovery_since
     lacking = owed.owed_beyond(definitions, plans, run.job, since, state.data_through)
     names = {
@@ -91,7 +97,10 @@ def skip_steps_with_nothing_new(
 
 
 def _opens_episode(state: JobState, run: Run) -> bool:
-    """A scheduled start always does. A person's run joins an episode that is already open."""
+    """Whether the run opens a new episode.
+
+    A scheduled run always does. A manual run does only if it is a whole run and no episode is open.
+    """
     if run.recovers:
         return False
     if run.requested_by == SCHEDULER:
@@ -110,7 +119,7 @@ def _open(state: JobState, run: Run) -> None:
 
 
 def _skip(session: Session, steps: Collection[StepRun]) -> None:
-    """A step that failed or is blocked is not marked as done, so that a rerun still does it."""
+    """Skip the steps. A failed or blocked one is not marked as done, so a rerun still runs it."""
     states = table_state.of_tables(session, [step.step for step in steps])
     for step in steps:
         state = states.get(step.step)

@@ -11,7 +11,7 @@ from core.store.workspace import Workspace
 
 
 def start_due(workspace: Workspace) -> None:
-    """One run for each repeat that is due, however many of its starts were missed."""
+    """Queue one run for each repeating request that is due, however many starts it missed."""
     with workspace.store.read() as session:
         if not requests.due_repeats(session, workspace.now()):
             return

@@ -34,7 +34,7 @@ _BUSY_LAYER = (
     .correlate(None)
     .scalar_subquery()
 )
-# Whether a layer is under way, with no step left to release.
+# Whether a layer is under way and all of its steps have been released.
 _IS_ALL_RELEASED = select(
     _BUSY_LAYER.is_not(None)
     & ~exists().where(_OF_RUN, _IS_UNMET, col(StepRun.layer) == _BUSY_LAYER)
@@ -42,14 +42,14 @@ _IS_ALL_RELEASED = select(
 
 
 def next_up(session: Session, now: datetime) -> list[Run]:
-    """The due runs whose turn has come: every request, and the first of each idle job."""
+    """The due runs that may start: every request and backfill, and each idle job's first run."""
     waiting = select(Run).where(
         Run.status == Status.QUEUED, Run.stage == Stage.PENDING, Run.due_at <= now
     )
     due = sorted(session.exec(waiting), key=lambda run: (run.due_at, run.id))
     if not due:
         return []
-    # Not by kind, which would send SQLite through every run that there has been.
+    # Filter by queue. Filtering by kind would make SQLite scan every run in the history.
     under_way = select(Run.job).where(col(Run.status).in_(UNFINISHED))
     busy = set(session.exec(under_way.where(col(Run.queue).in_(run_steps.JOB_QUEUES))))
     found = []
@@ -63,7 +63,7 @@ def next_up(session: Session, now: datetime) -> list[Run]:
 
 
 def expand(workspace: Workspace, session: Session, run: Run) -> None:
-    """Lay out the run's steps from today's definitions. It stays queued until one starts."""
+    """Create the run's steps from the current definitions. It stays queued until one starts."""
     definitions = workspace.definitions(session)
     try:
         run.queue, steps = run_steps.of_run(session, definitions, run)
@@ -99,9 +99,9 @@ def start_step(
 
 
 def end_step(session: Session, attempt: Attempt, result: Outcome | BaseException) -> int | None:
-    """End the attempt, and move its run on. Returns how many steps that released.
+    """Record the attempt's result and advance its run. Returns the number of steps released.
 
-    One that has lost its lock changes nothing, and gets None.
+    If the attempt has lost its lock, nothing changes and the result is None.
     """
     if not (step := attempt.own_row(session)):
         return None
@@ -122,14 +122,14 @@ def requeue_orphan(workspace: Workspace, session: Session, step: StepRun) -> Non
 
 
 def cancel(workspace: Workspace, session: Session, run: Run, by: str) -> None:
-    """It stays running, and keeps its locks, until its steps have stopped."""
+    """Cancel the run. It stays running, and keeps its locks, until its steps have stopped."""
     if not run.status.is_over and not run.cancelled_by:
         run.cancelled_by = by
         advance(workspace, session, run)
 
 
 def skip(session: Session, job: str, due: Due, now: datetime, behind: Run) -> None:
-    """Record a start that made no run. Several in a row share one record."""
+    """Record a scheduled start that was skipped. Consecutive skips share one row."""
     last = session.exec(
         select(Run).where(Run.job == job).order_by(col(Run.id).desc()).limit(1)
     ).one()
@@ -153,7 +153,7 @@ def skip(session: Session, job: str, due: Due, now: datetime, behind: Run) -> No
 
 
 def own(session: Session, run: Run, worker: str) -> None:
-    """Keep the run's steps from the queues, for a foreground command to run."""
+    """Give the run to a foreground command, and take its steps out of the engine's queues."""
     if not run.owner_worker:
         run.owner_worker = worker
         step_state.withdraw(session, run.id)
@@ -172,7 +172,10 @@ def disown(workspace: Workspace, session: Session, worker: str) -> None:
 
 
 def advance(workspace: Workspace, session: Session, run: Run) -> int:
-    """Release and count the steps whose inputs are done, or close the run if none can start."""
+    """Release the steps whose inputs are done, and return how many.
+
+    The run is closed if none of its steps is running or can start.
+    """
     count = 0
     while released := _release(workspace, session, run):
         definitions = workspace.definitions(session)
@@ -194,7 +197,7 @@ def _release(workspace: Workspace, session: Session, run: Run) -> list[str]:
         step_state.cancel_queued(session, run.id, now)
     session.flush()
     if session.connection().scalar(_IS_ALL_RELEASED, of_run):
-        return []  # which spares a wide run a look at every step after each
+        return []  # a shortcut, so that a run of many steps does not read them all after each
     left = session.connection().execute(_LEFT, of_run).all()
     graph = workspace.definitions(session).graph
     failed = [step for step, _, status, _ in left if status in BROKEN]
@@ -227,10 +230,10 @@ def close(
         return
     state = job_state.of_job(session, run.job)
     if status is Status.SUCCEEDED:
-        is_fruitless = run.recovers and run.data_through == state.data_through
+        gained_nothing = run.recovers and run.data_through == state.data_through
         state.data_through = run.data_through
-        # Such runs may have left files for the next run to find.
-        if not (run.parsed_options.is_partial or is_fruitless):
+        # A partial or fruitless run may have left inbox files for the next run to count as new.
+        if not (run.parsed_options.is_partial or gained_nothing):
             state.succeeded_at = run.finished_at
     if job.trigger.delay and not state.paused and not run.recovers:
         state.next_at = run.finished_at + job.trigger.delay
@@ -239,7 +242,7 @@ def close(
 
 
 def _share(workspace: Workspace, session: Session, name: str) -> int:
-    """Offer a step that has just succeeded to the runs that wait to do it."""
+    """Let other runs that wait for this step reuse its result. Returns the steps released."""
     released = 0
     for run in shared_steps.runs_waiting_for(session, name):
         if shared_steps.reuse(
@@ -256,7 +259,7 @@ def _conclude(workspace: Workspace, session: Session, run: Run) -> None:
     step_state.skip_queued(session, run.id)
     if left_out and not run.backfill:
         blocked_tables.mark(session, definitions, run, steps, left_out, now)
-        stale_sources.judge(session, definitions, run, now, left_out)
+        stale_sources.check(session, definitions, run, now, left_out)
     blocked_tables.release_mended(session, definitions, now)
     counts = [s.rows for s in steps if s.status is Status.SUCCEEDED and s.rows is not None]
     run.rows = sum(counts) if counts else None

@@ -1,4 +1,4 @@
-"""Which steps a run has, and which of them earlier runs have done."""
+"""Working out which steps a run has, and which of them earlier runs have already done."""
 
 from collections.abc import Iterable, Mapping
 
@@ -13,7 +13,7 @@ from core.store import problems, runs, table_state
 from core.store.runs import Run, Stage, Status, StepRun
 from core.store.table_state import TableState
 
-# Each has its own concurrency on every worker, so that none can crowd out another.
+# Each queue has its own concurrency limit on every worker, so that none can starve another.
 JOB_QUEUES = ("job", "indicator")
 QUEUES = (*JOB_QUEUES, "extract", "verify", "backfill")
 
@@ -45,7 +45,7 @@ def of_run(session: Session, definitions: Definitions, run: Run) -> tuple[str, l
 
 
 def chosen(definitions: Definitions, job: str, names: Iterable[str]) -> set[str]:
-    """The steps of the job that a person named, or gave a pattern for."""
+    """The job's steps that match these names or patterns. Each must match at least one."""
     steps = definitions.steps_for(named("job", definitions.jobs, job).targets)
     for name in names:
         if not matching([name], steps):
@@ -72,7 +72,7 @@ def _skip_done(
         starts = starts or only
     for name in steps.keys() - (definitions.graph.downstream(starts, steps) & only):
         done_by, state = done.get(name, (None, None))
-        # A table that has failed since, or is blocked, keeps its age but does not count as done.
+        # A table that has since failed or been blocked keeps its data-through, but is not done.
         is_broken = any(kind.breaks_tables for kind in problems.of_table(session, name).values())
         step_state.skip(steps[name], None if is_broken else done_by, state)
 
@@ -93,6 +93,6 @@ def _skip_backfilled(
 
 
 def _continued(session: Session, run: Run) -> int | None:
-    """The run that a rerun carries on from. One that ended before its turn came is passed over."""
+    """The id of the run that a rerun continues, ignoring runs that ended before they began."""
     old = session.get(Run, run.rerun_of) if run.rerun_of else None
     return _continued(session, old) if old and old.stage is Stage.PENDING else run.rerun_of

@@ -1,4 +1,4 @@
-"""Turning triggers and recovery's tries into runs. With any number of workers, each fires once."""
+"""Queueing runs for triggers and recovery tries. Each fires once, however many workers run."""
 
 from datetime import datetime, timedelta
 from itertools import takewhile
@@ -17,10 +17,10 @@ from core.store.job_state import JobState
 from core.store.runs import SCHEDULER, Run, Stage
 from core.store.workspace import Workspace
 
-# Rate jobs that begin together have their later ticks set apart by up to this much each.
+# Fixed-rate jobs that first start together have their later ticks staggered by up to this much.
 _SPREAD = timedelta(milliseconds=250)
 
-# Who cancels a recovery run that would hold a start up.
+# Shown as `cancelled_by` on a recovery run that was stopped so that a scheduled run could start.
 _NEXT_START = "the next scheduled start"
 
 _aligned: WeakSet[Definitions] = WeakSet()
@@ -45,7 +45,10 @@ def tick(workspace: Workspace) -> list[Run]:
 
 
 def set_paused(workspace: Workspace, session: Session, job: str, paused: bool) -> None:
-    """A paused job can still be run by hand. On resuming, it does not make up for the pause."""
+    """Pause or resume a job's trigger. Starts that fall in the pause are not made up for.
+
+    A paused job can still be run by hand.
+    """
     definitions, state = workspace.definitions(session), job_state.of_job(session, job)
     if named("job", definitions.jobs, job).external:
         raise InputError(f"Another scheduler runs '{job}'. Pause it there.")
@@ -57,13 +60,13 @@ def set_paused(workspace: Workspace, session: Session, job: str, paused: bool) -
 
 
 def start_recovery(workspace: Workspace, session: Session, state: JobState) -> Run | None:
-    """Queue the job's next try, if it still has something to bring and the job is free."""
+    """Queue the job's next recovery try, if data is still owed and the job is idle."""
     now, state.recover_at = workspace.now(), None
     unfinished = runs.unfinished(session, state.job)
     busy = [run for run in unfinished if run.due_at <= now]
     if busy or len(unfinished) > submit.MAX_WAITING:
-        _give_way(workspace, session, state, busy)
-        return None  # the end of the last of them books the next try
+        _cancel_overdue_try(workspace, session, state, busy)
+        return None  # the next try is booked when the last of those runs ends
     behind = recovery_runs.book_next_try(workspace, session, state, timedelta())
     if behind is None or (state.next_at and state.recover_at == state.next_at):
         return None
@@ -94,7 +97,7 @@ def _recoveries_due(session: Session, now: datetime) -> list[JobState]:
 
 
 def _align_all(session: Session, definitions: Definitions, now: datetime) -> list[JobState]:
-    """Bring every job's next start in line with the definitions. Returns the new triggers'."""
+    """Update every job's next start from the definitions. Returns those with a new trigger."""
     states, fresh = job_state.of_jobs(session), []
     for name in definitions.jobs:
         state = states.pop(name, None) or JobState(job=name)
@@ -121,7 +124,7 @@ def _align(definitions: Definitions, state: JobState, now: datetime) -> None:
         return
     # The plan or the zone rules may have changed. A start that was missed is still due.
     booked = state.next_at - INSTANT if state.next_at and not is_new else now
-    state.next_at = _first(definitions, job.trigger, min(booked, now), now)
+    state.next_at = _next_start(definitions, job.trigger, min(booked, now), now)
 
 
 def _spread(definitions: Definitions, states: list[JobState]) -> None:
@@ -136,19 +139,21 @@ def _fire(workspace: Workspace, session: Session, state: JobState, now: datetime
     trigger, booked = definitions.jobs[state.job].trigger, state.next_at or now
     unfinished = runs.unfinished(session, state.job)
     ahead = [run for run in unfinished if run.due_at <= now and not run.recovers]
-    state.next_at = _first(definitions, trigger, now, booked)
+    state.next_at = _next_start(definitions, trigger, now, booked)
     if trigger.delay and ahead:  # the end of that run sets the next start
         return None
-    due = _latest(definitions, trigger, booked, now)
+    due = _latest_start(definitions, trigger, booked, now)
     if definitions.jobs[state.job].follows_plan:
-        # It waits its turn, but one run that has yet to begin serves all the starts behind it.
+        # A planned start queues behind a run that is under way. It is skipped only if another
+        # scheduled run has yet to begin, since that run will bring the same data.
         ahead = [
             run for run in ahead if run.requested_by == SCHEDULER and run.stage is Stage.PENDING
         ]
     if ahead or len(unfinished) > submit.MAX_WAITING:
         run_state.skip(session, state.job, due, now, (ahead or unfinished)[0])
         return None
-    # This start takes over from any recovery. `_give_way` decides how long it waits for a try.
+    # This start replaces any booked recovery try. If a try is under way, `_cancel_overdue_try`
+    # decides how long the start waits for it.
     state.recover_at = now if any(run.recovers for run in unfinished) else None
     return submit.job(
         workspace,
@@ -161,8 +166,10 @@ def _fire(workspace: Workspace, session: Session, state: JobState, now: datetime
     )
 
 
-def _give_way(workspace: Workspace, session: Session, state: JobState, busy: list[Run]) -> None:
-    """Cancel a recovery run that a scheduled start waits for, now or once its time is up."""
+def _cancel_overdue_try(
+    workspace: Workspace, session: Session, state: JobState, busy: list[Run]
+) -> None:
+    """Cancel a recovery run that delays a scheduled start, or book the time at which to do so."""
     trying = next((run for run in busy if run.recovers), None)
     start = next((r for r in busy if r.requested_by == SCHEDULER and not r.recovers), None)
     if trying is None or start is None:
@@ -176,14 +183,16 @@ def _give_way(workspace: Workspace, session: Session, state: JobState, busy: lis
     submit.cancel(workspace, session, trying.id, by=_NEXT_START)
 
 
-def _first(
+def _next_start(
     definitions: Definitions, trigger: Trigger, after: datetime, anchor: datetime
 ) -> datetime | None:
     return next((due.at for due in trigger_starts(definitions, trigger, after, anchor)), None)
 
 
-def _latest(definitions: Definitions, trigger: Trigger, booked: datetime, now: datetime) -> Due:
-    """The last start up to now, found without walking through a long downtime's."""
+def _latest_start(
+    definitions: Definitions, trigger: Trigger, booked: datetime, now: datetime
+) -> Due:
+    """The latest start up to now. It searches backwards, so a long downtime costs little."""
     reach = timedelta(seconds=1)
     while True:
         after = max(now - reach, booked - INSTANT)

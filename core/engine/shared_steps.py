@@ -13,7 +13,8 @@ from core.store import problems, runs, table_state
 from core.store.runs import SCHEDULER, Run, RunKind, Status, StepRun
 from core.store.table_state import TableState
 
-# How long before an indicator fell due the extract that it reuses may have begun.
+# An indicator may reuse an extract that began this long before the indicator fell due: a share of
+# its interval, up to a maximum.
 _PART_OF_INTERVAL, _MAX_AGE = 0.1, timedelta(seconds=5)
 
 _WAITING_FOR = (
@@ -34,24 +35,24 @@ def runs_waiting_for(session: Session, step: str) -> list[Run]:
 def reuse(
     session: Session, definitions: Definitions, run: Run, names: Collection[str], now: datetime
 ) -> list[str]:
-    """Skip those of these ready steps that another run has just done, and return their names."""
+    """Skip each of these ready steps that another run has just done, and return their names."""
     is_scheduled = run.kind is RunKind.JOB and run.requested_by == SCHEDULER
     if not is_scheduled or run.parsed_options.is_partial or run.job not in definitions.jobs:
         return []
     reused = []
     for name, last in table_state.of_tables(session, names).items():
-        if name in definitions.steps and _is_as_good(session, definitions, run, last):
+        if name in definitions.steps and _is_reusable(session, definitions, run, last):
             step_state.skip(session.get_one(StepRun, (run.id, name)), last.run_id, last)
             reused.append(name)
             run.status = Status.RUNNING
             run.started_at = run.started_at or max(last.started_at, run.due_at)
     if reused:
-        stale_sources.judge(session, definitions, run, now, reused)
+        stale_sources.check(session, definitions, run, now, reused)
     return reused
 
 
-def _is_as_good(session: Session, definitions: Definitions, run: Run, last: TableState) -> bool:
-    """Whether the table's last build is all that this run would make of it."""
+def _is_reusable(session: Session, definitions: Definitions, run: Run, last: TableState) -> bool:
+    """Whether the table's last build has everything that this run's build would have."""
     is_recent = _is_recent_extract(definitions, run, last) or (
         _is_of_same_start(session, run, last)
         and _has_newest_inputs(session, definitions, run, last)
@@ -62,7 +63,10 @@ def _is_as_good(session: Session, definitions: Definitions, run: Run, last: Tabl
 
 
 def _is_recent_extract(definitions: Definitions, run: Run, last: TableState) -> bool:
-    """Indicators' rates drift apart, so those that fall due nearly together share an extract."""
+    """Whether an indicator's run may reuse an extract that began just before it fell due.
+
+    Indicators' ticks drift apart, so they seldom fall due at exactly the same instant.
+    """
     interval, step = definitions.jobs[run.job].trigger.interval, definitions.steps[last.name]
     if not interval or run.queue != "indicator" or not isinstance(step, ExtractStep) or step.needs:
         return False
@@ -79,7 +83,10 @@ def _is_of_same_start(session: Session, run: Run, last: TableState) -> bool:
 def _has_newest_inputs(
     session: Session, definitions: Definitions, run: Run, last: TableState
 ) -> bool:
-    """A step whose inputs are not all known may read anything in the run's earlier layers."""
+    """Whether the table was built after the last build of each of its inputs.
+
+    If its inputs are not all known, every step in the job's earlier layers counts as one.
+    """
     graph, steps = definitions.graph, definitions.steps
     inputs = set(graph.inputs[last.name])
     if last.name not in graph.all_inputs_known:

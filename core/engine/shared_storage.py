@@ -17,7 +17,7 @@ from core.store.workers import Worker
 from core.store.workspace import Workspace
 from core.warehouse.base import WriterLease
 
-# Paths differ between machines and prove nothing, so a folder is known by this file's contents.
+# Machines may mount one folder at different paths, so a folder is identified by this marker file.
 MARKER = ".bynine-folder"
 MISSING = "missing"
 _UNKNOWN = ""
@@ -31,7 +31,7 @@ _ADVICE = {
 
 
 def seen(workspace: Workspace) -> dict[str, str]:
-    """For each place as the definitions name it, what this process finds there."""
+    """The identity of the warehouse, package folder and each inbox, as this process sees them."""
     if workspace.store.is_sqlite:
         return {}
     definitions = workspace.definitions()
@@ -45,7 +45,7 @@ def seen(workspace: Workspace) -> dict[str, str]:
 
 
 def difference(mine: Mapping[str, str], others: Iterable[Worker]) -> str | None:
-    """Why a process that sees `mine` must not work beside these workers, if it must not."""
+    """Describe the first worker whose storage differs from `mine`, or return None if all agree."""
     for other in others:
         problems = [
             f"This worker does not see the same {place} as the one on {other.host} "
@@ -59,7 +59,11 @@ def difference(mine: Mapping[str, str], others: Iterable[Worker]) -> str | None:
 
 
 def refusal(worker: str, mine: Mapping[str, str], engines: Sequence[Worker]) -> str | None:
-    """An engine gives way to those that were up first, and to any that finds what it cannot."""
+    """Why this engine must stop, or None if it may run.
+
+    It must stop if its storage differs from an older engine's, or if it lacks a place that any
+    other engine can see.
+    """
     older = takewhile(lambda other: other.id != worker, engines)
     lacking = {place: identity for place, identity in mine.items() if identity == MISSING}
     others = (other for other in engines if other.id != worker)
@@ -96,7 +100,11 @@ def _warehouse(workspace: Workspace) -> str:
 
 @cache
 def _schema(url: URL) -> str:
-    """The same whichever host name leads to it. Two roles' search paths may differ."""
+    """The warehouse's database id and schema.
+
+    The id is the same under any host name. The schema is included because two roles may have
+    different search paths.
+    """
     database = libpq.database_id(url)
     with warehouse.opened(url, WriterLease()) as opened:
         return f"{database} {opened.schema}"

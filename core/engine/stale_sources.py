@@ -1,8 +1,8 @@
 """Holding data-through back for a source that answers, but may not have all of its rows.
 
-Its tables may have stopped changing, or it may be a replica whose lag cannot be seen. A quiet table
-is normal while others of its connection change, so a source is judged when the last of a run's
-steps that read it has ended.
+Its tables may have stopped changing, or it may be a replica whose lag cannot be seen. One quiet
+table is normal while other tables of its connection change. So a source is checked as a whole, when
+the last of a run's steps that read it has ended.
 """
 
 from collections import defaultdict
@@ -25,11 +25,11 @@ from core.store.source_activity import SourceActivity
 from core.store.table_state import TableState
 from core.timing.dates import show
 
-VERDICTS = (ProblemKind.STALE, ProblemKind.HIDDEN_LAG)
+PROBLEM_KINDS = (ProblemKind.STALE, ProblemKind.HIDDEN_LAG)
 
-# A replica with hidden lag is always a little behind. It is a problem only beyond this.
+# A replica with hidden lag is always a little behind. Only a longer lag than this is a problem.
 _USUAL_LAG = timedelta(hours=1)
-# A table that has not been read for longer can no longer speak for its source.
+# A table that has not been read for this long is no longer evidence about its source.
 _LONGEST_UNREAD = timedelta(days=2)
 
 _UNFINISHED = select(StepRun.step).where(
@@ -37,8 +37,8 @@ _UNFINISHED = select(StepRun.step).where(
 )
 
 
-class Held(NamedTuple):
-    """Tables that are complete only to `through`, with the reason if it is worth telling."""
+class HeldBack(NamedTuple):
+    """Tables that are complete only up to `through`. `hold` is the problem to report, if any."""
 
     tables: Collection[str]
     through: datetime | None
@@ -49,19 +49,20 @@ class Held(NamedTuple):
 _Readers = dict[str, tuple[str, ...]]
 
 
-def judge(
+def check(
     session: Session,
     definitions: Definitions,
     run: Run,
     now: datetime,
     tables: Collection[str],
     hidden_lag: Mapping[str, str] | None = None,
-) -> list[Held]:
-    """Judge the sources behind tables whose steps have ended, and warn the run of what is held.
+) -> list[HeldBack]:
+    """Check the sources of tables whose steps have ended, and hold back those that are stale.
 
-    `hidden_lag` is the outcome's, or None if the steps did not succeed.
+    Tables built on them are held back too, and the run gets a warning. `hidden_lag` comes from the
+    step's outcome, and is None if the steps did not succeed.
     """
-    found: list[Held] = []
+    found: list[HeldBack] = []
     for name, readers in _connections(definitions).items():
         own = [dataset for table in tables for dataset in readers.get(table, ())]
         if not own:
@@ -69,14 +70,18 @@ def judge(
         if hidden_lag is not None:
             source_activity.set_hidden_lag(session, definitions, own, hidden_lag, now)
         if not _has_more_to_read(session, run, readers):
-            found += _judge_connection(session, definitions, run, now, name)
-    for held in found:
-        built_on = lineage_of(definitions).downstream(held.tables)
-        table_state.hold_back(session, built_on, held.through)
-        if held.hold:
-            problem = problems.report_hold(session, held.hold, held.tables, now, run.id, run.job)
-            problem.can_pass = held.through is not None  # with no cursor, only a person can help
-            run.warn([held.hold.text])
+            found += _check_connection(session, definitions, run, now, name)
+    for held_back in found:
+        built_on = lineage_of(definitions).downstream(held_back.tables)
+        table_state.hold_back(session, built_on, held_back.through)
+        if held_back.hold:
+            problem = problems.report_hold(
+                session, held_back.hold, held_back.tables, now, run.id, run.job
+            )
+            problem.can_pass = (
+                held_back.through is not None
+            )  # with no cursor, only a person can help
+            run.warn([held_back.hold.text])
     return found
 
 
@@ -86,15 +91,15 @@ def _has_more_to_read(session: Session, run: Run, readers: _Readers) -> bool:
         return any(step in readers for step in steps.scalars())
 
 
-def _judge_connection(
+def _check_connection(
     session: Session, definitions: Definitions, run: Run, now: datetime, name: str
-) -> list[Held]:
+) -> list[HeldBack]:
     readers = _connections(definitions)[name]
     states = table_state.of_tables(session, readers)
     in_order = sorted(states.values(), key=lambda state: state.started_at)
     read_at = {dataset: state.started_at for state in in_order for dataset in readers[state.name]}
     seen = source_activity.of_datasets(session, definitions, read_at, now)
-    # Tables that earlier runs read keep the verdict of those runs.
+    # Tables that earlier runs read keep the result of those runs' checks.
     tables = [name for name, state in states.items() if _is_of_run(state, run)]
     if not tables:
         return []
@@ -119,14 +124,14 @@ def _stale(
     read_at: Mapping[str, datetime],
     tables: Sequence[str],
     now: datetime,
-) -> Iterator[Held]:
-    """A dataset with a `stale_after` of its own is judged alone, and the others together."""
+) -> Iterator[HeldBack]:
+    """Find stale tables. A dataset with its own `stale_after` is checked alone, others together."""
     datasets_of = _connections(definitions)[connection]
     groups: dict[str | None, list[str]] = defaultdict(list)
     for table in tables:
         for name in datasets_of[table]:
             groups[name if definitions.datasets[name].stale_after else None].append(table)
-    for dataset, judged in groups.items():
+    for dataset, grouped_tables in groups.items():
         defined = definitions.datasets[dataset] if dataset else definitions.connections[connection]
         if defined.stale_after == "never":
             continue
@@ -141,43 +146,50 @@ def _stale(
                 f"The {noun} '{subject}' has had no new row since {show(newest, 'UTC')}. If that "
                 "is normal, an admin can raise its stale_after."
             )
-            yield Held(judged, newest, Hold(ProblemKind.STALE, subject, text))
+            yield HeldBack(grouped_tables, newest, Hold(ProblemKind.STALE, subject, text))
         elif silent_for > limits.usual:
-            table_state.mark_quiet(session, judged, newest)
+            table_state.mark_quiet(session, grouped_tables, newest)
 
 
 def _watched_until(
     activity: Sequence[SourceActivity], read_at: Mapping[str, datetime], now: datetime
 ) -> datetime:
-    """A busy table that another job reads less often may have changed since its last read."""
+    """The instant up to which the source is known to have been silent.
+
+    That is the oldest last read among its active tables, since a table that another job reads less
+    often may have changed since then.
+    """
     first = silence.first_hour([row.hours for row in activity])
     reads = (read_at[row.dataset] for row in activity if row.hours and row.hours[-1] > first)
     return min((at for at in reads if now - at <= _LONGEST_UNREAD), default=now)
 
 
-def _release(session: Session, tables: Sequence[str], found: Sequence[Held], now: datetime) -> None:
-    """Free these tables from earlier verdicts that no longer stand."""
-    for problem in problems.open_problems(session, *VERDICTS):
-        still_held = {
+def _release(
+    session: Session, tables: Sequence[str], found: Sequence[HeldBack], now: datetime
+) -> None:
+    """Detach these tables from earlier staleness problems that this check did not find again."""
+    for problem in problems.open_problems(session, *PROBLEM_KINDS):
+        still_held_back = {
             table
-            for held in found
-            if held.hold and (held.hold.kind, held.hold.subject) == (problem.kind, problem.subject)
-            for table in held.tables
+            for held_back in found
+            if held_back.hold
+            and (held_back.hold.kind, held_back.hold.subject) == (problem.kind, problem.subject)
+            for table in held_back.tables
         }
-        for table in set(tables) - still_held:
+        for table in set(tables) - still_held_back:
             problems.detach(session, table, [problem.id], now)
 
 
 def _silence(
     activity: Sequence[SourceActivity], limit: timedelta | str | None
 ) -> tuple[datetime | None, silence.Limits]:
-    """When the source last changed, or None if nothing can be said, and how long it may rest."""
+    """When the source last changed (None if that is unknown), and how long it may be silent."""
     newest = max((row.newest for row in activity if row.newest), default=None)
     if isinstance(limit, timedelta):
         # With no cursor and no change, all that is known is how long it has been watched.
         watched_since = min(row.first_read_at for row in activity)
         return newest or watched_since, silence.Limits(limit, limit)
-    # A look-up table that was filled once says nothing of tables that have yet to show a change.
+    # A lookup table that was filled once is no evidence about tables that have not changed yet.
     is_static = all(len(row.hours) <= 1 for row in activity)
     if is_static and not all(row.newest for row in activity):
         newest = None
@@ -186,17 +198,19 @@ def _silence(
 
 def _behind_hidden_lag(
     name: str, seen: Sequence[SourceActivity], tables: list[str], now: datetime
-) -> Held:
+) -> HeldBack:
     newest = max((row.newest for row in seen if row.has_cursor and row.newest), default=None)
     if newest and now - newest <= _USUAL_LAG:
-        return Held(tables, newest, None)
+        return HeldBack(tables, newest, None)
     known = (
         f"It is known to be complete only to its newest row, of {show(newest, 'UTC')}."
         if newest
         else "None of its datasets has a cursor that would show how far it has got."
     )
     text = f"The source '{name}' is a replica whose lag cannot be seen. {known}"
-    return Held(tables, newest, Hold(ProblemKind.HIDDEN_LAG, name, text, seen[0].hidden_lag or ""))
+    return HeldBack(
+        tables, newest, Hold(ProblemKind.HIDDEN_LAG, name, text, seen[0].hidden_lag or "")
+    )
 
 
 @lru_cache(maxsize=4)

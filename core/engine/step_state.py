@@ -1,4 +1,4 @@
-"""Every change to a step's state. These rows are what a run resumes from."""
+"""Every change to a step's state. A run resumes from these rows after a crash or restart."""
 
 import json
 from collections import Counter
@@ -40,7 +40,7 @@ TRANSIENT_RETRIES = 3
 MAX_BACK_OFF = timedelta(minutes=10)
 # A step that takes its worker down this often is likely to be the cause.
 MAX_CRASHES = 5
-_FIRST_LOOK = 16
+_FIRST_PAGE = 16
 
 
 class ReadyStep(NamedTuple):
@@ -54,7 +54,7 @@ class ReadyStep(NamedTuple):
     owner_worker: str | None
 
 
-# Built once, since each step passes through these.
+# These statements are built once, since every step runs them.
 _STEPS = (
     select(StepRun.run_id, StepRun.step, StepRun.tables, StepRun.workflow_id)
     .add_columns(col(Run.queue), col(Run.owner_worker))
@@ -63,10 +63,10 @@ _STEPS = (
 _IS_QUEUED = col(StepRun.status) == Status.QUEUED
 _READY = (
     _STEPS.where(_IS_QUEUED, col(StepRun.ready_at) <= bindparam("now"))
-    .where(col(StepRun.run_id).not_in(bindparam("passed_over", expanding=True)))
+    .where(col(StepRun.run_id).not_in(bindparam("excluded_runs", expanding=True)))
     .order_by(col(StepRun.ready_at), col(StepRun.run_id), col(StepRun.step))
 )
-_FIRST_READY = _READY.limit(_FIRST_LOOK)
+_FIRST_READY = _READY.limit(_FIRST_PAGE)
 _ENQUEUED = _STEPS.where(_IS_QUEUED, col(StepRun.workflow_id).is_not(None))
 _RUNNING = select(StepRun.run_id).filter_by(status=Status.RUNNING)
 _RELEASE = (
@@ -77,14 +77,17 @@ _RELEASE = (
 
 
 def ready(
-    session: Session, now: datetime, passed_over: Collection[int] = ()
+    session: Session, now: datetime, excluded_runs: Collection[int] = ()
 ) -> Iterator[ReadyStep]:
-    """Longest waiting first, but for those of some runs. Mostly only the first few are wanted."""
+    """The ready steps, longest waiting first, except for those of `excluded_runs`.
+
+    Callers usually need only the first few, so the rest are fetched on demand.
+    """
     session.flush()
-    asked = {"now": now, "passed_over": list(passed_over)}
+    asked = {"now": now, "excluded_runs": list(excluded_runs)}
     first = session.connection().execute(_FIRST_READY, asked).all()
     yield from map(ReadyStep._make, first)
-    if len(first) == _FIRST_LOOK:
+    if len(first) == _FIRST_PAGE:
         yield from map(
             ReadyStep._make, session.connection().execute(_READY, asked).all()[len(first) :]
         )
@@ -101,15 +104,17 @@ def startable(
     most_per_run: int,
     owner: str | None = None,
 ) -> Iterator[ReadyStep]:
-    """Those that are not enqueued yet, and have free tables and room in their run.
+    """The ready steps that are not enqueued, whose tables are free and whose run has a free slot.
 
-    With `owner`, only that foreground command's. Change none until the last has been taken.
+    With `owner`, only that foreground command's steps. This reads lazily, so do not change any step
+    until you have finished iterating.
     """
     session.flush()
     locked, in_queues = locks.locked(session), enqueued(session)
     busy = Counter(session.connection().scalars(_RUNNING))
     busy.update(step.run_id for step in in_queues)
-    # A step reserves tables in its own queue alone, or a full queue would hold up the others.
+    # An enqueued step reserves its tables only within its own queue. Otherwise one full queue would
+    # block the others.
     reserved = {(step.queue, table) for step in in_queues for table in step.tables}
     backfills_wait = cache(lambda: _is_site_waiting(session, definitions, now))
     for step in ready(session, now, [id for id, count in busy.items() if count >= most_per_run]):
@@ -125,7 +130,7 @@ def startable(
 
 
 def _is_site_waiting(session: Session, definitions: Definitions, now: datetime) -> bool:
-    """Whether a run that some site waits for is due, and some process is there to do it."""
+    """Whether a run that some site depends on is due, and has a process that can run it."""
     awaited, has_engine = owed.awaited_jobs(definitions), bool(workers.live_engines(session, now))
     return any(
         run.job in awaited and run.due_at <= now and (has_engine or run.owner_worker)
@@ -143,7 +148,10 @@ def mark_enqueued(session: Session, step: ReadyStep, workflow_id: str) -> None:
 
 
 def withdraw(session: Session, run_id: int | None = None) -> None:
-    """Have waiting steps enqueued again. Their old workflows find nothing to do."""
+    """Take queued steps out of DBOS's queues, to be enqueued again.
+
+    Their old workflows still start, but find nothing to claim.
+    """
     _update_queued(session, run_id, workflow_id=None)
 
 
@@ -156,7 +164,7 @@ def skip_queued(session: Session, run_id: int) -> None:
 
 
 def skip(step: StepRun, done_by: int | None, done: StepRun | TableState | None) -> None:
-    """Leave the step out of its run, which goes on with what an earlier run made, if any did."""
+    """Skip the step. Its run uses the table that run `done_by` built, if there is one."""
     step.status, step.reused_from = Status.SKIPPED, done_by
     step.started_at = step.workflow_id = step.error = None  # it may have been about to try again
     if done:
@@ -166,7 +174,7 @@ def skip(step: StepRun, done_by: int | None, done: StepRun | TableState | None) 
 def claim(
     workspace: Workspace, session: Session, worker: str, step: StepRun, workflow_id: str | None
 ) -> Attempt | None:
-    """Start the step under its locks, unless somebody else has it or one of its tables."""
+    """Lock the step's tables and start it. Returns None if another has the step or a table."""
     if step.status is not Status.QUEUED or step.workflow_id != workflow_id:
         return None
     step.workflow_id = None
@@ -191,7 +199,7 @@ def record(
     session: Session, attempt: Attempt, step: StepRun, result: Outcome | BaseException
 ) -> None:
     now = attempt.workspace.now()
-    attempt.save_news(session, step, final=True)
+    attempt.save_output(session, step, final=True)
     _unlock(session, step)
     warehouse_tables.record_commits(session, attempt.committed, attempt.fence)
     if isinstance(result, Outcome):
@@ -220,7 +228,7 @@ def record(
 
 
 def record_crash(session: Session, step: StepRun, now: datetime, *, can_resume: bool) -> None:
-    """End an attempt that will never report."""
+    """End an attempt whose worker died. The step is requeued, or else marked as crashed."""
     _unlock(session, step)
     step.crashes += 1
     if step.crashes >= MAX_CRASHES:
@@ -272,7 +280,7 @@ def _fail(
     if isinstance(cause, TransientError):
         retries = max(retries, TRANSIENT_RETRIES)
     if attempt.run.recovers and attempt.can_pass(cause):
-        retries = 0  # recovery has pauses of its own
+        retries = 0  # recovery has its own back-off
     if step.failures > retries or isinstance(cause, BlockedError):
         _give_up(session, step, now, error, Status.FAILED)
         return
@@ -284,7 +292,8 @@ def _fail(
 def _warn(session: Session, attempt: Attempt, outcome: Outcome) -> None:
     step = f"{attempt.step.step}: " if attempt.definition else ""
     texts = [step + text for text in outcome.warnings]
-    if outcome.held_back:  # it names itself, and many steps may share it
+    # Not prefixed with the step: the text names its source, and many steps may share it.
+    if outcome.held_back:
         texts.append(outcome.held_back.text)
     if texts:
         runs.get(session, attempt.run.id).warn(map(attempt.fit_to_store, texts))
@@ -298,9 +307,9 @@ def _succeed(
     step.details = json.loads(json.dumps(outcome.details, default=str))
     _warn(session, attempt, outcome)
     if attempt.run.backfill:
-        return  # it earns no data-through, and leaves the next ordinary window as it is
+        return  # a backfill changes neither data-through nor the next ordinary window
     defined, inputs = attempt.definition, attempt.inputs_through
-    if inputs:  # one may have been found stale or lost while the step ran
+    if inputs:  # an input may have been found stale or lost while the step ran
         names = attempt.definitions.graph.table_inputs[step.step]
         inputs = [*inputs, *table_state.tables_through(session, names)]
     if defined is None or defined.reports_data_through or isinstance(defined, DbtStep):
@@ -309,7 +318,7 @@ def _succeed(
         step.data_through = oldest(inputs or [attempt.started_at])
     if defined is None:
         return
-    if attempt.follows_loss and step.step.lower() not in attempt.committed:
+    if attempt.warehouse_lost_tables and step.step.lower() not in attempt.committed:
         warehouse_tables.forget_if_lost(session, step.step.lower())
     pending_changes.pass_on(session, attempt.definitions, step.step)
     if defined.query:

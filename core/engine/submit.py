@@ -46,7 +46,9 @@ def job(
     if len(runs.unfinished(session, name)) > MAX_WAITING:
         raise InputError(f"'{name}' already has {MAX_WAITING} runs waiting, which is the limit.")
     run = _queue(workspace, session, RunKind.JOB, name, requested_by, reason, due_at, key)
-    run.schedule, run.options = schedule, options.written() or None if options else None
+    run.schedule = schedule
+    if options:
+        run.options = options.written() or None
     return run
 
 
@@ -86,7 +88,7 @@ def backfill(
 ) -> Run:
     """Queue a backfill. It runs beside the job's own runs, and takes the same table locks."""
     now, name = workspace.now(), label(wanted.job)
-    wanted.steps(workspace.definitions(session))  # which refuses an unknown job or step
+    wanted.steps(workspace.definitions(session))  # raises for an unknown job or step
     if wanted.window.start > now or wanted.last > now.date():
         raise InputError(f"{wanted.last} has not begun: in GMT, today is {now.date()}.")
     run = _queue(workspace, session, RunKind.BACKFILL, name, requested_by, reason, None, key)
@@ -102,7 +104,7 @@ def rerun(
     requested_by: str,
     options: RunOptions | None = None,
 ) -> Run:
-    """Queue a run of the steps that this one left undone, that have changed, or that are named."""
+    """Queue a rerun: the steps that the run left undone, that have changed, or that are named."""
     old, options = runs.get(session, run_id), options or RunOptions()
     if old.kind is RunKind.OUTSIDE:
         raise InputError(f"Another scheduler made run {run_id}, so it cannot be rerun here.")

@@ -20,8 +20,9 @@ from core.store.problems import Problem
 from core.store.runs import Run, Status, StepRun
 from core.store.table_state import TableState
 
-# A table's own success says nothing about these. They end when the source or the queue does.
-_JUDGED_APART = (*stale_sources.VERDICTS, ProblemKind.WAITING)
+# Building a table does not close these problems. They close when the source recovers or the
+# packages are sent.
+_NOT_CLOSED_BY_SUCCESS = (*stale_sources.PROBLEM_KINDS, ProblemKind.WAITING)
 _VALUES = re.compile(r"'[^']*'|\"[^\"]*\"|[\d,.]*\d")
 
 
@@ -41,7 +42,7 @@ def record(
             _record_parts(session, attempt, step, result)
         else:
             record_failure(session, run, step, now, result, can_pass=attempt.can_pass(result))
-        stale_sources.judge(session, definitions, run, now, [step.step])
+        stale_sources.check(session, definitions, run, now, [step.step])
         return
 
     if run.request:
@@ -50,16 +51,16 @@ def record(
         built = {step.step: step.data_through}
         _record_parts(session, attempt, step, result)
     for name, through in built.items():
-        facts = _facts(session, name, step, result)
-        _built(session, attempt, name, name, through, facts, result.held_back)
+        values = _state_values(session, name, step, result)
+        _record_built(session, attempt, name, name, through, values, result.held_back)
     _report_column_changes(session, run, result, now)
     for table, said in result.details.get("drift", {}).items():
         problems.report(session, ProblemKind.DRIFT, table, said, now, run.id, variant=str(run.id))
     if "packages" in result.details and not run.request:
         series_state.follow_queues(session, step.step, now)
-    for held in stale_sources.judge(session, definitions, run, now, built, result.hidden_lag):
-        if step.step in held.tables:
-            step.data_through = oldest([step.data_through, held.through])
+    for held_back in stale_sources.check(session, definitions, run, now, built, result.hidden_lag):
+        if step.step in held_back.tables:
+            step.data_through = oldest([step.data_through, held_back.through])
 
 
 def record_failure(
@@ -71,7 +72,7 @@ def record_failure(
     *,
     can_pass: bool = False,
 ) -> None:
-    """Put the failure under its root cause. With no `cause`, the step's worker died."""
+    """Report a step's failure under its root cause. `cause` is None if its worker died."""
     text = step.error or ""
     if run.request or run.backfill:
         kind = ProblemKind.REQUEST_FAILED
@@ -82,16 +83,20 @@ def record_failure(
         problem = problems.report(
             session, kind, subject, text, now, run.id, job=run.job, can_pass=can_pass
         )
-        _blame(session, step.step, problem, now)
+        _set_cause(session, step.step, problem, now)
     else:
-        problem = _failed(session, run, step.step, text, now, can_pass=can_pass)
+        problem = _report_failed(session, run, step.step, text, now, can_pass=can_pass)
     problems.attach(session, problem.id, table_state.parts_of(session, step.step), is_skipped=True)
 
 
 def _record_backfill(
     session: Session, attempt: Attempt, step: StepRun, result: Outcome | BaseException
 ) -> None:
-    """A backfill changes only counts of rows, unless it has committed rows that fail a test."""
+    """Record a backfill's step, which changes only its tables' row counts.
+
+    The exception is a dbt model that failed, as when its committed rows fail a test. It is marked
+    as failed.
+    """
     now = attempt.workspace.now()
     parts = dict(result.tables) if isinstance(result, Outcome | DetailedError) else {}
     if isinstance(result, Outcome):
@@ -100,15 +105,15 @@ def _record_backfill(
         record_failure(session, attempt.run, step, now, result)
     for name, state in table_state.of_tables(session, parts).items():
         if error := parts[name].error:
-            _failed(session, attempt.run, name, attempt.fit_to_store(error), now)
+            _report_failed(session, attempt.run, name, attempt.fit_to_store(error), now)
         elif parts[name].rows is not None:
             state.rows = parts[name].rows
 
 
-def _failed(
+def _report_failed(
     session: Session, run: Run, table: str, error: str, now: datetime, *, can_pass: bool = False
 ) -> Problem:
-    # An error that differs by more than its counts and values is another problem.
+    # Errors that differ only in their numbers and quoted values count as one problem.
     variant = _VALUES.sub("", error.partition("\n")[0])[:200]
     problem = problems.report(
         session,
@@ -121,11 +126,11 @@ def _failed(
         job=run.job,
         can_pass=can_pass,
     )
-    _blame(session, table, problem, now)
+    _set_cause(session, table, problem, now)
     return problem
 
 
-def _blame(session: Session, table: str, problem: Problem, now: datetime) -> None:
+def _set_cause(session: Session, table: str, problem: Problem, now: datetime) -> None:
     """Make this the reason why the table was not built, in place of any earlier one."""
     problems.attach(session, problem.id, [table])
     replaced = (*STEP_FAILURES, ProblemKind.NOT_REBUILT)
@@ -133,13 +138,13 @@ def _blame(session: Session, table: str, problem: Problem, now: datetime) -> Non
     problems.detach(session, table, set(earlier) - {problem.id}, now)
 
 
-def _built(
+def _record_built(
     session: Session,
     attempt: Attempt,
     name: str,
     step: str,
     through: datetime | None,
-    facts: Mapping[str, Any],
+    values: Mapping[str, Any],
     hold: Hold | None = None,
 ) -> None:
     now, run = attempt.workspace.now(), attempt.run
@@ -154,26 +159,27 @@ def _built(
         finished_at=now,
         data_through=through,
         quiet_since=None,
-        **{"definition_hash": own_hash, **facts},
+        **{"definition_hash": own_hash, **values},
     )
     known = problems.of_table(session, name)
-    mended = {id for id, kind in known.items() if kind not in _JUDGED_APART}
+    mended = {id for id, kind in known.items() if kind not in _NOT_CLOSED_BY_SUCCESS}
     if hold:
         mended.discard(problems.report_hold(session, hold, [name], now, run.id, run.job).id)
     problems.detach(session, name, mended, now)
 
 
-def _facts(session: Session, name: str, step: StepRun, outcome: Outcome) -> dict[str, Any]:
-    """What the outcome says of the table. A column that is left out keeps its value."""
+def _state_values(session: Session, name: str, step: StepRun, outcome: Outcome) -> dict[str, Any]:
+    """The `TableState` columns that the outcome sets. Other columns keep their stored values."""
     is_own, details = name == step.step, outcome.details
     proofs = details.get("proofs", {})
     said = [f"{of}: {text}" for of, text in proofs.items()] if is_own else []
-    facts: dict[str, Any] = {"evidence": proofs.get(name) or ". ".join(said) or None}
+    values: dict[str, Any] = {"evidence": proofs.get(name) or ". ".join(said) or None}
     if details.get("table_rows") is not None and is_own:
-        facts["rows"] = details["table_rows"]
-    # Inputs of unknown age may gain rows of any age, so the next window starts no later.
+        values["rows"] = details["table_rows"]
+    # An input of unknown age may still gain rows of any age, so the window advances only when the
+    # step's data-through is known.
     if step.data_through and is_own:
-        facts["window_end"] = outcome.window_end
+        values["window_end"] = outcome.window_end
     columns = {
         of: pairs
         for of, pairs in details.get("columns", {}).items()
@@ -181,28 +187,28 @@ def _facts(session: Session, name: str, step: StepRun, outcome: Outcome) -> dict
     }
     if columns:
         before = table_state.of_tables(session, [name]).get(name)
-        facts["columns"] = ((before and before.columns) or {}) | columns
-    return facts
+        values["columns"] = ((before and before.columns) or {}) | columns
+    return values
 
 
 def _record_parts(
     session: Session, attempt: Attempt, step: StepRun, result: Outcome | DetailedError
 ) -> None:
-    """Record a step's several tables, of which some may be built while others fail."""
+    """Record each table of a step that has several, such as dbt's. Some may have failed."""
     if not result.tables:
         return
     now, causes = attempt.workspace.now(), set()
     for name, part in result.tables.items():
         if part.error:
             error = attempt.fit_to_store(part.error)
-            causes.add(_failed(session, attempt.run, name, error, now).id)
+            causes.add(_report_failed(session, attempt.run, name, error, now).id)
         elif not part.blocked_by:
-            facts = {
+            values = {
                 "rows": part.rows,
                 "columns": {name: result.details.get("columns", {}).get(name, [])},
                 "definition_hash": part.definition_hash,
             }
-            _built(session, attempt, name, step.step, part.data_through, facts)
+            _record_built(session, attempt, name, step.step, part.data_through, values)
     for name, part in result.tables.items():
         known = problems.of_table(session, part.blocked_by) if part.blocked_by else {}
         for id, kind in known.items():
@@ -213,7 +219,7 @@ def _record_parts(
         return
     if not causes:  # the failure that blocked them has been mended meanwhile
         error = step.error or ""
-        causes.add(_failed(session, attempt.run, step.step, error, now, can_pass=True).id)
+        causes.add(_report_failed(session, attempt.run, step.step, error, now, can_pass=True).id)
     for id in causes:
         problems.attach(session, id, [step.step], is_skipped=True)
     blocked = {name for name, part in result.tables.items() if part.blocked_by}
@@ -223,18 +229,21 @@ def _record_parts(
 def _drop_earlier_causes(
     session: Session, step: str, blocked: Collection[str], causes: Collection[int], now: datetime
 ) -> None:
-    """Free a step and its blocked tables from the failures that no longer hold them up."""
+    """Detach a step and its blocked tables from earlier failures that no longer block them."""
     earlier = {each.id for each in problems.open_problems(session, *STEP_FAILURES)} - {*causes}
     for link in problems.links(session):
-        is_held = link.name == step or (link.name in blocked and link.is_skipped)
-        if is_held and link.problem_id in earlier:
+        is_affected = link.name == step or (link.name in blocked and link.is_skipped)
+        if is_affected and link.problem_id in earlier:
             problems.detach(session, link.name, [link.problem_id], now)
 
 
 def _finish_request(
     session: Session, attempt: Attempt, step: StepRun, outcome: Outcome
 ) -> dict[str, datetime | None]:
-    """Returns the tables that the request left equal to their sources, with their data-through."""
+    """Close the request's earlier failure.
+
+    Returns the data-through of each table that it loaded.
+    """
     run, now, definitions = attempt.run, attempt.workspace.now(), attempt.definitions
     problems.close(session, problems.find(session, ProblemKind.REQUEST_FAILED, run.job), now)
     if outcome.data_through is None:

@@ -1,6 +1,7 @@
 """Copying each table's data-through to `_bynine_tables`, so that reports can show their age.
 
-It is known only once a step has been recorded, so it follows the table's commit by a moment.
+Data-through is known only once a step has been recorded, so the copy comes a moment after the
+table's own commit.
 """
 
 import threading
@@ -27,8 +28,8 @@ class WarehouseAges:
         self._workspace, self._lock = workspace, threading.Lock()
         self._is_behind, self._copied_at = False, time.monotonic()
 
-    def follow(self, done: Attempt, following: Attempt | None) -> None:
-        """Call it when a step has been recorded. Small loads in a row share one copy."""
+    def after_step(self, done: Attempt, following: Attempt | None) -> None:
+        """Copy the ages once a step is recorded. Consecutive small loads share one copy."""
         work = done.run.parsed_request or done.definition
         written = work and source_tables.written_by(done.definitions, done.step.step, work)
         is_in_a_row = following is not None and isinstance(following.definition, ExtractStep)
@@ -36,7 +37,7 @@ class WarehouseAges:
             self._is_behind = self._is_behind or bool(written or done.committed)
             is_recent = time.monotonic() - self._copied_at < _EVERY_SECONDS
             if self._is_behind and not (is_in_a_row and is_recent):
-                # A copy that fails leaves older ages, and the next one copies every table's.
+                # A failed copy leaves older ages in place, and the next copy covers every table.
                 with log_errors("Copying data-through to the warehouse"), suppress(TimeoutError):
                     self._copy()
                 self._is_behind, self._copied_at = False, time.monotonic()
@@ -44,7 +45,8 @@ class WarehouseAges:
     def _copy(self) -> None:
         workspace, deadline = self._workspace, time.monotonic() + _WAIT_SECONDS
         with workspace.store.read() as session:
-            # The row of a table that is being written is locked, and its own step's end will come.
+            # Skip tables that are being written: their rows are locked, and they are copied when
+            # their own steps end.
             tables = warehouse_tables.fences(session).keys() - locks.locked(session)
             names = [
                 n for n in lineage_of(workspace.definitions(session)).step_of if n.lower() in tables

@@ -23,7 +23,7 @@ from core.store.workspace import Workspace
 
 POLL_SECONDS = 0.25
 _JOIN_SECONDS = 5
-# A queue has twice the slots that one run may use, so that none can fill it.
+# A queue has twice the slots that one run may use, so that no single run can fill it.
 _SLOTS_IN_RUNS = 2
 
 
@@ -48,7 +48,7 @@ _PENDING_WORK = select(
 
 
 def pending_work(workspace: Workspace) -> PendingWork:
-    """One cheap query, which is all that an idle engine makes."""
+    """What the engine has to do now. An idle engine makes only this one cheap query."""
     now = workspace.now()
     with workspace.store.read() as session:
         return PendingWork(*session.connection().execute(_PENDING_WORK, {"now": now}).one())
@@ -62,10 +62,11 @@ def dispatch(workspace: Workspace, queues: Queues) -> None:
             run_state.expand(workspace, session, run)
         now = workspace.now()
         enqueued = Counter(step.queue for step in step_state.enqueued(session))
-        # Enough to fill every worker's slots. Workflows that have a moment left take the others.
+        # Enqueue only enough to fill every worker's slots. Running workflows pick up further small
+        # steps themselves.
         room = _SLOTS_IN_RUNS * most * max(len(workers.live_engines(session, now)), 1)
         for step in list(step_state.startable(session, workspace.definitions(session), now, most)):
-            # A foreground command's step only keeps its place in line.
+            # A foreground command runs its own steps, so they are never enqueued.
             if not step.owner_worker and enqueued[step.queue] < room:
                 step_state.mark_enqueued(session, step, queues.enqueue(session, step))
                 enqueued[step.queue] += 1
@@ -74,7 +75,7 @@ def dispatch(workspace: Workspace, queues: Queues) -> None:
 
 @contextmanager
 def running(workspace: Workspace) -> Iterator["Engine"]:
-    """Run the engine in the background, one to a process. Leaving requeues its running steps."""
+    """Run the engine in the background, one per process. On exit, its steps are requeued."""
     engine = Engine(workspace)
     if refusal := engine.storage_mismatch():
         raise BynineError(refusal)
@@ -134,7 +135,7 @@ class Engine:
             self._down.set()
 
     def storage_mismatch(self) -> str | None:
-        """Why this worker must not work beside the others, if it must not."""
+        """How this worker's storage conflicts with the other engines', or None if it does not."""
         self.executor.storage = shared_storage.seen(self.workspace)
         return shared_storage.refusal(self.executor.id, self.executor.storage, self._engines())
 
@@ -166,12 +167,12 @@ class Engine:
         fired = scheduler.tick(self.workspace) if changed or found.trigger_is_due else []
         self._revision = found.revision
         if fired or found.run_is_due or found.step_is_ready:
-            work_arrived.clear()  # set by the tick, for what is about to be done anyway
+            work_arrived.clear()  # the tick set it, for the work that is dispatched next
             dispatch(self.workspace, queues)
         self.executor.scheduled_at = self.workspace.now()
 
     def _every(self, seconds: float, name: str, action: Callable[[], object]) -> threading.Thread:
-        """Each has a thread of its own, because one may wait long on a mail server or a share."""
+        """Repeat a task in its own thread, since it may block on a mail server or file share."""
 
         def repeat() -> None:
             self._up.wait()
@@ -185,7 +186,7 @@ class Engine:
         return thread
 
     def _do(self, task: periodic.PeriodicTask) -> None:
-        """Periodic tasks fall to the engine that has been up longest."""
+        """Run a periodic task, if this is the engine that has been up longest."""
         if [worker.id for worker in self._engines()[:1]] == [self.executor.id]:
             task.run(self.workspace)
 
