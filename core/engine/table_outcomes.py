@@ -57,7 +57,7 @@ def record(
     for table, said in result.details.get("drift", {}).items():
         problems.report(session, ProblemKind.DRIFT, table, said, now, run.id, variant=str(run.id))
     if "packages" in result.details and not run.request:
-        series_state.follow_queues(session, step.step, now)
+        series_state.update_waiting_problems(session, step.step, now)
     for held_back in stale_sources.check(session, definitions, run, now, built, result.hidden_lag):
         if step.step in held_back.tables:
             step.data_through = oldest([step.data_through, held_back.through])

@@ -118,7 +118,9 @@ def _explain_late(workspace: Workspace, session: Session, row: OnTimeResult) -> 
     found = {run.id: run for run in nearest}
     for at in (promise.deadline, arrived_at or promise.deadline):
         found |= {run.id: run for run in data_through.runs_around(session, job, at)}
-    found |= {r.id: r for r in past_runs.asked_between(session, job, required, promise.deadline)}
+    found |= {
+        r.id: r for r in past_runs.requested_between(session, job, required, promise.deadline)
+    }
     records = sorted(map(_record, found.values()), key=lambda run: run.began)
     usual = runtimes.job_runtimes(session, job, required)
     return explain_late(

@@ -109,7 +109,7 @@ class Recorder:
         reach = Window(self.ends.start - MAX_WAIT, min(self.ends.end + REACH, self.now))
         for day in days_around(reach):
             with self.workspace.store.read() as session:
-                found = on_time.open_to(session, day, self.ends)
+                found = on_time.affected_by_runs(session, day, self.ends)
             changed = []
             for row in found:
                 promise, old = row.promise, row.by_job

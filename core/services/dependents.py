@@ -38,7 +38,7 @@ def follow(
             effects[place].append(sentence)
     for section in (names.HISTORY | names.STATE).keys() - {"accounts"}:
         names.vacate(session, section, getattr(new, section).keys() - getattr(old, section).keys())
-    job_problems.follow_definitions(session, new, caller.workspace.now())
+    job_problems.close_for_removed(session, new, caller.workspace.now())
     blocked_tables.release_mended(session, new, caller.workspace.now())
     return effects
 

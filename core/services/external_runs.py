@@ -103,7 +103,7 @@ def record(
         differences = _differences(session, [run])
         if differences.added or differences.corrected:
             _save(session, differences, caller.name, "")
-            job_problems.follow_outside_jobs(session, [job], workspace.now())
+            job_problems.update_for_outside_jobs(session, [job], workspace.now())
             caller.audit(
                 session,
                 "record",
@@ -137,7 +137,9 @@ def import_file(
         added, corrected = len(differences.added), len(differences.corrected)
         if not dry_run and added + corrected:
             _save(session, differences, caller.name, reason or f"Imported from {name}")
-            job_problems.follow_outside_jobs(session, {r.job for r in found.runs}, workspace.now())
+            job_problems.update_for_outside_jobs(
+                session, {r.job for r in found.runs}, workspace.now()
+            )
             caller.audit(session, "import runs", name, added=added, corrected=corrected, zone=zone)
     if not dry_run:
         _update_history(caller, found.runs, differences, on_time.MAX_GAP_BETWEEN_FILES)
@@ -210,7 +212,7 @@ def _remove(caller: Caller, runs: Sequence[ExternalRun], subject: str, *, dry_ru
         pruned = on_time_removal.still_counted(session, too_old)
         if not dry_run and (deleted or pruned):
             _delete(session, deleted)
-            job_problems.follow_outside_jobs(session, {r.job for r in deleted}, workspace.now())
+            job_problems.update_for_outside_jobs(session, {r.job for r in deleted}, workspace.now())
             caller.audit(
                 session,
                 "remove runs",

@@ -17,7 +17,7 @@ class Alert(SQLModel, table=True):
     __table_args__ = (Index("ix_alert_kind_subject", "kind", "subject", "raised_at"),)
 
     id: int = Field(default=None, primary_key=True)
-    key: str = Field(unique=True)  # names the event, so that it is raised once
+    key: str = Field(unique=True)  # identifies the event, so that it is raised only once
     kind: AlertKind = Field(sa_type=stored_as_text(AlertKind))
     subject: str  # a site or a job
     text: str
@@ -43,6 +43,7 @@ class AlertNotification(NamedTuple):
 
 
 def raised(session: Session, keys: Sequence[str]) -> set[str]:
+    """Those of the keys whose alerts have already been raised."""
     found: set[str] = set()
     for first in range(0, len(keys), _BATCH):
         some = keys[first : first + _BATCH]
@@ -55,10 +56,10 @@ def last_raised(session: Session, kind: AlertKind, subject: str) -> datetime | N
     return session.exec(query).one()
 
 
-def open_about(
+def open_by_subject(
     session: Session, opening: Collection[AlertKind], closing: AlertKind
 ) -> dict[str, int]:
-    """The subjects whose latest alert among these kinds is not the closing one, with its id."""
+    """The id of the latest alert for each subject that has not had its `closing` alert yet."""
     kinds = col(Alert.kind).in_([*opening, closing])
     latest = select(func.max(Alert.id)).where(kinds).group_by(Alert.subject)
     query = select(Alert.subject, Alert.id).where(col(Alert.id).in_(latest), Alert.kind != closing)

@@ -1,4 +1,4 @@
-"""What a job's runs had delivered at any instant, each answer by one walk of an index."""
+"""A job's data-through at any instant, worked out from its runs with indexed queries."""
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
@@ -15,12 +15,16 @@ from core.store import job_state
 from core.store.runs import BROKEN, Run, RunKind, Status
 from core.timing.windows import Window
 
-# A skipped tick is no attempt.
+# The final statuses of runs that tried. A skipped start is not among them.
 ENDINGS = (Status.SUCCEEDED, *BROKEN, Status.CANCELLED)
 
 
 def runs_around(session: Session, job: str, at: datetime) -> Sequence[Run]:
-    """The last run of each ending by `at`, the first of each after it, and the unfinished."""
+    """The job's runs nearest to `at`.
+
+    For each final status, that is the last run to end by `at` and the first to end after it. The
+    earliest queued run and the earliest running run are included too.
+    """
     return session.exec(_around(), params={"job": job, "at": at}).all()
 
 
@@ -28,8 +32,9 @@ def data_through(session: Session, success: Run) -> datetime | None:
     """The job's data-through once this run had succeeded."""
     if success.kind is not RunKind.OUTSIDE or success.data_through is None:
         return success.data_through
-    # Another scheduler's rerun of old dates takes nothing away. No run reaches past its own end,
-    # so only those that ended since this one's data-through can know better.
+    # When another scheduler reruns old dates, data-through does not go back. A run's data-through
+    # is never later than its end, so only runs that ended after this one's data-through can exceed
+    # it.
     return session.exec(
         select(func.max(Run.data_through)).where(
             Run.job == success.job,
@@ -90,7 +95,8 @@ def history(session: Session, job: str, since: datetime, until: datetime) -> lis
     return found
 
 
-# Every open page asks this at every refresh, and building it costs more than running it.
+# Cached, since every open page asks this at every refresh and building it costs more than running
+# it.
 @cache
 def _around() -> SelectOfScalar[Run]:
     finished = col(Run.finished_at)

@@ -36,14 +36,15 @@ class StoreUnavailableError(BynineError):
 
 
 class Store:
-    """Writers take turns on both databases, so a check and the write after it cannot race."""
+    """The store's database. One lock serialises writes, so a check and its write cannot race."""
 
     def __init__(self, url: URL, *, autocommit: bool = True) -> None:
-        """With `autocommit` only `write` begins a transaction, which spares reads two trips."""
+        """With `autocommit`, only `write` begins a transaction, saving reads two round trips."""
         self.url = url
         self.is_sqlite = url.get_backend_name() == "sqlite"
-        # Our own threads queue faster here than on the database's lock, and hold no connection.
-        self._turn = threading.Lock()
+        # Threads of one process wait on this lock first. It is faster than the database's lock, and
+        # they hold no connection while they wait.
+        self._write_lock = threading.Lock()
         if self.is_sqlite:
             self.engine = create_engine(url, connect_args={"timeout": 30}, max_overflow=-1)
             event.listen(self.engine, "connect", _prepare_sqlite)
@@ -79,7 +80,7 @@ class Store:
     @contextmanager
     def write(self) -> Iterator[Session]:
         """One short transaction, committed on leaving. Never open one inside another."""
-        with self._turn, self.read() as session:
+        with self._write_lock, self.read() as session:
             self.lock(session.connection())
             yield session
             session.commit()
@@ -92,12 +93,15 @@ class Store:
 
 
 def by_id(session: Session, table: type[Row], id: int) -> Row | None:
-    """A typed number may be too large for the column, and the database would call that an error."""
+    """The row with this id, or None. An id too large for the column is None, not an error."""
     return session.get(table, id) if 0 < id < 2**31 else None
 
 
 def upsert(session: Session, table: type[SQLModel], **values: object) -> None:
-    """In a fifth of the time of `session.merge`. Objects that are loaded do not see it."""
+    """Insert or update a row, in a fifth of the time that `session.merge` takes.
+
+    Objects that the session has already loaded do not see the change.
+    """
     connection = session.connection()
     connection.execute(_upsert(connection.dialect.name, table, tuple(values)), values)
 

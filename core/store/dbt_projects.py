@@ -1,4 +1,4 @@
-"""Keeping what was read from a dbt project with its step's definition, for pages to use."""
+"""Storing what was read from a dbt project beside its step's definition, for pages to use."""
 
 from dataclasses import replace
 
@@ -14,7 +14,7 @@ from core.store.workspace import Workspace
 
 
 def save(workspace: Workspace, session: Session, step: str, project: Project) -> None:
-    """Models that have left the project lose their states and their problems."""
+    """Store the project. Models that are no longer in it lose their states and problems."""
     old = workspace.definitions(session)
     if not isinstance(old.steps.get(step), DbtStep):
         return  # it was removed while dbt read its project
@@ -23,4 +23,4 @@ def save(workspace: Workspace, session: Session, step: str, project: Project) ->
     new = replace(old, dbt_projects={**old.dbt_projects, step: project})
     gone = lineage_of(old).step_of.keys() - lineage_of(new).step_of.keys()
     session.exec(delete(TableState).where(col(TableState.name).in_(gone)))
-    job_problems.follow_definitions(session, new, workspace.now())
+    job_problems.close_for_removed(session, new, workspace.now())

@@ -43,7 +43,7 @@ class PlanVersion(SQLModel, table=True):
 
 
 def revision(session: Session) -> str | None:
-    """A token that changes whenever the definitions do. One session asks once."""
+    """A token that changes whenever the definitions do. It is read once per session."""
     if _REVISION not in session.info:
         session.info[_REVISION] = key_values.get(session, _REVISION)
     found: str | None = session.info[_REVISION]

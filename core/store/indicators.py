@@ -38,7 +38,7 @@ def trend(session: Session, step: str, since: datetime, points: int = 120) -> li
 
 
 def thin(session: Session, start: datetime) -> None:
-    """Keep only each indicator's last value of the hour from `start`."""
+    """In the hour that begins at `start`, delete all but each indicator's last value."""
     hour = (col(IndicatorValue.at) >= start) & (col(IndicatorValue.at) < start + timedelta(hours=1))
     last = select(func.max(IndicatorValue.id)).where(hour).group_by(IndicatorValue.step)
     session.exec(delete(IndicatorValue).where(hour, col(IndicatorValue.id).not_in(last)))

@@ -1,4 +1,4 @@
-"""Problems that follow from a job as a whole, or from a change of definitions."""
+"""Problems that concern a whole job, and closing problems when definitions change."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -12,8 +12,11 @@ from core.store import problems
 from core.store.runs import Run, Status
 
 
-def follow_outside_jobs(session: Session, jobs: Iterable[str], now: datetime) -> None:
-    """Call it when these outside jobs' runs have changed. One is failing if its newest run is."""
+def update_for_outside_jobs(session: Session, jobs: Iterable[str], now: datetime) -> None:
+    """Open or close each outside job's problem, by whether its newest run failed.
+
+    Call this whenever those jobs' runs have changed.
+    """
     for job in jobs:
         last = _newest_run(session, job)
         if last and last.status is Status.FAILED:
@@ -33,13 +36,13 @@ def _newest_run(session: Session, job: str) -> Run | None:
 
 
 def report_failure(session: Session, run: Run, at: datetime) -> None:
-    """For a run that failed with no step to blame."""
+    """Report a run that failed although none of its steps did."""
     text = run.error or ""
     problems.report(session, ProblemKind.JOB_FAILED, run.job, text, at, run.id, job=run.job)
 
 
-def follow_definitions(session: Session, definitions: Definitions, now: datetime) -> None:
-    """Close what nothing could mend any more, because its table, job or channel has gone."""
+def close_for_removed(session: Session, definitions: Definitions, now: datetime) -> None:
+    """Close the problems of tables, jobs, slices and alert channels that have been removed."""
     if not (found := problems.open_problems(session)):
         return
     subjects = {
@@ -52,7 +55,7 @@ def follow_definitions(session: Session, definitions: Definitions, now: datetime
             problems.close(session, problem, now)
     kinds, jobs_of = {each.id: each.kind for each in found}, lineage_of(definitions).jobs_of_table
     for link in problems.links(session):
-        # A table that no job builds is still lost, and its packages are still sent.
+        # A table that no job builds can still be lost, or have packages waiting to be sent.
         needs_job = kinds[link.problem_id] not in (ProblemKind.LOST, ProblemKind.WAITING)
         if link.name not in jobs_of or (needs_job and not jobs_of[link.name]):
             problems.detach(session, link.name, [link.problem_id], now)

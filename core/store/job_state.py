@@ -1,4 +1,4 @@
-"""What is remembered about each job, however much history is pruned."""
+"""Each job's current state, which is kept when its run history is pruned."""
 
 from datetime import datetime
 
@@ -12,17 +12,18 @@ class JobState(SQLModel, table=True):
 
     job: str = Field(primary_key=True)
     paused: bool = False
-    trigger: str | None = None  # the one that `next_at` was worked out for
+    trigger: str | None = None  # the fingerprint of the trigger that `next_at` came from
     next_at: datetime | None = Field(default=None, index=True)
     data_through: datetime | None = None  # of its last success
     succeeded_at: datetime | None = None
     lost_at: datetime | None = None  # when the warehouse was last found to have lost its tables
 
-    # The episode of recovery that is open, if one is: the run that fell short, and when it began.
+    # The open recovery episode, if any: the id of the run that fell short, and when that run began.
     recovers: int | None = None
     recovery_since: datetime | None = None
     recovery_tries: int = Field(default=0, sa_column_kwargs={"server_default": "0"})
-    # When the scheduler next looks at it: for a try, or to stop one that a start has waited for.
+    # When the scheduler next queues a recovery try, or cancels one that is delaying a scheduled
+    # start.
     recover_at: datetime | None = Field(default=None, index=True)
 
     def end_recovery(self) -> None:
@@ -30,7 +31,7 @@ class JobState(SQLModel, table=True):
         self.recovery_tries = 0
 
     def booked_for(self, trigger: Trigger) -> datetime | None:
-        """The next start, if the scheduler has seen this trigger."""
+        """The next start, or None if the scheduler has not yet worked it out for this trigger."""
         return self.next_at if self.trigger == trigger.fingerprint else None
 
 

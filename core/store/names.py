@@ -1,4 +1,8 @@
-"""The records that are stored under a name. They follow a rename, and never pass to a newcomer."""
+"""Records that are stored under a definition's name.
+
+They follow the definition when it is renamed. A new definition that reuses an old name never
+inherits them.
+"""
 
 from collections.abc import Iterable
 from itertools import count
@@ -29,13 +33,14 @@ from core.store.sync_state import SyncState
 from core.store.table_state import TableState
 
 _ABOUT_SITE = col(Alert.kind).in_([AlertKind.LATE, AlertKind.AT_RISK, AlertKind.RECOVERED])
-_PAST_JOB_RUN = col(Run.kind).in_([RunKind.JOB, RunKind.OUTSIDE]) & col(Run.finished_at).is_not(
-    None
-)
-# A warehouse table holds a slice's rows whether or not it is declared.
+_IS_JOB_RUN = col(Run.kind).in_([RunKind.JOB, RunKind.OUTSIDE])
+_PAST_JOB_RUN = _IS_JOB_RUN & col(Run.finished_at).is_not(None)
+# Only package ledgers follow a slice's name. A warehouse table holds a slice's rows whether or not
+# the slice is defined.
 _IN_PACKAGES = ~col(LedgerEntry.destination).startswith(table_destination(""))
 
-# For each section, the columns that hold its names, each with the rows in which it does.
+# For each section, the columns that hold its names, each with a filter for the rows in which it
+# does.
 Columns = dict[str, list[tuple[Any, Any]]]
 HISTORY: Columns = {
     "sites": [
@@ -59,7 +64,7 @@ STATE: Columns = {
     "alerts": [(Notification.channel, col(Notification.sent_at).is_(None))],
 }
 
-_LOOK_UP = 5000
+_BATCH = 5000
 
 
 def rename(session: Session, section: str, old: str, new: str) -> None:
@@ -70,7 +75,7 @@ def rename(session: Session, section: str, old: str, new: str) -> None:
 
 
 def vacate(session: Session, section: str, names: Iterable[str]) -> None:
-    """Drop the state under these names, and keep their history as that of `NAME (removed)`."""
+    """Free these names: delete their state, and move their history to `NAME (removed)`."""
     names = list(names)
     if ended := [each for name in names for each in _series(section, name)]:
         series.end(session, ended)
@@ -83,7 +88,7 @@ def vacate(session: Session, section: str, names: Iterable[str]) -> None:
 
 
 def _series(section: str, name: str) -> list[str]:
-    """The series that are named after it. A newcomer's first package must be full."""
+    """The series named after a definition. They end with it, so a successor starts in full."""
     if section == "accounts":
         return [catch_up_destination(name, format) for format in Format]
     return [step_destination(name)] if section == "steps" else []
@@ -101,7 +106,7 @@ def in_use(session: Session, section: str, names: list[str]) -> set[str]:
     """Those of the names that have records."""
     found: set[str] = set()
     for column, rows in HISTORY.get(section, []) + STATE.get(section, []):
-        for first in range(0, len(names), _LOOK_UP):
-            some = column.in_(names[first : first + _LOOK_UP])
+        for first in range(0, len(names), _BATCH):
+            some = column.in_(names[first : first + _BATCH])
             found.update(session.exec(select(column).where(some, rows).distinct()))
     return found

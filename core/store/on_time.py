@@ -1,4 +1,4 @@
-"""On-time history. A result holds its own copy of the promise, so nothing later rewrites it."""
+"""On-time history. Each result copies its promise, so a later change of plan cannot alter it."""
 
 import json
 from collections import Counter, defaultdict
@@ -38,7 +38,7 @@ class OnTimeResult(SQLModel, table=True):
     deadline: datetime
     promised_through: datetime | None
     promised_at: datetime | None
-    imported: bool  # filled in afterwards, for a day on which nobody was watching
+    imported: bool  # worked out later from imported runs, and not recorded at the time
     status: SiteStatus = Field(sa_type=stored_as_text(SiteStatus))
     data_through: datetime | None  # at the deadline
     arrived_at: datetime | None
@@ -84,8 +84,9 @@ def _parsed(pair: list[str | None] | None) -> DeadlineResult | None:
 def columns(
     promise: Promise, by_job: Mapping[str, DeadlineResult | None], imported: bool
 ) -> dict[str, Any]:
-    """All of a result but its site, day and zone."""
-    # Imported history may be older than a job, from which nothing was then due.
+    """The columns of an `OnTimeResult`, except its site, day and zone."""
+    # An imported day may be from before a job's first run. That job was not late, so it is left
+    # out.
     status, whole = site_result(promise, [each for each in by_job.values() if each or not imported])
     return {
         "schedule": promise.schedule,
@@ -104,13 +105,13 @@ def columns(
 
 
 def add_missing(session: Session, day: date, rows: Sequence[Mapping[str, Any]]) -> None:
-    judged = set(session.exec(select(OnTimeResult.site).where(OnTimeResult.day == day)))
-    if new := [row for row in rows if row["site"] not in judged]:
+    recorded = set(session.exec(select(OnTimeResult.site).where(OnTimeResult.day == day)))
+    if new := [row for row in rows if row["site"] not in recorded]:
         session.connection().execute(insert(OnTimeResult), new)
 
 
-def open_to(session: Session, day: date, ends: Window) -> Sequence[OnTimeResult]:
-    """A day's results that runs which ended in that window could change."""
+def affected_by_runs(session: Session, day: date, ends: Window) -> Sequence[OnTimeResult]:
+    """The day's results that could be changed by a run that ended within `ends`."""
     deadline = col(OnTimeResult.deadline)
     waiting = (col(OnTimeResult.status) == SiteStatus.LATE) & (deadline >= ends.start - MAX_WAIT)
     arrival = col(OnTimeResult.arrived_at)
@@ -145,7 +146,7 @@ def late_between(
 def job_results_since(
     session: Session, job: str, first: date
 ) -> Iterator[tuple[date, DeadlineResult]]:
-    """One job's distinct results on each date. Sites that are alike have the same one."""
+    """One job's results on each date. Sites with the same result give one item."""
     stored = cast(col(OnTimeResult.jobs), Text)
     query = select(col(OnTimeResult.day), stored).where(OnTimeResult.day >= first).distinct()
     for day, jobs in session.exec(query):

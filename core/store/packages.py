@@ -1,4 +1,4 @@
-"""The packages that have been delivered. A row outlives its run, and goes with its files."""
+"""The packages that have been made. A row outlives its run, and is deleted with its files."""
 
 from collections.abc import Collection, Iterator
 from datetime import datetime, timedelta
@@ -38,15 +38,15 @@ class Package(SQLModel, table=True):
     size: int = Field(sa_type=BigInteger)
     # It holds a dataset that was neither sliced nor shared when it was made.
     admins_only: bool
-    # Of the attempt that built it, which names its staging folder.
+    # The fencing token of the attempt that built it, which names its staging folder.
     fence: int | None = Field(sa_type=BigInteger)
     series: str | None = None  # its destination in the ledger
     sequence: int | None = None
-    deleted: int | None = None  # keys, of all its datasets
-    # Its receipt. It is in its slice's queue for as long as it is waiting.
+    deleted: int | None = None  # the number of deleted keys, over all its datasets
+    # The state of its delivery. It is in its slice's queue while `waiting_since` is set.
     waiting_since: datetime | None = Field(default=None, index=True)
     retry_at: datetime | None = None
-    failures: int | None = None  # it stays set if it is given up while it has a destination
+    failures: int | None = None  # stays set on a package whose delivery was given up
     error: str | None = None
     sent_at: datetime | None = None
     sent_to: str | None = None
@@ -83,7 +83,7 @@ def newest(
 
 
 def waiting(session: Session, series: str, slice_id: str) -> Package | None:
-    """The first in this slice's queue."""
+    """The first package in this slice's queue."""
     query = select(Package).where(Package.series == series, Package.slice == slice_id, _IS_WAITING)
     return session.exec(query.order_by(col(Package.id)).limit(1)).first()
 
@@ -107,7 +107,7 @@ def queues(session: Session) -> list[tuple[Package, int]]:
 
 
 def last_sent(session: Session, series: str) -> dict[str, Package]:
-    """By slice."""
+    """The last package that was sent to each slice."""
     sent = select(func.max(Package.id)).where(
         Package.series == series, col(Package.sent_at).is_not(None)
     )
@@ -125,7 +125,7 @@ def of_series(
 
 
 def growth(session: Session, since: datetime) -> tuple[int, int, datetime | None]:
-    """Of the packages made since then: how many, their bytes, and when the first was made."""
+    """The count and total bytes of packages made since then, and when the first was made."""
     query = select(func.count(), func.sum(Package.size), func.min(Package.created_at))
     count, size, first = session.exec(query.where(Package.created_at >= since)).one()
     return count, int(size or 0), first
@@ -139,7 +139,7 @@ class Stored(NamedTuple):
 
 
 def in_pages(store: Store) -> Iterator[list[Stored]]:
-    """Every package, oldest first, in flat memory and with no transaction left open."""
+    """Every package, oldest first, a page at a time. No transaction stays open between pages."""
     query = select(Package.id, Package.folder, Package.created_at, Package.waiting_since)
     query, last = query.order_by(col(Package.id)).limit(_PAGE), 0
     while True:

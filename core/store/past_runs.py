@@ -18,7 +18,7 @@ MAX_AGE = timedelta(days=120)
 
 
 def recent(session: Session, job: str, now: datetime) -> tuple[PastRun, ...]:
-    """The runs that have ended, oldest first. Only a scheduled run counts when cancelled."""
+    """The job's ended runs, oldest first. A cancelled run counts only if it was scheduled."""
     found = []
     asked = {"job": job, "since": now - MAX_AGE}
     for run in session.connection().execute(_recent(), asked):
@@ -46,7 +46,7 @@ def recent(session: Session, job: str, now: datetime) -> tuple[PastRun, ...]:
 def step_times(
     session: Session, runs: Collection[int], steps: Collection[str] | None = None
 ) -> dict[str, dict[int, tuple[datetime, datetime]]]:
-    """By step and then by run, when each step that succeeded began and ended."""
+    """When each successful step began and ended, by step name and then by run id."""
     query = select(StepRun.step, StepRun.run_id, StepRun.started_at, StepRun.finished_at).where(
         col(StepRun.run_id).in_(runs), StepRun.status == Status.SUCCEEDED
     )
@@ -59,14 +59,14 @@ def step_times(
     return found
 
 
-def asked_between(session: Session, job: str, first: datetime, last: datetime) -> Sequence[Run]:
-    """The runs that were asked for in that time and have begun, in the order that they began."""
+def requested_between(session: Session, job: str, first: datetime, last: datetime) -> Sequence[Run]:
+    """The runs that were requested in that period and have begun, in the order they began."""
     query = select(Run).where(Run.job == job, col(Run.requested_at).between(first, last))
     query = query.where(col(Run.started_at).is_not(None)).order_by(col(Run.requested_at))
     return sorted(session.exec(query.limit(MAX_RUNS)), key=lambda run: run.started_at or last)
 
 
-# Every open home page asks this at every refresh.
+# Cached, since every open home page asks this at every refresh.
 @cache
 def _recent() -> Any:
     names = (

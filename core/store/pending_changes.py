@@ -1,4 +1,4 @@
-"""How far back each step's inputs have changed since it last succeeded, for steps' windows."""
+"""How far back each step's inputs have changed since it last succeeded. This sets its window."""
 
 from datetime import datetime
 
@@ -13,12 +13,12 @@ class PendingChange(SQLModel, table=True):
     __tablename__ = "pending_change"
 
     step: str = Field(primary_key=True)
-    noted: datetime | None = None  # since the step last started
-    taken: datetime | None = None  # before that; kept until it succeeds
+    noted: datetime | None = None  # changes since the step last started
+    taken: datetime | None = None  # changes from before that start; kept until the step succeeds
 
 
 def note(session: Session, definitions: Definitions, table: str, since: datetime) -> None:
-    """Say that the table's rows have changed, back to this cursor. Repeating it does no harm."""
+    """Tell the table's readers that its rows changed back to this cursor. This is idempotent."""
     for step in definitions.graph.change_readers.get(table, ()):
         row = session.get(PendingChange, step) or PendingChange(step=step)
         row.noted = min(row.noted or since, since)
@@ -26,7 +26,7 @@ def note(session: Session, definitions: Definitions, table: str, since: datetime
 
 
 def take(session: Session, definitions: Definitions, step: str) -> datetime | None:
-    """For a step that is starting: what it must cover. Later changes are left to its next run."""
+    """How far back a starting step must reach. Changes noted from now on go to its next run."""
     if not (row := _of(session, definitions, step)):
         return None
     row.taken, row.noted = min(filter(None, (row.taken, row.noted)), default=None), None
@@ -34,7 +34,7 @@ def take(session: Session, definitions: Definitions, step: str) -> datetime | No
 
 
 def pass_on(session: Session, definitions: Definitions, step: str) -> None:
-    """For a step that has succeeded: its own table now has the changes that it took."""
+    """Once a step has succeeded, pass the changes that it took on to its own readers."""
     if (row := _of(session, definitions, step)) and row.taken:
         note(session, definitions, step, row.taken)
         row.taken = None

@@ -1,4 +1,4 @@
-"""The one list of what is wrong, by root cause, and the tables that each problem holds up."""
+"""The list of problems, one for each root cause, and the tables that each one affects."""
 
 from collections.abc import Collection, Iterable
 from datetime import datetime
@@ -37,15 +37,15 @@ class Problem(SQLModel, table=True):
     public_text: str | None = None  # what every site's viewers may read
     can_pass: bool = False  # whether trying again may mend it, with no person's help
     opened_at: datetime
-    seen_at: datetime  # when it was last found to be so
+    seen_at: datetime  # when it was last observed
     closed_at: datetime | None = Field(default=None, index=True)
     alerted_at: datetime | None = None
-    run_id: int | None = None  # the last run that met it
-    job: str | None = None  # that run's
+    run_id: int | None = None  # the last run that ran into it
+    job: str | None = None  # the job of that run
 
 
 class TableProblem(SQLModel, table=True):
-    """A table that an open problem holds up. The row goes when the table is mended."""
+    """Links an open problem to a table that it affects. Deleted when the table is mended."""
 
     __tablename__ = "table_problem"
 
@@ -65,7 +65,7 @@ _OF_TABLE = (
 
 
 def open_problems(session: Session, *kinds: ProblemKind) -> list[Problem]:
-    """Those of these kinds, or all. The most urgent kind comes first, then the newest."""
+    """The open problems of these kinds, or of all. Most urgent kind first, then newest first."""
     query = _OPEN.where(col(Problem.kind).in_(kinds)) if kinds else _OPEN
     rank = {kind: place for place, kind in enumerate(ProblemKind)}
     return sorted(session.exec(query), key=lambda each: (rank[each.kind], -each.id))
@@ -123,14 +123,14 @@ def report_hold(
 def attach(
     session: Session, problem_id: int, tables: Iterable[str], *, is_skipped: bool = False
 ) -> None:
-    """A table that has met the problem itself stays so, even if a later run skips it."""
+    """Link the tables to the problem. A table that failed is never downgraded to skipped."""
     for name in tables:
         if not (is_skipped and problem_id in of_table(session, name)):
             upsert(session, TableProblem, name=name, problem_id=problem_id, is_skipped=is_skipped)
 
 
 def detach(session: Session, name: str, problem_ids: Collection[int], now: datetime) -> None:
-    """Free the table from these problems, and close those that hold up no other table."""
+    """Unlink the table from these problems, and close those that affect no other table."""
     if not problem_ids:
         return
     links = delete(TableProblem).filter_by(name=name)
@@ -147,7 +147,7 @@ def close(session: Session, problem: Problem | None, now: datetime) -> None:
 
 
 def of_table(session: Session, name: str) -> dict[int, ProblemKind]:
-    """The id and kind of each open problem that holds this table up directly."""
+    """The id and kind of each open problem that is linked directly to this table."""
     found = session.connection().execute(_OF_TABLE, {"name": name})
     return {row.problem_id: row.kind for row in found}
 
@@ -157,7 +157,7 @@ def links(session: Session) -> list[TableProblem]:
 
 
 def seen_since(session: Session, since: datetime, kinds: Collection[ProblemKind]) -> list[Problem]:
-    """The open and closed problems of these kinds that were met since then, oldest first."""
+    """The problems of these kinds, open or closed, observed since then. Oldest first."""
     is_recent = col(Problem.closed_at).is_(None) | (col(Problem.closed_at) >= since)
     query = select(Problem).where(is_recent, col(Problem.kind).in_(kinds), Problem.seen_at >= since)
     return sorted(session.exec(query), key=lambda each: each.id)

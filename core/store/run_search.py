@@ -10,7 +10,8 @@ from sqlmodel import Session, col, select
 from core.model import backfill
 from core.store.runs import SCHEDULER, UNFINISHED, LogLine, Run, RunKind, Status
 
-# All but the indicators' own refreshes that went well, which can be a million a day.
+# Every run except indicators' successful scheduled refreshes, of which there can be a million a
+# day.
 _NOTABLE = text(
     "(queue IS NULL OR queue <> 'indicator' OR status <> 'succeeded' "
     f"OR requested_by <> '{SCHEDULER}')"
@@ -18,7 +19,6 @@ _NOTABLE = text(
 # Imported runs have new ids and old times, so ids alone do not give the order.
 _ORDER = (col(Run.requested_at), col(Run.id))
 _NEWEST_FIRST = [each.desc() for each in _ORDER]
-_MAX_PARTIAL_RUNS = 100
 
 Index("ix_run_notable_order", *_ORDER, sqlite_where=_NOTABLE, postgresql_where=_NOTABLE)
 
@@ -42,7 +42,10 @@ def search(
     limit: int,
     frequent: Collection[str] = (),
 ) -> list[Run]:
-    """Newest first, from just past the run `before`. A job's runs include its backfills."""
+    """Matching runs, newest first, that are older than run `before`.
+
+    A job's runs include its backfills.
+    """
     found = _search(session, wanted, before, limit, frequent)
     if wanted.job:  # a query of its own, so that each follows the index
         backfills = replace(wanted, job=backfill.label(wanted.job))
@@ -55,7 +58,7 @@ def _search(
 ) -> list[Run]:
     query = select(Run).order_by(*_NEWEST_FIRST).limit(limit)
     if before is not None:
-        # Runs are pruned oldest first, so nothing lies past one that has gone.
+        # Runs are pruned oldest first, so if `before` has been pruned, no older run is left.
         at = select(Run.requested_at).where(Run.id == before).correlate(None).scalar_subquery()
         query = query.where(tuple_(*_ORDER) < tuple_(at, bindparam("before", before)))
     who = wanted.requested_by
@@ -84,7 +87,10 @@ def _search(
 
 
 def counts_since(session: Session, since: datetime, frequent: Collection[str]) -> dict[Status, int]:
-    """By status: the runs since then, but for routine and recovery runs, and all unfinished."""
+    """Run counts by status: every unfinished run, and the ended runs requested since then.
+
+    Routine and recovery runs that have ended are not counted.
+    """
     counted = select(Run.status, func.count())
     ended = select(_unindexed(Run.status), func.count()).where(_NOTABLE, Run.requested_at >= since)
     ended = ended.where(~_routine_of(frequent), col(Run.recovers).is_(None))
@@ -99,7 +105,7 @@ def unfinished_job_runs(session: Session) -> list[Run]:
 
 
 def last_ended(session: Session, jobs: Iterable[str]) -> dict[str, Run]:
-    """Each job's newest run that has ended, skipped ticks aside."""
+    """Each job's newest run that has ended, not counting skipped starts."""
     status = _unindexed(Run.status)
     newest = (
         select(Run.id)
@@ -115,7 +121,7 @@ def last_ended(session: Session, jobs: Iterable[str]) -> dict[str, Run]:
 def log_lines(
     session: Session, run_id: int, step: str | None, limit: int | None, search: str = ""
 ) -> list[LogLine]:
-    """The last `limit` lines that hold `search`, in either case, oldest first."""
+    """The last `limit` lines that contain `search`, ignoring case. Oldest first."""
     query = select(LogLine).where(LogLine.run_id == run_id)
     if step:
         query = query.where(LogLine.step == step)
@@ -132,5 +138,5 @@ def _routine_of(frequent: Collection[str]) -> ColumnElement[bool]:
 
 
 def _unindexed(column: str) -> ColumnElement[str]:
-    """The same value, hidden from SQLite, which would walk its index however little that helps."""
+    """The column as an expression, so that SQLite does not choose its unselective index."""
     return col(column).concat("")

@@ -45,7 +45,7 @@ BROKEN = (Status.FAILED, Status.CRASHED)
 
 
 class Stage(StrEnum):
-    """How far the engine has taken a run. People see both as queued, until a step starts."""
+    """How far the engine has taken a run. In both stages it shows as queued until a step starts."""
 
     PENDING = "pending"  # it waits for its time, or for its job's previous run
     EXPANDED = "expanded"  # its turn has come, and it has a row for each step
@@ -127,10 +127,10 @@ class Run(SQLModel, table=True):
     rows: int | None = Field(default=None, sa_type=BigInteger)
     error: str | None = None
     warnings: list[str] = Field(default_factory=list, sa_column=_WARNINGS)
-    skips: int = 0  # how many ticks a skipped row stands for
+    skips: int = 0  # on a skipped run: how many consecutive starts it stands for
     cancelled_by: str | None = None  # set at once; the status follows when the work has stopped
     stage: Stage = Field(default=Stage.PENDING, sa_type=stored_as_text(Stage))
-    queue: str | None = None  # that its steps go to
+    queue: str | None = None  # the queue that its steps go to
     owner_worker: str | None = None  # the foreground command that runs it, in place of the engine
 
     def warn(self, texts: Iterable[str]) -> None:
@@ -187,13 +187,14 @@ class StepRun(SQLModel, table=True):
     ready_at: datetime | None = None  # from when it may start; None until its needs are met
     workflow_id: str | None = None  # in DBOS, while it is enqueued
     worker: str | None = None
-    fence: int | None = Field(default=None, sa_type=BigInteger)  # names the running attempt
+    # The running attempt's fencing token.
+    fence: int | None = Field(default=None, sa_type=BigInteger)
     process: str | None = None  # the program that the running attempt started
     failures: int = 0
     crashes: int = 0
     waits: int = 0
     reused_from: int | None = None  # on a skipped step: the run that did the work
-    definition_hash: str | None = None  # of the step, when the work was done
+    definition_hash: str | None = None  # the step's hash when the work was done
 
     @property
     def failed_tables(self) -> list[str]:
@@ -202,7 +203,7 @@ class StepRun(SQLModel, table=True):
 
     @property
     def is_done(self) -> bool:
-        """By this run, or by an earlier one."""
+        """Whether this run did the step, or reused an earlier run's result."""
         return self.status is Status.SUCCEEDED or self.reused_from is not None
 
 
@@ -251,6 +252,6 @@ def recoveries_of(session: Session, *run_ids: int) -> list[Run]:
 
 
 def reruns_of(session: Session, *run_ids: int) -> list[Run]:
-    """Oldest first."""
+    """The reruns of these runs, oldest first."""
     found = session.exec(select(Run).where(col(Run.rerun_of).in_(run_ids)))
     return sorted(found, key=lambda run: run.id)

@@ -33,13 +33,17 @@ class Runtimes:
 
 
 def job_runtimes(session: Session, job: str, until: datetime | None = None) -> Runtimes | None:
-    """From the job's latest successes, outside runs included. None until there is one."""
+    """Runtimes of the job's latest successes, outside runs included. None if it has had none."""
     spans = _spans(session, job, until)
     return Runtimes.of(end - start for start, end in spans) if spans else None
 
 
 def expected_runtime(session: Session, job: str, now: datetime) -> timedelta | None:
-    """What to expect of the next run: the median, or the latest level of a job that has changed."""
+    """How long the next run should take.
+
+    With few runs this is their median. With more it is the latest level of the fitted durations,
+    which follows a job that has become faster or slower.
+    """
     spans = _spans(session, job, now)
     if len(spans) < _MIN_RUNS_FOR_A_LEVEL:
         return Runtimes.of(end - start for start, end in spans).typical if spans else None
@@ -63,7 +67,7 @@ def _spans(
 
 
 def step_runtimes(session: Session, job: str, until: datetime | None = None) -> dict[str, Runtimes]:
-    """For each step that has succeeded in one of the job's latest successes."""
+    """Each step's runtimes in the job's latest successful runs."""
     query = select(StepRun.step, StepRun.started_at, StepRun.finished_at).where(
         col(StepRun.run_id).in_(_recent(job, until).limit(_RECENT_RUNS_FOR_STEPS))
     )

@@ -12,7 +12,7 @@ from core.timing.windows import BEGINNING
 
 
 class SeriesHead(SQLModel, table=True):
-    """It outlives the packages, so that no number is given twice."""
+    """A slice's last package in a series. Kept after pruning, so that no number is reused."""
 
     __tablename__ = "series_head"
 
@@ -29,7 +29,7 @@ def heads(session: Session, series: str) -> dict[str, tuple[int, int]]:
 
 
 def begun(session: Session, series: str, dataset: str) -> set[str]:
-    """The slices that have had the dataset in full."""
+    """The slices that have had a full package of the dataset."""
     query = select(LedgerEntry.slice).where(LedgerEntry.dataset == dataset)
     query = query.where(LedgerEntry.destination == series, LedgerEntry.start == BEGINNING)
     return set(session.exec(query))
@@ -52,7 +52,7 @@ def start_again(session: Session, series: str, slices: Collection[str]) -> None:
 
 
 def end(session: Session, names: Collection[str]) -> None:
-    """Forget these series, so that one of the same name has nothing of theirs."""
+    """Forget these series, so that a new series of the same name starts afresh."""
     sync_state.forget(session, names)
     session.exec(delete(LedgerEntry).where(col(LedgerEntry.destination).in_(names)))
     session.exec(delete(SeriesHead).where(col(SeriesHead.series).in_(names)))

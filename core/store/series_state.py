@@ -12,14 +12,14 @@ from core.timing.windows import BEGINNING
 
 
 class Unsent(NamedTuple):
-    """A slice's queue. Its ledger counts these packages, but its tenant does not have them."""
+    """A slice's waiting packages. The ledger counts them, but the tenant does not have them yet."""
 
     waiting: int
     sent_through: datetime  # the tenant's own data-through; BEGINNING if it has had nothing
 
 
 def unsent(session: Session, series: str) -> dict[str, Unsent]:
-    """By slice, for those whose packages are waiting."""
+    """The queue of each slice that has packages waiting."""
     queues = [(head, count) for head, count in packages.queues(session) if head.series == series]
     last_sent, found = packages.last_sent(session, series) if queues else {}, {}
     for head, count in queues:
@@ -30,10 +30,13 @@ def unsent(session: Session, series: str) -> dict[str, Unsent]:
     return found
 
 
-def follow_queues(session: Session, step: str, now: datetime, slice_id: str | None = None) -> None:
-    """Keep a problem open for each slice of the step, or this one, whose packages are waiting.
+def update_waiting_problems(
+    session: Session, step: str, now: datetime, slice_id: str | None = None
+) -> None:
+    """Open or close the WAITING problem of each of the step's slices, or only of `slice_id`.
 
-    So is one whose newest package was given up, until a later one takes its place.
+    A slice has the problem while its packages are waiting. It also has it if delivery of its newest
+    package was given up, until there is a newer package.
     """
     queued = select(Package).where(
         Package.series == ledger.step_destination(step), col(Package.waiting_since).is_not(None)
@@ -52,7 +55,8 @@ def follow_queues(session: Session, step: str, now: datetime, slice_id: str | No
         if problem.variant == step and problem.subject not in heads:
             problems.close(session, problem, now)
     for head in heads.values():
-        # A sender that has just sent one package goes straight on to the next.
+        # After a successful send the sender goes straight on to the next package, so that needs no
+        # new problem.
         if head.error or slice_id is None or found:
             _report(session, head, now)
 

@@ -14,10 +14,10 @@ class SourceActivity(SQLModel, table=True):
     __tablename__ = "source_activity"
 
     dataset: str = Field(primary_key=True)
-    origin: str  # a digest of which rows these were
+    origin: str  # a hash of the dataset's source, to notice when it is pointed at another
     first_read_at: datetime
     newest: datetime | None = None  # its newest cursor, or else when a change was last seen
-    hours: list[int] = Field(sa_type=JSON)  # since 1970, in which a row changed; in order
+    hours: list[int] = Field(sa_type=JSON)  # sorted hours since 1970 in which a row changed
     has_cursor: bool = False  # whether `newest` is a time that the source gave
     hidden_lag: str | None = None  # why its server is a replica whose lag cannot be seen
 
@@ -33,7 +33,7 @@ _CLEAR_HIDDEN_LAG = (
 def of_datasets(
     session: Session, definitions: Definitions, datasets: Collection[str], now: datetime
 ) -> list[SourceActivity]:
-    """A row for each dataset, added to the session. It is blank if its source is a new one."""
+    """Each dataset's activity row, in the session. It is reset if the source has changed."""
     query = select(SourceActivity).where(col(SourceActivity.dataset).in_(datasets))
     query = query.execution_options(populate_existing=True)
     stored, found = {each.dataset: each for each in session.exec(query)}, []
@@ -55,7 +55,7 @@ def set_hidden_lag(
     reasons: Mapping[str, str],
     now: datetime,
 ) -> None:
-    """Store the reason of each of these datasets that has one, and clear those of the others."""
+    """Store each dataset's reason for a hidden lag, and clear it where `reasons` has none."""
     if seen := [{"name": name} for name in datasets if name not in reasons]:
         session.connection().execute(_CLEAR_HIDDEN_LAG, seen)
     if hidden := [name for name in datasets if name in reasons]:

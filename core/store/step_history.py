@@ -17,7 +17,8 @@ def step_names(session: Session, run_ids: Collection[int]) -> set[str]:
 
 def failed_steps(session: Session, run_ids: Collection[int]) -> set[str]:
     found = select(StepRun.step).where(col(StepRun.run_id).in_(run_ids))
-    # concat() hides the status from SQLite, which would otherwise walk every failure there is.
+    # concat() keeps SQLite from using the status index, which would scan every failure in the
+    # history.
     return set(session.exec(found.where(col(StepRun.status).concat("").in_(BROKEN))))
 
 

@@ -18,25 +18,27 @@ class SyncState(SQLModel, table=True):
     dataset: str = Field(primary_key=True)
     destination: str = Field(primary_key=True)  # as the ledger names it
 
-    # What it holds.
+    # What the destination holds.
     rows: int = Field(default=0, sa_type=BigInteger)
     columns: dict[str, str] = Field(default_factory=dict, sa_type=JSON)  # the source's, with types
-    # For each slice of a series, or for a table under ledger.EVERY: its "shape" and its "rows".
+    # The "shape" and "rows" of each slice of a series. A table has one entry, under ledger.EVERY.
     slices: dict[str, dict[str, Any]] = Field(default_factory=dict, sa_type=JSON)
     newest_cursor: datetime | None = None
     hash_sum: int | None = Field(default=None, sa_type=BigInteger)  # of all its rows
-    version_file: int | None = Field(default=None, sa_type=BigInteger)  # the fence that names it
-    basis: str | None = None  # on which the source's server gave those versions
-    # A table's fence and checksum when the file was written. If they move on, the file is stale.
+    # The fencing token in the name of the file of row versions.
+    version_file: int | None = Field(default=None, sa_type=BigInteger)
+    basis: str | None = None  # how the source's server computed those versions
+    # The table's fencing token and checksum when the version file was written. If either has
+    # changed since, the file is stale.
     table_fence: int | None = Field(default=None, sa_type=BigInteger)
     table_checksum: str | None = None
 
-    # The last time that it was left equal to its source.
+    # The last catch-up that left the destination equal to its source.
     equal_at: datetime | None = None  # when the read began
     until: datetime | None = None  # the end of a last-N-days window; later rows wait
     found: str = ""  # what differed, in words
-    seconds: float = Field(default=0, sa_type=Double)  # spent on finding that out
-    verified_at: datetime | None = None  # when no row version was trusted, and values compared
+    seconds: float = Field(default=0, sa_type=Double)  # how long the comparison took
+    verified_at: datetime | None = None  # the last comparison of values, not row versions
 
     def copied(self) -> "SyncState":
         return SyncState(**self.model_dump())
@@ -49,7 +51,7 @@ class SyncState(SQLModel, table=True):
         return f"{counted(self.rows, 'row')}, equal to the source {when}: {self.found}"
 
 
-# Built once, since each extract asks it.
+# Built once, since every extract runs it.
 _ONE = select(*SyncState.__table__.c).filter_by(  # type: ignore[attr-defined]
     dataset=bindparam("dataset"), destination=bindparam("destination")
 )
@@ -76,6 +78,6 @@ def forget(session: Session, destinations: Collection[str]) -> None:
 
 
 def once_equal(session: Session, destinations: Collection[str]) -> list[SyncState]:
-    """The states of those that have been left equal to their sources."""
+    """The states of those destinations that have ever been made equal to their sources."""
     wanted = col(SyncState.destination).in_(destinations) & col(SyncState.equal_at).is_not(None)
     return list(session.exec(select(SyncState).where(wanted)))

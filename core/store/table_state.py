@@ -1,4 +1,4 @@
-"""What each table holds, as of when, and how that is known. `problems` has what blocks it."""
+"""Each table's last build and data-through. What blocks a table is in `problems`."""
 
 from collections.abc import Collection
 from datetime import datetime
@@ -9,7 +9,7 @@ from sqlmodel import Field, Session, SQLModel, col, select, update
 
 
 class TableState(SQLModel, table=True):
-    """A table's last successful build, in whichever job. It outlives the history of runs."""
+    """A table's last successful build, by any job. It is kept when runs are pruned."""
 
     __tablename__ = "table_state"
 
@@ -23,7 +23,7 @@ class TableState(SQLModel, table=True):
     definition_hash: str | None = None
     rows: int | None = Field(default=None, sa_type=BigInteger)
     evidence: str | None = None  # what its last comparison with the source found. For admins
-    # Its source's newest row, if the source is quieter than usual but not yet stale.
+    # The time of its source's newest row, if the source is quieter than usual but not yet stale.
     quiet_since: datetime | None = None
     # `[name, type]` pairs, by table or dataset. For an extract, they are the source's.
     columns: dict[str, Any] | None = Field(default=None, sa_column=Column(JSON(none_as_null=True)))
@@ -50,13 +50,13 @@ def parts_of(session: Session, step: str) -> list[str]:
 
 
 def last_seconds(session: Session, name: str) -> float:
-    """How long its last success took, or 0."""
+    """How many seconds the table's last successful build took, or 0 if it has had none."""
     found = session.connection().execute(_TIMES, {"name": name}).first()
     return (found[1] - found[0]).total_seconds() if found else 0
 
 
 def last_hash(session: Session, name: str) -> str | None:
-    """The hash of the definition that it was last built from."""
+    """The hash of the definition that the table was last built from."""
     return session.connection().scalar(_HASH, {"name": name})
 
 
@@ -72,7 +72,7 @@ def all_through(session: Session) -> dict[str, datetime | None]:
 
 
 def quiet(session: Session) -> dict[str, datetime]:
-    """The newest row of each table whose source is quieter than usual."""
+    """The time of the newest row of each table whose source is quieter than usual."""
     query = select(TableState.name, TableState.quiet_since)
     found = session.exec(query.where(col(TableState.quiet_since).is_not(None)))
     return {name: since for name, since in found if since}

@@ -51,7 +51,7 @@ def parse_url(text: str) -> URL:
 
 
 def anchored(url: str) -> str:
-    """A relative path would mean another file to each worker and command."""
+    """Make a file URL's path absolute, so that every process opens the same file."""
     if not url.startswith(("sqlite", "duckdb")) or not (path := parse_url(url).database):
         return url
     if Path(path).is_absolute():
@@ -61,7 +61,7 @@ def anchored(url: str) -> str:
 
 
 class Workspace:
-    """Opening one creates it if need be, and migrates its store. Safe to share between threads."""
+    """A workspace, safe to share between threads. Opening one creates or migrates its store."""
 
     def __init__(
         self, home: Path, clock: Clock = system_clock, database_url: str | None = None
@@ -74,7 +74,7 @@ class Workspace:
             if database_url
             else URL.create("sqlite", database=str(self.home / STORE_FILE))
         )
-        # Machines that share a store go by its clock, so theirs need not agree.
+        # Machines that share a store use the store's clock, so their own clocks need not agree.
         is_shared = clock is system_clock and not self.store.is_sqlite
         self.now: Clock = DatabaseClock(lambda: _time_at(self.store.url)) if is_shared else clock
         self._store_place = database_at(self.store.url)
@@ -107,7 +107,10 @@ class Workspace:
 
     @cached_property
     def id(self) -> str:
-        """It is in the store, so a backup or a move keeps it and a workspace file does not."""
+        """The workspace's id.
+
+        A backup or a move keeps it, but a workspace file does not hold it.
+        """
         with self.store.read() as session:
             return key_values.get(session, "workspace_id") or ""
 
@@ -153,7 +156,7 @@ class Workspace:
         return url
 
     def source_address(self, connection: Connection) -> str:
-        """Which database the connection reaches here and now, whoever it signs in as."""
+        """The connection's resolved URL, without its user name and password."""
         url = self.source_url(connection)._replace(username=None, password=None)
         return str(DatabaseUrl(str(url)))
 
@@ -171,7 +174,8 @@ def _ways_to_start(home: Path) -> str:
 
 
 def _time_at(url: URL) -> datetime:
-    # On a connection of its own, because the asker may hold the lock that the whole pool awaits.
+    # Use a new connection: the caller may hold the write lock while every pooled connection waits
+    # for it.
     with closing(Store(url)) as store, store.read() as session:
         now: datetime = (
             session.connection().exec_driver_sql("SELECT clock_timestamp()").scalar_one()
@@ -180,7 +184,7 @@ def _time_at(url: URL) -> datetime:
 
 
 def database_at(url: URL) -> object:
-    """Equal for two URLs that plainly reach one database."""
+    """A value that is equal for two URLs that name the same file, or host, port and database."""
     if url.get_backend_name() == "sqlite":
         return Path((url.database or "").removeprefix("file:")).resolve()
     host = "localhost" if url.host in (None, "127.0.0.1", "::1") else str(url.host).lower()

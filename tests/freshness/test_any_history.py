@@ -210,7 +210,7 @@ class World:
             ).all()
             for package in () if self.is_tenant_down else waiting:
                 package.waiting_since, package.sent_at, self.model.unsent = None, self.clock(), 0
-                series_state.follow_queues(session, "out", self.clock(), "all")
+                series_state.update_waiting_problems(session, "out", self.clock(), "all")
         if waiting and self.is_tenant_down:
             receipts.failed(self.workspace, waiting[0], "Connection refused.")
 

@@ -44,7 +44,7 @@ def changes_of_state(reader: FreshnessReader) -> Iterator[AlertCandidate]:
     for problem in problems.seen_since(session, reader.now - RECENT, _FAILURES):
         if problem.alerted_at or not is_blip(reader, problem):
             recent[problem.job or problem.subject].append(problem)
-    for job in sorted(recent.keys() | alerts.open_about(session, _STATES[:1], _STATES[1])):
+    for job in sorted(recent.keys() | alerts.open_by_subject(session, _STATES[:1], _STATES[1])):
         history = select(Alert).where(col(Alert.kind).in_(_STATES), Alert.subject == job)
         told = list(session.exec(history.order_by(col(Alert.id).desc()).limit(_FLAPPING)))
         if news := _news(reader, recent[job], told):

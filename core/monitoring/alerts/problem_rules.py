@@ -59,7 +59,7 @@ def about_problems(reader: FreshnessReader) -> Iterator[AlertCandidate]:
 
 
 def _follow(reader: FreshnessReader, episode: _Episode) -> Iterator[AlertCandidate]:
-    told = alerts.open_about(reader.session, [episode.opening], episode.closing)
+    told = alerts.open_by_subject(reader.session, [episode.opening], episode.closing)
     found = {_subject(each): each for each in reader.health.problems if each.kind in episode.kinds}
     for subject, problem in found.items():
         is_news = subject not in told and _has_lasted(reader, problem, episode.delay)

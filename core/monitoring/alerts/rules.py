@@ -45,7 +45,7 @@ class AlertCandidate:
 
 def about_sites(reader: FreshnessReader) -> Iterator[AlertCandidate]:
     sites = {name: site for name, site in reader.definitions.sites.items() if not site.planned}
-    warned = alerts.open_about(reader.session, _TROUBLE.values(), AlertKind.RECOVERED)
+    warned = alerts.open_by_subject(reader.session, _TROUBLE.values(), AlertKind.RECOVERED)
     for name, freshness in reader.sites(sites).items():
         zone = sites[name].zone
         event: object

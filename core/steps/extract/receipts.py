@@ -20,7 +20,7 @@ def sent(workspace: Workspace, package: Package, address: Address) -> None:
         if row := session.get(Package, package.id):
             row.waiting_since = row.retry_at = row.failures = row.error = None
             row.sent_at, row.sent_to = workspace.now(), str(address)
-            series_state.follow_queues(session, row.step, workspace.now(), row.slice)
+            series_state.update_waiting_problems(session, row.step, workspace.now(), row.slice)
 
 
 def failed(workspace: Workspace, package: Package, why: str) -> None:
@@ -31,7 +31,7 @@ def failed(workspace: Workspace, package: Package, why: str) -> None:
             pause = min(FIRST_RETRY * 2 ** min(row.failures or 0, 10), MAX_RETRY)
             row.failures, row.error = (row.failures or 0) + 1, why
             row.retry_at = workspace.now() + pause
-            series_state.follow_queues(session, row.step, workspace.now(), row.slice)
+            series_state.update_waiting_problems(session, row.step, workspace.now(), row.slice)
 
 
 def give_up(workspace: Workspace, session: Session, package: Package, why: str) -> None:
@@ -48,7 +48,7 @@ def give_up(workspace: Workspace, session: Session, package: Package, why: str) 
         row.failures = (row.failures or 1) if is_owed else None
     else:
         series.start_again(session, name, [package.slice])
-    series_state.follow_queues(session, package.step, workspace.now(), package.slice)
+    series_state.update_waiting_problems(session, package.step, workspace.now(), package.slice)
 
 
 def why_stranded(
