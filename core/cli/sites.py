@@ -7,6 +7,7 @@ import typer
 
 from core.cli.common import AsJson, Yes, confirming, print_json, print_table
 from core.errors import InputError
+from core.files.encoding import EncodingError
 from core.importers.sites import TEMPLATE
 from core.model.definitions import Definitions
 from core.model.sites import Site
@@ -42,10 +43,10 @@ def import_file(
     answers = {text.strip(): zone for text, _, zone in (a.rpartition("=") for a in answer or ())}
     caller = local_admin(create=True)
     before = definitions.current(caller)
-    parsed = sites.preview(caller, file, answers, encoding)
-    if parsed.encoding:
-        advice = "If names look wrong, give --encoding."
-        typer.echo(f"The file is not UTF-8, so it is read as {parsed.encoding}. {advice}", err=True)
+    try:
+        parsed = sites.preview(caller, file, answers, encoding)
+    except EncodingError as error:
+        raise InputError(f"{error} Or give its encoding, as in --encoding cp1252.") from None
     try:
         changes = confirming(
             lambda seen: sites.save_import(caller, parsed, dry_run=dry_run, confirmed=seen),

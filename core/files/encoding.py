@@ -1,4 +1,4 @@
-"""Bytes to lines of text. The encoding is the one given, else UTF-8."""
+"""Decoding a file into lines of text. The encoding is the one given or UTF-8, never a guess."""
 
 import codecs
 import io
@@ -20,31 +20,11 @@ _MARKS = {
 
 
 class EncodingError(InputError):
-    """The bytes are not text in the encoding. `likely` is a guess, for a person to confirm."""
-
-    def __init__(self, encoding: str, sample: bytes) -> None:
-        import chardet
-
-        found = chardet.detect(sample, prefer_superset=True)["encoding"]
-        likely = codecs.lookup(found).name if found else None
-        # UTF-8 with a few bad bytes has no better reading.
-        self.likely = None if likely == codecs.lookup(encoding).name else likely
-        self.example = ""
-        if self.likely:
-            lines = sample.decode(self.likely, "replace").splitlines()
-            line = next((line for line in lines if not line.isascii()), lines[0])
-            at = next((at for at, letter in enumerate(line) if not letter.isascii()), 0)
-            self.example = line[max(at - 30, 0) : at + 30]
-        name = encoding.removesuffix("-sig").upper()
-        super().__init__(
-            f"The file is not {name} text."
-            if found
-            else "The file is not text, nor a workbook, Parquet, gzip or zip."
-        )
+    """The bytes are not text in the encoding. A caller that takes an encoding says how."""
 
 
 def declared(file: BinaryIO, given: str | None) -> str:
-    """A byte-order mark is the file's own word, so it outranks what is given."""
+    """Return the encoding that the file's byte-order mark names, else `given`, else UTF-8."""
     given = known_encoding(given or "utf-8")
     file.seek(0)
     start = file.read(4)
@@ -52,12 +32,15 @@ def declared(file: BinaryIO, given: str | None) -> str:
     encoding = codecs.lookup(next(marked, given)).name
     # UTF-16 with no mark would pass for UTF-8 that is full of NULs.
     if b"\0" in start and not encoding.startswith(("utf-16", "utf-32")):
-        raise EncodingError(encoding, start + file.read(8188))
+        raise EncodingError(
+            f"The file is not text in {_shown(encoding)}, nor a workbook, Parquet, gzip or zip. "
+            "If it is text, save it as UTF-8."
+        )
     return encoding
 
 
 def lines(file: BinaryIO, encoding: str) -> Iterator[str]:
-    """From the start of the file, with their line endings."""
+    """Yield every line from the start of the file, with its line ending."""
     file.seek(0)
     text = io.TextIOWrapper(file, encoding, newline="")
     try:
@@ -68,7 +51,22 @@ def lines(file: BinaryIO, encoding: str) -> Iterator[str]:
     except UnicodeError as error:
         if not isinstance(error, UnicodeDecodeError):
             raise InputError(f"The file is not {encoding.upper()} text: {error}.") from None
-        raise EncodingError(encoding, error.object + file.read(2**16)) from None
+        raise EncodingError(
+            f"The file is not {_shown(encoding)} text{_where(error)}. Save it as UTF-8."
+        ) from None
     finally:
         with suppress(ValueError):  # the caller may have closed the file already
             text.detach()
+
+
+def _shown(encoding: str) -> str:
+    return encoding.removesuffix("-sig").upper()
+
+
+def _where(error: UnicodeDecodeError) -> str:
+    """Quote the text around the first bad byte, so that the user can find it."""
+    before = error.object[max(error.start - 20, 0) : error.start]
+    after = error.object[error.end : error.end + 20]
+    text = before.rpartition(b"\n")[2] + b"?" + after.partition(b"\n")[0]
+    shown = text.decode("ascii", "replace").replace("\ufffd", "?").strip()
+    return f", near '{shown}'" if shown.isprintable() else ""

@@ -65,11 +65,8 @@ def open_file(
                 else _text(stream(file, path, step, stored), step, declared, stored, spool, check)
             )
         except EncodingError as error:
-            if not error.likely:
-                raise
             raise InputError(
-                f'{error} Give the step its encoding. With encoding = "{error.likely}", which is '
-                f"a guess, part of it reads '{error.example}'."
+                f'{error} Or give the step its encoding, as in encoding = "cp1252".'
             ) from None
         notes = [
             f"types names '{name}', which is not a column.{suggestion(name, raw.parsers)}"

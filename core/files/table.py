@@ -2,14 +2,14 @@
 
 import io
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
 from core.errors import InputError
 from core.files import archives, delimited, json_lines, workbook
-from core.files.encoding import EncodingError, declared
+from core.files.encoding import declared
 from core.files.header import Row, column_key, fitted, split_at_header
 
 MAX_BYTES = 50 * 2**20
@@ -21,7 +21,6 @@ class Table:
 
     header: tuple[str, ...]
     rows: list[Row]  # each as wide as the header
-    encoding: str | None = None  # only if it was guessed, which the caller should show
 
     @property
     def keys(self) -> list[str]:
@@ -40,14 +39,7 @@ def read(
     if archives.is_packed(content):
         content = io.BytesIO(b"".join(archives.unpacked(content, MAX_BYTES)))
     keys = {column_key(name) for name in known}
-    try:
-        return _table(content, keys, max_rows, encoding)
-    except EncodingError as error:
-        if not error.likely:
-            raise
-        if encoding:
-            raise InputError(f"{error} It may be {error.likely}.") from None
-        return replace(_table(content, keys, max_rows, error.likely), encoding=error.likely)
+    return _table(content, keys, max_rows, encoding)
 
 
 def _table(content: BinaryIO, keys: set[str], max_rows: int, encoding: str | None) -> Table:

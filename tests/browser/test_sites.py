@@ -34,10 +34,10 @@ def test_a_careless_admin_imports_edits_renames_and_removes(visit, workspace, de
 
     # The corrected sheet keeps the answers.
     upload(page, "Office;TZ;Users\nLab;IST;4\nSydney;Europe/London;\nŁódź;Europe/Warsaw;\n")
-    expect(page.get_by_text("a guess: check the names")).to_be_visible()
+    expect(page.get_by_text("is not UTF-8 text")).to_be_visible()
     page.get_by_role("textbox", name="Encoding").fill("cp1250")
     page.keyboard.press("Enter")
-    expect(page.get_by_text("a guess: check the names")).to_have_count(0)
+    expect(page.get_by_text("is not UTF-8 text")).to_have_count(0)
     page.get_by_role("button", name="Import 3 sites").click()
     expect(page.get_by_text("Imported 3 sites.")).to_be_visible()
     expect(page.get_by_text("City and zone disagree at 1 site")).to_be_visible()

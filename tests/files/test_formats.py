@@ -109,9 +109,9 @@ LEGACY = [("Łódź", "cp1250"), ("İstanbul", "cp1254"), ("Zürich", "cp1252"),
 
 
 @pytest.mark.parametrize(("city", "encoding"), LEGACY)
-def test_a_step_asks_for_the_encoding_and_suggests_one(inbox, city, encoding):
+def test_a_step_asks_for_the_encoding(inbox, city, encoding):
     inbox.drop("a.csv", f"city\n{city}\n".encode(encoding))
-    assert f'encoding = "{encoding}"' in inbox.load()["a.csv"] and inbox.rows() is None
+    assert "give the step its encoding" in inbox.load()["a.csv"] and inbox.rows() is None
     inbox.configure(f'encoding = "{encoding}"')
     inbox.drop("b.csv", "city\nÅre\n".encode("utf-8-sig"), age=30)
     inbox.load()
@@ -119,15 +119,18 @@ def test_a_step_asks_for_the_encoding_and_suggests_one(inbox, city, encoding):
 
 
 @pytest.mark.parametrize(("city", "encoding"), LEGACY)
-def test_a_small_table_says_which_encoding_it_guessed(city, encoding):
+def test_a_small_table_needs_its_encoding_too(city, encoding):
     saved = f"city\n{city}\n".encode(encoding)
-    guessed, told = files.read(saved), files.read(saved, encoding=encoding)
-    assert guessed.rows == told.rows == [(2, (city,))]
-    assert (guessed.encoding, told.encoding) == (encoding, None)
-    with pytest.raises(InputError, match=f"It may be {encoding}"):
-        files.read(saved, encoding="utf-8")
+    assert files.read(saved, encoding=encoding).rows == [(2, (city,))]
+    with pytest.raises(InputError, match=r"not .*UTF-8.* it as UTF-8"):
+        files.read(saved)
     with pytest.raises(InputError, match="not an encoding"):
         files.read(saved, encoding="polish")
+
+
+def test_the_first_bad_byte_is_shown_in_its_line():
+    with pytest.raises(InputError, match=r"not UTF-8 text, near '2,Z\?rich'\."):
+        files.read("id,city\r\n1,Oslo\r\n2,Zürich\r\n3,Bern\r\n".encode("cp1252"))
 
 
 def with_sheet(tmp_path, change):

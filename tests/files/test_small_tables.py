@@ -11,7 +11,7 @@ CELLS = [("São Paulo, SP", "America/Sao_Paulo"), ("Zürich", "NA")]
 @pytest.mark.parametrize(
     "saved",
     [
-        *(CLEAN.encode(each) for each in ("utf-8", "utf-8-sig", "utf-16", "cp1252")),
+        *(CLEAN.encode(each) for each in ("utf-8", "utf-8-sig", "utf-16")),
         CLEAN.replace("\n", "\r").encode(),
         CLEAN.replace("ü", "u\u0308").encode(),
         CLEAN.replace("\n", ",\r\n,,\r\n").encode(),

@@ -191,7 +191,7 @@ def test_the_last_row_of_a_big_file_can_spell_its_date_in_another_way(read):
         (b'1,2,"cut', "Row 200004 has a quote"),
         (b'1,2,"stray\n3,4,"swallowed"\n', "Row 200004 has a quote"),
         (b"\n1.234,2,x\n1,n/a,x\nTotal,,\n", "Row 200007 looks like a total"),
-        (b"1,2,caf\xe9\n", "Give the step its encoding"),
+        (b"1,2,caf\xe9\n", "give the step its encoding"),
     ],
 )
 def test_damage_at_the_end_of_a_big_file_is_found(read, ending, said):

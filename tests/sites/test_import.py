@@ -294,8 +294,8 @@ def test_an_import_does_not_undo_a_change_made_since_its_preview(load, admin):
         sites.save_import(admin, parsed)
 
 
-def test_a_guessed_encoding_is_shown_and_can_be_given(bynine, tmp_path):
+def test_a_file_that_is_not_utf8_needs_its_encoding(bynine, tmp_path):
     (tmp_path / "pl.csv").write_bytes("Office,Zone\nŁódź,Europe/Warsaw\n".encode("cp1250"))
-    assert "give --encoding" in bynine("sites", "import", "pl.csv", "--dry-run")
+    assert "as in --encoding cp1252" in bynine("sites", "import", "pl.csv", status=2)
     said = bynine("sites", "import", "pl.csv", "--encoding", "cp1250")
     assert "Łódź" in said and "--encoding" not in said

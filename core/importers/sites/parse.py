@@ -60,7 +60,6 @@ class SiteImport:
 
     definitions: Definitions  # the definitions that the file was compared with
     ignored_columns: list[str]
-    encoding: str | None  # if it was guessed
     headings: list[str] = field(default_factory=list)  # rows that name the region of those below
     sites: dict[str, Site] = field(default_factory=dict)
     rows: dict[str, int] = field(default_factory=dict)
@@ -85,7 +84,7 @@ def read(
     table = files.read(file, known=columns.KNOWN, max_rows=MAX_SITES, encoding=encoding)
     at = columns.positions(table)
     unused = [name for i, name in enumerate(table.header) if i not in at.values()]
-    parsed = SiteImport(definitions, unused, table.encoding)
+    parsed = SiteImport(definitions, unused)
     reader = _Reader(parsed, {text.casefold(): zone_name(zone) for text, zone in answers.items()})
     for row in table.rows:
         cells = {key: _UNSEEN.sub(" ", row.cells[column]).strip() for key, column in at.items()}

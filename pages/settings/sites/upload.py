@@ -3,6 +3,7 @@
 import streamlit as st
 
 from core.errors import InputError
+from core.files.encoding import EncodingError
 from core.geo.zone_names import zone_countries
 from core.importers.sites import TEMPLATE, SiteImport
 from core.model.sites import MAX_SITES
@@ -50,12 +51,15 @@ def _review(form: Form[None], content: bytes, file_id: str) -> None:
     try:
         corrected = corrections.of_file(form, file_id)
         parsed = sites.preview(caller, content, answers, encoding or None, corrected)
+    except EncodingError as error:
+        _encoding(form, file_id)
+        raise InputError(f"{error} Or give its encoding above.") from None
     except InputError:
         if encoding:
-            _encoding(form, file_id, None)
+            _encoding(form, file_id)
         raise
-    if parsed.encoding or encoding:
-        _encoding(form, file_id, parsed.encoding)
+    if encoding:
+        _encoding(form, file_id)
     with st.container():
         _questions(form, parsed, answers, file_id)
     problems = st.container()  # so that the fields below stay put as problems are mended
@@ -82,13 +86,11 @@ def _review(form: Form[None], content: bytes, file_id: str) -> None:
             sites.save_import(caller, parsed, confirmed=form.confirmed)
 
 
-def _encoding(form: Form[None], file_id: str, guessed: str | None) -> None:
-    if guessed:
-        st.info(f"The file is not UTF-8. It is read as {guessed}, a guess: check the names below.")
+def _encoding(form: Form[None], file_id: str) -> None:
     form.field(st.text_input)(
         "Encoding",
         key=file_id,
-        placeholder=guessed,
+        placeholder="cp1252",
         help="Such as cp1250 for Polish, cp1254 for Turkish or cp1252 for Western European.",
         width=200,
     )
