@@ -1,7 +1,7 @@
 """How long a job or step usually takes: its level over time, and its daily and weekly pattern.
 
-The simplest account wins. Durations are taken to be constant unless a change of level, a slope,
-or a difference between weekdays or start times stands well clear of the noise.
+The simplest model is preferred. Durations are taken to be constant, unless a change of level, a
+slope, or a difference between weekdays or start times is well above the noise.
 """
 
 from collections.abc import Hashable, Sequence
@@ -18,12 +18,13 @@ Floats = NDArray[np.float64]
 
 DAY = 86_400.0
 
-# How many standard errors make a difference clear. A job has some 30 groups of starts to test.
+# How many standard errors make a difference significant. It is high because each job has about 30
+# groups of starts to test.
 _CLEAR = 3.5
 _MIN_GROUP = 3
 _MIN_LEVEL_RUNS = 5
 _MIN_SLOPE_RUNS = 10
-# Steadier runs than this (5%) are treated as if they were not, so a slight bend is not a change.
+# Noise is taken to be at least 5%, so that a slight drift in a very steady job is not a change.
 _MIN_NOISE = 0.05
 _MIN_GROWTH_DAYS = 14
 _MIN_GROWTH = 0.1
@@ -31,7 +32,7 @@ _CLEAR_GROWTH = 5.0
 
 
 class Start(NamedTuple):
-    """A scheduled start, with the groups that it is compared within."""
+    """A scheduled start, with the time of day and weekday by which starts are grouped."""
 
     at: datetime
     time_of_day: str = ""  # such as "16:00 Europe/London"; empty if the start has no fixed time
@@ -68,14 +69,14 @@ class Durations:
     """The usual duration at any start, in seconds."""
 
     times: Floats  # of the runs that it was fitted to, as epoch seconds
-    levels: Floats  # at those times, without the pattern
+    levels: Floats  # the usual duration at those times, without the daily and weekly pattern
     # For each way of grouping starts, the factor of every group that was seen.
     factors: tuple[dict[Hashable, float], ...]
     growth: Growth | None
 
     @classmethod
     def fit(cls, starts: Sequence[Start], seconds: Sequence[float]) -> "Durations":
-        """From at least one successful run, oldest first."""
+        """Fit the durations of successful runs, given oldest first. There must be at least one."""
         times = np.array([start.at.timestamp() for start in starts])
         values = np.maximum(np.array(seconds), 0.001)
         factors = []
@@ -86,7 +87,7 @@ class Durations:
         return cls(times, levels, tuple(factors), growth)
 
     def level(self, instant: datetime) -> float:
-        """After the last run it stays where it was, unless it is clearly growing."""
+        """The level at an instant. It stays flat after the last run, unless there is growth."""
         if self.growth and instant > self.growth.until:
             return self.growth.at(instant).total_seconds()
         return float(np.interp(instant.timestamp(), self.times, self.levels))
@@ -99,9 +100,10 @@ class Durations:
 def clear_differences(
     groups: Sequence[Hashable], values: Floats, smallest: float
 ) -> dict[Hashable, float]:
-    """The groups whose mean differs clearly from the rest's, each with the difference.
+    """The groups whose mean differs significantly from the rest's, each with the difference.
 
-    The clearest is taken out first, so that one slow weekday does not make six fast ones.
+    The most significant group is removed before the next is tested. Otherwise one slow weekday
+    would make the other six look fast.
     """
     names = list(dict.fromkeys(groups))
     position = {name: index for index, name in enumerate(names)}
@@ -126,7 +128,7 @@ def clear_differences(
 
 
 def _factors(groups: Sequence[Hashable], values: Floats) -> dict[Hashable, float]:
-    """How many times longer each group's runs are than the rest. It is 1 unless that is clear."""
+    """How many times longer each group's runs are than the rest, or 1 if not significantly."""
     ratios = values / _running_median(values, 21)
     factors = dict.fromkeys(groups, 1.0)
     if found := clear_differences(groups, np.log(ratios), _MIN_NOISE):
@@ -143,13 +145,13 @@ def _running_median(values: Floats, width: int) -> Floats:
 
 
 def _without_extremes(residuals: Floats) -> Floats:
-    """A rare slow run must not tilt a fit. Common ones stay, and count as noise."""
+    """Clip the largest tenth of the residuals, so that a rare slow run does not tilt the fit."""
     limit = np.quantile(abs(residuals), 0.9)
     return np.asarray(np.clip(residuals, -limit, limit))
 
 
 def _levels(times: Floats, values: Floats) -> tuple[Floats, Growth | None]:
-    """Level or sloping stretches that fit the values, and the last one's growth."""
+    """Fit flat or sloping segments. Returns each run's level, and the last segment's growth."""
     if len(values) < 2 * _MIN_LEVEL_RUNS:
         return np.full(len(values), np.median(values)), None
     nearby = _running_median(values, 9)
@@ -159,7 +161,7 @@ def _levels(times: Floats, values: Floats) -> tuple[Floats, Growth | None]:
     noise = max(float(np.sqrt(np.mean((np.diff(values) / size[1:]) ** 2) / 2)), _MIN_NOISE)
     weights = 1 / (noise * size) ** 2
     days = (times - times[-1]) / DAY
-    fits = _Stretches(days, values, weights)
+    fits = _Segments(days, values, weights)
     levels, first, slope = np.empty(len(values)), 0, 0.0
     for first, end in pairwise([*fits.breaks(0, len(values)), len(values)]):
         at_zero, slope = fits.line(first, end)
@@ -173,17 +175,17 @@ def _levels(times: Floats, values: Floats) -> tuple[Floats, Growth | None]:
     return levels, Growth(since, until, timedelta(seconds=levels[-1]), timedelta(seconds=slope))
 
 
-class _Stretches:
-    """Weighted least squares over any stretch of the runs, from running totals."""
+class _Segments:
+    """Weighted least squares over any segment of the runs, from running totals."""
 
     def __init__(self, x: Floats, y: Floats, weights: Floats) -> None:
         terms = weights * np.array([np.ones(len(x)), x, y, x * x, x * y, y * y])
         self._totals = np.pad(np.cumsum(terms, axis=1), ((0, 0), (1, 0)))
-        # What a slope must take off the squared error to be worth having. A break costs double.
+        # A slope is used only if it cuts the squared error by this much, and a break by twice this.
         self._penalty = 2.5 * np.log(len(x))
 
     def breaks(self, first: int, end: int) -> list[int]:
-        """Where each stretch begins, by binary segmentation."""
+        """The index at which each segment begins, found by binary segmentation."""
         places = np.arange(first + _MIN_LEVEL_RUNS, end - _MIN_LEVEL_RUNS + 1)
         if not len(places):
             return [first]
@@ -216,10 +218,13 @@ def _is_growing(days: Floats, values: Floats, line: Floats, slope: float) -> boo
         return False
     residuals = values - line
     variance = max(float(np.mean(residuals**2)), 1e-12)
-    # Durations that wander stay high or low for days, which is less evidence than it seems.
-    memory = np.clip(np.mean(residuals[1:] * residuals[:-1]) / variance, 0, 0.95)
-    error = np.sqrt(variance * (1 + memory) / (1 - memory) / np.sum((days - days.mean()) ** 2))
-    # One step up also fits a line, but then one of the halves does not rise.
+    # Durations may stay high or low for days. That autocorrelation widens the slope's standard
+    # error.
+    autocorrelation = np.clip(np.mean(residuals[1:] * residuals[:-1]) / variance, 0, 0.95)
+    error = np.sqrt(
+        variance * (1 + autocorrelation) / (1 - autocorrelation) / np.sum((days - days.mean()) ** 2)
+    )
+    # A single jump also fits a rising line. True growth rises in both halves.
     halves = zip(np.array_split(days, 2), np.array_split(values, 2), strict=True)
     do_both_rise = all(np.mean((x - x.mean()) * (y - y.mean())) > 0 for x, y in halves)
     return bool(slope / error > _CLEAR_GROWTH and do_both_rise)

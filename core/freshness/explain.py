@@ -1,6 +1,6 @@
 """Why a day was late or partial, and the smallest change that would have saved it.
 
-The sentences are on the site's clock, and quote no error, so every role may read them.
+The sentences use the site's local time. They quote no error, so every role may read them.
 """
 
 from collections.abc import Callable, Sequence
@@ -59,7 +59,7 @@ class StepRecord(NamedTuple):
     usual: timedelta | None
     failed: bool
     data_through: datetime | None
-    is_critical: bool  # the run's end waited for it
+    is_critical: bool  # it is on the run's critical path
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,7 @@ def explain_late(day: LateDay) -> Explanation:
 
 
 def explain_partial(promise: Promise, zone: str) -> Explanation:
-    """The runs did all that the plan promised, which was less than the whole day."""
+    """Explain a day on which the runs kept a promise that covered less than the whole day."""
 
     def clock(instant: datetime) -> str:
         return near(instant, zone, promise.deadline)
@@ -126,7 +126,8 @@ def _cause(day: LateDay) -> Explanation:
         tried = [run for run in before if run.began >= required - EARLY]
     if not tried:
         return _no_run(day, before[-1] if before else None)
-    # A later run that was cancelled, as a recovery is when the next start takes over, is no cause.
+    # Only the first run's cancellation counts as a cause. A later one may be a recovery run that
+    # the next start replaced.
     broken = [
         run
         for run in tried
@@ -172,7 +173,7 @@ def _failed(day: LateDay, broken: Sequence[RunRecord]) -> Explanation:
 
 
 def _too_old(day: LateDay, run: RunRecord) -> Explanation:
-    """The run succeeded in time, and still the promise was not kept."""
+    """Explain a run that succeeded in time, but whose data did not keep the promise."""
     required, through = required_through(day.promise), run.data_through
     if through and through >= required:
         said = f"{_named(day, run)} brought it in time, but the warehouse then lost its tables."
@@ -204,9 +205,9 @@ def _ended_late(day: LateDay, run: RunRecord) -> Explanation:
         said = (
             f"{_named(day, run)} was due at {day.clock(due)}, but began {in_minutes(delay)} late."
         )
-        return Explanation(DayCause.NOT_STARTED, said + _earlier(day, run), run=run.id)
+        return Explanation(DayCause.NOT_STARTED, said + _earlier_start_advice(day, run), run=run.id)
     said, step = _where_the_time_went(day, run)
-    return Explanation(DayCause.SLOW, said + _earlier(day, run), run=run.id, step=step)
+    return Explanation(DayCause.SLOW, said + _earlier_start_advice(day, run), run=run.id, step=step)
 
 
 def _held_up(day: LateDay, previous: RunRecord, due: datetime) -> Explanation:
@@ -219,7 +220,7 @@ def _held_up(day: LateDay, previous: RunRecord, due: datetime) -> Explanation:
 
 
 def _where_the_time_went(day: LateDay, run: RunRecord) -> tuple[str, str | None]:
-    """Names the step on the critical path that was furthest over its usual time."""
+    """Describe a slow run, naming the step on its critical path that overran the most."""
     took = _took(day, run)
     verb = "took" if run.ended else "was still running after"
     said = f"{_named(day, run)} {verb} {in_minutes(took)}"
@@ -235,7 +236,7 @@ def _where_the_time_went(day: LateDay, run: RunRecord) -> tuple[str, str | None]
     return f"{said}.", step.name if step else None
 
 
-def _earlier(day: LateDay, run: RunRecord) -> str:
+def _earlier_start_advice(day: LateDay, run: RunRecord) -> str:
     if run.ended is None:
         return ""
     sooner = _rounded_up(run.ended - day.promise.deadline)

@@ -18,9 +18,9 @@ from core.model.sites import Site
 from core.planning.coverage import Promise
 from core.planning.triggers import INSTANT, trigger_starts
 
-# A job with fewer past starts gets no figure.
+# A job with fewer past starts than this gets no forecast.
 MIN_STARTS = 10
-# Nor does one whose present situation has come up fewer times than this.
+# A job also gets none if fewer past starts than this were in its present situation.
 MIN_SCENARIOS = 3
 
 _CONSECUTIVE_STARTS = 4
@@ -32,13 +32,13 @@ class Basis(StrEnum):
 
     MEASURED = "measured"
     DELIVERED = "delivered"
-    BLOCKED = "blocked"  # by something that will not pass by itself
+    BLOCKED = "blocked"  # by a problem that will not go away by itself
     NOT_DUE = "not_due"  # no start can bring the data before the deadline
     TOO_FEW = "too_few"
     UNPRECEDENTED = "unprecedented"  # too few past starts went the way that this one is going
     NO_JOB = "no_job"
     DAY_OFF = "day_off"
-    PASSED = "passed"  # the deadline has
+    PASSED = "passed"  # the deadline has passed
 
 
 class Situation(StrEnum):
@@ -59,7 +59,7 @@ class Situation(StrEnum):
 class JobForecast:
     job: str
     basis: Basis
-    chance: float | None = None  # the plain frequency
+    chance: float | None = None  # the weighted share of scenarios in time, before smoothing
     expected_at: datetime | None = None  # the median arrival
     runs: int = 0  # how many past starts it rests on
     situation: Situation | None = None
@@ -101,9 +101,9 @@ def forecast_under(
 def coming_starts(
     definitions: Definitions, job: str, history: JobHistory, since: datetime, promise: Promise
 ) -> list[Start]:
-    """The job's starts from `since` to a little past the deadline, and any just before them.
+    """The job's starts from `since` until a little past the deadline, and the one before them.
 
-    Of a job that runs every few minutes, it takes a dozen or so, spread over that time.
+    For a job that runs every few minutes, this is a sample of about a dozen starts.
     """
     trigger = trigger_of(definitions.jobs[job])
     anchor = history.outcomes[-1].start.at if len(history) else promise.cutoff
@@ -117,7 +117,7 @@ def coming_starts(
 def job_forecast(
     job: str, history: JobHistory, starts: Sequence[Start], promise: Promise, known: Conditions
 ) -> JobForecast:
-    """With an attempt among the conditions, the first of the starts is that attempt's."""
+    """Forecast one job. If `known` has an attempt, `starts[0]` must be that attempt's start."""
     required = required_through(promise)
     serving = (place for place, start in enumerate(starts) if start.at >= required)
     first = 0 if known.attempt else next(serving, None)
@@ -145,13 +145,13 @@ def job_forecast(
 
 
 def site_forecast(promise: Promise, jobs: Sequence[JobForecast]) -> Forecast:
-    """A site is on time when all of its jobs are."""
+    """Combine the forecasts of a site's jobs. The site is on time only if all of them are."""
     if not jobs:
         return Forecast(promise, Basis.NO_JOB)
     waiting = [job for job in jobs if job.basis is not Basis.DELIVERED] or list(jobs)
     arrivals = [job.expected_at for job in waiting if job.expected_at]
     expected_at = max(arrivals) if len(arrivals) == len(waiting) else None
-    decider = min(waiting, key=_doubt)
+    decider = min(waiting, key=_risk_order)
     if decider.basis is not Basis.MEASURED:
         return Forecast(promise, decider.basis, decider.chance, expected_at, decider)
     evidence = min(job.scenarios.evidence for job in waiting if job.scenarios)
@@ -160,12 +160,12 @@ def site_forecast(promise: Promise, jobs: Sequence[JobForecast]) -> Forecast:
 
 
 def _smoothed(frequency: float, evidence: float) -> float:
-    """Half a miss and half a success are added, since no number of runs makes a thing certain."""
+    """Add half a miss and half a success, so that a measured chance is never 0 or 1."""
     return (frequency * evidence + 0.5) / (evidence + 1)
 
 
-def _doubt(job: JobForecast) -> tuple[int, float, float]:
-    """A sure miss comes first, then an unknown, then the lowest chance and the latest arrival."""
+def _risk_order(job: JobForecast) -> tuple[int, float, float]:
+    """Sort key: a certain miss, then an unknown, then the lowest chance and the latest arrival."""
     rank = 0 if job.basis in (Basis.BLOCKED, Basis.NOT_DUE) else 1 if job.chance is None else 2
     chance = _smoothed(job.chance or 0, job.scenarios.evidence) if job.scenarios else 0
     return rank, chance, -job.expected_at.timestamp() if job.expected_at else -np.inf
@@ -207,7 +207,8 @@ def _starts(
         return (due.at for due in trigger_starts(definitions, trigger, instant, anchor))
 
     found: list[datetime] = []
-    if trigger.plan or trigger.schedule:  # the run before may still hold the job at a start
+    # The previous start's run may delay the first one, so include it.
+    if trigger.plan or trigger.schedule:
         coming = after(since - timedelta(days=1))
         while (at := next(coming, None)) and at < since:
             found = [at]

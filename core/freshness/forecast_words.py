@@ -1,4 +1,4 @@
-"""A forecast in words, on the site's clock. They quote no error, so every role may read them."""
+"""A forecast in words, in the site's local time. They quote no error, so all may read them."""
 
 from datetime import datetime
 
@@ -39,7 +39,7 @@ _UNLESS = {
 
 
 def outlook(forecast: Forecast) -> str:
-    """Two to four words."""
+    """The forecast as a label of two to four words, such as `Likely on time`."""
     if forecast.basis is Basis.DELIVERED:
         return "Already there"
     if forecast.chance is None:
@@ -50,7 +50,7 @@ def outlook(forecast: Forecast) -> str:
 
 
 def percent(chance: float) -> str:
-    """A measured chance is never rounded to a certainty."""
+    """The chance as a percentage. Only an exact 0 or 1 is shown as 0% or 100%."""
     return f"{chance if chance in (0, 1) else min(max(chance, 0.01), 0.99):.0%}"
 
 

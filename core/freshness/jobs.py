@@ -14,7 +14,7 @@ GRACE = timedelta(minutes=5)
 
 
 class Cause(StrEnum):
-    """Why a job may not deliver in time. None of these says anything about the rows."""
+    """Why a job may not deliver in time. No cause reveals row data, so every role may see them."""
 
     NEVER_RAN = "never_ran"
     NEW_TARGET = "new_target"
@@ -37,7 +37,7 @@ class RunSummary:
     run: int
     began: datetime
     ends_at: datetime  # a forecast, while it is under way
-    data_through: datetime | None  # the most that it can still reach, while it is under way
+    data_through: datetime | None  # while it is under way, the best that it can still reach
     failure: Cause | None = None
 
 
@@ -53,9 +53,9 @@ class JobProgress:
     last: RunSummary | None = None  # the latest to finish
     running: RunSummary | None = None
     queued_for: datetime | None = None
-    # What its last success delivered, if a target that was added since holds the job back.
+    # The last success's data-through, if the job's is now older, as when a target has been added.
     old_targets_through: datetime | None = None
-    has_failed: bool = False  # one of its tables has, in whichever run, and is not mended
+    has_failed: bool = False  # one of its tables has failed, in any run, and is not mended
     quiet_since: datetime | None = None  # the newest row of a source that is quieter than usual
     is_lost: bool = False  # the warehouse has lost its tables since its last success
     held_back: tuple[str, ...] = ()  # why some of its tables are behind, as their steps said
@@ -65,7 +65,7 @@ class JobProgress:
         return self.data_through is not None and self.data_through >= required
 
     def start_of(self, run: RunSummary) -> datetime:
-        """Another scheduler's clock is not ours, so its run belongs to the nearest start."""
+        """The start that a run belongs to. For an outside job that is the nearest scheduled one."""
         if not self.external:
             return run.began
         place = bisect_left(self.starts, run.began)
@@ -76,7 +76,7 @@ class JobProgress:
         """The latest start that should have a run by now, if it has none."""
         if self.running or self.paused:
             return None
-        overdue = [at for at in self._unanswered() if at + self.grace <= now]
+        overdue = [at for at in self._starts_without_run() if at + self.grace <= now]
         # A start that fell inside our own last run was skipped on purpose, or is waiting its turn.
         if not overdue or (self.last and not self.external and overdue[-1] <= self.last.ends_at):
             return None
@@ -91,13 +91,16 @@ class JobProgress:
         free = self.running.ends_at if self.running else now
         if self.queued_for:
             return max(self.queued_for, free) + self.runtime
-        awaited = (at for at in self._unanswered() if at >= required and at + self.grace > now)
+        awaited = (
+            at for at in self._starts_without_run() if at >= required and at + self.grace > now
+        )
         start = None if self.paused else next(awaited, None)
         if start is None:
             return None
         if not self.external:
             return max(start, free) + self.runtime
-        # It reports only when it ends, so one that is slower than usual has until its time is up.
+        # An outside job reports only when it ends. Once it is overdue, expect it by the end of its
+        # grace period.
         usual = start + self.runtime
         return usual if usual >= now else start + self.grace
 
@@ -110,7 +113,7 @@ class JobProgress:
             return Cause.NEVER_RAN
         if self.is_lost:
             return Cause.LOST
-        # Inputs that were a day behind are not expected to have mended by the next run.
+        # Inputs that were a day behind are not expected to catch up by the next run.
         if self.held_back and not self.has(self.last.began - timedelta(days=1)):
             return Cause.FAILED if self.last.failure is Cause.FAILED else Cause.STALE
         recovery = self.recovery
@@ -132,7 +135,8 @@ class JobProgress:
             if self._is_bringing(required):
                 return None if in_time else Cause.SLOW
             return self._failure(promise.starts_at) or self._delay(promise.starts_at, in_time, now)
-        # A job on a trigger of its own has no serving run: any from `required` on will do.
+        # The plan names no start for a job with its own trigger. Any start from `required` on will
+        # do.
         if failure := self._failure(required):
             return failure
         if self._is_bringing(required):
@@ -143,7 +147,7 @@ class JobProgress:
             return Cause.PAUSED if self.paused else Cause.NOT_DUE
         return self._delay(start, in_time, now)
 
-    def _unanswered(self) -> tuple[datetime, ...]:
+    def _starts_without_run(self) -> tuple[datetime, ...]:
         """The starts after the latest one that has a run."""
         answered = [self.start_of(run) for run in (self.last, self.running) if run]
         return self.starts[bisect_right(self.starts, max(answered)) if answered else 0 :]
@@ -160,7 +164,7 @@ class JobProgress:
         return Cause.FAILED if self.has_failed else run.failure or Cause.STALE
 
     def _delay(self, start: datetime, in_time: bool, now: datetime) -> Cause | None:
-        """For a start with no run yet."""
+        """What is wrong, if anything, with a start that has no run yet."""
         if self.paused and not self.queued_for:
             return Cause.PAUSED
         if now < start + self.grace or (self.running and self.queued_for):
@@ -169,5 +173,9 @@ class JobProgress:
 
 
 def time_left(typical: timedelta, elapsed: timedelta) -> timedelta:
-    """Work that has overrun is given as long again, so a hung step shows well before a deadline."""
+    """The time that work still needs, given its typical duration.
+
+    Work that has overrun is expected to need as long again as its overrun, so that a hung step
+    shows as a risk well before the deadline.
+    """
     return abs(typical - elapsed)

@@ -14,12 +14,13 @@ from core.model.definitions import Definitions
 from core.model.jobs import Job, Trigger
 from core.timing.zones import local
 
-# Another scheduler's clock is not ours, so its run may begin this long before the start it is for.
+# Another scheduler's clock may differ from ours, so its run may begin this long before its start.
 EARLY = timedelta(minutes=15)
 
-# Data that is this much older than the job's usual, in seconds, counts as not brought.
+# A start counts as missed if its data lagged by this many seconds more than is usual.
 _STALE = 2 * 3600.0
-# Smaller differences between groups of starts are not worth forecasting from fewer runs.
+# Groups of starts are forecast separately only if they differ by at least this much, since each
+# group has fewer runs to go on.
 _SMALLEST_MISS_RATE = 0.25
 _SMALLEST_LAG = 3600.0
 
@@ -42,7 +43,7 @@ class PastRun(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    """One start and its runs, oldest first. A start that nothing answered has none."""
+    """One start and its runs, oldest first. A missed start has no runs."""
 
     start: Start
     runs: tuple[PastRun, ...]
@@ -65,7 +66,10 @@ def start_at(definitions: Definitions, trigger: Trigger, at: datetime) -> Start:
 
 
 def by_own_start(runs: Sequence[PastRun]) -> list[tuple[datetime, list[PastRun]]]:
-    """Runs that know their start. A run by hand is a start too, unless it mends a failure."""
+    """Group runs by the start that each records.
+
+    A manual run counts as a start of its own, unless it follows a start that has not succeeded.
+    """
     found: list[tuple[datetime, list[PastRun]]] = []
     for run in sorted(runs, key=lambda each: each.began):
         is_open = bool(found) and not any(each.succeeded for each in found[-1][1])
@@ -79,9 +83,10 @@ def by_own_start(runs: Sequence[PastRun]) -> list[tuple[datetime, list[PastRun]]
 def by_scheduled_start(
     runs: Sequence[PastRun], starts: Sequence[datetime], max_gap: timedelta
 ) -> list[tuple[datetime, list[PastRun]]]:
-    """Another scheduler's runs, each under the latest start before it.
+    """Group another scheduler's runs under the latest scheduled start before each.
 
-    A start with no run is a miss, unless it is in a gap over `max_gap`, which was not exported.
+    A start with no run counts as a miss. A gap longer than `max_gap` is left out instead, on the
+    assumption that its runs were not exported.
     """
     answered: dict[int, list[PastRun]] = {}
     for run in sorted(runs, key=lambda each: each.began):
@@ -129,12 +134,12 @@ class JobHistory:
 
     @cached_property
     def took(self) -> Floats:
-        """How long the first run lasted. With no run, the wait for it never ended."""
+        """How long each start's first run lasted. It is infinite for a start with no run."""
         return np.array([_seconds(runs[0]) if runs else np.inf for _, runs in self.outcomes])
 
     @cached_property
     def succeeded(self) -> np.ndarray:
-        """Whether the first run did."""
+        """Whether each start's first run succeeded."""
         return np.array([bool(runs) and runs[0].succeeded for _, runs in self.outcomes])
 
     @cached_property
@@ -178,9 +183,10 @@ class JobHistory:
         return Durations.fit([start for start, _ in good], [_seconds(run) for _, run in good])
 
     def usual_seconds(self, start: Start) -> tuple[Floats, float]:
-        """How long a run usually took at each past start, and usually takes at this one.
+        """The usual duration at each past start, and at this one.
 
-        At a time of day that the job has never run at, the past starts keep their differences.
+        If the job has never run in one of this start's groups, that grouping's factors are not
+        applied. The past starts' differences then count as noise.
         """
         if self.durations is None:
             return np.ones(len(self)), 1.0
@@ -191,13 +197,16 @@ class JobHistory:
             past = past * each if group in known else past
         return past, self.durations.usual(start)
 
-    def alike(self, start: Start) -> np.ndarray:
-        """The past starts to compare this one with: all, unless some groups clearly fare worse."""
-        alike = np.ones(len(self), dtype=bool)
+    def comparable(self, start: Start) -> np.ndarray:
+        """A mask of the past starts to compare this one with.
+
+        That is all of them, unless some groups of starts differ significantly in misses or lag.
+        """
+        comparable = np.ones(len(self), dtype=bool)
         for group, (kinds, seen) in zip(start.groups, self._kinds, strict=True):
-            if group in seen and (narrower := alike & (kinds == seen[group])).any():
-                alike = narrower
-        return alike
+            if group in seen and (narrower := comparable & (kinds == seen[group])).any():
+                comparable = narrower
+        return comparable
 
     @cached_property
     def _groups(self) -> list[tuple[Hashable, ...]]:

@@ -12,7 +12,7 @@ from core.planning.site_days import dates
 from core.planning.starts import NO_RUN, plan_starts
 from core.timing.windows import Window
 
-# A straight line says little about a time further off than this.
+# A linear trend is not projected further ahead than this.
 HORIZON = timedelta(days=366)
 
 

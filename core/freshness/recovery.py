@@ -6,7 +6,7 @@ from enum import StrEnum
 
 
 class Obstacle(StrEnum):
-    """What recovery is waiting out, in words that every site's viewers may read."""
+    """What recovery is waiting for, in words that every site's viewers may read."""
 
     SOURCE = "a source could not be read"
     WAREHOUSE = "the warehouse could not be opened"
@@ -19,11 +19,11 @@ class Obstacle(StrEnum):
 
 @dataclass(frozen=True)
 class Recovery:
-    run: int  # the one that fell short
-    since: datetime  # when it began. Recovery brings what it should have brought
+    run: int  # the run that fell short
+    since: datetime  # when that run began; recovery brings the data that it should have brought
     obstacle: Obstacle
     problems: tuple[int, ...]  # the ids of the open problems behind it
-    tries: int  # so far, with any that is under way
+    tries: int  # so far, including one that is under way
     next_at: datetime | None  # None while a try is under way
     ends_at: datetime  # when the data should arrive, if that try works
     is_enough: bool  # False if some of the data also needs a person

@@ -1,8 +1,9 @@
 """One job's chance of meeting a deadline, found by replaying its past starts at the coming ones.
 
-Each past start gives one scenario: the coming start goes as that one did, and the starts after it
-as the ones after it did, so failures stay as clustered as they were. Durations are first scaled to
-what is usual now. The chance is the share of scenarios in which the data arrives in time.
+Each past start gives one scenario. The coming start goes as that past start did, and the starts
+after it go as the following ones did, so failures stay as clustered as they were. Durations are
+first scaled to what is usual now. The chance is the share of scenarios in which the data arrives in
+time.
 """
 
 from collections.abc import Mapping
@@ -15,7 +16,7 @@ import numpy as np
 from core.freshness.durations import Floats, Start
 from core.freshness.outcomes import JobHistory
 
-# All the past starts together count as this many of those that followed a start like the last.
+# A prior: besides the weight of the starts that match the present, this much is spread over all.
 _BACKGROUND = 2.0
 
 
@@ -25,7 +26,7 @@ class Attempt:
 
     began: datetime | None = None  # None while it is queued, or another scheduler is silent
     failed_at: datetime | None = None  # or when it ended with data that was too old
-    step_ended: datetime | None = None  # the latest of its steps to succeed
+    step_ended: datetime | None = None  # when its latest successful step ended
     # How many seconds into each past run, by its id, that step ended.
     step_offsets: Mapping[int, float] = field(default_factory=dict)
 
@@ -35,7 +36,7 @@ class Conditions:
     """What is known now. The default is to know nothing but the past."""
 
     now: datetime | None = None
-    attempt: Attempt | None = None  # at the first of the starts
+    attempt: Attempt | None = None  # the run of the first of the starts
     busy_until: datetime | None = None  # an earlier run is expected to hold the job until then
     starts_since_last: int | None = None  # from the newest past start to the first of the starts
 
@@ -54,7 +55,7 @@ class Scenarios:
 
     @cached_property
     def evidence(self) -> float:
-        """How many equally weighted scenarios these are worth."""
+        """The effective sample size: how many equally weighted scenarios these are worth."""
         return float(self.weights.sum() ** 2 / (self.weights**2).sum())
 
     def arrivals(self, required: datetime) -> Floats:
@@ -63,14 +64,15 @@ class Scenarios:
         return np.asarray(np.where(enough, self.arrived, np.inf).min(axis=1))
 
 
-# The sites that one start serves differ only in how much they need, and by when.
+# Cached, since the sites that one start serves share its scenarios. Only their cutoffs and
+# deadlines differ.
 @lru_cache(maxsize=128)
 def replay(
     history: JobHistory, starts: tuple[Start, ...], first: int, known: Conditions
 ) -> Scenarios:
-    """`starts[first]` is the start that should bring the data. One before it may delay it."""
+    """Build the scenarios. `starts[first]` should bring the data, and earlier ones may delay it."""
     count, now = len(history), known.now.timestamp() if known.now else -np.inf
-    possible = history.alike(starts[first]).copy()
+    possible = history.comparable(starts[first]).copy()
     free = np.full(count, known.busy_until.timestamp() if known.busy_until else -np.inf)
     arrived, through = [], []
     for place, start in enumerate(starts):
@@ -78,7 +80,8 @@ def replay(
         past, usual = history.usual_seconds(start)
         scale = np.where(history.succeeded, usual / past, 1.0)[rows]
         took = history.took[rows] * scale
-        # After a failure, only the work that finally succeeded is longer or shorter now.
+        # If the first run failed, only the run that finally succeeded is scaled to today's
+        # duration.
         extra = np.where(history.succeeded[rows], 0, (usual - past)[rows])
         after = np.maximum(history.deliveries[0][rows] * scale[:, None] + extra[:, None], 0)
         began = start.at.timestamp() + history.delay[rows]
@@ -90,7 +93,8 @@ def replay(
                 began = np.full(count, attempt.began.timestamp())
             shift, fits = _progress(history, attempt, began, took, scale)
             if attempt.failed_at:
-                # Only what came after a failure is still to come, and it has not come yet.
+                # Keep only the deliveries that followed the failure, and only the scenarios in
+                # which they would not have arrived yet.
                 after = np.where(after > took[:, None], after, np.inf)
                 fits &= began + shift + after.min(axis=1) > now
             else:
@@ -128,7 +132,7 @@ def _progress(
 
 
 def _weights(history: JobHistory, possible: np.ndarray, known: Conditions) -> Floats:
-    """Outages last, so the starts that followed one like the latest count for most."""
+    """Weight the scenarios. Outages persist, so starts that followed one like the latest lead."""
     gap = known.starts_since_last
     if gap is None or gap >= len(history) or (known.attempt and known.attempt.step_ended):
         return np.ones(possible.sum())

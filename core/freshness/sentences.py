@@ -1,4 +1,4 @@
-"""A site's freshness in words, on its own clock. Pages, commands and alerts all say the same."""
+"""A site's freshness in words, in its local time. Pages, commands and alerts share them."""
 
 from datetime import datetime, timedelta
 
@@ -35,7 +35,7 @@ def sentence(freshness: Freshness, zone: str) -> str:
 
 
 def causes(freshness: Freshness) -> str:
-    """What is wrong, with no word from any error or log."""
+    """What is wrong, without quoting any error or log, so that every role may read it."""
     wrong = [f"The job '{job.job}' {cause_words(job)}." for job in freshness.jobs if job.cause]
     if len(wrong) > _MAX_NAMED:
         wrong[_MAX_NAMED:] = [f"Others in trouble: {len(wrong) - _MAX_NAMED}."]

@@ -1,4 +1,4 @@
-"""How long a source may go without a new row, judged by its own habits."""
+"""How long a source may go without a new row, worked out from its own history."""
 
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
@@ -9,7 +9,7 @@ HOUR = timedelta(hours=1)
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 HISTORY_HOURS = 4 * 7 * 24
 
-# Two weeks show two weekends, and so how long the source is silent when all is well.
+# Two weeks include two weekends, which show how long the source is silent when all is well.
 _ENOUGH_HOURS = 2 * 7 * 24
 _LEAST_WITH_HISTORY = timedelta(hours=6)
 _LEAST_WITHOUT = timedelta(days=2)
@@ -21,7 +21,10 @@ class Limits(NamedTuple):
 
 
 def recent(hours: Iterable[int]) -> list[int]:
-    """The four weeks up to the last hour, and the one hour before them that began a silence."""
+    """The hours in the four weeks up to the last, plus the one before them.
+
+    That extra hour is kept so that a silence which began before the four weeks is still seen.
+    """
     given = sorted(set(hours))
     kept = [hour for hour in given if hour > given[-1] - HISTORY_HOURS]
     return given[max(len(given) - len(kept) - 1, 0) :]
@@ -33,9 +36,9 @@ def first_hour(hours_by_dataset: Sequence[Sequence[int]]) -> int:
 
 
 def limits(hours_by_dataset: Sequence[Sequence[int]]) -> Limits:
-    """From the hours, counted since 1970, in which each of the source's datasets changed.
+    """The limits for a source, from the hours since 1970 in which each of its datasets changed.
 
-    A dataset that has not changed in the four weeks, such as a look-up table, shows no habit.
+    A dataset that has not changed in the last four weeks, such as a lookup table, is ignored.
     """
     first = first_hour(hours_by_dataset)
     active = [hours for hours in hours_by_dataset if hours and hours[-1] > first]

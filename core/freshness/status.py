@@ -13,7 +13,7 @@ from core.planning.coverage import Promise
 
 
 class SiteStatus(StrEnum):
-    """In order of need."""
+    """A site's status. Those that most need attention come first."""
 
     LATE = "late"
     AT_RISK = "at_risk"
@@ -58,7 +58,8 @@ class Freshness:
         return max(self.promise.cutoff - through, timedelta()) if through else None
 
 
-def judge(promise: Promise, jobs: Sequence[JobProgress], now: datetime) -> Freshness:
+def site_freshness(promise: Promise, jobs: Sequence[JobProgress], now: datetime) -> Freshness:
+    """A site's status now, from its promise and the progress of the jobs that it waits for."""
     parts = tuple(_job_freshness(promise, job, now) for job in jobs)
     through = oldest(job.data_through for job in jobs)
     statuses = {part.status for part in parts}
@@ -74,7 +75,7 @@ def judge(promise: Promise, jobs: Sequence[JobProgress], now: datetime) -> Fresh
 
 
 def delivered(promise: Promise, through: datetime | None) -> SiteStatus | None:
-    """Ready or partial if that data-through keeps the promise."""
+    """READY or PARTIAL if that data-through keeps the promise, and otherwise None."""
     if through is None or through < required_through(promise):
         return None
     return SiteStatus.READY if through >= promise.cutoff else SiteStatus.PARTIAL

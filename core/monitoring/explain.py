@@ -37,7 +37,7 @@ _ENDINGS: dict[Status, Literal["succeeded", "failed", "cancelled"]] = {
 
 
 def explain_days(workspace: Workspace) -> None:
-    """Store the cause of every late day that has none, or that has been judged again."""
+    """Store the cause of every late day that has none. Revising a day's result clears its cause."""
     with workspace.store.read() as session:
         is_any_left = bool(on_time.unexplained(session, 1))
     while is_any_left:
@@ -55,7 +55,10 @@ def explain_days(workspace: Workspace) -> None:
 def day_outcome(
     workspace: Workspace, session: Session, name: str, day: date | None
 ) -> tuple[date, SiteStatus, Explanation]:
-    """A day as it is on record. One that no worker has judged yet is judged from the runs."""
+    """A site's status on a day, and its explanation. The default day is the last that was due.
+
+    A day that has no stored result yet is worked out from the runs.
+    """
     definitions, now = workspace.definitions(session), workspace.now()
     site, plans = definitions.sites[name], plans_of(workspace, definitions)
     if day is None:
@@ -146,7 +149,7 @@ def _first_start(
     if job not in definitions.jobs:
         return promise.starts_at
     trigger = trigger_of(definitions.jobs[job])
-    if trigger.interval:  # it is always about to be due
+    if trigger.interval:  # a fixed-rate job is always about to start
         return window.start
     return next(plans_of(workspace, definitions).starts(trigger, window, workspace.now()), None)
 

@@ -37,9 +37,9 @@ from core.timing.zones import local
 
 # Further back than this, how the latest start went says nothing about the coming one.
 _MAX_STARTS_SINCE_LAST = 6
-# A site may have a long holiday, but not a longer one than this.
+# How many days ahead to look for a site's next working day.
 _MAX_DAYS_OFF = 31
-# A recovery run that lasts longer has got past what stopped the one before it.
+# A recovery run that has lasted this long has probably got past the cause of the last failure.
 _MOST_TRIES_FAIL_WITHIN = timedelta(minutes=1)
 
 _UNTIL_MENDED = (*STEP_FAILURES, ProblemKind.SET_ASIDE)
@@ -47,7 +47,7 @@ _LAGS = (ProblemKind.REPLICA, ProblemKind.HIDDEN_LAG)
 
 
 class Forecaster:
-    """The workspace now. Each job is read once, and sites that are alike share a forecast."""
+    """Forecasts as of now. Each job is read once, and sites with the same promise share one."""
 
     def __init__(self, workspace: Workspace, session: Session) -> None:
         self.session, self.reader = session, FreshnessReader(workspace, session)
@@ -61,7 +61,10 @@ class Forecaster:
         self._by_promise: dict[tuple[Promise, tuple[str, ...]], Forecast] = {}
 
     def site(self, site: Site, day: date | None, *, awaited: bool = False) -> tuple[date, Forecast]:
-        """For that date, or the next deadline. With `awaited`, the next that still lacks data."""
+        """The site's forecast for that date, or else for its next deadline.
+
+        With `awaited`, deadlines whose data has already arrived are skipped.
+        """
         key = (SiteCalendar.of(self.definitions, site), site.jobs, day, awaited)
         if key not in self._by_calendar:
             found = (day, self._on(site, day)) if day else self._next(site, awaited)
@@ -120,7 +123,7 @@ class Forecaster:
         return self._before_a_run(job, history, promise)
 
     def _find_open_problem(self, job: str) -> Situation | None:
-        """A problem that the job's next run is expected to meet too."""
+        """The situation, if an open problem is expected to stop the job's next run too."""
         progress, found = self.reader.job(job), self.reader.health.problems_of_job(job)
         if found and progress.running:
             run = runs.get(self.session, progress.running.run)
@@ -129,7 +132,7 @@ class Forecaster:
         if any(each.kind in _UNTIL_MENDED and not each.can_pass for each in found):
             return Situation.NEEDS_A_PERSON
         kinds = {each.kind for each in found}
-        # A replica's ordinary lag is in the past runs already.
+        # The past runs already reflect a replica's ordinary lag.
         is_far_behind = progress.last and not progress.has(progress.last.began - timedelta(days=1))
         if ProblemKind.STALE in kinds or (is_far_behind and not kinds.isdisjoint(_LAGS)):
             return Situation.STALE_SOURCE
@@ -155,16 +158,16 @@ class Forecaster:
     def _after_failure(
         self, job: str, history: JobHistory, promise: Promise, began: datetime, ended: datetime
     ) -> JobForecast:
-        """As after its past failures. With too few of those, only the runs still due count."""
+        """Forecast from the job's past failures or, with too few, from the starts still to come."""
         found = self._replay(job, history, promise, began, Attempt(began, failed_at=ended))
         if found.chance is None or self.reader.job(job).queued_for:
-            found = self._from(job, history, promise, self.now)
+            found = self._from_coming_starts(job, history, promise, self.now)
         return replace(found, situation=Situation.FELL_SHORT, since=began)
 
     def _during_recovery(
         self, job: str, history: JobHistory, promise: Promise, first: PastRun
     ) -> JobForecast:
-        """As its past recoveries went. With too few of those there is no figure."""
+        """Forecast from the job's past recoveries. With too few of those, the chance is None."""
         attempt = Attempt(first.began, failed_at=first.ended)
         found = self._replay(job, _without_last(history), promise, first.began, attempt)
         return replace(found, situation=Situation.RECOVERING, since=first.began)
@@ -177,21 +180,21 @@ class Forecaster:
         first = next((start for start in starts if start.at >= since), None)
         if progress.external and first and first.at <= self.now:
             found = self._replay(job, history, promise, first.at, Attempt())
-            later = self._from(job, history, promise, self.now)
+            later = self._from_coming_starts(job, history, promise, self.now)
             if found.chance is None and later.basis is Basis.MEASURED:
                 found = later
             return replace(found, situation=Situation.UNREPORTED, since=first.at)
-        found = self._from(job, history, promise, max(since, self.now - GRACE))
+        found = self._from_coming_starts(job, history, promise, max(since, self.now - GRACE))
         if not progress.external and history.runs and (missed := progress.missed(self.now)):
             return replace(found, situation=Situation.NOT_STARTED, since=missed)
         if len(history) and history.missed[-1] and not history.missed.all():
             return replace(found, situation=Situation.FELL_SHORT, since=history.outcomes[-1][0].at)
         return found
 
-    def _from(
+    def _from_coming_starts(
         self, job: str, history: JobHistory, promise: Promise, since: datetime
     ) -> JobForecast:
-        """From the starts that are still to come, and any run that is queued."""
+        """Forecast from the starts that are still to come, and from any run that is queued."""
         progress = self.reader.job(job)
         coming = coming_starts(self.definitions, job, history, since, promise)
         starts = [start for start in coming if start.at >= min(since, self.now)]
@@ -213,18 +216,18 @@ class Forecaster:
         return job_forecast(job, history, starts, promise, known)
 
     def _start(self, job: str, began: datetime) -> Start:
-        """A run begins a few seconds after its start, which is on a whole minute."""
+        """The start of a run that began then. Seconds are ignored in finding its time of day."""
         trigger = trigger_of(self.definitions.jobs[job])
         on_the_minute = began.replace(second=0, microsecond=0)
         return start_at(self.definitions, trigger, on_the_minute)._replace(at=began)
 
     def _attempt(self, job: str, running: RunSummary) -> Attempt:
-        """The run under way, measured against past runs at the last step that it has done."""
+        """The running run's progress, compared with past runs at the last step that it finished."""
         if running.run in self._attempts:
             return self._attempts[running.run]
         steps = [(Layer(s.layer).rank, s) for s in runs.steps_of(self.session, running.run)]
         first_layer = min((rank for rank, step in steps if not step.reused_from), default=0)
-        # A rerun begins where a whole run is once the layers that it reuses are done.
+        # For a rerun, the layers that it reuses count as done at the moment that it began.
         done = [
             (running.began if step.reused_from else step.finished_at, rank, step)
             for rank, step in steps
@@ -244,7 +247,7 @@ class Forecaster:
 
 @lru_cache(maxsize=64)
 def _without_last(history: JobHistory) -> JobHistory:
-    """A start whose outcome is being forecast is no evidence about itself."""
+    """The history without its last start, which is the one being forecast."""
     return JobHistory(history.outcomes[:-1], history.queues)
 
 

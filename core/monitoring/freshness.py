@@ -10,7 +10,7 @@ from sqlmodel import Session
 from core.freshness.data_through import oldest
 from core.freshness.jobs import GRACE, Cause, JobProgress, RunSummary, time_left
 from core.freshness.promises import PlanHistory, serving_jobs
-from core.freshness.status import Freshness, judge
+from core.freshness.status import Freshness, site_freshness
 from core.model.definitions import Definitions
 from core.model.jobs import Job, Trigger
 from core.model.problems import TableStatus
@@ -28,7 +28,7 @@ from core.store.workspace import Workspace
 from core.timing.windows import Window
 from core.timing.zones import local
 
-# A weekly schedule's start can serve a site, or be its next, this far from today.
+# How far from today to look for starts. It is over a week, to allow for weekly schedules.
 REACH = timedelta(days=10)
 
 _FAILURES = {Status.SUCCEEDED: None, Status.CANCELLED: Cause.CANCELLED}
@@ -36,13 +36,13 @@ _FAILURES = {Status.SUCCEEDED: None, Status.CANCELLED: Cause.CANCELLED}
 
 @lru_cache(maxsize=4)
 def plans_of(workspace: Workspace, definitions: Definitions) -> PlanHistory:
-    """The history changes only when the definitions do."""
+    """The history of plans. It is cached, since it changes only when the definitions do."""
     with workspace.store.read() as session:
         return PlanHistory(definitions, plan_history(session))
 
 
 class FreshnessReader:
-    """The workspace as of one instant. Each job is looked up once, and only if it is asked for."""
+    """Sites' freshness and jobs' progress at one instant. Each job is read once, on demand."""
 
     def __init__(self, workspace: Workspace, session: Session, at: datetime | None = None) -> None:
         self.session, self.now = session, at or workspace.now()
@@ -67,7 +67,7 @@ class FreshnessReader:
                 promise = self.plans.promise(site, local(self.now, site.zone).date(), self.now)
                 jobs = serving_jobs(self.definitions, site, promise)
                 if (promise, jobs) not in by_promise:
-                    by_promise[promise, jobs] = judge(
+                    by_promise[promise, jobs] = site_freshness(
                         promise, [self.job(j) for j in jobs], self.now
                     )
                 by_calendar[calendar] = by_promise[promise, jobs]
@@ -96,9 +96,11 @@ class FreshnessReader:
         state = job_state.of_job(self.session, name)
         delivered = data_through.data_through(self.session, success) if success else None
         through = delivered
-        if not (self._is_past or job.external):  # tables are known only as they stand now
+        # Table states have no history, so they apply only to the present.
+        if not (self._is_past or job.external):
             reached = table_state.tables_through(self.session, self.definitions.targets_of(job))
-            # A stale source's tables look fresh until the run that reads them has judged it again.
+            # A stale source's tables look fresh from their load until its staleness check at the
+            # run's end.
             is_settled = self._is_now and not (delivered and self._held_back(name))
             through = oldest(reached if is_settled else [delivered, *reached])
         is_lost = False
@@ -108,6 +110,7 @@ class FreshnessReader:
             is_lost = through is None
         under_way = self._under_way(running, runtime) if running else None
         is_recoverable = not (self._is_past or job.external)
+        has_all_delivered = through and delivered and through >= delivered
         return JobProgress(
             name=name,
             data_through=through,
@@ -118,11 +121,9 @@ class FreshnessReader:
             paused=state.paused and not job.external and not self._is_past,
             last=last,
             running=under_way,
-            # A run that was asked for at a later hour does not stand in for the next start.
+            # A run that is queued for a later time does not count as the next start.
             queued_for=min((due for due in queued if due <= now), default=None),
-            old_targets_through=None
-            if through and delivered and through >= delivered
-            else delivered,
+            old_targets_through=None if has_all_delivered else delivered,
             is_lost=is_lost,
             has_failed=self._has_failed(name),
             quiet_since=self._quiet_since(name),
@@ -160,7 +161,7 @@ class FreshnessReader:
         if job.external and trigger.kind == "manual":
             trigger = Trigger(plan=True)
         if trigger.interval is None:
-            # A cron line knows nothing of plans, so an hour's readers can share its starts.
+            # A cron line's starts do not depend on the plan, so they are cached for an hour.
             at = now.replace(minute=0, second=0, microsecond=0) if trigger.cron else now
             return _clock_starts(self.plans, trigger, at)
         booked = None if self._is_past else state.booked_for(trigger)
@@ -168,7 +169,7 @@ class FreshnessReader:
         if not last or not first:
             return ()
         if first + grace <= now and not running:
-            return last.began, first  # a rate that has stopped promises no next start
+            return last.began, first  # an overdue fixed-rate job has no next start
         after = max(first, now)
         anchor = after + trigger.delay if trigger.delay else first
         return last.began, first, next(trigger_starts(self.definitions, trigger, after, anchor)).at
@@ -190,7 +191,10 @@ class FreshnessReader:
         return RunSummary(run.id, began, self.now + left, reach)
 
     def _steps_left(self, run: Run, steps: Sequence[StepRun]) -> timedelta | None:
-        """None unless the steps have past runtimes. A new step among old ones counts as nothing."""
+        """How long these steps still need, or None if none has a past runtime.
+
+        A new step among old ones is taken to need no time.
+        """
         past = runtimes.step_runtimes(self.session, run.job, self.now)
         defined = self.definitions.graph.steps
         left = {}
@@ -210,7 +214,7 @@ class FreshnessReader:
 
 
 def _was_built_before(step: StepRun) -> bool:
-    """Whether its run goes on with the table as an earlier one left it."""
+    """Whether the step was skipped, so that its run uses the table that an earlier run built."""
     return bool(step.reused_from or (step.status is Status.SKIPPED and step.data_through))
 
 
@@ -222,6 +226,9 @@ def _ended(run: Run) -> RunSummary:
 
 @lru_cache(maxsize=256)
 def _clock_starts(plans: PlanHistory, trigger: Trigger, now: datetime) -> tuple[datetime, ...]:
-    """For a cron line, enough to reach from two days ago past tomorrow, at one a minute."""
+    """The trigger's starts around now.
+
+    The limit covers a cron line that fires every minute, from two days ago until past tomorrow.
+    """
     window = Window(now - (timedelta(days=2) if trigger.cron else REACH), now + REACH)
     return tuple(islice(plans.starts(trigger, window, now), 5000))

@@ -29,7 +29,7 @@ _STATUS_OF_KIND = {
 
 
 class Health:
-    """The workspace as the session sees it. Each part is read once, and only if it is needed."""
+    """Statuses and problems as the session sees them. Each part is read once, on demand."""
 
     def __init__(self, session: Session, definitions: Definitions) -> None:
         self._session, self._definitions = session, definitions
@@ -41,7 +41,7 @@ class Health:
 
     @cached_property
     def problems(self) -> list[Problem]:
-        """The open ones, most urgent first."""
+        """The open problems, most urgent first."""
         return problems.open_problems(self._session)
 
     def status(self, table: str) -> TableStatus:
@@ -69,14 +69,15 @@ class Health:
     def data_through_history(
         self, job: str, since: datetime, until: datetime
     ) -> list[DataThroughPoint]:
-        """What the job's runs delivered, and what other jobs or requests have added since."""
+        """The job's data-through over time, including what other jobs or requests added last."""
         points = data_through.history(self._session, job, since, until)
         defined = self._definitions.jobs.get(job)
         targets = self._definitions.targets_of(defined) if defined else ()
         through = oldest(self._through.get(name) for name in targets)
         if not (points and through) or (points[-1].data_through or BEGINNING) >= through:
             return points
-        # A stale source's tables look fresh until the run that reads them has judged it again.
+        # A stale source's tables look fresh from their load until its staleness check at the run's
+        # end.
         if any(each.public_text for each in self.problems_of_job(job)):
             return points
         at = max(self.states[name].finished_at for name in targets)
@@ -84,7 +85,7 @@ class Health:
         return [*earlier, DataThroughPoint(at, through)] if earlier and at <= until else points
 
     def problems_of(self, tables: Iterable[str]) -> list[Problem]:
-        """The problems that hold these tables up, their inputs' included."""
+        """The problems that hold up these tables or their inputs."""
         names = set(tables)
         return [each for each in self.problems if not names.isdisjoint(self.held_up_by(each))]
 
@@ -92,21 +93,21 @@ class Health:
         return [*self._own_failure(job), *self.problems_of(self.lineage.tables_of_job[job])]
 
     def tables_hit_by(self, problem: Problem) -> list[str]:
-        """The tables that met the problem themselves."""
+        """The tables that have the problem themselves, as opposed to being skipped for it."""
         links = self._links.get(problem.id, {})
         return sorted(name for name, is_skipped in links.items() if not is_skipped)
 
     def tables_linked_to(self, problem: Problem) -> list[str]:
-        """The tables that met the problem, and those that a run left out because of it."""
+        """The tables that have the problem, and those that a run skipped because of it."""
         return sorted(self._links.get(problem.id, {}))
 
     def jobs_linked_to(self, problem: Problem) -> set[str]:
-        """The jobs that build those tables."""
+        """The jobs that build the tables linked to the problem."""
         jobs_of = self.lineage.jobs_of_table
         return {job for table in self.tables_linked_to(problem) for job in jobs_of[table]}
 
     def held_up_by(self, problem: Problem) -> set[str]:
-        """The tables that met the problem or were skipped for it, and all that build on them."""
+        """The tables linked to the problem, and every table that is built from them."""
         return self._held_up[problem.id]
 
     def _own_failure(self, job: str) -> list[Problem]:
@@ -114,7 +115,7 @@ class Health:
 
     @cached_property
     def _through(self) -> dict[str, datetime | None]:
-        """Far quicker to read than the whole states, for pages that refresh often."""
+        """Each table's data-through. Far quicker to read than `states`, for pages that refresh."""
         return table_state.all_through(self._session)
 
     @cached_property
@@ -131,7 +132,7 @@ class Health:
         found = {}
         for problem in self.problems:
             own = self._links.get(problem.id, {})
-            # Nothing in the warehouse is built from a tenant's copy.
+            # Waiting packages affect only their own step, since no table is built from them.
             spreads = problem.kind is not ProblemKind.WAITING
             found[problem.id] = self.lineage.downstream(own) if spreads else set(own)
         return found

@@ -23,7 +23,7 @@ State = Literal["live", "late", "paused", "with_other_jobs", "no_value"]
 # One slow refresh, or one skipped start, is not yet late.
 _MISSED_STARTS = 3
 _SLACK = timedelta(minutes=1)
-# An indicator may rest on a daily feed.
+# A day and some slack, since an indicator's input may be a daily feed.
 _MAX_INPUT_AGE = timedelta(hours=26)
 _KINDS = ("every", "delay", "cron", "plan", "schedule", "manual")  # the most frequent first
 
@@ -33,7 +33,7 @@ class Indicator:
     name: str
     state: State
     cause: str  # why it is late
-    job: str | None  # its own, else another that refreshes it
+    job: str | None  # its own job, or else another that refreshes it
     has_own_job: bool
     trigger: Trigger | None
     refreshed_at: datetime | None
@@ -76,7 +76,7 @@ def _jobs_of(definitions: Definitions) -> dict[str, list[str]]:
 
 
 def _keeps_live(definitions: Definitions, name: str) -> bool:
-    """Whether the job is there to refresh indicators, at a rate, a delay or a cron line."""
+    """Whether this is an indicator job with a fixed-rate, delay or cron trigger."""
     job = definitions.jobs[name]
     return bool(job.trigger.interval or job.trigger.cron) and definitions.is_indicator(job)
 
@@ -95,8 +95,9 @@ def _old_inputs(health: Health, table: TableState) -> str:
     age = table.started_at - table.data_through
     if age <= GRACE:
         return ""
-    if held := [each.public_text for each in health.problems_of([table.name]) if each.public_text]:
-        return held[0]
+    for problem in health.problems_of([table.name]):
+        if problem.public_text:
+            return problem.public_text
     upstream = health.lineage.upstream([table.name]) & health.states.keys()
     inputs = [health.states[name] for name in health.lineage.in_order if name in upstream]
     oldest = min(inputs, key=lambda each: each.data_through or table.finished_at)

@@ -26,14 +26,15 @@ from core.timing.windows import Window
 
 
 def job_history(workspace: Workspace, session: Session, name: str) -> JobHistory:
-    """The runs are read every time, but are grouped and fitted only when they have changed."""
+    """The job's past starts. Runs are read each time, but regrouped only when they change."""
     definitions, now = workspace.definitions(session), workspace.now()
     job, runs = definitions.jobs[name], past_runs.recent(session, name, now)
     trigger = trigger_of(job)
     if not runs or not job.external or trigger.interval:
         return _of_own_starts(definitions, trigger, runs, queues=not job.external)
-    # Past the end of a file, no run means that it was not exported. Past the last run that was
-    # reported by itself, it means a miss, once such a run would have ended.
+    # Starts after the last imported run are left out, since their runs may not have been exported.
+    # If the job reports its runs live, a later start counts as a miss once its run should have
+    # ended.
     until = runs[-1].began + EARLY
     if not runs[-1].is_imported:
         longest = max(definitions.plan.budget, *(run.ended - run.began for run in runs))

@@ -42,7 +42,7 @@ def _growth(history: JobHistory, runtimes: Runtimes, now: datetime) -> timedelta
     durations = history.durations
     if not durations or not durations.growth:
         return timedelta()
-    # A trend is not carried across the time since a job last ran.
+    # Project from the job's last run, since a job that has stopped running has stopped growing.
     ahead = durations.level(min(now, durations.growth.until) + _LOOK_AHEAD)
     scaled = history.took[history.succeeded] * ahead / durations.levels
     slow = Runtimes.of(timedelta(seconds=each) for each in scaled[-RECENT_RUNS:]).slow

@@ -26,7 +26,7 @@ from core.store.workspace import Workspace
 from core.timing.windows import Window
 
 MAX_HISTORY = timedelta(days=3 * 366)
-# A longer gap is taken for runs that were not exported, and not for an outage.
+# A longer gap between imported runs is taken to be runs that were not exported, not an outage.
 MAX_GAP_BETWEEN_FILES = timedelta(days=7)
 
 _RECORDED_UNTIL = "verdicts_settled"
@@ -34,13 +34,13 @@ _DAY = timedelta(days=1)
 
 
 def record_deadlines(workspace: Workspace) -> None:
-    """Judge the deadlines that have passed since last time, and note late data that has come."""
+    """Record each deadline that has passed since the last call, and any late data's arrival."""
     now = workspace.now()
     with workspace.store.read() as session:
         mark = key_values.get(session, _RECORDED_UNTIL)
     since = max(datetime.fromisoformat(mark), now - MAX_HISTORY) if mark else now
     passed = Window(min(since, now), now)
-    # A run that ended just before the last look may have been committed just after it.
+    # A run that ended just before the last call may have been committed just after it.
     recorder = Recorder(workspace, Window(passed.start - GRACE, now), now)
     recorder.revise(None, replace=False)
     for day in days_around(passed):
@@ -51,9 +51,10 @@ def record_deadlines(workspace: Workspace) -> None:
 
 
 def import_runs(workspace: Workspace, job: str, ends: Window, max_gap: timedelta) -> None:
-    """Bring in outside runs that ended in the window, its end included.
+    """Update the history for outside runs that ended in the window, its end included.
 
-    The days between them and the job's runs on either side count too, up to a gap of `max_gap`.
+    The days between those runs and the job's nearest other runs are filled in too, unless the gap
+    is longer than `max_gap`.
     """
     record_deadlines(workspace)
     now = workspace.now()
@@ -75,7 +76,7 @@ def import_runs(workspace: Workspace, job: str, ends: Window, max_gap: timedelta
 
 
 def correct(workspace: Workspace, job: str, ends: Window) -> None:
-    """Outside runs that ended in the window were reported wrongly, so results may worsen."""
+    """Revise results after outside runs in the window were corrected. Results may get worse."""
     Recorder(workspace, ends, workspace.now()).revise(job, replace=True)
 
 
@@ -85,7 +86,7 @@ def days_around(window: Window) -> list[date]:
 
 
 class Recorder:
-    """Judges the days around the runs that ended in a window. Each day is one short write."""
+    """Works out results for the days around runs that ended in a window, one write per day."""
 
     def __init__(self, workspace: Workspace, ends: Window, now: datetime) -> None:
         self.workspace, self.ends, self.now = workspace, ends, now
@@ -105,7 +106,10 @@ class Recorder:
                 on_time.add_missing(session, day, rows)
 
     def revise(self, only: str | None, *, replace: bool) -> None:
-        """Judge again under each result's own promise. Unless `replace`, one can only improve."""
+        """Recompute stored results against their own promises, for one job or for all.
+
+        Without `replace`, a result can only improve.
+        """
         reach = Window(self.ends.start - MAX_WAIT, min(self.ends.end + REACH, self.now))
         for day in days_around(reach):
             with self.workspace.store.read() as session:
@@ -141,7 +145,8 @@ class Recorder:
             if not by_job or (imported and not by_job.get(imported)):
                 continue
             row = on_time.columns(promise, by_job, imported is not None)
-            # Past the end of a file, no run means that it was not exported, not that it was late.
+            # After the last imported run, a missing run was just not exported, so the day is not
+            # late.
             if imported and row["status"] is SiteStatus.LATE and promise.deadline > self.ends.end:
                 continue
             yield from (row | {"site": name, "day": day, "zone": site.zone} for name in names)

@@ -1,4 +1,4 @@
-"""Correcting the on-time history after outside runs were taken back."""
+"""Correcting the on-time history after outside runs have been removed."""
 
 from collections.abc import Iterator, Sequence
 from datetime import date, datetime, timedelta
@@ -22,21 +22,21 @@ _DAY = timedelta(days=1)
 
 
 def still_counted(session: Session, runs: Sequence[ExternalRun]) -> list[ExternalRun]:
-    """Of these runs, those whose data-through or end some day's result holds."""
-    held: set[tuple[str, datetime | None]] = set()
+    """Those of the runs whose data-through or end time appears in some day's result."""
+    recorded: set[tuple[str, datetime | None]] = set()
     for job in {run.job for run in runs}:
         for _, result in _results_near(session, job, runs):
-            held.update((job, instant) for instant in result)
-    return [run for run in runs if any((run.job, at) in held for at in _instants([run]))]
+            recorded.update((job, instant) for instant in result)
+    return [run for run in runs if any((run.job, at) in recorded for at in _instants([run]))]
 
 
 def remove_runs(
     workspace: Workspace, deleted: Sequence[ExternalRun], pruned: Sequence[ExternalRun]
 ) -> None:
-    """Judge again the days that these runs decided, and drop the days that only they filled in.
+    """Recompute the days that these runs decided, and drop the days that only they filled in.
 
-    The `deleted` runs have just left the store. Retention had already taken the `pruned` ones,
-    but the days that they decided are still on record.
+    The `deleted` runs have just been removed from the store. The `pruned` runs had already been
+    removed by retention, but the days that they decided are still on record.
     """
     now = workspace.now()
     for job in sorted({run.job for run in (*deleted, *pruned)}):
@@ -75,7 +75,7 @@ def _revise_day(
         if (old := by_job.get(job)) is None:
             continue
         is_in_gap = gap is not None and gap.start <= row.deadline <= gap.end
-        # A result with no data rests on failed runs, which leave no instant to know them by.
+        # A result with no data came from failed runs, which leave no instant in it to match on.
         if not instants.isdisjoint(old) or (is_in_gap and old.data_through is None):
             by_job[job] = recorder.result(row.promise, job)
         is_filled_in = by_job[job] is not None
@@ -91,7 +91,7 @@ def _revise_day(
 
 
 def _instants(runs: Sequence[ExternalRun]) -> set[datetime]:
-    """What a result can hold of these runs: their data-through, and when their data arrived."""
+    """The instants of these runs that a result can record: data-through, and end time."""
     return {at for run in runs if run.data_through for at in (run.data_through, run.finished)}
 
 
@@ -120,7 +120,7 @@ def _fills_in(
     if result is None or before is None or before.finished_at is None:
         return False
     if after and after.finished_at:
-        # A run that was reported on its own has no reason. An imported one names its file.
+        # An imported run's `reason` names its file. A run that was reported live has none.
         is_one_report = before.reason == after.reason
         is_reported_alone = not max(before, after, key=lambda run: run.id).reason
         is_short = after.finished_at - before.finished_at <= MAX_GAP_BETWEEN_FILES

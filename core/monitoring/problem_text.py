@@ -1,4 +1,4 @@
-"""A problem in words. Pages, commands and alerts all say the same."""
+"""A problem in words, shared by pages, commands and alerts."""
 
 from collections.abc import Collection
 

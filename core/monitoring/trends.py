@@ -18,7 +18,8 @@ from core.timing.durations import in_minutes
 
 MONTH = timedelta(days=30)
 
-# Only the longest steps are looked at, and none that is under this share of the job.
+# Growth is looked for only in the longest steps, and in none that takes under this share of the
+# job.
 _MAX_STEPS = 30
 _SMALLEST_SHARE = 0.02
 _LATEST_RUNS = 3
@@ -46,7 +47,7 @@ class Trend:
 
     @property
     def needs_warning(self) -> bool:
-        """Whether it passes the budget within a month."""
+        """Whether the job will exceed the budget within a month."""
         return self.over_budget_on is not None and self.over_budget_on <= self.today + MONTH
 
     @property
@@ -114,7 +115,10 @@ def growing_steps(
 
 
 def _hours_per_month(runs: Sequence[PastRun], *, is_regular: bool) -> float:
-    """Over its latest month, failures included. A regular job's shorter record is scaled up."""
+    """Hours run in the job's latest month, failures included.
+
+    For a scheduled job with less than a month of runs, the total is scaled up to a month.
+    """
     latest = [run for run in runs if runs[-1].began - run.began < MONTH]
     hours = sum((run.ended - run.began for run in latest), timedelta()) / timedelta(hours=1)
     if not is_regular or len(latest) < len(runs):

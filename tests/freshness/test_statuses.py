@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from core.errors import BynineError, InputError, NotFoundError
 from core.freshness.jobs import Cause, JobProgress, RunSummary
-from core.freshness.status import judge
+from core.freshness.status import site_freshness
 from core.planning.coverage import Promise
 from core.services import freshness, jobs
 from tests.support.clock import at
@@ -290,7 +290,7 @@ def test_nothing_but_data_through_makes_a_site_green(states, start, now):
     short = max(CUTOFF - start, timedelta())
     deadline = CUTOFF + timedelta(hours=9)
     made = Promise("partial" if short else "full", "s", start, deadline, CUTOFF, deadline, short)
-    status = judge(made, states, now).status
+    status = site_freshness(made, states, now).status
     known = bool(states) and all(job.last for job in states)
     assert (status == "ready") == (known and all(job.has(CUTOFF) for job in states))
     assert (status in ("ready", "partial")) == (
@@ -339,5 +339,5 @@ def test_a_table_that_another_job_held_back_is_stale_and_no_new_target():
         old_targets_through=cutoff,
         held_back=("A file is set aside.",),
     )
-    found = judge(promise, [job], cutoff + timedelta(hours=2))
+    found = site_freshness(promise, [job], cutoff + timedelta(hours=2))
     assert (found.status, found.jobs[0].cause) == ("at_risk", "stale")

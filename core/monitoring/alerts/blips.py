@@ -1,4 +1,4 @@
-"""Which problems nobody has to hear of, because recovery is dealing with them in good time."""
+"""Blips: problems that need no alert, because recovery will fix them before any deadline."""
 
 from datetime import timedelta
 
@@ -8,13 +8,14 @@ from core.monitoring.recovery import owed, timing
 from core.store.problems import Problem
 
 _RECOVERABLE = (*STEP_FAILURES, ProblemKind.STALE, ProblemKind.REPLICA, ProblemKind.HIDDEN_LAG)
-# An outage that outlasts the quick tries is told while a person still has this long to mend it.
+# An outage that outlasts the first few tries is alerted while a person still has this long to fix
+# it.
 _QUICK_TRIES = sum(timing.FIRST_PAUSES, timedelta())
 _TIME_TO_ACT = timedelta(hours=1)
 
 
 def is_blip(reader: FreshnessReader, problem: Problem) -> bool:
-    """Whether the problem can pass, or has passed, with no deadline in danger."""
+    """Whether the problem is transient and endangers no deadline, or was and has closed."""
     definitions, health = reader.definitions, reader.health
     if not (problem.can_pass and problem.kind in _RECOVERABLE):
         return False
@@ -27,7 +28,7 @@ def is_blip(reader: FreshnessReader, problem: Problem) -> bool:
 
 
 def _is_in_time(reader: FreshnessReader, problem: Problem, name: str) -> bool | None:
-    """None if the job shares the problem's tables, but has not been held up by it."""
+    """Whether the job will recover in time. None if the problem has not affected its runs."""
     job = reader.job(name)
     recovery, running = job.recovery, job.running
     since = recovery.since if recovery else problem.seen_at

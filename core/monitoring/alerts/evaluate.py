@@ -13,14 +13,15 @@ from core.store import alerts, key_values, problems
 from core.store.alerts import Alert, Notification
 from core.store.workspace import Workspace
 
-# Well past the longest time for which any candidate stays true, or it would be raised again.
+# How long alerts are kept. It must be longer than any candidate stays true, or that alert would be
+# raised again.
 KEPT = timedelta(days=90)
 
 _OUTLOOK = "alerts_outlook"
 
 
 def look(workspace: Workspace) -> None:
-    """Raise the alerts that are due. Sending them is a task of its own."""
+    """Raise the alerts that are due. `send.send_due` sends them."""
     if not workspace.definitions().alerts:
         return
     watched = rules.watched_jobs(workspace)
@@ -55,11 +56,11 @@ def _not_raised(session: Session, found: Sequence[AlertCandidate]) -> list[Alert
     return [
         candidate
         for candidate in found
-        if candidate.key not in raised and not _is_held(session, candidate)
+        if candidate.key not in raised and not _is_muted(session, candidate)
     ]
 
 
-def _is_held(session: Session, candidate: AlertCandidate) -> bool:
+def _is_muted(session: Session, candidate: AlertCandidate) -> bool:
     if candidate.quiet_since is None:
         return False
     last = alerts.last_raised(session, candidate.kind, candidate.subject)
@@ -88,7 +89,7 @@ def _raise(
 
 
 def _channels(definitions: Definitions, candidate: AlertCandidate) -> list[str]:
-    """A job's alert may quote an error, which may quote rows, so only admins get it."""
+    """The channels that get this alert. Only admins' get job alerts, which may quote rows."""
     region = definitions.sites[candidate.subject].region if candidate.is_about_site else None
     return [
         name

@@ -30,45 +30,49 @@ from core.timing.zones import local
 DASHBOARD_URL = "dashboard_url"
 
 _FAILURES = (*STEP_FAILURES, ProblemKind.JOB_FAILED, ProblemKind.REQUEST_FAILED)
-# A job with this many messages in an hour is flapping: it must then go an hour without a failure.
+# A job with this many alerts in an hour is flapping. It counts as recovered only after an hour
+# without a failure.
 _FLAPPING, _HOUR = 5, timedelta(hours=1)
-# A run that is still going gets this long to show its other failures, so that one message has all.
+# Wait this long for an unfinished run's other failures, so that one message has them all.
 _GATHER = timedelta(minutes=2)
 _MAX_CAUSES, _MAX_DEADLINES, _DAYS_AHEAD = 10, 5, 4
 _STATES = (AlertKind.FAILED, AlertKind.JOB_RECOVERED)
 
 
 def changes_of_state(reader: FreshnessReader) -> Iterator[AlertCandidate]:
-    """For every job, and for requests by their label."""
+    """Failure and recovery alerts for every job. A request counts as a job, under its label."""
     session, recent = reader.session, defaultdict(list)
     for problem in problems.seen_since(session, reader.now - RECENT, _FAILURES):
         if problem.alerted_at or not is_blip(reader, problem):
             recent[problem.job or problem.subject].append(problem)
     for job in sorted(recent.keys() | alerts.open_by_subject(session, _STATES[:1], _STATES[1])):
         history = select(Alert).where(col(Alert.kind).in_(_STATES), Alert.subject == job)
-        told = list(session.exec(history.order_by(col(Alert.id).desc()).limit(_FLAPPING)))
-        if news := _news(reader, recent[job], told):
-            yield _failed(reader, job, news, told)
+        past_alerts = list(session.exec(history.order_by(col(Alert.id).desc()).limit(_FLAPPING)))
+        if new_failures := _failures_to_alert(reader, recent[job], past_alerts):
+            yield _failed(reader, job, new_failures, past_alerts)
         elif _is_good_again(reader, job):
-            yield from _recovered(reader, job, recent[job], told)
+            yield from _recovered(reader, job, recent[job], past_alerts)
 
 
-def _news(reader: FreshnessReader, recent: Sequence[Problem], told: list[Alert]) -> list[Problem]:
-    """The open failures that people do not know of, and those that have gone on for another day."""
-    # A cause that went and came back is no news, unless they heard meanwhile that it had gone.
-    streak = list(takewhile(lambda alert: alert.kind is AlertKind.FAILED, told))
+def _failures_to_alert(
+    reader: FreshnessReader, recent: Sequence[Problem], past_alerts: list[Alert]
+) -> list[Problem]:
+    """The open failures that have had no alert, or have recurred a day after their last one."""
+    # A cause that closed and reopened is not alerted again, unless a recovery alert was raised in
+    # between.
+    streak = list(takewhile(lambda alert: alert.kind is AlertKind.FAILED, past_alerts))
     since = max(streak[-1].raised_at, reader.now - RECENT) if streak else None
     known = {_cause(p) for p in recent if since and p.alerted_at and p.alerted_at >= since}
-    news = [
+    new_failures = [
         each
         for each in recent
         if each.closed_at is None and _cause(each) not in known
         if each.alerted_at is None or each.seen_at >= each.alerted_at + RECENT
     ]
-    if news and min(each.opened_at for each in news) > reader.now - _GATHER:
-        run = reader.session.get(Run, news[-1].run_id)
-        return [] if run and not run.status.is_over else news
-    return news
+    if new_failures and min(each.opened_at for each in new_failures) > reader.now - _GATHER:
+        run = reader.session.get(Run, new_failures[-1].run_id)
+        return [] if run and not run.status.is_over else new_failures
+    return new_failures
 
 
 def _cause(problem: Problem) -> tuple[str, str, str]:
@@ -76,25 +80,33 @@ def _cause(problem: Problem) -> tuple[str, str, str]:
 
 
 def _failed(
-    reader: FreshnessReader, job: str, news: Sequence[Problem], told: list[Alert]
+    reader: FreshnessReader, job: str, new_failures: Sequence[Problem], past_alerts: list[Alert]
 ) -> AlertCandidate:
-    last = max(news, key=lambda each: (each.seen_at, each.id))
-    lines = [f"Run {last.run_id} failed at {show(last.seen_at, 'UTC')}.", *_causes(reader, news)]
+    last = max(new_failures, key=lambda each: (each.seen_at, each.id))
+    lines = [
+        f"Run {last.run_id} failed at {show(last.seen_at, 'UTC')}.",
+        *_causes(reader, new_failures),
+    ]
     if job in reader.definitions.jobs:
-        ids, every = {each.id for each in news}, reader.health.problems_of_job(job)
+        ids, every = {each.id for each in new_failures}, reader.health.problems_of_job(job)
         if older := [p.subject for p in every if p.kind in _FAILURES and p.id not in ids]:
             lines.append(f"Still failing from before: {listed(older)}.")
     if (count := _failed_runs(reader, job)) > 1:
         lines.append(f"That makes {count:,} failures in 24 hours.")
-    if sum(each.raised_at > reader.now - _HOUR for each in told) >= _FLAPPING - 1:
+    if sum(each.raised_at > reader.now - _HOUR for each in past_alerts) >= _FLAPPING - 1:
         lines.append("It keeps failing, so it counts as mended only after a good hour.")
     lines += [*_sites_at_risk(reader, job), _link(reader.session, last.run_id)]
-    event = f"run {last.run_id} problem {max(each.id for each in news)}"
-    return AlertCandidate(AlertKind.FAILED, job, event, "\n".join(lines), problems=_ids(news))
+    event = f"run {last.run_id} problem {max(each.id for each in new_failures)}"
+    return AlertCandidate(
+        AlertKind.FAILED, job, event, "\n".join(lines), problems=_ids(new_failures)
+    )
 
 
 def _is_good_again(reader: FreshnessReader, job: str) -> bool:
-    """A failure also closes when it is dismissed or its job is removed, which mends nothing."""
+    """Whether the job really works again.
+
+    A closed problem does not show that, since dismissing it or removing its job also closes it.
+    """
     defined, health = reader.definitions.jobs.get(job), reader.health
     if defined and not defined.external:
         tables = health.lineage.tables_of_job[job]
@@ -104,24 +116,27 @@ def _is_good_again(reader: FreshnessReader, job: str) -> bool:
 
 
 def _recovered(
-    reader: FreshnessReader, job: str, recent: Sequence[Problem], told: list[Alert]
+    reader: FreshnessReader, job: str, recent: Sequence[Problem], past_alerts: list[Alert]
 ) -> Iterator[AlertCandidate]:
-    was_told = bool(told) and told[0].kind is AlertKind.FAILED
-    untold = [each for each in recent if each.closed_at and each.alerted_at is None]
-    is_flapping = len(told) == _FLAPPING and told[0].raised_at - told[-1].raised_at < _HOUR
+    was_alerted = bool(past_alerts) and past_alerts[0].kind is AlertKind.FAILED
+    unalerted = [each for each in recent if each.closed_at and each.alerted_at is None]
+    is_flapping = (
+        len(past_alerts) == _FLAPPING
+        and past_alerts[0].raised_at - past_alerts[-1].raised_at < _HOUR
+    )
     failed_lately = any(each.seen_at > reader.now - _HOUR for each in recent)
-    if not (was_told or untold) or (is_flapping and failed_lately):
+    if not (was_alerted or unalerted) or (is_flapping and failed_lately):
         return
     lines = ["All of its tables have been built since it failed."]
     if (run := _last_success(reader.session, job)) and run.finished_at:
         lines = [f"Run {run.id} succeeded at {show(run.finished_at, 'UTC')}."]
     if count := _failed_runs(reader, job):
         lines.append(f"The last 24 hours had {counted(count, 'failure')}.")
-    if not was_told:  # it came and went between two looks
-        lines += [f"The last was run {untold[-1].run_id}.", *_causes(reader, untold)]
-    event = f"from alert {told[0].id}" if was_told else f"from problem {untold[-1].id}"
+    if not was_alerted:  # it failed and recovered between two checks
+        lines += [f"The last was run {unalerted[-1].run_id}.", *_causes(reader, unalerted)]
+    event = f"from alert {past_alerts[0].id}" if was_alerted else f"from problem {unalerted[-1].id}"
     yield AlertCandidate(
-        AlertKind.JOB_RECOVERED, job, event, "\n".join(lines), problems=_ids(untold)
+        AlertKind.JOB_RECOVERED, job, event, "\n".join(lines), problems=_ids(unalerted)
     )
 
 
@@ -142,7 +157,7 @@ def _ids(found: Sequence[Problem]) -> tuple[int, ...]:
 
 
 def _causes(reader: FreshnessReader, found: Sequence[Problem]) -> list[str]:
-    """A line for each cause. Tables that failed with the same words share one."""
+    """A line for each cause. Tables that failed with the same error share a line."""
     lines, tables_by_error = [], defaultdict(list)
     for problem in found:
         error = first_line(problem.text)

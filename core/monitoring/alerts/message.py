@@ -16,7 +16,7 @@ _LEAST_PARAGRAPH = 300  # with less room for each, fewer are shown
 _FOOTER_ROOM = 50
 _MAX_NAMED = 5
 
-# What one is, and what several are.
+# The headline's words for one subject, and for several.
 _WORDS = {
     AlertKind.LATE: ("is late", "sites are late"),
     AlertKind.AT_RISK: ("is at risk", "sites are at risk"),
@@ -89,7 +89,7 @@ def digest(alerts: Sequence[Alert], most: int = MAX_LENGTH) -> Message:
 
 
 def _chosen(groups: Mapping[tuple[AlertKind, str], str], room: int) -> list[tuple[AlertKind, str]]:
-    """The kinds take turns, so that many late sites do not crowd out the failure behind them."""
+    """Pick paragraphs from each kind in turn, so that many late sites do not hide their cause."""
     seen: Counter[AlertKind] = Counter()
     turns = {}
     for group in groups:
@@ -112,7 +112,7 @@ def _fitted(paragraphs: list[str], room: int) -> list[str]:
 
 
 def _cut(text: str, most: int) -> str:
-    """It keeps the last of several lines, which says where to read the rest."""
+    """Shorten the text, but keep its last line, which says where to read the rest."""
     if len(text) <= most:
         return text
     _, newline, last = text.rpartition("\n")

@@ -1,4 +1,4 @@
-"""Alerts that follow the other problems as they open and close. Failures have their own module."""
+"""Alerts for problems as they open and close, except failures, which are in `failures`."""
 
 from collections.abc import Iterator
 from datetime import timedelta
@@ -17,7 +17,7 @@ from core.timing.dates import show
 
 
 class _Episode(NamedTuple):
-    """A kind of trouble that is told when it has lasted for `delay`, and again when it is over."""
+    """Problem kinds that are alerted once they have lasted `delay`, and again when they end."""
 
     kinds: tuple[ProblemKind, ...]
     opening: AlertKind
@@ -42,31 +42,33 @@ _EPISODES = (
         packages.BEHIND,
     ),
 )
-# A replica that one run finds a little behind has mostly caught up by the next.
+# A replica that is slightly behind in one run has usually caught up by the next.
 _REPLICA_DELAY = timedelta(minutes=30)
-# Whoever ran `doctor` has read its findings, and a failed request is told as a failure.
-_UNTOLD_NOTICES = (ProblemKind.CHECK, ProblemKind.REQUEST_FAILED)
+# Whoever ran `doctor` has read its findings, and a failed request is alerted as a failure.
+_UNALERTED_NOTICES = (ProblemKind.CHECK, ProblemKind.REQUEST_FAILED)
 
 
 def about_problems(reader: FreshnessReader) -> Iterator[AlertCandidate]:
     for episode in _EPISODES:
-        yield from _follow(reader, episode)
+        yield from _episode_alerts(reader, episode)
     for problem in reader.health.problems:
         if problem.kind is ProblemKind.SET_ASIDE:
             yield from _set_aside(reader, problem)
-        elif problem.kind.is_notice and not (problem.alerted_at or problem.kind in _UNTOLD_NOTICES):
+        elif problem.kind.is_notice and not (
+            problem.alerted_at or problem.kind in _UNALERTED_NOTICES
+        ):
             yield _notice(problem)
 
 
-def _follow(reader: FreshnessReader, episode: _Episode) -> Iterator[AlertCandidate]:
-    told = alerts.open_by_subject(reader.session, [episode.opening], episode.closing)
+def _episode_alerts(reader: FreshnessReader, episode: _Episode) -> Iterator[AlertCandidate]:
+    open_alerts = alerts.open_by_subject(reader.session, [episode.opening], episode.closing)
     found = {_subject(each): each for each in reader.health.problems if each.kind in episode.kinds}
     for subject, problem in found.items():
-        is_news = subject not in told and _has_lasted(reader, problem, episode.delay)
+        is_news = subject not in open_alerts and _has_lasted(reader, problem, episode.delay)
         if is_news and not is_blip(reader, problem):
             yield AlertCandidate(episode.opening, subject, problem.id, _text(reader, problem))
-    for subject in told.keys() - found.keys():
-        event = f"from alert {told[subject]}"
+    for subject in open_alerts.keys() - found.keys():
+        event = f"from alert {open_alerts[subject]}"
         yield AlertCandidate(episode.closing, subject, event, episode.closing_text)
 
 
@@ -89,7 +91,7 @@ def _text(reader: FreshnessReader, problem: Problem) -> str:
 
 
 def _set_aside(reader: FreshnessReader, problem: Problem) -> Iterator[AlertCandidate]:
-    """Each further file is news too, hourly at most."""
+    """Alert about set-aside files, and again for each further file, at most once an hour."""
     files = set_aside.of_step(reader.session, problem.subject).values()
     newest = max((each.found_at for each in files), default=problem.opened_at)
     if problem.alerted_at is None or newest > problem.alerted_at:

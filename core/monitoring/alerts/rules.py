@@ -20,7 +20,7 @@ from core.timing.dates import show
 from core.timing.durations import about
 from core.timing.zones import local
 
-# Older runs are history, whether they were imported or nobody was watching.
+# Older runs raise no alerts, whether they were imported or ended while no engine was up.
 RECENT = timedelta(days=1)
 LEAST_QUIET = timedelta(hours=1)
 _WATCHED = "alerts_watched_jobs"
@@ -31,12 +31,12 @@ _TROUBLE = {SiteStatus.LATE: AlertKind.LATE, SiteStatus.AT_RISK: AlertKind.AT_RI
 class AlertCandidate:
     kind: AlertKind
     subject: str
-    event: object  # tells it from others of its kind and subject
+    event: object  # distinguishes it from other alerts of its kind and subject
     text: str
     is_about_site: bool = False
-    # It is held back if an alert of its kind and subject has been raised since then.
+    # The alert is muted if one of its kind and subject has been raised since then.
     quiet_since: datetime | None = None
-    problems: tuple[int, ...] = ()  # the ids of those that it tells of
+    problems: tuple[int, ...] = ()  # the ids of the problems that it reports
 
     @property
     def key(self) -> str:
@@ -89,7 +89,7 @@ def watched_jobs(workspace: Workspace) -> dict[str, datetime]:
 
 
 def _not_begun(reader: FreshnessReader) -> Iterator[AlertCandidate]:
-    """Our own starts: one that passed with no worker up, or whose run is stuck in the queue."""
+    """Alerts for bynine's own starts: missed with no worker up, or stuck in the queue."""
     session, now, jobs = reader.session, reader.now, reader.definitions.jobs
     scheduled = select(Run).where(Run.requested_by == SCHEDULER, Run.kind == RunKind.JOB)
     timed = [name for name, job in jobs.items() if job.follows_plan or job.trigger.cron]
@@ -133,7 +133,7 @@ def _over_budget(reader: FreshnessReader, job: JobProgress) -> Iterator[AlertCan
 
 
 def _quiet_since(reader: FreshnessReader, job: str, mended: datetime | None) -> datetime:
-    """Trouble that goes on is told once a day, or once an hour if a job follows the plan."""
+    """Limit a continuing alert to once a day, or to once an hour if the job follows the plan."""
     defined, hour_ago = reader.definitions.jobs.get(job), reader.now - LEAST_QUIET
     if defined and defined.follows_plan:
         return hour_ago

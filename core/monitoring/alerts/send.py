@@ -1,4 +1,7 @@
-"""Sending alerts through Apprise: all that wait for a channel as one message, until it is taken."""
+"""Sending alerts through Apprise.
+
+A channel gets its waiting alerts as one message, with retries.
+"""
 
 import logging
 import re
@@ -22,7 +25,8 @@ if TYPE_CHECKING:
 TIMEOUT = timedelta(seconds=30)
 _FIRST_PAUSE, _MAX_PAUSE = timedelta(seconds=30), timedelta(minutes=30)
 _AT_ONCE = 8
-# A server that answers so will refuse the same text for ever, and hold up every later alert.
+# A server that answers 400 or 413 will always refuse the same text, which would block every later
+# alert. The retry is therefore shortened.
 _REFUSED_TEXT, _SHORT_LENGTH = re.compile(r"error=(400|413)\b"), 300
 
 
@@ -34,7 +38,7 @@ def send_due(workspace: Workspace) -> None:
 
 
 def send(url: Secret, message: Message) -> None:
-    """Raises with the cause, and none of the URL in it, unless the message was taken."""
+    """Send the message, or raise with the cause. Parts of the URL are masked in the error."""
     with notifier(url).notify(
         message.body, message.title, message.tone, "text", timeout=3 * TIMEOUT.total_seconds()
     ) as result:
@@ -62,7 +66,8 @@ def notifier(url: Secret) -> "Apprise":
         raise InputError("Apprise cannot use that URL. Check it against the service's example.")
     given = parse_qs(url.reveal().partition("?")[2])
     for service in ready:
-        # Apprise gives up after 4 s, by when a slow server has the message, and would get it again.
+        # Apprise times out after 4 s. A slow server has the message by then, and a retry would
+        # duplicate it.
         if "rto" not in given:
             service.socket_read_timeout = TIMEOUT.total_seconds()
         if "cto" not in given:
@@ -73,14 +78,17 @@ def notifier(url: Secret) -> "Apprise":
 
 
 def _room(url: Secret, errors: Sequence[str | None]) -> int:
-    """How many characters the channel takes, going by its service and by its earlier refusals."""
+    """The most characters that the channel accepts, from its service and any earlier refusal."""
     limits = [service.body_maxlen for service in notifier(url) if service.body_maxlen > 0]
     was_refused = any(_REFUSED_TEXT.search(error or "") for error in errors)
     return min([_SHORT_LENGTH if was_refused else MAX_LENGTH, *limits])
 
 
 def _send_waiting(workspace: Workspace, name: str) -> None:
-    """The claim keeps other workers off, and runs out if this one dies while sending."""
+    """Send a channel's waiting alerts as one message.
+
+    They are claimed first, so that no other worker sends them. The claim expires if this one dies.
+    """
     with workspace.store.write() as session:
         channel, now = workspace.definitions(session).alerts.get(name), workspace.now()
         waiting = alerts.unsent(session, name)

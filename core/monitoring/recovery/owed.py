@@ -29,7 +29,7 @@ class Owed(NamedTuple):
 
 
 def recovers(definitions: Definitions, name: str) -> bool:
-    """As the job's `recover` says. By default, whether some site waits for the job."""
+    """Whether the job gets recovery runs: its `recover` key, or else whether a site awaits it."""
     job = definitions.jobs[name]
     return name in awaited_jobs(definitions) if job.recover is None else job.recover
 
@@ -73,7 +73,7 @@ def _promised(
 
 
 def _working_days(plans: PlanHistory, site: Site, at: datetime) -> Iterator[Promise]:
-    """Newest first, from tomorrow's, whose serving run may start today."""
+    """The site's promises, newest first. Tomorrow's is included, as its run may start today."""
     tomorrow = local(at, site.zone).date() + timedelta(days=1)
     for back in range(_DAYS_BACK + 2):
         promise = plans.promise(site, tomorrow - timedelta(days=back), at)
@@ -90,9 +90,9 @@ def _distinct_sites(definitions: Definitions) -> list[Site]:
 
 @lru_cache(maxsize=4)
 def awaited_jobs(definitions: Definitions) -> dict[str, set[str]]:
-    """Each of our jobs that some site waits for, with the sites' jobs through which it does.
+    """Each job that bynine runs and some site depends on, mapped to the sites' jobs that need it.
 
-    A site waits for its own jobs, and for any job whose target they read but do not build.
+    A site depends on its own jobs, and on any job whose target those read but do not build.
     """
     followers = [name for name, job in definitions.jobs.items() if job.follows_plan]
     serving: set[str] = set()

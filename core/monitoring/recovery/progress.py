@@ -1,4 +1,4 @@
-"""What recovery is doing for each job now, and whether anybody has to be told."""
+"""What recovery is doing for each job now, for sites' statuses and for alerts."""
 
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -41,7 +41,7 @@ class RecoveryReader:
 
     @cached_property
     def has_engine(self) -> bool:
-        """Only an engine tries again, so with none, nothing is promised."""
+        """Whether an engine is up. Without one, no recovery run would be started."""
         return bool(workers.live_engines(self._session, self._now))
 
     def of_job(
@@ -75,7 +75,7 @@ class RecoveryReader:
             return None
         else:
             wanted = max(state.recover_at or self._now, self._now)
-            if running:  # a try that has fallen short leaves out its other steps
+            if running:  # a try that has fallen short skips its other steps, so it ends at once
                 wanted = (self._now if is_try else running.ends_at) + timing.pause_after(tries)
             next_at, ends_at = self._next_try(state, behind, wanted, runtime)
         return Recovery(
@@ -92,7 +92,7 @@ class RecoveryReader:
     def _next_try(
         self, state: JobState, behind: Behind, wanted: datetime, runtime: timedelta
     ) -> tuple[datetime, datetime]:
-        """When it begins, and when it should end."""
+        """When the next try begins, and when it should end."""
         times = timing.Timing(self._session, self._definitions, state.job)
         at = times.next_try(wanted, behind.steps, state.next_at)
         length = None if at == state.next_at else times.length_of(behind.remaining)

@@ -19,14 +19,14 @@ def pause_after(tries: int) -> timedelta:
 
 
 class Timing:
-    """From a job's measured runtimes. A job that has none is given no time at all."""
+    """Recovery's timing, from a job's measured runtimes. With none, steps count as instant."""
 
     def __init__(self, session: Session, definitions: Definitions, job: str) -> None:
         self._session, self._definitions, self._job = session, definitions, job
         self._measured = runtimes.job_runtimes(session, job)
 
     def length_of(self, steps: Collection[str]) -> timedelta | None:
-        """How long these steps usually take, and no longer than a whole run does."""
+        """How long these steps usually take, at most a whole run's time. None with no past runs."""
         if self._measured is None:
             return None
         past = runtimes.step_runtimes(self._session, self._job)
@@ -36,10 +36,10 @@ class Timing:
         return min(length, self._measured.typical)
 
     def gives_way_at(self, began: datetime, start: datetime) -> datetime:
-        """Until when a scheduled start waits for a recovery run that began before it.
+        """When a recovery run that began before a scheduled start is cancelled for that start.
 
         A recovery run that has taken twice as long as a whole run may be hung, so the start would
-        bring the data sooner. A start of the plan must also still end within the budget.
+        bring the data sooner. A planned start must also still be able to end within the budget.
         """
         if self._measured is None:
             return start
