@@ -18,7 +18,7 @@ from core.steps import connect, source_tables
 from core.steps.context import Outcome, StepContext
 from core.warehouse.base import with_enough_memory
 
-# By name, because some take a second to import.
+# Modules are given by name and imported on use, because some take a second to import.
 MODULES: dict[type[Step | Request], str] = {
     ExtractStep: "core.steps.extract.step",
     FilesStep: "core.steps.files.step",

@@ -21,7 +21,7 @@ def is_batch_file(program: str) -> bool:
 
 
 def command_line(command: Sequence[str]) -> str:
-    """The line that runs the file with these arguments. Refuses what no quoting keeps as text."""
+    """Return the command line for a batch file. Refuse an argument that cannot be quoted."""
     line = ""
     for argument in command:
         line = f"{line} {_quoted(argument)}".lstrip()
@@ -45,7 +45,7 @@ def _quoted(argument: str) -> str:
 
 
 def _read_as_code(line: str) -> str | None:
-    """Why cmd.exe would not pass this line on as it is, if it would not."""
+    """Return why cmd.exe would treat part of this line as code, or None if it is safe."""
     if "\n" in line or "\r" in line:
         return "cmd.exe ends a command at a line break"
     if line.count("%") > 1:

@@ -1,7 +1,7 @@
-"""How complete a step's committed work is, kept in case the step has to start again.
+"""A step's data-through and warnings, saved with its commit in case the step runs again.
 
-A step that finds its work done does not read the source again, and so could not tell that it was
-a replica that was behind.
+A resumed step that finds its work already committed does not read the source again. Without this
+record it could not tell, for example, that the source was a replica that was behind.
 """
 
 from dataclasses import replace
@@ -18,7 +18,7 @@ _KEY = "checkpoint"
 
 
 def save(context: StepContext, session: Session, known: Outcome) -> None:
-    """Call it in the transaction that commits the work."""
+    """Save what `known` says of the data. Call it in the transaction that commits the work."""
     if step := session.get(StepRun, (context.run_id, context.name)):
         saved = {
             "data_through": known.data_through and known.data_through.isoformat(),
@@ -30,7 +30,7 @@ def save(context: StepContext, session: Session, known: Outcome) -> None:
 
 
 def restore(context: StepContext, session: Session, outcome: Outcome) -> Outcome:
-    """The outcome, with what the attempt that did the work knew."""
+    """Add to the outcome what was saved by the attempt that committed the work."""
     step = session.get(StepRun, (context.run_id, context.name))
     if not (step and (saved := step.details.get(_KEY))):
         return outcome

@@ -1,4 +1,4 @@
-"""Judging a table by its step's checks, inside the transaction that fills it."""
+"""Running a step's data checks on its table, inside the transaction that fills it."""
 
 import json
 import re
@@ -23,12 +23,12 @@ class CheckResult:
     table: str
     name: str
     status: Literal["passed", "warning", "failed"]
-    text: str  # with counts, and never values
+    text: str  # has counts, but never values from the data
     sample: list[dict[str, str | None]] = field(default_factory=list)
 
 
-class Judge:
-    """Make one before the table changes, and call `judge` after."""
+class TableChecker:
+    """Runs a table's checks. Create it before the table changes, and call `check` afterwards."""
 
     def __init__(
         self, context: StepContext, warehouse: Warehouse, table: str, checks: Checks
@@ -40,20 +40,21 @@ class Judge:
             checks,
         )
         has_rows = checks.max_drop is not None and warehouse.columns(table)
-        self.rows_before = self._count(self._live()) if has_rows else 0
+        self.rows_before = self._count(self._live_rows()) if has_rows else 0
 
-    def judge(
+    def check(
         self, rows: int | None = None, key: Sequence[str] = (), of: str = "The new rows"
     ) -> list[CheckResult]:
-        """Raises if a check fails, which rolls the transaction back.
+        """Run the checks. If one fails, raise, which rolls the transaction back.
 
-        `rows` is for `min_rows` and `max_drop`, if not the table's. A `key` must be sound too.
+        `rows` is the count for `min_rows` and `max_drop`, and defaults to the table's. A `key` is
+        checked to be unique and not null. `of` names the new rows in the error.
         """
         if not (self._checks.names or key):
             return []
         if self._checks.sql:
             self._warehouse.allow_more_memory()
-        results = [*self._of_rows(key), *self._of_size(rows)]
+        results = [*self._row_checks(key), *self._size_checks(rows)]
         if failed := [each for each in results if each.status == "failed"]:
             causes = "\n".join(f"{each.name}: {each.text}" for each in failed)
             names = dict.fromkeys(each.name for each in failed)
@@ -63,8 +64,8 @@ class Judge:
             )
         return results
 
-    def _of_rows(self, key: Sequence[str]) -> Iterator[CheckResult]:
-        checks, live = self._checks, self._live()
+    def _row_checks(self, key: Sequence[str]) -> Iterator[CheckResult]:
+        checks, live = self._checks, self._live_rows()
         for name, columns in (("key", key), *(("unique", each) for each in checks.unique)):
             if not columns:
                 continue
@@ -72,22 +73,24 @@ class Judge:
             together, has_all = ", ".join(spelt), " AND ".join(f"{c} IS NOT NULL" for c in spelt)
             twice = f"SELECT {together}, count(*) AS _rows FROM {live} AS t WHERE {has_all} "
             twice += f"GROUP BY {together} HAVING count(*) > 1"
-            yield self._any(name, twice, "value", f"of {', '.join(columns)} in several rows")
+            yield self._fail_on_any_row(
+                name, twice, "value", f"of {', '.join(columns)} in several rows"
+            )
         for name, columns in (("key", key), ("not_null", checks.not_null)):
             for column, spelt_as in zip(columns, self._columns(name, columns), strict=True):
                 empty = f"SELECT * FROM {live} AS t WHERE {spelt_as} IS NULL"
-                yield self._any(name, empty, "row", f"with no {column}")
+                yield self._fail_on_any_row(name, empty, "row", f"with no {column}")
         for name, query in checks.sql.items():
             query = re.sub(r";[\s;]*$", "", query).replace(
                 "{table}", self._warehouse.name(self._table)
             )
-            yield self._any(name, query, "row", "found")
+            yield self._fail_on_any_row(name, query, "row", "found")
 
-    def _of_size(self, rows: int | None) -> Iterator[CheckResult]:
+    def _size_checks(self, rows: int | None) -> Iterator[CheckResult]:
         least, most, before = self._checks.min_rows, self._checks.max_drop, self.rows_before
         if least is None and most is None:
             return
-        rows = self._count(self._live()) if rows is None else rows
+        rows = self._count(self._live_rows()) if rows is None else rows
         if least is not None:
             text = f"{counted(rows, 'row')}, and the least is {least:,}."
             yield self._result("min_rows", rows < least, text)
@@ -100,8 +103,8 @@ class Judge:
                 result = replace(result, text=f"{text} If that is meant, use --allow-drop.")
             yield result
 
-    def _any(self, name: str, query: str, noun: str, what: str) -> CheckResult:
-        """A check that any row of the query fails."""
+    def _fail_on_any_row(self, name: str, query: str, noun: str, what: str) -> CheckResult:
+        """Run a check that fails if the query returns any row, and keep a sample of the rows."""
         try:
             count = self._count(f"(\n{query}\n)")
             as_json = f"SELECT CAST(to_json(_row) AS TEXT) FROM (\n{query}\n) AS _row"
@@ -140,8 +143,8 @@ class Judge:
                 )
         return [quoted(spelt[name.lower()]) for name in names]
 
-    def _live(self) -> str:
-        """The table, less the rows that its dataset has marked as deleted."""
+    def _live_rows(self) -> str:
+        """Return SQL for the table without the rows that are marked as deleted."""
         definitions, name = self._context.definitions, self._warehouse.name(self._table)
         dataset = definitions.datasets.get(definitions.loaded_tables.get(self._table, ""))
         if (
@@ -157,7 +160,7 @@ class Judge:
 
 
 def reported(outcome: Outcome, results: Sequence[CheckResult], table_rows: int | None) -> Outcome:
-    """The outcome, with what pages show of the table."""
+    """Add the results of the checks and the table's row count to the outcome."""
     details = {"checks": list(map(asdict, results))} if results else {}
     warnings = [f"The check {r.name} warns. {r.text}" for r in results if r.status == "warning"]
     return replace(

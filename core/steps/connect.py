@@ -1,4 +1,4 @@
-"""The warehouse, as a step reaches it."""
+"""Opening the warehouse for a step, under the step's lock and fencing token."""
 
 import socket
 from collections.abc import Callable, Iterator
@@ -14,7 +14,7 @@ from core.warehouse.ownership import Owner
 
 @contextmanager
 def warehouse(context: StepContext) -> Iterator[Warehouse]:
-    """A connection that stops when the step must, and commits only while it has its hold."""
+    """Open a connection that stops with the step, and commits only while the step has its lock."""
     with ExitStack() as stack:
         with blaming("warehouse", "warehouse"):
             url = context.workspace.warehouse_of(context.definitions)
@@ -24,7 +24,10 @@ def warehouse(context: StepContext) -> Iterator[Warehouse]:
 
 
 def released(context: StepContext) -> AbstractContextManager[Callable[[], None]]:
-    """Inside this block, a program that the step starts gets its turn at a DuckDB file."""
+    """Release a DuckDB file during the block, so that a program the step starts can open it.
+
+    Yields a function to call regularly, which stops bynine from taking the file back early.
+    """
     path = embedded_file(context.workspace.warehouse_of(context.definitions))
     if path is None or not path.exists():
         return nullcontext(lambda: None)

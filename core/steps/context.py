@@ -18,7 +18,7 @@ from core.store.workspace import Workspace
 
 
 class StoppedError(BynineError):
-    """The step was cancelled, timed out, or lost its hold."""
+    """The step was cancelled, timed out, or lost its lock."""
 
 
 class RescheduleError(BynineError):
@@ -36,12 +36,12 @@ class TableOutcome:
     data_through: datetime | None = None
     rows: int | None = None
     error: str | None = None  # why it failed
-    blocked_by: str | None = None  # the failed table for which it was left out
-    definition_hash: str | None = None  # of what it was built from, if not the step's
+    blocked_by: str | None = None  # the failed table that kept this one from being built
+    definition_hash: str | None = None  # a hash of its own definition, such as a dbt model's
 
 
 class DetailedError(BynineError):
-    """A failure that keeps `details` and `tables`, as an Outcome does."""
+    """A failure that carries `details` and `tables`, as an Outcome does."""
 
     def __init__(
         self,
@@ -54,7 +54,7 @@ class DetailedError(BynineError):
 
 
 class BlockedError(DetailedError):
-    """The step did what it could, and left out the tables that are behind another's failure."""
+    """The step built what it could, and skipped the tables downstream of another step's failure."""
 
 
 class Stop:
@@ -97,11 +97,12 @@ class StepContext:
     run_id: int
     job: str
     name: str
-    log: Callable[[str], None]  # secrets are masked on the way
+    log: Callable[[str], None]  # masks any secrets
     progress: Callable[[int, int | None], None]  # rows so far and rows expected; cheap to call
-    # Rises with every hold granted. The warehouse refuses a commit under an older one.
+    # The fencing token, which rises with every lock granted. The warehouse refuses a commit with an
+    # older token than one that it has seen.
     fence: int
-    # Raises StoppedError if the hold is lost. Call it inside a store write that records results.
+    # Raises StoppedError if the lock is lost. Call it inside a store write that records results.
     confirm_lock: Callable[[Session], None]
     stop: Stop = field(default_factory=Stop)
     waits: int = 0  # how often this step has raised RescheduleError in this run
@@ -109,15 +110,17 @@ class StepContext:
     spawned: Callable[[int], None] = lambda pid: None
     committed: Callable[[str], None] = lambda table: None  # told of each warehouse commit
     allow_drop: bool = False  # a person has agreed to a load that removes most of its table
-    take_over: bool = False  # and to replacing tables that this workspace did not make
-    inputs_through: Sequence[datetime | None] = ()  # each input's, when the step began
-    changed_since: datetime | None = None  # the oldest cursor changed in them since it last ran
+    take_over: bool = False  # a person has agreed to replace tables of another owner
+    inputs_through: Sequence[datetime | None] = ()  # each input's data-through at the start
+    # the oldest cursor of input rows changed since its last run
+    changed_since: datetime | None = None
     backfill: Backfill | None = None  # the days to work on, in place of the ordinary window
 
     def note_change(self, table: str, oldest: datetime | None) -> None:
-        """Make the windows of the steps that read the table go back to this cursor.
+        """Move the window of each step that reads the table back to `oldest`.
 
-        Call it before the commit, in case of a crash, and after, in case one has just started.
+        Call it twice: before the commit, in case of a crash, and after it, in case a reader has
+        just started.
         """
         if oldest and table in self.definitions.graph.change_readers:
             with self.workspace.store.write() as session:
@@ -129,7 +132,7 @@ class Outcome:
     rows: int | None = None
     window_start: datetime | None = None
     window_end: datetime | None = None
-    # What the step itself knows to be complete. The engine combines it with the step's inputs'.
+    # The data-through that the step itself can vouch for. The engine combines it with its inputs'.
     data_through: datetime | None = None
     details: dict[str, Any] = field(default_factory=dict)  # JSON values only
     warnings: tuple[str, ...] = ()  # for admins

@@ -1,8 +1,8 @@
-"""Noticing that the warehouse has lost what was committed to it: deleted, damaged or put back.
+"""Detecting that the warehouse has lost committed data: it was deleted, damaged or restored.
 
-Every commit leaves its fence in the warehouse, and then in the store. A table whose fence is lower
-in the warehouse is lost, as is one that somebody dropped or that another workspace took over. So is
-the data-through of all that was built from it.
+Every commit records its fencing token in the warehouse, and then in the store. A table is lost if
+the warehouse has a lower token than the store, if somebody dropped it, or if another workspace took
+it over. Every table built from a lost one loses its data-through.
 """
 
 import re
@@ -60,8 +60,8 @@ _last_checks = WeakKeyDictionary[Workspace, _Check]()
 
 
 def check(workspace: Workspace, lease: WriterLease) -> None:
-    """Record the tables that are lost. Raises LostError, after that, if all of it is."""
-    # The store goes first: whatever is committed meanwhile only puts the warehouse further ahead.
+    """Record the tables that are lost. If the whole warehouse is, also raise LostError."""
+    # Read the store first. A commit in between only puts the warehouse ahead, which is no loss.
     with workspace.store.read() as session:
         expected = warehouse_tables.fences(session)
     found: dict[str, int] = {}
@@ -81,7 +81,10 @@ def check(workspace: Workspace, lease: WriterLease) -> None:
 
 
 def _dropped(workspace: Workspace, absent: set[str]) -> set[str]:
-    """Those that their steps have made, and that no `sql` step is meant to clear away."""
+    """Return the absent tables that should exist.
+
+    Their steps have built them as now defined, and no `sql` step seems to drop or rename them.
+    """
     if not absent:
         return set()
     with workspace.store.read() as session:
@@ -100,7 +103,7 @@ def _dropped(workspace: Workspace, absent: set[str]) -> set[str]:
 
 
 def _dropped_models(workspace: Workspace, opened: Warehouse, recorded: Collection[str]) -> set[str]:
-    """Those that dbt has built as they are now defined, and that the warehouse lacks."""
+    """Return the models that dbt has built as now defined, and that the warehouse lacks."""
     lineage = lineage_of(workspace.definitions())
     models = {name: model for name, model in lineage.models.items() if name.lower() in recorded}
     if not (absent := models.keys() - dbt_models.columns(opened, models).keys()):
@@ -118,7 +121,11 @@ def _dropped_models(workspace: Workspace, opened: Warehouse, recorded: Collectio
 
 
 def check_if_changed(workspace: Workspace) -> None:
-    """Cheap enough to call often. It never waits long, nor takes the file from a running step."""
+    """Check the warehouse if it may have changed.
+
+    This is cheap enough to call often. It never waits long, and never takes a DuckDB file from a
+    running step.
+    """
     file, now = warehouse.embedded_file(workspace.warehouse_url), workspace.now()
     version = f"{file} {outside_version(file)}" if file else f"{now:%Y-%m-%d %H:%M}"
     with workspace.store.read() as session:
@@ -143,22 +150,25 @@ def check_before(context: StepContext, work: Step | Request) -> bool:
     """Check once in a run, before it first uses the warehouse. Returns whether tables are lost."""
     if not (_uses_warehouse(work) or _builds_on_warehouse(context)):
         return False
-    lock, results = _of_run(context.workspace, context.run_id)
+    lock, results = _lock_and_result_of_run(context.workspace, context.run_id)
     with lock:
         if not results:
-            results.append(_check_and_make_way(context))
+            results.append(_check_and_set_aside_damage(context))
     return results[0]
 
 
-def _check_and_make_way(context: StepContext) -> bool:
-    """Runs that start together share a check, if they were asked for before it began."""
+def _check_and_set_aside_damage(context: StepContext) -> bool:
+    """Check the warehouse, setting a damaged file aside. Return whether tables are lost.
+
+    Runs that start together share one check, if they were requested before it began.
+    """
     workspace, began = context.workspace, time.monotonic()
     last = _last_checks.get(workspace)
     if last and context.run_id <= last.newest_run and began - last.began < _SHARED_SECONDS:
         return last.found_loss
     with workspace.store.read() as session:
         if session.exec(select(WarehouseTable.name).limit(1)).first() is None:
-            return False  # nor is a file that bynine never wrote to moved
+            return False  # bynine has written nothing, so it must not move a damaged file
         newest_run = session.exec(select(func.max(Run.id))).one() or 0
     now = workspace.now()
     try:
@@ -242,15 +252,17 @@ def _record_lost(workspace: Workspace, fences: dict[str, int]) -> None:
                 session, dataset, table, ledger.delivered(session, dataset, table).by_slice
             )
             sync_state.forget(session, [table])
-        if with_past := [name for name in sorted(lost) if _holds_the_past(definitions, name)]:
+        if irreplaceable := [
+            name for name in sorted(lost) if _cannot_be_rebuilt(definitions, name)
+        ]:
             text = (
-                f"The warehouse has lost {listed(with_past)}. No run brings back a history, or "
+                f"The warehouse has lost {listed(irreplaceable)}. No run brings back a history, or "
                 "rows that the source has deleted. If you need those, restore a backup."
             )
-            problems.report(session, ProblemKind.DATA_LOST, with_past[0], text, workspace.now())
+            problems.report(session, ProblemKind.DATA_LOST, irreplaceable[0], text, workspace.now())
         lineage = lineage_of(definitions)
-        spoilt = lineage.downstream(lost)
-        table_state.hold_back(session, spoilt, None)
+        affected = lineage.downstream(lost)
+        table_state.hold_back(session, affected, None)
         if lost:
             text = lost_message(definitions, lost_steps(session, definitions))
             kind, now = ProblemKind.LOST, workspace.now()
@@ -258,17 +270,17 @@ def _record_lost(workspace: Workspace, fences: dict[str, int]) -> None:
                 session, kind, "warehouse", text, now, can_pass=True, tables=lost
             )
             # What was built from them has lost its data-through, and must be built again too.
-            built = table_state.of_tables(session, spoilt)
+            built = table_state.of_tables(session, affected)
             to_rebuild = [name for name in built if lineage.jobs_of_table[name]]
             problems.attach(session, loss.id, to_rebuild, is_skipped=True)
         for name, job in definitions.jobs.items():
-            if not spoilt.isdisjoint(definitions.targets_of(job)):
+            if not affected.isdisjoint(definitions.targets_of(job)):
                 state = job_state.of_job(session, name)
                 state.lost_at = workspace.now()
                 session.add(state)
 
 
-def _holds_the_past(definitions: Definitions, name: str) -> bool:
+def _cannot_be_rebuilt(definitions: Definitions, name: str) -> bool:
     if model := lineage_of(definitions).models.get(name):
         return model.materialized == "snapshot"
     step, dataset = definitions.steps[name], definitions.loaded_tables.get(name)
@@ -278,5 +290,5 @@ def _holds_the_past(definitions: Definitions, name: str) -> bool:
 
 
 @lru_cache(maxsize=256)
-def _of_run(workspace: Workspace, run_id: int) -> tuple[threading.Lock, list[bool]]:
+def _lock_and_result_of_run(workspace: Workspace, run_id: int) -> tuple[threading.Lock, list[bool]]:
     return threading.Lock(), []

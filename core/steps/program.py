@@ -36,16 +36,16 @@ def run(
     *,
     meanwhile: Callable[[], None] = lambda: None,
 ) -> None:
-    """`meanwhile` is called several times a second."""
+    """Run the program to its end, calling `meanwhile` several times a second."""
     context.stop.check()
     process = _spawn(arguments, folder, variables)
-    last_said: deque[str] = deque(maxlen=1)
+    last_line: deque[str] = deque(maxlen=1)
 
-    def hear(line: str) -> None:
-        last_said.append(line)
+    def on_line(line: str) -> None:
+        last_line.append(line)
         context.log(line)
 
-    reader = threading.Thread(target=_read, args=(process.stdout, hear), daemon=True)
+    reader = threading.Thread(target=_read, args=(process.stdout, on_line), daemon=True)
     reader.start()
     try:
         context.spawned(process.pid)
@@ -61,7 +61,7 @@ def run(
         reader.join(2)  # something that it left running may keep the pipe open
     if status := process.returncode:
         how = f"ended with status {status}" if status > 0 else f"was killed by signal {-status}"
-        raise ExitStatusError(" ".join([f"{Path(arguments[0]).name} {how}.", *last_said]))
+        raise ExitStatusError(" ".join([f"{Path(arguments[0]).name} {how}.", *last_line]))
 
 
 def _spawn(
@@ -88,7 +88,7 @@ def _spawn(
             stderr=subprocess.STDOUT,
             encoding="utf-8",
             errors="surrogateescape",
-            # A group of its own can be ended whole, and does not get the terminal's Ctrl-C.
+            # In its own process group, it can be ended with its children, and gets no Ctrl-C.
             start_new_session=True,
             creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
@@ -96,12 +96,12 @@ def _spawn(
         raise BynineError(f"'{name}' could not be started: {error.strerror}.") from None
 
 
-def _read(output: IO[str], hear: Callable[[str], None]) -> None:
+def _read(output: IO[str], on_line: Callable[[str], None]) -> None:
     is_new_line = True
     with output:
         while piece := output.readline(_MAX_READ):
             if is_new_line and (line := _COLOURS.sub("", piece).rstrip()):
-                hear(_decoded(line))
+                on_line(_decoded(line))
             is_new_line = piece.endswith("\n")
 
 

@@ -27,7 +27,7 @@ def run(context: StepContext, step: PublishStep) -> Outcome:
                 if not (names := list(warehouse.columns(table))):
                     if table in step.publish:
                         raise BynineError(f"The warehouse has no table {table} to publish.")
-                    continue  # a pattern also matches steps that make none
+                    continue  # a pattern may match steps that make no table
                 warehouse.allow_more_memory()
                 with warehouse.scan(table, names, keep_lists=True) as (given, batches):
                     schema = pa.schema(_portable(table, field) for field in given)
@@ -49,7 +49,7 @@ def run(context: StepContext, step: PublishStep) -> Outcome:
 
 
 def _portable(table: str, field: pa.Field) -> pa.Field:
-    """A type that every reader of both formats knows."""
+    """Return the field with a type that every reader of Delta and Parquet supports."""
     kind = field.type if pa.types.is_nested(field.type) else stored_type(field.type, 38)
     if kind is None or pa.types.is_duration(kind):
         raise columns.ColumnError(

@@ -15,9 +15,9 @@ from core.warehouse.base import Warehouse
 def run(context: StepContext, step: SelectStep) -> Outcome:
     table, now = context.name, context.workspace.now()
     with connect.warehouse(context) as warehouse, warehouse.transaction(table):
-        judge = checks.Judge(context, warehouse, table, step.checks)
+        checker = checks.TableChecker(context, warehouse, table, step.checks)
         rows = warehouse.replace(table, step.select)
-        results = judge.judge(rows, step.key)
+        results = checker.check(rows, step.key)
         details: dict[str, object] = {"columns": {table: list(warehouse.columns(table).items())}}
         if step.indicator:
             details["value"] = _figure(warehouse, table, rows)
@@ -28,7 +28,7 @@ def run(context: StepContext, step: SelectStep) -> Outcome:
 
 
 def _figure(warehouse: Warehouse, table: str, rows: int) -> float | None:
-    """The table's one number: in its `value` column, or its only column."""
+    """Return the indicator's value, from the table's `value` column or its only column."""
     if rows > 1:
         raise BynineError(f"An indicator is one figure, but its query gave {rows:,} rows.")
     row = next(iter(warehouse.rows(f"SELECT * FROM {warehouse.name(table)}")), (None,))

@@ -32,10 +32,10 @@ def written_by(defined: Definitions, name: str, work: Step | Request) -> list[st
 def check(
     workspace: Workspace, defined: Definitions, tables: Collection[str], lease: WriterLease
 ) -> None:
-    """Raise if a table is loaded from itself, or is a source's and is about to be taken over.
+    """Raise if a table would be loaded from itself, or if a source table would be taken over.
 
-    A dataset may read a table that another step makes, as when a mart is delivered to tenants.
-    Call this with no connection open, since a pooler may have only one to give.
+    A dataset may read a table that another step makes, as when a mart is delivered to tenants. Call
+    this with no connection open, since a pooler may allow only one.
     """
     url, loads = workspace.warehouse_of(defined), defined.loaded_tables
     if not tables or url.get_backend_name() != "postgresql":
@@ -80,7 +80,10 @@ def _in_same_database(
 
 @lru_cache(maxsize=256)
 def _is_same_database(one: URL, other: URL, run: int | None) -> bool:
-    """The servers are asked once in each run, since a host name may come to mean another."""
+    """Ask the servers whether they are the same database.
+
+    `run` is only part of the cache key: a host name may later point elsewhere, so each run asks.
+    """
     import psycopg
 
     try:

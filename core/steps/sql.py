@@ -11,9 +11,9 @@ from core.warehouse import ownership
 
 
 def run(context: StepContext, step: SqlStep) -> Outcome:
-    """The transaction names its run, so one that is resumed after the commit does not repeat it."""
+    """Run the statements once. The transaction records the run, so a resumed run skips them."""
     with context.workspace.store.read() as session:
-        # Its time too, since a restored store gives out the same numbers again.
+        # Include the time, since a restored store reuses run numbers.
         run = f"{context.run_id} {runs.get(session, context.run_id).requested_at.timestamp()}"
     sql, outcome = step.sql, Outcome()
     if step.takes_window:

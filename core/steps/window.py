@@ -34,7 +34,7 @@ class StepWindow:
 
 
 def of_step(context: StepContext, since: str | None = None) -> StepWindow:
-    """All that the inputs have gained or changed since the step's last success.
+    """Return a window over everything that changed in the step's inputs since its last success.
 
     `since` is a query that gives the start. In a backfill the window is the chosen days.
     """
@@ -59,7 +59,7 @@ def _start(context: StepContext, since: str | None, end: datetime) -> datetime |
             )
         else:
             start = newest
-    if start and last and context.changed_since:  # rows that came late, or were mended
+    if start and last and context.changed_since:  # go back for late or repaired rows
         start = min(start, context.changed_since)
     return min(start, end) if start and start > BEGINNING else None
 

@@ -21,7 +21,7 @@ _PROFILE = "bynine"
 
 
 def folder_of(context: StepContext) -> Path:
-    """Where dbt keeps its artifacts and log for this step. They make its next parse quick."""
+    """Return the folder for this step's dbt artifacts and log. Keeping them speeds up parsing."""
     folder = context.workspace.home / "dbt" / context.name
     folder.mkdir(parents=True, exist_ok=True)
     return folder
@@ -60,7 +60,7 @@ def run(
         dbt_profile.PASSWORD_VARIABLE: str(url.password or url.query.get("password", "")),
         "DO_NOT_TRACK": "1",
         "PYTHONUTF8": "1",
-        # Sessions are in UTC, as bynine's are: DuckDB goes by the first, and libpq by the second.
+        # Put dbt's sessions in UTC, like bynine's. DuckDB reads TZ, and libpq reads PGTZ.
         "TZ": "UTC",
         "PGTZ": "UTC",
     }

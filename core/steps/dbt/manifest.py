@@ -1,4 +1,4 @@
-"""From dbt's `manifest.json` to the models that a step builds."""
+"""Reading dbt's `manifest.json` into the models that a step builds."""
 
 import json
 from collections import defaultdict
@@ -18,7 +18,7 @@ _WINDOW_END = "BYNINE_END"
 
 
 class _Reads(NamedTuple):
-    """The unique ids of what a node reads, once ephemeral models and views are seen through."""
+    """The unique ids of what a node reads, looking through ephemeral models and other views."""
 
     parents: set[str]
     sources: set[str]
@@ -34,7 +34,10 @@ class Manifest:
         self._built = {id for id in self._selected if self._has_table(id)}
 
     def models(self) -> tuple[Model, ...]:
-        """Each after its parents, and after the seeds that its sources may be."""
+        """Return the models, each after its parents.
+
+        Seeds come first, since a source may be one.
+        """
         reads = {id: self._reads(id) for id in sorted(self._built)}
         order = TopologicalSorter({id: sorted(each.parents) for id, each in reads.items()})
         seeds_first = sorted(order.static_order(), key=lambda id: not id.startswith("seed."))
@@ -89,7 +92,11 @@ class Manifest:
         return node["schema"], node.get("identifier") or node["alias"]
 
     def _selector(self, node: Node) -> str:
-        """A bare name also selects a folder or package of that name, and a model's versions."""
+        """Return a selector for this node alone.
+
+        A bare name would also select a folder or package of that name, and all of a model's
+        versions.
+        """
         name: str = node["name"]
         if node.get("version") is not None:
             return f"{name}.v{node['version']}"

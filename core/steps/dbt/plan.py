@@ -1,4 +1,4 @@
-"""Which of a step's models to build, and how complete each will then be."""
+"""Choosing which of a dbt step's models to build, and working out their data-through."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
@@ -17,7 +17,10 @@ from core.store.runs import Run
 
 
 class Plan:
-    """`missing` are the models that were built before, and that the warehouse no longer has."""
+    """The models that one run of a dbt step builds (`wanted`) or must skip (`blocked`).
+
+    `missing` are the models that were built before, and that the warehouse no longer has.
+    """
 
     def __init__(self, context: StepContext, missing: Collection[str]) -> None:
         self._context, self._graph = context, context.definitions.graph
@@ -32,25 +35,25 @@ class Plan:
             self.states = table_state.of_tables(session, [*self.models, *self._outside])
             # The models to leave out, each with the failed table that is the cause.
             self.blocked = self._blocked(session, run)
-            troubled = _troubled(session)
+            broken = _broken_tables(session)
         self._through = {name: state.data_through for name, state in self.states.items()}
-        free = [table for table in self.models if table not in self.blocked]
+        unblocked = [table for table in self.models if table not in self.blocked]
         self._static = self._without_inputs()
-        self.window = self._window(free)
+        self.window = self._window(unblocked)
         is_resumed = (run.rerun_of or run.recovers) and not run.parsed_options.start_at
         if context.backfill:
             chosen = context.backfill.tables(context.definitions)
-            self.wanted = [table for table in free if table in chosen]
-        elif is_resumed and context.name not in troubled.failed:
-            self.wanted = self._behind(free, troubled.unbuilt)
+            self.wanted = [table for table in unblocked if table in chosen]
+        elif is_resumed and context.name not in broken.failed:
+            self.wanted = self._out_of_date(unblocked, broken.unbuilt)
         else:
-            self.wanted = free
+            self.wanted = unblocked
 
     def is_built(self, table: str) -> bool:
         return table in self.states and table not in self._missing
 
     def data_through(self, built: Collection[str]) -> dict[str, datetime | None]:
-        """Each model's, once these have been built."""
+        """Return each model's data-through, given that the models in `built` have been built."""
         with self._context.workspace.store.read() as session:
             # An input may have been found stale or lost while dbt ran.
             now = table_state.of_tables(session, self._outside)
@@ -59,14 +62,17 @@ class Plan:
             through[name] = oldest([through.get(name), state.data_through])
         for table in self.models:
             if table in built:
-                through[table] = self._reach(table, through)
+                through[table] = self._data_through_if_built(table, through)
         return {table: through.get(table) for table in self.models}
 
     def step_through(self, through: Mapping[str, datetime | None]) -> datetime | None:
         return oldest([self._began, *(through[t] for t in self.models if t not in self._static)])
 
     def views_to_restore(self) -> list[str]:
-        """Views that are left out, and that PostgreSQL drops when dbt replaces what they read."""
+        """Return the views that were not chosen, but must be built again all the same.
+
+        PostgreSQL drops a view when dbt replaces a table that it reads.
+        """
         replaced, found = set(self.wanted), []
         for table, model in self.models.items():
             is_kept_view = model.materialized == "view" and table in self.states
@@ -78,8 +84,8 @@ class Plan:
     def _blocked(self, session: Session, run: Run) -> dict[str, str]:
         steps = runs.steps_of(session, run.id)
         failed = [table for step in steps if step.status.is_broken for table in step.failed_tables]
-        if run.recovers:  # which never repeats a failure that needs a person
-            failed += (table for table in _troubled(session).failed if table in self.models)
+        if run.recovers:  # a recovery run never retries a failure that needs a person
+            failed += (table for table in _broken_tables(session).failed if table in self.models)
         among = {step.step for step in steps if not step.is_done}
         found: dict[str, str] = {}
         for cause in failed:
@@ -88,35 +94,44 @@ class Plan:
         return found
 
     def _without_inputs(self) -> set[str]:
-        """Seeds, and models made only from seeds and constants. They hold no reader back."""
+        """Return the seeds, and the models made only from seeds and constants.
+
+        These never age, so they do not hold back the data-through of their readers.
+        """
         found: set[str] = set()
         for table, model in self.models.items():
             if not model.sources and found.issuperset(self._inputs[table]):
                 found.add(table)
         return found
 
-    def _window(self, free: Collection[str]) -> window.StepWindow:
-        """An input that only blocked models read does not hold the others' window back."""
+    def _window(self, unblocked: Collection[str]) -> window.StepWindow:
+        """Return the step's window, ignoring inputs that only blocked models read."""
         inputs = self._outside
         if self.blocked:
-            inputs = inputs & reachable(free, {table: self._inputs[table] for table in self.models})
+            inputs = inputs & reachable(
+                unblocked, {table: self._inputs[table] for table in self.models}
+            )
         through = [self._through.get(name) for name in inputs]
         found = window.of_step(replace(self._context, inputs_through=through))
-        is_new = any(self.models[table].uses_window and not self.is_built(table) for table in free)
+        is_new = any(
+            self.models[table].uses_window and not self.is_built(table) for table in unblocked
+        )
         return replace(found, start=None) if is_new and not self._context.backfill else found
 
-    def _reach(self, table: str, through: Mapping[str, datetime | None]) -> datetime | None:
-        """The data-through that the model gets if it is built from inputs of these ages."""
+    def _data_through_if_built(
+        self, table: str, through: Mapping[str, datetime | None]
+    ) -> datetime | None:
+        """Return the data-through that the model would get from inputs with these data-throughs."""
         ages = [through.get(name) for name in self._inputs[table] if name not in self._static]
         if self.models[table].uses_window:
             ages.append(self.window.end)
         return oldest(ages or [self._began])
 
-    def _behind(self, free: Collection[str], unbuilt: Collection[str]) -> list[str]:
+    def _out_of_date(self, unblocked: Collection[str], unbuilt: Collection[str]) -> list[str]:
         found: dict[str, None] = {}
-        # The step's success will use up the changes that its window covers.
+        # The step's success clears its pending changes, so models with a window must see them now.
         has_changes = self._context.changed_since and not self.blocked
-        for table in free:
+        for table in unblocked:
             model, state = self.models[table], self.states.get(table)
             if (
                 state is None
@@ -137,15 +152,15 @@ class Plan:
         return other.run_id > own.run_id or other.finished_at > own.started_at
 
 
-class _Troubled(NamedTuple):
+class _BrokenTables(NamedTuple):
     failed: set[str]  # the tables whose own failure is open
-    unbuilt: set[str]  # those, and the tables that are blocked or lost
+    unbuilt: set[str]  # the failed tables, and those that are blocked or lost
 
 
-def _troubled(session: Session) -> _Troubled:
+def _broken_tables(session: Session) -> _BrokenTables:
     found = problems.open_problems(session)
     breaking = {each.id for each in found if each.kind.breaks_tables}
-    return _Troubled(
+    return _BrokenTables(
         {each.subject for each in found if each.kind is ProblemKind.FAILED},
         {link.name for link in problems.links(session) if link.problem_id in breaking},
     )

@@ -29,7 +29,7 @@ _CODE = (".sql", ".py", ".yml", ".yaml", ".jinja")
 _OUTPUT_FOLDERS = ("target", "logs")
 _LIST = ("ls", "--quiet", "--log-format", "text", "--output", "json", "--output-keys", "unique_id")
 
-# The fingerprint at which dbt last refused each step's project, so that it is not asked again.
+# By step, the fingerprint of a project that dbt failed to parse, to avoid parsing it again.
 _refused: dict[tuple[Path, str], str] = {}
 
 
@@ -39,50 +39,56 @@ def refresh_all(workspace: Workspace, steps: Iterable[str] | None = None) -> Non
     known = definitions.steps_of(DbtStep)
     for name in known.keys() if steps is None else known.keys() & steps:
         context, dbt = _outside_a_run(workspace, definitions, name), known[name].dbt
-        mark = None
+        current = None
         try:
-            mark = fingerprint(context, dbt)
-            if mark not in (_stored_fingerprint(context), _refused.get((workspace.home, name))):
-                with only_dbt(context, _WAIT_SECONDS):
+            current = fingerprint(context, dbt)
+            if current not in (_stored_fingerprint(context), _refused.get((workspace.home, name))):
+                with artifacts_lock(context, _WAIT_SECONDS):
                     refresh(context, dbt)
         except BynineError as error:
             logger.debug("The dbt project of %s was not read: %s", name, error)
-            if mark and isinstance(error, program.ExitStatusError):
-                _refused[workspace.home, name] = mark
+            if current and isinstance(error, program.ExitStatusError):
+                _refused[workspace.home, name] = current
 
 
-def only_dbt(context: StepContext, most_seconds: float = math.inf) -> AbstractContextManager[None]:
-    """One dbt at a time may use the step's folder of artifacts."""
+def artifacts_lock(
+    context: StepContext, most_seconds: float = math.inf
+) -> AbstractContextManager[None]:
+    """Lock the step's folder of artifacts, which only one dbt at a time may use."""
     return invoke.locked(context, invoke.folder_of(context) / "bynine.lock", most_seconds)
 
 
 def refresh(context: StepContext, dbt: Dbt) -> None:
-    """Read the project if it has changed. Call it inside `only_dbt`."""
-    mark = fingerprint(context, dbt)
-    if mark != _stored_fingerprint(context):
+    """Read the project if it has changed. Call it inside `artifacts_lock`."""
+    current = fingerprint(context, dbt)
+    if current != _stored_fingerprint(context):
         context.log("Reading the project, which is new or has changed.")
-        _save(context, _read(context, dbt, invoke.folder_of(context), mark))
+        _save(context, _read(context, dbt, invoke.folder_of(context), current))
 
 
 def forget_fingerprint(context: StepContext) -> None:
-    """Have the project read again although no file has changed."""
+    """Make the next refresh read the project again, even if no file has changed."""
     if stored := context.definitions.dbt_projects.get(context.name):
         _save(context, stored.model_copy(update={"fingerprint": ""}))
 
 
 def preview(workspace: Workspace, definitions: Definitions, name: str) -> Project:
-    """The project under definitions that are not applied yet. Nothing is stored."""
+    """Read the project for definitions that are not applied yet. Nothing is stored."""
     context = _outside_a_run(workspace, definitions, name)
     dbt = definitions.steps_of(DbtStep)[name].dbt
-    mark, stored = fingerprint(context, dbt), definitions.dbt_projects.get(name)
-    if stored and stored.fingerprint == mark:
+    current, stored = fingerprint(context, dbt), definitions.dbt_projects.get(name)
+    if stored and stored.fingerprint == current:
         return stored
     with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        return _read(context, dbt, Path(scratch), mark)
+        return _read(context, dbt, Path(scratch), current)
 
 
 def fingerprint(context: StepContext, dbt: Dbt) -> str:
-    """It goes by contents, since each machine's checkout has its own modification times."""
+    """Hash the project's files and settings, to tell when it must be read again.
+
+    Contents are hashed because modification times differ between checkouts. For a seed, only the
+    size counts.
+    """
     root = Path(dbt.project)
     if not (root / "dbt_project.yml").is_file():
         raise BynineError(f"There is no dbt_project.yml in {root}.")
@@ -109,11 +115,11 @@ def _files(root: Path, home: Path) -> Iterator[Path]:
                 yield place / name
 
 
-def _read(context: StepContext, dbt: Dbt, folder: Path, mark: str) -> Project:
+def _read(context: StepContext, dbt: Dbt, folder: Path, current: str) -> Project:
     """`dbt ls` writes the manifest, and says which nodes the step selects."""
     selected, deadline = [], time.monotonic() + _MAX_SECONDS
 
-    def hear(line: str) -> None:
+    def on_line(line: str) -> None:
         if line.startswith('{"unique_id"'):
             selected.append(json.loads(line)["unique_id"])
         else:
@@ -126,11 +132,11 @@ def _read(context: StepContext, dbt: Dbt, folder: Path, mark: str) -> Project:
     invoke.write_profile(context, dbt, folder)
     command = [*_LIST, *invoke.selection([dbt.select], [dbt.exclude])]
     window = StepWindow(None, context.workspace.now())
-    invoke.run(replace(context, log=hear), dbt, folder, command, window, check_time)
+    invoke.run(replace(context, log=on_line), dbt, folder, command, window, check_time)
     manifest = invoke.artifact(folder / "manifest.json")
     variables = [dbt.vars, (Path(dbt.project) / "dbt_project.yml").read_bytes().hex()]
     try:
-        return Project(fingerprint=mark, models=Manifest(manifest, selected, variables).models())
+        return Project(fingerprint=current, models=Manifest(manifest, selected, variables).models())
     except KeyError as error:
         raise BynineError(f"This dbt's manifest.json has no {error}, which bynine needs.") from None
 

@@ -1,4 +1,4 @@
-"""From dbt's `run_results.json` to what became of each model."""
+"""Reading dbt's `run_results.json` into an outcome for each model."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ class Result:
     status: str
     seconds: float
     message: str
-    tables: Sequence[str]  # that it builds or checks
+    tables: Sequence[str]  # the tables that it builds or tests
 
     @property
     def kind(self) -> str:
@@ -32,7 +32,7 @@ class Result:
 
     @property
     def name(self) -> str:
-        """An id is the kind, the package and the name. A generic test's has a hash too."""
+        """The name within the id, which is `kind.package.name`, plus a hash for a generic test."""
         parts = self.id.split(".")
         return parts[2] if self.kind == "test" else ".".join(parts[2:])
 
@@ -50,7 +50,7 @@ class Result:
 
 
 def read(context: StepContext, plan: Plan, given: Sequence[Mapping[str, Any]]) -> list[Result]:
-    """Failures come first, and then warnings."""
+    """Parse dbt's results, with failures first and warnings next."""
     tables: dict[str, list[str]] = {}
     for table, model in plan.models.items():
         for id in (model.id, *model.tests):
@@ -76,8 +76,11 @@ def outcome(
     columns: Mapping[str, Columns],
     rows: Mapping[str, int],
 ) -> Outcome:
-    """Raises DetailedError, with every model's outcome, unless all of them are up to date."""
-    # A blocked view that was only put back is still blocked, whatever dbt says of it.
+    """Return the step's outcome, or raise DetailedError if a model failed or was skipped.
+
+    The error carries every model's outcome.
+    """
+    # A blocked view that was only recreated is still blocked, although dbt reports success.
     results = [r for r in results if not (r.tables and plan.blocked.keys() >= set(r.tables))]
     failed = [each for each in results if each.has_failed]
     errors = {t: _error(t, each) for each in reversed(failed) for t in each.tables}
@@ -95,9 +98,8 @@ def outcome(
     }
     causes = plan.blocked | _causes(context, skipped, errors)
     unbuilt = [table for table in plan.models if table in errors or table in causes]
-    if (
-        context.backfill
-    ):  # a model that fails leaves its table as it was, but a failed test does not
+    if context.backfill:
+        # A model that fails leaves its table as it was. One that fails a test has bad rows.
         errors = {t: errors[t] for each in failed if each.kind == "test" for t in each.tables}
     tables |= {table: TableOutcome(blocked_by=cause) for table, cause in causes.items()}
     tables |= {table: TableOutcome(error=error) for table, error in errors.items()}
@@ -131,7 +133,7 @@ def _error(table: str, result: Result) -> str:
 
 
 def _message(failed: Sequence[Result], failure: BynineError | None, skipped: Sequence[str]) -> str:
-    """Empty if dbt did all that it was asked to."""
+    """Describe what went wrong, or return "" if dbt built all that it was asked to."""
     if failed:
         names = listed((f"{each.kind} {each.name}" for each in failed), _MAX_NAMED)
         causes = (f"{each.name}: {each.message}" for each in failed[:_MAX_NAMED])
@@ -154,7 +156,7 @@ def _causes(
 
 
 def _listed(plan: Plan, results: Sequence[Result], rows: Mapping[str, int]) -> list[dict[str, Any]]:
-    """The rows for the run's page and for each model's."""
+    """Return the results as rows, for the run's page and each model's page."""
     left_out = [
         Result(plan.models[table].id, "skipped", 0, f"Left out, since {cause} failed.", [table])
         for table, cause in plan.blocked.items()

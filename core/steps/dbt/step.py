@@ -20,7 +20,7 @@ from core.warehouse.base import Warehouse
 
 def run(context: StepContext, step: DbtStep) -> Outcome:
     dbt = step.dbt
-    with project.only_dbt(context):
+    with project.artifacts_lock(context):
         try:
             project.refresh(context, dbt)
         except program.ExitStatusError as error:
@@ -31,23 +31,25 @@ def run(context: StepContext, step: DbtStep) -> Outcome:
                 context, definitions=replace(context.definitions, dbt_projects=projects)
             )
         models = context.definitions.graph.models_of.get(context.name, {})
-        plan = Plan(context, missing=set() if dbt.target else _look_before(context, models))
+        plan = Plan(context, missing=set() if dbt.target else _check_warehouse(context, models))
         _refuse_unbuilt_microbatches(context, plan)
         given, failure = _build(context, dbt, plan) if plan.wanted or not models else ([], None)
-    said = results.read(context, plan, given)
-    if not (models or failure) and all(each.kind == "operation" for each in said):
+    dbt_results = results.read(context, plan, given)
+    if not (models or failure) and all(each.kind == "operation" for each in dbt_results):
         raise BynineError(
             f"dbt found nothing to build{f' for {dbt.select}' if dbt.select else ''}."
         )
-    if not {table for each in said for table in each.tables}.issuperset(plan.wanted):
+    if not {table for each in dbt_results for table in each.tables}.issuperset(plan.wanted):
         project.forget_fingerprint(context)  # a model may be switched off by the environment
-    built = {table: models[table] for each in said if each.has_built for table in each.tables}
+    built = {
+        table: models[table] for each in dbt_results if each.has_built for table in each.tables
+    }
     columns, rows = _record(context, built) if built else ({}, {})
-    return results.outcome(context, plan, said, failure, columns, rows)
+    return results.outcome(context, plan, dbt_results, failure, columns, rows)
 
 
-def _look_before(context: StepContext, models: Mapping[str, Model]) -> set[str]:
-    """Refuse to replace tables that are not dbt's. Returns the built models that are missing."""
+def _check_warehouse(context: StepContext, models: Mapping[str, Model]) -> set[str]:
+    """Refuse to replace tables that are not dbt's. Return the built models that are missing."""
     with context.workspace.store.read() as session:
         built = table_state.of_tables(session, models)
     with connect.warehouse(context) as warehouse:
@@ -79,7 +81,10 @@ def _refuse_others(context: StepContext, warehouse: Warehouse, models: Mapping[s
 
 
 def _refuse_unbuilt_microbatches(context: StepContext, plan: Plan) -> None:
-    """A backfill would make it with only those days, and later runs would never add the rest."""
+    """Refuse to backfill a microbatch model that has never been built.
+
+    It would get only the backfilled days, and later runs would never add the earlier ones.
+    """
     unbuilt = [t for t in plan.wanted if plan.models[t].is_microbatch and not plan.is_built(t)]
     if context.backfill and unbuilt:
         raise BynineError(f"Run the job before you backfill it, to build {listed(unbuilt)} whole.")
@@ -98,9 +103,9 @@ def _build(
     (folder / "run_results.json").unlink(missing_ok=True)
     invoke.write_profile(context, dbt, folder)
     with ExitStack() as stack:
-        if is_embedded:  # programs share a turn at a DuckDB file, but two dbts cannot both open it
+        if is_embedded:  # bynine releases the file to all programs, but only one dbt can open it
             stack.enter_context(invoke.locked(context, folder.parent / "duckdb.lock"))
-        # dbt parses the project before it opens a DuckDB file, so it keeps its turn throughout.
+        # dbt parses the project before it opens a DuckDB file, so keep the file free throughout.
         keep_turn = stack.enter_context(connect.released(context))
         try:
             invoke.run(context, dbt, folder, command, plan.window, keep_turn)
@@ -127,10 +132,10 @@ def _selection(context: StepContext, dbt: Dbt, plan: Plan, *, restores_views: bo
 def _record(
     context: StepContext, built: Mapping[str, Model]
 ) -> tuple[dict[str, dbt_models.Columns], dict[str, int]]:
-    """Enter the models in `_bynine_tables`. Returns their columns, and the rows of the tables."""
+    """Record the models in `_bynine_tables`. Return their columns and row counts."""
     with connect.warehouse(context) as warehouse:
         columns = dbt_models.columns(warehouse, built)
         present = {table: built[table] for table in columns}
-        if present:  # none is, if the step's own target leads to another database
+        if present:  # empty if the step's own dbt target is another database
             dbt_models.claim(warehouse, context.name, present)
         return columns, dbt_models.count_rows(warehouse, present)

@@ -28,11 +28,12 @@ from core.store.packages import Package
 from core.store.workspace import Workspace
 from core.text import listed
 
-# An engine goes on sending after a run, so one slow tenant need not delay everyone's next package.
+# With an engine running, a step waits only this long for its packages to be sent. The engine sends
+# the rest, so one slow tenant does not delay everyone's next package.
 WAIT_SECONDS_WITH_AN_ENGINE = 30
-_FAILURES_IN_A_ROW = 3  # then the server is taken to be down, until the next try
+_FAILURES_IN_A_ROW = 3  # after this many, the server counts as down until the next retry
 
-# The lock files of the queues that this process has taken on, and has not finished with.
+# By lock file, the queues that this process has started on and not finished.
 _taken_on: dict[Path, "_Queue"] = {}
 
 
@@ -45,7 +46,7 @@ class _Queue:
 
 
 def send_due(workspace: Workspace) -> list[threading.Thread]:
-    """Start on every queue whose turn has come, and do not wait for them."""
+    """Start sending every queue that is due, without waiting for it."""
     with workspace.store.read() as session:
         heads = [head for head, _ in packages.queues(session)]
     now = workspace.now()
@@ -57,7 +58,7 @@ def send_now(context: StepContext, name: str) -> tuple[str, ...]:
     workspace, deadline = context.workspace, float("inf")
     with workspace.store.read() as session:
         heads = [head for head, _ in packages.queues(session) if head.series == name]
-        if workers.live_engines(session, workspace.now()):  # which retries, and delays no run
+        if workers.live_engines(session, workspace.now()):  # the engine retries failures itself
             heads = [each for each in heads if not each.failures]
             deadline = time.monotonic() + WAIT_SECONDS_WITH_AN_ENGINE
     for thread in _start(workspace, heads):
@@ -68,7 +69,7 @@ def send_now(context: StepContext, name: str) -> tuple[str, ...]:
 
 
 def addresses(definitions: Definitions, step: str) -> dict[str, Address | str]:
-    """Where each slice's packages go, or why that is not known."""
+    """Return each slice's address or, if it has no usable one, the reason as text."""
     found: dict[str, Address | str] = {}
     for id, each in definitions.delivered_slices.items():
         if to := definitions.destination_of(step, id):
@@ -96,16 +97,16 @@ def _warnings(context: StepContext, name: str, *, is_cut_short: bool) -> tuple[s
     slices = defaultdict(list)
     for head in heads:
         if head.error:
-            said = "Packages are waiting for slice {}, and will be tried again."
-            slices[said, head.error].append(head.slice)
+            template = "Packages are waiting for slice {}, and will be tried again."
+            slices[template, head.error].append(head.slice)
         elif is_cut_short:
             slices["Packages are still being sent to slice {}.", ""].append(head.slice)
     for package in made:
         if package.error and not package.waiting_since:
             slices["Slice {} did not get this package.", package.error].append(package.slice)
     return tuple(
-        f"{said.format(listed(ids))} {why}".strip()
-        for (said, why), ids in list(slices.items())[:10]
+        f"{template.format(listed(ids))} {why}".strip()
+        for (template, why), ids in list(slices.items())[:10]
     )
 
 
@@ -135,7 +136,7 @@ def _start(workspace: Workspace, heads: Iterable[Package]) -> list[threading.Thr
 
 
 def _lock_file(workspace: Workspace, head: Package) -> Path:
-    """The system frees such a lock when its process dies, so no send waits out a lease."""
+    """Return a queue's lock file. The system frees it if the process dies, unlike a lease."""
     name = hashlib.sha256(f"{head.series}\0{head.slice}".encode()).hexdigest()[:16]
     return workspace.package_folder / folders.SERIES / f"{name}.lock"
 
@@ -163,7 +164,10 @@ class _Sender:
         self._transfers: transfer.Transfers | None = None
 
     def send(self, queue: _Queue) -> bool:
-        """Until the queue is empty or a package fails. False leaves it to another sender."""
+        """Send the queue's packages until it is empty or one fails.
+
+        Returns False if the server refused an extra connection, so another sender must take it.
+        """
         workspace, backlog, address = self._workspace, self._backlog, queue.address
         while package := _next(workspace, queue):
             if address.server.scheme and backlog.failures_in_a_row >= _FAILURES_IN_A_ROW:
@@ -222,7 +226,7 @@ class _Sender:
 def _next(workspace: Workspace, queue: _Queue) -> Package | None:
     seen = queue.head
     with workspace.store.read() as session:
-        # A backlog takes long, and its destination may have been changed for being wrong.
+        # A long backlog may still be sending after an admin has corrected its destination.
         if workspace.definitions(session).destination_of(seen.step, seen.slice) != queue.to:
             return None
         package = packages.waiting(session, str(seen.series), seen.slice)

@@ -22,8 +22,8 @@ _PAUSE = timedelta(hours=1)
 _MAX_NAMED = 20
 
 
-def look(context: StepContext, datasets: tuple[str, ...]) -> None:
-    """List the tables of these datasets' connections, once in a run of a job."""
+def report(context: StepContext, datasets: tuple[str, ...]) -> None:
+    """Report new tables in these datasets' connections. Each is listed once in a job's run."""
     definitions = context.definitions
     if context.job not in definitions.jobs:
         return
@@ -53,7 +53,10 @@ def _is_due(context: StepContext, connection: str) -> bool:
 
 
 def _compare(context: StepContext, session: Session, connection: str, names: list[str]) -> None:
-    """The first list of a database is only remembered. One notice names all that are new."""
+    """Compare a connection's tables with the last list, and open one notice for all new ones.
+
+    The first list of a database is only stored.
+    """
     definitions, now = context.definitions, context.workspace.now()
     address = context.workspace.source_address(definitions.connections[connection])
     stored = json.loads(key_values.get(session, _key(connection)) or "{}")
@@ -63,7 +66,7 @@ def _compare(context: StepContext, session: Session, connection: str, names: lis
     arrived = _unread(context, connection, set(names) - set(stored["tables"]))
     earlier = _unread(context, connection, set(names) & set(stored["new"] if notice else ()))
     new = sorted(arrived | earlier)
-    if arrived or not new:  # a notice that is opened afresh is told afresh
+    if arrived or not new:  # closing and reopening the notice sends a new alert
         problems.close(session, notice, now)
     if new:
         text = (
@@ -77,7 +80,7 @@ def _compare(context: StepContext, session: Session, connection: str, names: lis
 
 
 def _unread(context: StepContext, connection: str, names: set[str]) -> set[str]:
-    """Those that no dataset reads and no mirror skips."""
+    """Return those of the tables that no dataset reads and no mirror skips."""
     if not names:
         return names
     workspace, definitions = context.workspace, context.definitions
@@ -97,7 +100,7 @@ def _unread(context: StepContext, connection: str, names: set[str]) -> set[str]:
 
 
 def _spellings(name: str) -> set[str]:
-    """In lower case, with its schema and without."""
+    """Return the name in lower case, both with and without its schema."""
     return {name.lower(), name.lower().rpartition(".")[2]}
 
 

@@ -41,7 +41,7 @@ class PackageWriter:
         schema: pa.Schema,
         batches: Iterable[pa.RecordBatch],
     ) -> int:
-        """Returns how many of the rows went into a package."""
+        """Write a dataset's rows into the slices' packages. Return how many went into one."""
         dataset, given_before = self._context.definitions.datasets[name], self._rows_given
         slice_ids, counted = self.slice_ids(name), self._counted(batches)
         added = self._packager.add(name, schema, counted, slice_ids, dataset.zone_column)
@@ -72,7 +72,7 @@ class PackageWriter:
             self._contents[id][name] = replace(self._contents[id][name], deleted=count)
 
     def progress_from_here(self) -> Callable[[int, int | None], None]:
-        """For one dataset's read, so that the step's progress counts on from the earlier ones."""
+        """Return a progress callback for the next dataset, which adds to the rows read so far."""
         start = self._progress
 
         def report(rows: int, expected: int | None) -> None:
@@ -84,7 +84,10 @@ class PackageWriter:
     def commit(
         self, links: Mapping[str, Link], record: Callable[[Session], object]
     ) -> list[Package]:
-        """Seal the packages and record them. Leaving the staging folder then publishes them."""
+        """Seal the packages and record them in the store.
+
+        They are published when the caller leaves `staging.folder_for`.
+        """
         context = self._context
         manifests = {
             id: Manifest(
@@ -110,7 +113,7 @@ class PackageWriter:
         return made
 
     def slice_ids(self, name: str) -> SliceIds | None:
-        """Whose each row of the dataset is. None if every package gets every row."""
+        """Return a function that gives each row's slice, or None if every slice gets all rows."""
         definitions = self._context.definitions
         dataset = definitions.datasets[name]
         is_split = dataset.slice_column and definitions.slices
@@ -127,13 +130,13 @@ class PackageWriter:
             yield batch
 
     def _writing_progress(self) -> Callable[[int], None]:
-        """Spooled rows are counted again as they are written, which is most of the wait."""
+        """Return a progress callback for writing the spooled rows, which takes most of the time."""
         total = sum(each.rows for by_name in self._contents.values() for each in by_name.values())
-        written, turn = 0, Lock()
+        written, lock = 0, Lock()
 
         def count(rows: int) -> None:
             nonlocal written
-            with turn:
+            with lock:
                 written += rows
                 self._context.progress(written, total)
 

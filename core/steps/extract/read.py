@@ -1,4 +1,4 @@
-"""A step's session with a source, and what the source could not give it."""
+"""A step's session with a source, and the caveats on what it read."""
 
 import json
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ from core.timing.windows import BEGINNING
 
 @contextmanager
 def session(context: StepContext, connection_name: str) -> Iterator[sources.Session]:
-    """One snapshot of a source, which stops when the step must."""
+    """Open one snapshot of a source. Stopping the step interrupts it."""
     connection = context.definitions.connections[connection_name]
     try:
         with ExitStack() as stack:
@@ -44,7 +44,7 @@ def session(context: StepContext, connection_name: str) -> Iterator[sources.Sess
 
 
 class Caveats:
-    """What a step's sources could not give it, though the reads succeeded."""
+    """Caveats on reads that succeeded: a replica's lag, and rows that have no cursor value."""
 
     def __init__(self) -> None:
         self._warnings: dict[str, str] = {}  # by dataset
@@ -70,7 +70,7 @@ class Caveats:
             )
 
     def added_to(self, outcome: Outcome) -> Outcome:
-        """A replica that is behind is complete only as far as it has replayed."""
+        """Add the caveats to the outcome, and limit its data-through to what replicas replayed."""
         warnings = (*outcome.warnings, *self._warnings.values())
         outcome = replace(outcome, warnings=warnings, hidden_lag=self._hidden_lag)
         through = outcome.data_through
@@ -79,6 +79,6 @@ class Caveats:
         replayed, connection = min(self._replayed)
         is_known = replayed > BEGINNING
         state = f"has replayed only through {show(replayed, 'UTC')}" if is_known else "has stopped"
-        said = f"The source '{connection}' is a replica that {state}."
-        hold = Hold(ProblemKind.REPLICA, connection, said)
+        text = f"The source '{connection}' is a replica that {state}."
+        hold = Hold(ProblemKind.REPLICA, connection, text)
         return replace(outcome, data_through=replayed if is_known else None, held_back=hold)

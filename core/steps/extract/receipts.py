@@ -24,7 +24,7 @@ def sent(workspace: Workspace, package: Package, address: Address) -> None:
 
 
 def failed(workspace: Workspace, package: Package, why: str) -> None:
-    """It stays at the head of its queue, and is tried again after a pause."""
+    """Record a failed send. The package stays first in its queue, and is retried after a pause."""
     why = " ".join(workspace.definitions().scrub(why).replace("\0", "").split())[:500]
     with workspace.store.write() as session:
         if (row := session.get(Package, package.id)) and row.waiting_since:
@@ -35,9 +35,10 @@ def failed(workspace: Workspace, package: Package, why: str) -> None:
 
 
 def give_up(workspace: Workspace, session: Session, package: Package, why: str) -> None:
-    """Take it out of its queue, with the packages that build on it.
+    """Remove the package from its queue, with the later packages that depend on it.
 
-    The recipient's series goes on from a full package: one that is waiting, or else the next.
+    The recipient's series resumes from a full package: one that is already waiting, or else the
+    next one made.
     """
     name = str(package.series)
     is_owed = workspace.definitions(session).destination_of(package.step, package.slice)
@@ -54,10 +55,13 @@ def give_up(workspace: Workspace, session: Session, package: Package, why: str) 
 def why_stranded(
     workspace: Workspace, session: Session, package: Package, address: Address
 ) -> str | None:
-    """A package of changes is useless in a place that never got the package before it."""
+    """Return why the package is useless at this address, or None if it can be sent.
+
+    A package of changes can only be applied where the previous package was sent.
+    """
     place = str(address)
     earlier = packages.of_series(session, str(package.series), package.slice, package.id, 1)
-    # Retention may have forgotten the one before, and then nothing is known against this one.
+    # If retention has deleted the previous package's record, assume that this one can be sent.
     if not earlier or earlier[0].sequence != (package.sequence or 0) - 1:
         return None
     if place in (package.sent_to, earlier[0].sent_to) or earlier[0].waiting_since:

@@ -22,7 +22,7 @@ def run(context: StepContext, request: ExtractRequest) -> Outcome:
     if request.load:
         from core.steps.extract.to_warehouse import Load
 
-        outcome = _together(
+        outcome = _combined_outcome(
             [
                 (name, Load(context, name, table, request).run(repeated=repeated))
                 for name in request.datasets
@@ -35,7 +35,7 @@ def run(context: StepContext, request: ExtractRequest) -> Outcome:
         with context.workspace.store.read() as session:
             destination = _destination(request, runs.get(session, context.run_id).requested_by)
         outcome = to_packages.run(context, request, destination, repeated=repeated)
-    # Dates that somebody chose say nothing about how fresh the destination is.
+    # A one-off extract of chosen dates says nothing about how fresh the destination is.
     is_dated = request.kind in (ExtractKind.DATED, ExtractKind.LAST_DAYS) and not repeated
     return replace(outcome, data_through=None) if is_dated else outcome
 
@@ -58,7 +58,10 @@ def tables_verified(definitions: Definitions, request: VerifyRequest) -> list[st
 
 
 def series_verified(definitions: Definitions, request: VerifyRequest) -> list[tuple[str, str]]:
-    """Each package step and dataset. One with no key is sent whole, so it has nothing to verify."""
+    """Return the (package step, dataset) pairs to verify.
+
+    A dataset with no key is always sent whole, so it has nothing to verify.
+    """
     steps = {} if request.dataset else definitions.steps_of(ExtractStep)
     pairs = ((name, each) for name, step in steps.items() if step.format for each in step.extract)
     return [(step, dataset) for step, dataset in pairs if definitions.datasets[dataset].key]
@@ -74,7 +77,10 @@ def tables_written(definitions: Definitions, request: Request) -> list[str]:
 def preview(
     workspace: Workspace, request: ExtractRequest, requester: str
 ) -> dict[str, ExtractWindows]:
-    """Each dataset's windows if it ran now. One whose columns have changed is read in full."""
+    """Return the windows that each dataset would be read in if the request ran now.
+
+    The source is not consulted. If a dataset's columns have changed, the real run reads it in full.
+    """
     definitions, found = workspace.definitions(), {}
     _check(definitions, request)
     repeated = request.repeat is not None
@@ -116,7 +122,7 @@ def _destination(request: ExtractRequest, requester: str) -> str:
     return request.fills or ledger.REQUESTS
 
 
-def _together(loads: Sequence[tuple[str, Outcome]]) -> Outcome:
+def _combined_outcome(loads: Sequence[tuple[str, Outcome]]) -> Outcome:
     outcomes = [outcome for _, outcome in loads]
     return Outcome(
         rows=sum(each.rows or 0 for each in outcomes),
@@ -140,5 +146,5 @@ def _together(loads: Sequence[tuple[str, Outcome]]) -> Outcome:
 
 def _merged(outcomes: Sequence[Outcome], detail: str) -> dict[str, object]:
     return {
-        table: said for each in outcomes for table, said in each.details.get(detail, {}).items()
+        table: value for each in outcomes for table, value in each.details.get(detail, {}).items()
     }

@@ -1,4 +1,4 @@
-"""Moving a series on by one package for each slice: its numbers, and each dataset's state."""
+"""Adding the next package to a series for each slice, with its number and its sync state."""
 
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -24,11 +24,14 @@ from core.sync.source import Source
 @dataclass(frozen=True)
 class _Position:
     heads: dict[str, tuple[int, int]]
-    begun: dict[str, set[str]]  # by dataset, the slices that have had it in full
+    begun: dict[str, set[str]]  # by dataset, the slices that have had a full package
 
 
 class NextPackages:
-    """Add each dataset, and then `record` in the transaction that commits the packages."""
+    """The next packages of a series.
+
+    Call `add` for each dataset, and then `record` in the transaction that commits the packages.
+    """
 
     def __init__(
         self, context: StepContext, name: str, request: ExtractRequest, writer: PackageWriter
@@ -59,7 +62,7 @@ class NextPackages:
         return links
 
     def record(self, session: Session) -> None:
-        """Call it before the ledger advances."""
+        """Store the series' new position and states. Call it before the ledger advances."""
         if self._read_position(session) != self._position:
             raise RescheduleError(
                 "The series moved on while this package was being made, so it is made again.",
@@ -87,7 +90,7 @@ def opened(
     inputs: WindowInputs,
     writer: PackageWriter | None,
 ) -> Series:
-    """One dataset of the series of this name, as it stands."""
+    """Open one dataset of the series `name` as a sync destination, in its stored state."""
     definitions = context.definitions
     with context.workspace.store.read() as store:
         state = sync_state.get(store, sync.name, name)

@@ -1,6 +1,7 @@
-"""Keeping a dataset's ledger to the rows that it was written for.
+"""Resetting a dataset's ledger when the dataset is pointed at another database.
 
-`apply` sees to a changed definition. Only a step can tell that `env:` now names another database.
+`apply` handles a changed definition. Only a step can tell that an `env:` variable now names another
+database.
 """
 
 from contextlib import suppress
@@ -15,7 +16,7 @@ from core.store.workspace import Workspace
 
 
 def follow(context: StepContext, dataset: str) -> None:
-    """Call it before consulting the ledger, which starts afresh if the source has moved."""
+    """Reset the ledger if the source has moved. Call it before reading the ledger."""
     workspace = context.workspace
     current = address(workspace, context.definitions, dataset)
     with workspace.store.read() as session:
@@ -30,7 +31,7 @@ def follow(context: StepContext, dataset: str) -> None:
 
 
 def confirm(context: StepContext, session: Session, dataset: str) -> None:
-    """Call it before advancing the ledger, which may have been emptied for other rows."""
+    """Raise if the source changed while it was read. Call it before advancing the ledger."""
     _confirm_definition(context, session, dataset)
     if has_moved(context.workspace, context.definitions, session, dataset):
         raise BynineError(

@@ -21,12 +21,13 @@ from core.store.workspace import Workspace
 
 @contextmanager
 def folder_for(context: StepContext) -> Iterator[Path]:
-    """An empty folder. On leaving, what was committed is published and the rest is deleted."""
+    """Yield an empty staging folder. On exit, publish what was committed and delete the rest."""
     root = context.workspace.package_folder
     folder = root / folders.STAGING / f"{context.run_id}.{context.name}.{context.fence}"
     try:
         folder.mkdir(parents=True)
-        # A killed attempt can no longer commit, and its rows may since have been masked.
+        # Clear earlier attempts of this step. They can no longer commit, and may hold values that
+        # have since been masked.
         for other in folder.parent.iterdir():
             attempt, _, fence = other.name.rpartition(".")
             if attempt == folder.stem and fence.isdecimal() and int(fence) < context.fence:
@@ -40,7 +41,10 @@ def folder_for(context: StepContext) -> Iterator[Path]:
 
 
 def targets(context: StepContext, slice_ids: Iterable[str]) -> dict[str, Path]:
-    """Where each slice's package will appear. The time tells runs apart after a restore."""
+    """Return the folder in which each slice's package will appear.
+
+    The name includes the run's time, because run numbers can repeat after a restore.
+    """
     with context.workspace.store.read() as session:
         run = runs.get(session, context.run_id)
     step = f"-{context.name}" if run.kind is RunKind.JOB else ""
@@ -53,14 +57,14 @@ def targets(context: StepContext, slice_ids: Iterable[str]) -> dict[str, Path]:
 
 
 def recover(workspace: Workspace) -> None:
-    """Finish what killed attempts left. What cannot be done now is done the next time."""
+    """Publish or delete what killed attempts left. Anything that fails is tried next time."""
     for folder in sorted((workspace.package_folder / folders.STAGING).glob("*")):
         with suppress(OSError):
             _publish(workspace, folder, is_finished=False)
 
 
 def is_gone(workspace: Workspace, package_id: int, folder: str) -> bool:
-    """Whether somebody has taken a package away, and not just unmounted its disk."""
+    """Whether the package was deleted, as opposed to being on a disk that is not mounted."""
     place = workspace.home / folder
     staging = place.parents[1] / folders.STAGING
     if place.exists() or not staging.is_dir():
@@ -75,7 +79,7 @@ def is_gone(workspace: Workspace, package_id: int, folder: str) -> bool:
 def _publish(workspace: Workspace, folder: Path, *, is_finished: bool) -> None:
     number, step, fence, *_ = f"{folder.name}..".split(".")
     run_id = int(number) if number.isdecimal() else 0
-    with workspace.store.write() as session:  # which waits for a commit that is in flight
+    with workspace.store.write() as session:  # the write lock waits for any commit in flight
         run = session.get(Run, run_id)
         committed = [p for p in packages.of_run(session, run_id, step) if str(p.fence) == fence]
     for package in committed:

@@ -17,10 +17,11 @@ _MAX_AHEAD = timedelta(days=1)
 def note(
     context: StepContext, dataset: str, rows: Iterable[pa.RecordBatch], *, changed: bool = False
 ) -> None:
-    """Remember when these rows changed. Earlier reads count too, as updates overwrite cursors.
+    """Record when the source's rows changed.
 
-    `changed` says that the source has changed since the destination's last catch-up. That is how
-    a dataset with no cursor shows life.
+    The times are added to those of earlier reads, because updates overwrite cursor values.
+    `changed` says that the source differs from the destination's last catch-up, which is the only
+    sign of activity for a dataset with no cursor.
     """
     definitions, now = context.definitions, context.workspace.now()
     cursors = definitions.datasets[dataset].cursors
@@ -33,7 +34,7 @@ def note(
         (seen,) = source_activity.of_datasets(session, definitions, [dataset], now)
         seen.has_cursor = seen.has_cursor or newest is not None
         if not seen.has_cursor:
-            # The wait for its first change was a silence too.
+            # The time from the first read to the first change counts as a quiet period too.
             began = [] if seen.hours else [(seen.first_read_at - EPOCH) // HOUR]
             newest, hours = now, [*began, (now - EPOCH) // HOUR]
         seen.newest = max(filter(None, (newest, seen.newest)), default=None)
@@ -41,7 +42,10 @@ def note(
 
 
 def _activity(cursors: Iterable[pa.Array], now: datetime) -> tuple[datetime | None, list[int]]:
-    """The newest cursor, and the recent hours that have one. A counter tells no time."""
+    """Return the newest cursor value, and the recent hours in which rows changed.
+
+    A cursor that is not a date or a timestamp gives neither.
+    """
     hour, horizon = HOUR // timedelta.resolution, now + _MAX_AHEAD - EPOCH
     newest, hours = 0, list[int]()
     for values in cursors:

@@ -9,7 +9,7 @@ from core.store import ledger
 
 def run(context: StepContext, step: ExtractStep) -> Outcome:
     outcome = _extract(context, step)
-    new_tables.look(context, step.extract)
+    new_tables.report(context, step.extract)
     return outcome
 
 

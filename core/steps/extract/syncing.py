@@ -1,4 +1,4 @@
-"""Between a step and `core.sync`, for tables and series alike."""
+"""The glue between a step and `core.sync`, for both tables and series."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -35,14 +35,14 @@ def context_for(context: StepContext, name: str, request: ExtractRequest) -> Syn
 
 
 def note_activity(context: StepContext, destination: Destination, result: Result) -> None:
-    """So that a source which has stopped changing is noticed."""
+    """Record the source's activity, so that a source which stops changing is noticed."""
     cursors = destination.context.dataset.cursors
     times = (pa.record_batch(dict.fromkeys(cursors, each[CURSOR])) for each in result.read)
     staleness.note(context, destination.context.name, times, changed=result.has_changed)
 
 
 def details(context: StepContext, results: Mapping[str, Result]) -> dict[str, Any]:
-    """For the outcome, given the result for each table or dataset. It logs what they proved."""
+    """Return the outcome's details for each table's or dataset's result, and log the results."""
     equal = {name: each.state for name, each in results.items() if each.is_equal}
     reshaped = {n: each for n, each in results.items() if each.state.columns != each.before.columns}
     found: dict[str, Any] = {}

@@ -30,7 +30,7 @@ def run(
     staging.recover(context.workspace)
     with context.workspace.store.read() as session:
         earlier = packages.of_run(session, context.run_id, context.name)
-        # If there are any, this step is being executed a second time.
+        # If packages exist already, the step was interrupted after its commit.
         outcome = checkpoint.restore(context, session, _outcome(earlier)) if earlier else None
     outcome = outcome or _make(context, request, destination, repeated)
     return replace(outcome, warnings=(*outcome.warnings, *delivery.send_now(context, destination)))
@@ -95,7 +95,7 @@ def _add_once(
     inputs: WindowInputs,
     writer: PackageWriter,
 ) -> ExtractWindows:
-    """For packages that belong to no series, and so are compared with nothing."""
+    """Write a dataset into one-off packages, which are in no series and need no comparison."""
     sync = syncing.context_for(context, name, inputs.request)
     sync.progress = writer.progress_from_here()
     windows = dated.for_packages(inputs, context.definitions)

@@ -1,4 +1,7 @@
-"""The step's side of a table's catch-up. The rows land first, and then the store moves on."""
+"""Loading a dataset into a warehouse table.
+
+`core.sync` does the catch-up. The rows are committed first, and only then is the store updated.
+"""
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -27,7 +30,7 @@ from core.warehouse.target import Target
 
 
 class Load:
-    """One dataset, bound for one table. It is used once."""
+    """One load of one dataset into one table. An instance is used only once."""
 
     def __init__(
         self, context: StepContext, name: str, table: str, request: ExtractRequest
@@ -41,7 +44,7 @@ class Load:
         assert isinstance(step, ExtractStep)
         self._checks, self.has_checks = step.checks, bool(step.checks.names)
         self._check_results: list[checks.CheckResult] = []
-        self.differences: list[Difference] = []  # what `run` has mended, when it verifies
+        self.differences: list[Difference] = []  # filled by `compare`, and by `run` with `verify`
         self.source_rows = 0
 
     def run(self, *, repeated: bool, verify: bool = False) -> Outcome:
@@ -67,12 +70,12 @@ class Load:
             warnings=tuple(self._erasure.warnings(list(table.columns))),
         )
         if was_edited and not verify:
-            said = (
+            warning = (
                 f"Rows of {self._table} had been changed by something other than its load. "
                 "They equal the source's again."
             )
-            details = outcome.details | {"drift": {self._table: said}}
-            outcome = replace(outcome, details=details, warnings=(*outcome.warnings, said))
+            details = outcome.details | {"drift": {self._table: warning}}
+            outcome = replace(outcome, details=details, warnings=(*outcome.warnings, warning))
         outcome = checks.reported(outcome, self._check_results, table.table_rows)
         return self._caveats.added_to(outcome)
 
@@ -87,15 +90,15 @@ class Load:
 
     @contextmanager
     def writing(self, oldest_change: datetime | None) -> Iterator[Warehouse]:
-        """The table's transaction. Its own checks hold, whoever asks for the load."""
+        """Open the table's transaction. Its step's checks apply, whoever asked for the load."""
         context = self._context
         allowed = replace(context, allow_drop=context.allow_drop or self._request.allow_drop)
         context.note_change(self._table, oldest_change)
         with connect.warehouse(context) as warehouse, warehouse.transaction(self._table):
-            judge = checks.Judge(allowed, warehouse, self._table, self._checks)
+            checker = checks.TableChecker(allowed, warehouse, self._table, self._checks)
             yield warehouse
             self._erasure.record(warehouse)
-            self._check_results = judge.judge()
+            self._check_results = checker.check()
         context.note_change(self._table, oldest_change)
 
     def _open(self, repeated: bool, *, erase: bool) -> Table:
@@ -116,7 +119,7 @@ class Load:
             with connect.warehouse(context) as warehouse:
                 found = FoundTable.look(warehouse, target)
         if erase and delivered.by_slice and not found.columns:
-            self._forget(delivered)  # what was delivered went with the table
+            self._forget(delivered)  # the table is gone, so its ledger no longer holds
         delivered = delivered if found.columns else Delivered({})
         inputs = WindowInputs(self._request, dataset, delivered, now, repeated, state.newest_cursor)
         wanted = dated.for_table(inputs, context.definitions)
@@ -149,7 +152,7 @@ class Load:
             )
         if not erasure.is_needed:
             return False
-        # The source goes first, so that a misspelt `columns` erases nothing.
+        # Check the source first, so that a misspelt `columns` fails before it erases anything.
         with read.session(context, dataset.connection) as source:
             names, masks = source.schema(dataset).names, source.masks(dataset)
         with connect.warehouse(context) as warehouse:

@@ -74,7 +74,11 @@ def _verify_table(context: StepContext, request: VerifyRequest, table: str) -> F
 
 
 def _verify_series(context: StepContext, request: VerifyRequest, step: str, name: str) -> Found:
-    """Against the hashes of what was sent. Only a package can mend a recipient's rows."""
+    """Compare the source with the hashes of the rows that the series has sent.
+
+    A recipient's rows can only be repaired by a package, so a repair marks the next one to compare
+    every value.
+    """
     workspace, definition = context.workspace, context.definitions.steps[step]
     assert isinstance(definition, ExtractStep) and definition.format
     wanted = ExtractRequest(datasets=(name,), format=definition.format)

@@ -1,4 +1,4 @@
-"""One file's rows into the table, with the record of it."""
+"""Loading one file into its table, and recording it, in one transaction."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -10,7 +10,7 @@ from core.errors import BynineError, InputError
 from core.files.reader import TypedFile, open_file
 from core.model.steps import FilesStep
 from core.steps import connect
-from core.steps.checks import CheckResult, Judge
+from core.steps.checks import CheckResult, TableChecker
 from core.steps.context import StepContext
 from core.steps.files.inbox import InboxFile
 from core.sync.guards import is_large_removal, large_removal
@@ -36,9 +36,10 @@ def load(
     previous: str | None,
     since: datetime | None,
 ) -> tuple[int, list[CheckResult]]:
-    """`previous` is the file that this one follows or replaces, for `max_drop`.
+    """Load the file. Return its number of rows, and the results of the step's checks.
 
-    Commands that read the table go back to `since`.
+    `previous` is the file that this one follows or replaces, which `max_drop` compares it with. The
+    windows of the steps that read the table are moved back to `since`.
     """
     table, now = context.name, context.workspace.now()
     with connect.warehouse(context) as warehouse:
@@ -54,9 +55,9 @@ def load(
         if stored and stored.keys().isdisjoint(source.schema.names):
             raise InputError(f"It has none of the table's columns, such as '{next(iter(stored))}'.")
         with connect.warehouse(context) as warehouse, warehouse.transaction(table):
-            judge = Judge(context, warehouse, table, step.checks)
+            checker = TableChecker(context, warehouse, table, step.checks)
             if step.checks.max_drop is not None:
-                judge.rows_before = files.count(warehouse, table, previous) if previous else 0
+                checker.rows_before = files.count(warehouse, table, previous) if previous else 0
             files.retype(warehouse, table, stored, source.schema)
             arriving = (table, file.name, source.schema, reported(source))
             if replacing:
@@ -70,7 +71,7 @@ def load(
                 lost = removed - rows
                 if is_large_removal(before := files.count(warehouse, table) + lost, lost):
                     raise BynineError(large_removal(file.name, table, before, lost))
-            results = judge.judge(rows, of=file.name)
+            results = checker.check(rows, of=file.name)
             prune(warehouse, table, now)
             context.note_change(table, since)
         context.note_change(table, since)

@@ -29,7 +29,7 @@ from core.warehouse.columns import ColumnError
 from core.warehouse.files import FileRecord
 
 _MAX_REPORTED = 20
-# Raise it when more kinds of file can be read, and those that were set aside get another try.
+# Increase this when the reader accepts more files, so that those set aside are tried again.
 _READER_VERSION = 2
 _PACKED = re.compile(r"\.(gz|zip)$", re.I)
 
@@ -41,48 +41,48 @@ def run(context: StepContext, step: FilesStep) -> Outcome:
         last_success = job_state.of_job(session, context.job).succeeded_at
         earlier = of_step(session, context.name)
     accepted = {(row.file, row.version) for row in earlier.values() if row.decision == ACCEPTED}
-    look, found = _Look(context, step, began, accepted), inbox.matching(step)
+    scan, found = _FolderScan(context, step, began, accepted), inbox.matching(step)
     for file in found:
         context.stop.check()
-        if look.is_new(file):
-            look.process(file)
+        if scan.is_new(file):
+            scan.process(file)
 
-    refused = [file for file in found if look.is_refused(file)]
-    every = set_aside.sync(context, refused, look.records) if refused or earlier else []
+    refused = [file for file in found if scan.is_refused(file)]
+    every = set_aside.sync(context, refused, scan.records) if refused or earlier else []
     waiting = [row for row in every if row.decision != DISMISSED]
-    _report(context, look, waiting)
-    loads = [each.loaded_at for each in look.records.values() if each.loaded_at]
-    has_news = look.loaded or any(not last_success or at > last_success for at in loads)
-    # A run that only lets data-through pass a dismissed file has nothing to wait for.
+    _report(context, scan, waiting)
+    loads = [each.loaded_at for each in scan.records.values() if each.loaded_at]
+    has_news = scan.loaded or any(not last_success or at > last_success for at in loads)
+    # After a file is dismissed, the run can advance data-through without waiting for a new file.
     is_released = any(row.decision == DISMISSED and row.held_back(last_success) for row in every)
     if step.wait and not (has_news or is_released):
-        raise _not_found(context, look, waiting, is_recovery=bool(own_run.recovers))
+        raise _not_found(context, scan, waiting, is_recovery=bool(own_run.recovers))
     outcome = Outcome(
-        rows=look.rows,
-        data_through=set_aside.data_through(look.records.values(), waiting),
+        rows=scan.rows,
+        data_through=set_aside.data_through(scan.records.values(), waiting),
         warnings=tuple(
             f"{row.file} is set aside. {row.reason}" for row in waiting[-_MAX_REPORTED:]
         ),
         held_back=_held_back(context.name, waiting),
         details={
-            "loaded": look.loaded,
-            "set_aside": look.set_aside[:_MAX_REPORTED],
+            "loaded": scan.loaded,
+            "set_aside": scan.set_aside[:_MAX_REPORTED],
             "still_set_aside": len(waiting),
             "waited_seconds": context.waits * step.wait.pause.total_seconds() if step.wait else 0,
-            "earlier_files": look.earlier_files,
-            "earlier_seconds": round(look.earlier_seconds, 3),
+            "earlier_files": scan.earlier_files,
+            "earlier_seconds": round(scan.earlier_seconds, 3),
         },
     )
-    if look.loaded:
+    if scan.loaded:
         with connect.warehouse(context) as warehouse:
-            outcome = checks.reported(outcome, look.checks, files.count(warehouse, context.name))
+            outcome = checks.reported(outcome, scan.checks, files.count(warehouse, context.name))
             columns = list(warehouse.columns(context.name).items())
         outcome.details["columns"] = {context.name: columns}
-    loaded = {name for name, record in look.records.items() if record.digest}
+    loaded = {name for name, record in scan.records.items() if record.digest}
     return integrity.with_lost_files(context, loaded, [file.name for file in found], outcome)
 
 
-class _Look:
+class _FolderScan:
     """One pass over the folder, and what came of it."""
 
     def __init__(
@@ -108,22 +108,22 @@ class _Look:
     def is_new(self, file: InboxFile) -> bool:
         if self.is_refused(file):
             return (file.name, file.version) in self._accepted
-        return file.name not in self.records or self.records[file.name].seen != _seen(file)
+        return file.name not in self.records or self.records[file.name].seen != _version_seen(file)
 
     def is_refused(self, file: InboxFile) -> bool:
         record = self.records.get(file.name)
-        return record is not None and record.seen == _seen(file, self._options)
+        return record is not None and record.seen == _version_seen(file, self._options)
 
     def process(self, file: InboxFile) -> None:
         """Load a new or changed file, or record why not, or leave it for later."""
         context, old = self.context, self.records.get(file.name, FileRecord(file.name))
-        record = replace(old, seen=_seen(file), problem=None)
+        record = replace(old, seen=_version_seen(file), problem=None)
         try:
             if not _is_complete(context, self.step, file):
                 raise StillWritingError
             with file.content(self._scratch, context.stop.check) as content:
                 digest = inbox.digest(content)
-                if (original := self._repeated(file, digest)) is None:
+                if (original := self._already_loaded_as(file, digest)) is None:
                     self._load(file, content, record, digest)
                     return
             context.log(f"{file.name} is {original} delivered again, so it is not loaded twice.")
@@ -142,14 +142,18 @@ class _Look:
                 self.unfinished.append(file.name)
                 return
             reason = context.definitions.scrub(str(error)).replace("\0", "")
-            record = replace(record, seen=_seen(file, self._options), problem=reason)
+            record = replace(record, seen=_version_seen(file, self._options), problem=reason)
             self.set_aside.append({"file": file.name, "reason": reason})
         with connect.warehouse(context) as warehouse, warehouse.transaction(context.name):
             files.put(warehouse, context.name, record)
         self.records[file.name] = record
 
-    def _repeated(self, file: InboxFile, digest: str) -> str | None:
-        """The loaded file that this one is, by its name. A copy under a new name is refused."""
+    def _already_loaded_as(self, file: InboxFile, digest: str) -> str | None:
+        """Return the name under which this same file was already loaded, or None.
+
+        An identical file whose name does not look like a resend raises InputError, so that an admin
+        decides.
+        """
         equal = [name for name in self._by_digest[digest] if self.records[name].digest == digest]
         if file.name in equal:
             return file.name
@@ -157,7 +161,7 @@ class _Look:
             return original
         if equal and (file.name, file.version) not in self._accepted:
             with connect.warehouse(self.context) as warehouse:
-                # Quiet days give equal files with no rows, and those double nothing.
+                # Empty files from quiet days are identical, but they duplicate no rows.
                 if files.has_rows(warehouse, self.context.name, equal[-1]):
                     raise InputError(set_aside.copy_reason(equal[-1]))
         return None
@@ -180,10 +184,10 @@ class _Look:
             replacing=old.digest is not None,
             rows_before=self.rows,
             previous=file.name if old.digest else latest.file if latest else None,
-            since=self._stretch_start(new, old),
+            since=self._changed_since(new, old),
         )
         self.rows += rows
-        # The last file's, and any warning of an earlier one.
+        # Keep the last file's results, and any warnings from earlier files.
         self.checks = [
             each for each in self.checks if each.status != "passed" and each not in results
         ][-_MAX_REPORTED:] + results
@@ -194,25 +198,26 @@ class _Look:
             self.earlier_files += 1
             self.earlier_seconds += time.monotonic() - started
 
-    def _stretch_start(self, new: FileRecord, old: FileRecord) -> datetime | None:
-        """A file's rows have no cursor, so they are taken to date from the file before it.
+    def _changed_since(self, new: FileRecord, old: FileRecord) -> datetime | None:
+        """Return how far back the windows of the table's readers must go to include this file.
 
-        That is the one before it in time or, where its name shows it to be late, by name.
+        A file's rows have no cursor, so they are dated from the previous file: the previous one in
+        time or, if the name shows that this one came late, the previous one by name.
         """
         if self.context.name not in self.context.definitions.graph.change_readers:
             return None
         times = {n: r.file_time for n, r in self.records.items() if r.file_time and n != new.file}
         at = min(filter(None, (new.file_time, old.file_time)))
         start = max((each for each in times.values() if each < at), default=BEGINNING)
-        name, names = _in_order(new.file), {_in_order(each): each for each in times}
+        name, names = _natural_sort_key(new.file), {_natural_sort_key(each): each for each in times}
         if max(names, default=name) > name:
             before = max((each for each in names if each < name), default=None)
             start = min(start, times[names[before]] if before else BEGINNING)
         return start
 
 
-def _in_order(name: str) -> str:
-    """So that `9.csv` comes before `10.csv`."""
+def _natural_sort_key(name: str) -> str:
+    """Pad the numbers in a name, so that `9.csv` sorts before `10.csv`."""
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name)
 
 
@@ -230,29 +235,29 @@ def _is_complete(context: StepContext, step: FilesStep, file: InboxFile) -> bool
 
 
 def _is_named_as_copy(name: str, original: str) -> bool:
-    """`a (1).csv`, `a_resent.csv` and `a.csv.gz` are all `a.csv`."""
+    """Whether the name marks a resend, as `a (1).csv`, `a_resent.csv` or `a.csv.gz` of `a.csv`."""
     name, original = _PACKED.sub("", name), _PACKED.sub("", original)
     stem = re.escape(str(PurePosixPath(original).with_suffix("")))
     again = rf"{stem}($|[ _.-]*(\(\d+\)|copy|re-?sen[dt]|again|dup))"
     return name == original or bool(re.match(again, name, re.I))
 
 
-def _seen(file: InboxFile, options: str = "") -> str:
+def _version_seen(file: InboxFile, options: str = "") -> str:
     return f"{file.version} {file.changed_ns} {options}".strip()
 
 
-def _report(context: StepContext, look: _Look, waiting: list[SetAsideFile]) -> None:
-    step = look.step
+def _report(context: StepContext, scan: _FolderScan, waiting: list[SetAsideFile]) -> None:
+    step = scan.step
     for row in waiting[-_MAX_REPORTED:]:
         context.log(f"{row.file} is set aside. {row.reason}")
     until = (
         f"has its {step.marker} marker" if step.marker else f"is unchanged for {about(step.settle)}"
     )
-    for name in look.unfinished[:_MAX_REPORTED]:
+    for name in scan.unfinished[:_MAX_REPORTED]:
         context.log(f"{name} is left alone until it {until}.")
     if not (folder := inbox.folder_of(step.files)).is_dir():
         context.log(f"The folder {folder} does not exist.")
-    elif not look.loaded:
+    elif not scan.loaded:
         context.log(f"No new file was loaded from {step.files}.")
 
 
@@ -266,9 +271,9 @@ def _held_back(step: str, waiting: list[SetAsideFile]) -> Hold | None:
 
 
 def _not_found(
-    context: StepContext, look: _Look, waiting: list[SetAsideFile], *, is_recovery: bool
+    context: StepContext, scan: _FolderScan, waiting: list[SetAsideFile], *, is_recovery: bool
 ) -> BynineError:
-    step = look.step
+    step = scan.step
     assert step.wait
     # A recovery run looks once, since recovery has pauses of its own.
     looks, tries, pause = context.waits + 1, 1 if is_recovery else step.wait.tries, step.wait.pause
@@ -277,8 +282,8 @@ def _not_found(
             f"That was look {looks} of {tries}. The next is in {about(pause)}.", pause
         )
     message = f"No new file matching {step.files} could be loaded in {counted(tries, 'look')}."
-    if look.unfinished:
-        message += f" {look.unfinished[0]} may still be being written."
-    if waiting:  # which only a person can mend
+    if scan.unfinished:
+        message += f" {scan.unfinished[0]} may still be being written."
+    if waiting:  # only a person can fix a set-aside file, so do not retry
         return BynineError(f"{message} {waiting[-1].file} is set aside. {waiting[-1].reason}")
     return OverdueError(message)
