@@ -20,8 +20,9 @@ _last_said: dict[str, str] = {}
 class BynineError(Exception):
     """The work could not be done."""
 
-    can_pass = False  # whether trying again later may work, with no person's help
-    culprit: tuple[str, str] | None = None  # see `blaming`
+    can_pass = False  # whether it is transient: a later try may work with no person's help
+    # The kind and name of the server at fault; see `blaming`.
+    culprit: tuple[str, str] | None = None
 
 
 class InputError(BynineError, ValueError):
@@ -43,13 +44,13 @@ class TransientError(BynineError):
 
 
 class OverdueError(BynineError):
-    """What a step waited for has not come. It has waited already, so it does not retry at once."""
+    """Something that a step waited for has not arrived. There is no quick retry after a wait."""
 
     can_pass = True
 
 
 class StaleError(InputError):
-    """What a form opened on has changed since."""
+    """The entry that a form was editing has changed since the form was opened."""
 
     def __init__(self, what: str) -> None:
         super().__init__(f"{what} has changed since this form was opened, so nothing was saved.")
@@ -64,7 +65,7 @@ class ForbiddenError(BynineError):
 
 
 def can_pass(error: BaseException | None) -> bool:
-    """Whether trying again later may work: the error says so, or a full disk is behind it."""
+    """Whether the error is transient: it or a cause says so, or a full disk caused it."""
     while error is not None:
         if error.can_pass if isinstance(error, BynineError) else _is_full_disk(error):
             return True
@@ -73,13 +74,13 @@ def can_pass(error: BaseException | None) -> bool:
 
 
 def _is_full_disk(error: BaseException) -> bool:
-    """DuckDB gives no code, but quotes the system's words for it."""
+    """Whether it means a full disk. DuckDB gives no errno, but quotes the system's message."""
     code = error.errno if isinstance(error, OSError) else None
     return any(code == full or os.strerror(full) in str(error) for full in _FULL_DISK)
 
 
 def check_confirmed(effects: Sequence[str], confirmed: Collection[str] | None) -> None:
-    """With None there is nobody to ask, as in a script."""
+    """Raise unless every effect is confirmed. None skips the check, as for a script."""
     if confirmed is not None and not set(effects) <= set(confirmed):
         raise UnconfirmedError(*effects)
 
@@ -97,7 +98,7 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> NotFoundError:
 
 @contextmanager
 def blaming(kind: Literal["connection", "warehouse"], name: str) -> Iterator[None]:
-    """Put an error down to a server that many steps share, so that they make one problem."""
+    """Attribute errors to a shared server, so that every step's failure makes one problem."""
     try:
         yield
     except BynineError as error:
@@ -107,7 +108,7 @@ def blaming(kind: Literal["connection", "warehouse"], name: str) -> Iterator[Non
 
 @contextmanager
 def log_errors(what: str) -> Iterator[None]:
-    """Log a failure in place of raising it, once for as long as it keeps happening."""
+    """Log an exception instead of raising it. A repeat of the same error is not logged again."""
     try:
         yield
     except Exception as error:

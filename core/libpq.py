@@ -1,4 +1,4 @@
-"""What every PostgreSQL connection needs: its address, exact text, and a check on poolers."""
+"""Shared PostgreSQL helpers: addresses, session settings, pooled connections and pooler checks."""
 
 import threading
 from collections.abc import Sequence
@@ -21,7 +21,8 @@ _PROBE_SECONDS = 2
 # A warehouse's URL carries its settings as these options, which are bynine's and not libpq's.
 SCHEMA, LOCK_SECONDS = "bynine_schema", "bynine_lock_seconds"
 
-# Values as text must not depend on how the server, the role or this machine is set up.
+# Settings that make values' text forms independent of how the server, the role or this machine is
+# set up.
 _EXACT_TEXT = {
     "timezone": "UTC",
     "datestyle": "ISO, YMD",
@@ -32,7 +33,7 @@ _EXACT_TEXT = {
 }
 _IS_SUBSCRIBER = "EXISTS (SELECT FROM pg_subscription_rel)"  # which came with PostgreSQL 10
 
-_unshared: set[URL] = set()
+_session_urls: set[URL] = set()  # those known to give each client its own session
 
 
 def settings(scope: str = "LOCAL", **others: str) -> list[str]:
@@ -40,7 +41,7 @@ def settings(scope: str = "LOCAL", **others: str) -> list[str]:
 
 
 def address(url: URL, **defaults: str | int) -> str:
-    """The URL as libpq's keywords. libpq would misread the spaces in its URL form."""
+    """The URL as a libpq keyword string, since libpq would misread spaces in the URL form."""
     from psycopg.conninfo import make_conninfo  # slow to load, and `settings` needs none of it
 
     options = {
@@ -60,19 +61,19 @@ def without_own_options(url: URL) -> URL:
 
 
 def database_id(url: URL) -> str:
-    """The same whichever host name or pooler leads to the database, and for its standbys."""
+    """An id for the database that is the same through any host name, pooler or standby."""
     query = "SELECT system_identifier, current_database() FROM pg_control_system()"
     with closing(Borrowed(address(url, connect_timeout=10))) as borrowed:
         return str(borrowed.connection.execute(query).fetchone())
 
 
 def last_rows(connection: "psycopg.Connection[Any]", statements: Sequence[str]) -> list[Any]:
-    """Run them all in one round trip."""
+    """Run the statements in one round trip, and return the last one's rows."""
     return connection.execute("; ".join(statements)).set_result(-1).fetchall()
 
 
 class Borrowed:
-    """A connection in autocommit, which the next step may have if it is left sound."""
+    """An autocommit connection from the process's pool. If still healthy, it returns on close."""
 
     def __init__(self, address: str) -> None:
         import psycopg
@@ -98,7 +99,7 @@ class Borrowed:
         self.connection = connection
 
     def cancel(self, seconds: float) -> None:
-        """From any thread. It never reaches the next borrower's query."""
+        """Cancel the running query, from any thread. It never affects the next borrower."""
         with self._lock:
             if self._is_returned:
                 return
@@ -113,8 +114,9 @@ class Borrowed:
         connection = self.connection
         with suppress(Error):
             if connection.info.transaction_status != pq.TransactionStatus.ACTIVE:
-                connection.rollback()  # a pooler throws away one that is left in a transaction
-                # A pooler's own clients may be waiting for it.
+                connection.rollback()  # a pooler discards a connection left in a transaction
+                # Keep only a direct connection. A pooler may have other clients waiting for this
+                # one.
                 if not self._is_cancelled and self.process == connection.info.backend_pid:
                     connection.execute("DISCARD ALL")
                     pool.keep(self._address, connection)
@@ -123,18 +125,18 @@ class Borrowed:
 
 
 def is_transaction_pooled(connection: "psycopg.Connection[Any]", url: URL) -> bool:
-    """The connection must be in autocommit."""
-    if url in _unshared:
+    """Whether a pooler shares its server process with others. It must be in autocommit."""
+    if url in _session_urls:
         return False
-    # A pooler gives its clients a process id of its own making.
+    # A pooler reports a made-up process id, so a mismatch shows that there is one.
     if _process(connection) != connection.info.backend_pid and _is_shared(connection, url):
         return True
-    _unshared.add(url)
+    _session_urls.add(url)
     return False
 
 
 def _is_shared(connection: "psycopg.Connection[Any]", url: URL) -> bool:
-    """In session mode each client keeps a server process of its own, or waits for one."""
+    """Probe with a second client. In session mode, each keeps one server process to itself."""
     theirs: list[int] = []
 
     def probe() -> None:

@@ -1,4 +1,4 @@
-"""Working folders that hold data. One that a killed process left is cleared by the next."""
+"""Temporary folders for data. One that a killed process left behind is cleared on next use."""
 
 import shutil
 from collections.abc import Iterator
@@ -31,7 +31,10 @@ def clear_abandoned(parent: Path, purpose: str) -> None:
 
 
 def clear_published_copies(home: Path) -> None:
-    """Up to 6a647a6, a killed `publish` left its table in the workspace, where no mask reaches."""
+    """Delete the table copies that an older release's `publish` left behind when it was killed.
+
+    They would otherwise keep values that a later mask is meant to erase.
+    """
     for file in home.glob("tmp????????/data.parquet"):
         with suppress(OSError):
             if list(file.parent.iterdir()) == [file]:

@@ -1,4 +1,4 @@
-"""Doing a range of days again."""
+"""The `backfill` command: running a job's steps again for a range of days."""
 
 from typing import Annotated
 

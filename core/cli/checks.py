@@ -11,6 +11,6 @@ def proofs(steps: Iterable[StepRun]) -> dict[str, str]:
 
 
 def not_compared(steps: Iterable[StepRun]) -> dict[str, str]:
-    """A sentence for each that was loaded without comparing every row, so has no proof."""
+    """A sentence for each table or dataset that was loaded without comparing every row."""
     found = (step.details.get("not_compared", {}) for step in steps)
     return {name: said for each in found for name, said in each.items()}

@@ -109,7 +109,7 @@ def _duration(minutes: float | None) -> str:
 
 
 def _date(caller: Caller, site: str | None, text: str | None) -> date | None:
-    """Words such as `tomorrow` are by the site's own calendar, or by UTC's for many sites."""
+    """Parse a date. Words such as `tomorrow` use the site's zone, or UTC if none is named."""
     if text is None:
         return None
     zone = "UTC"

@@ -116,7 +116,7 @@ def resume(job: Job) -> None:
 
 
 def progress_printer(*, brief: bool = False) -> Callable[[list[StepRun]], None]:
-    """Says once what has become of each step."""
+    """A progress callback that prints each step's outcome once."""
     told: set[str] = set()
 
     def tell(steps: list[StepRun]) -> None:

@@ -120,7 +120,8 @@ def main() -> None:
     try:
         _run()
     except SystemExit as end:
-        # A driver that still waits for a silent server would keep the process from ending.
+        # A driver thread that is still waiting on a dead server would keep the process from
+        # exiting.
         if any(thread.name == ABANDONED_READ for thread in threading.enumerate()):
             sys.stdout.flush()
             sys.stderr.flush()
@@ -137,7 +138,7 @@ def _run() -> None:
     if known.home:
         os.environ["BYNINE_HOME"] = known.home
     startup.use_utf8_in_pipes()
-    if isinstance(sys.stdout, io.TextIOWrapper):  # not every terminal can spell every name
+    if isinstance(sys.stdout, io.TextIOWrapper):  # not every terminal can encode every name
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(rest, prog_name="bynine")
@@ -147,7 +148,7 @@ def _run() -> None:
     except Exception as error:
         if os.environ.get("BYNINE_DEBUG"):
             raise
-        # Its message is left out, as nothing has masked the secrets in it.
+        # The message is not shown, since it may hold unmasked secrets.
         kind = type(error).__name__
         typer.echo(f"Internal error ({kind}). BYNINE_DEBUG=1 shows where.", err=True)
         sys.exit(1)

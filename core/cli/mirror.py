@@ -152,7 +152,7 @@ def _report(each: Mirrored, step: StepRun | None, counts: Mapping[str, int]) -> 
 def _print_tables(proposed: Proposal, report: list[dict[str, Any]]) -> None:
     is_sliced = bool(proposed.earlier.slice_column)
     print_table(
-        ["Table", "In the warehouse", "Rows", "Key", "Cursor", "Slice" * is_sliced],
+        ["Table", "In the warehouse", "Rows", "Key", "Cursor", "Slice" if is_sliced else ""],
         (
             [
                 each.table.name,
@@ -160,7 +160,7 @@ def _print_tables(proposed: Proposal, report: list[dict[str, Any]]) -> None:
                 row["status"] if row["rows"] is None else f"{row['rows']:,}",
                 findings.key_of(each),
                 ", ".join(each.dataset.cursors) or "none",
-                findings.sliced_by(each) * is_sliced,
+                findings.sliced_by(each) if is_sliced else "",
             ]
             for each, row in zip(proposed.draft.tables, report, strict=True)
         ),

@@ -148,7 +148,7 @@ def admit(
 
 
 def _chances(caller: Caller, current: Definitions, draft: Definitions) -> list[_Chances]:
-    """The sites that have a figure under the draft, with the lowest first."""
+    """Each site's chance under both plans, lowest first. Sites with no forecast are left out."""
     now = forecast.under_plan(caller, current) if current.schedules else {}
     found = [
         _Chances(site, now[site].chance if now else None, each.chance)

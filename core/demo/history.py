@@ -15,7 +15,7 @@ from core.store.runs import SCHEDULER, Run, Status
 from core.store.workspace import Workspace
 from core.timing.windows import Window
 
-# Eleven starts: a forecast needs ten, and each one adds to the wait for the demo.
+# Long enough for eleven starts. A forecast needs ten, and each one slows the demo's start-up.
 LENGTH = timedelta(hours=88)
 
 # The start before the last finds the source down, and so does recovery's first try.

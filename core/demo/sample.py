@@ -89,7 +89,8 @@ def alive(workspace: Workspace) -> Iterator[None]:
                 _report_outside_runs(caller, window, opened)
                 since = window.end
 
-    # A process of its own, like any real source: two SQLite libraries in one cannot share locks.
+    # The source runs in its own process, because two SQLite libraries in one process cannot share
+    # locks.
     command = [sys.executable, "-I", helpdesk.__file__, str(workspace.home / "helpdesk.sqlite")]
     with subprocess.Popen(command, stdin=subprocess.PIPE):
         threading.Thread(target=feed, name="bynine-demo", daemon=True).start()
@@ -118,7 +119,7 @@ def _emptied(folder: Path) -> Path:
 
 @cache
 def _lock(folder: Path) -> FileLock:
-    """Cached, so that it is held until the process ends."""
+    """The folder's lock. It is cached, so that it stays acquired until the process ends."""
     return FileLock(folder.with_name(f"{folder.name}.lock"), thread_local=False)
 
 
@@ -135,7 +136,10 @@ def _report_outside_runs(caller: Caller, ending: Window, opened: datetime) -> No
 
 
 def _request_extracts(caller: Caller) -> None:
-    """The last slice has had two deltas with a hole between them, and no full extract."""
+    """Make sample extracts.
+
+    The last slice gets no full one, only two deltas with a hole between.
+    """
     *settled, newcomer = map(str, helpdesk.SLICES)
     datasets, today = ("tickets", "customers"), caller.workspace.now().date()
     full = ExtractRequest(datasets=datasets, slices=tuple(settled), kind=ExtractKind.FULL)

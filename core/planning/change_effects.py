@@ -50,7 +50,7 @@ def _hurts(move: Move | None) -> bool:
 
 
 class _SiteDays:
-    """Period 0 is before the first change, period 1 follows it, and so on."""
+    """One site's days, by period. Period 0 precedes the first change, period 1 follows it."""
 
     def __init__(self, served: Served, row: int, changes: Sequence[tuple[int, int]]) -> None:
         firsts, lasts = np.array(changes).T
@@ -66,7 +66,7 @@ class _SiteDays:
         self.level[self.over[settled], self.weekday[settled]] = self.missing[settled]
 
     def lasting(self, first: int, last: int) -> Move | None:
-        """The difference between two periods. A loss counts for more than any gain."""
+        """The lasting change between two periods. If any weekday loses, that loss is reported."""
         before, after = self.level[first], self.level[last]
         growth = np.where((before >= 0) & (after >= 0), after - before, 0)
         if not growth.any():
@@ -82,7 +82,7 @@ class _SiteDays:
         return Move(int(onset), int(before[worst]), int(after[worst]), False, count)
 
     def passing(self, change: int) -> Move | None:
-        """The first day of the change that is worse than the periods on both sides of it."""
+        """A one-off effect: the first day during the change that is worse than both periods."""
         days: Positions = np.flatnonzero(
             self.working & (self.over <= change) & (self.begun == change + 1)
         )

@@ -9,7 +9,7 @@ from core.planning.runtimes import NEAR
 from core.text import counted, listed
 from core.timing.durations import format_duration, in_minutes
 
-# Recovery tries five times in this long. It is the least room that a budget leaves.
+# The least room that a budget leaves for recovery. Five tries fit in this time.
 MIN_RECOVERY = timedelta(minutes=30)
 
 _QUARTER_HOUR = timedelta(minutes=15)
@@ -25,13 +25,13 @@ class MeasuredJob:
 
     @property
     def room(self) -> timedelta:
-        """What a recovery usually costs, up to a wait and a whole second run."""
+        """The time to allow for recovery: its usual cost, at most a wait and a whole second run."""
         usual = median_high(self.recoveries) if self.recoveries else MIN_RECOVERY
         return min(max(usual, MIN_RECOVERY), MIN_RECOVERY + self.slow)
 
     @property
     def budget(self) -> timedelta:
-        """In whole quarter hours, and long enough for the job not to be flagged as near it."""
+        """The job's budget in whole quarter hours, with margin to avoid a near-budget warning."""
         slow = self.slow + self.growth
         needed = max(slow + self.room, slow / NEAR + timedelta(seconds=1))
         return -(-needed // _QUARTER_HOUR) * _QUARTER_HOUR
@@ -45,7 +45,7 @@ class MeasuredBudget:
 
     @property
     def budget(self) -> timedelta:
-        """A plan is refused if its budget is under a declared runtime."""
+        """The slowest job's budget, but at least any declared runtime, or the plan is refused."""
         return max(self.slowest.budget, self.declared[0] if self.declared else timedelta())
 
     def reasons(self) -> Iterator[str]:

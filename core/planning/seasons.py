@@ -1,6 +1,6 @@
 """Seasons and clock changes, derived from the zone rules.
 
-Only offsets are read, never the rules' daylight flag: Ireland's is set in winter.
+Only UTC offsets are read. The rules' daylight-saving flag misleads: Ireland's is set in winter.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -52,7 +52,7 @@ class Season:
 
 
 class Effect(NamedTuple):
-    """A site's shortfall from `day`, and on a like day before the change."""
+    """A site's shortfall from `day` on, and on the same weekday before the change."""
 
     site: str
     day: date
@@ -203,7 +203,7 @@ def _timed_shifts(zones: Iterable[str], first: date, last: date) -> dict[Shift, 
 
 
 def _weekends(changes: Sequence[Shift]) -> list[tuple[Shift, ...]]:
-    """Israel's Friday and Europe's Sunday are one event: no ordinary day lies between them."""
+    """Group changes by weekend. Israel's Friday and Europe's Sunday count as one event."""
     found: list[list[Shift]] = []
     for shift in changes:
         if not found or shift.day - found[-1][-1].day > 2 * _DAY:
@@ -237,7 +237,8 @@ def _effect(
     zones |= {definitions.schedules[served.schedules[each]].zone for each in serving}
     own = [shift for shift in weekend if shift.zone in zones]
     past = [shift for shift in own if shift.day <= day]
-    # With none of its own, another schedule has moved, and delays the run that serves it.
+    # If neither the site's zone nor its schedule's changed, another schedule moved and now delays
+    # the run that serves it.
     others = {schedule.zone for schedule in definitions.schedules.values()}
     causes = tuple(past or own or (shift for shift in weekend if shift.zone in others))
     before, after = timedelta(seconds=move.before), timedelta(seconds=move.after)

@@ -33,9 +33,9 @@ class AccountSummary:
 @for_admins
 def everyone(caller: Caller) -> list[AccountSummary]:
     with caller.workspace.store.read() as session:
-        held = (col(Credential.account), col(Credential.purpose))
-        live = select(*held, func.count()).where(Credential.expires_at > caller.workspace.now())
-        counts = {(name, purpose): n for name, purpose, n in session.exec(live.group_by(*held))}
+        group = (col(Credential.account), col(Credential.purpose))
+        live = select(*group, func.count()).where(Credential.expires_at > caller.workspace.now())
+        counts = {(name, purpose): n for name, purpose, n in session.exec(live.group_by(*group))}
         return [
             AccountSummary(
                 each.name,
@@ -53,7 +53,7 @@ def everyone(caller: Caller) -> list[AccountSummary]:
 def add(
     caller: Caller, name: str, grants: Grants, password: str | None, *, must_sign_in: bool = False
 ) -> None:
-    """An account with no password can use single sign-on and API tokens."""
+    """Add an account. One with no password can still use single sign-on and API tokens."""
     name = account_name(name)
     if must_sign_in and password is None:
         if not caller.workspace.definitions().sso.issuer:
@@ -82,9 +82,9 @@ def update(
     revoke_tokens: bool = False,
     version: str | None = None,
 ) -> None:
-    """Replace its grants, its password or both. Its open pages and tokens follow at once.
+    """Replace an account's grants, password or both. Its open pages and tokens follow at once.
 
-    `revoke_tokens` goes with a new password.
+    `revoke_tokens` applies only together with a new password.
     """
     password_hash = None if password is None else passwords.hashed(password)
     with caller.workspace.store.write() as session:
@@ -113,13 +113,15 @@ def remove(
     *,
     version: str | None = None,
 ) -> list[str]:
-    """Returns the effects on what depends on it."""
+    """Remove an account. Returns sentences that describe the effects."""
     with caller.workspace.store.write() as session:
         account = _account(session, name, version)
         _keep_an_admin(session, account)
-        effects = ["You are signed out, as it is your own."] * (account.name == caller.name)
-        if held := _tokens(caller, session, account.name):
-            effects.append(f"Its {counted(len(held), 'API token')} will stop working.")
+        effects = []
+        if account.name == caller.name:
+            effects.append("You are signed out, as it is your own.")
+        if live := _tokens(caller, session, account.name):
+            effects.append(f"Its {counted(len(live), 'API token')} will stop working.")
         effects += dependents.of_account(caller, session, account.name)
         if dry_run:
             session.rollback()
@@ -156,7 +158,7 @@ def tokens(caller: Caller) -> list[Credential]:
 
 @for_admins
 def add_token(caller: Caller, name: str, label: str = "", days: int = 365) -> str:
-    """A token that acts as the account. This is the only time that it is shown."""
+    """Create a token that acts as the account. It is returned once, and never shown again."""
     if not 1 <= days <= MAX_TOKEN_DAYS:
         raise InputError(f"A token lasts from 1 to {MAX_TOKEN_DAYS:,} days.")
     with caller.workspace.store.write() as session:
@@ -209,7 +211,7 @@ def _set_password(caller: Caller, session: Session, account: Account, password_h
 
 
 def _unlock(session: Session, name: str) -> None:
-    """Wrong guesses were at another password."""
+    """Forget failed sign-ins under this name, since they were guesses at an earlier password."""
     session.exec(delete(SignInAttempt).where(col(SignInAttempt.name) == name))
 
 

@@ -36,7 +36,7 @@ class AuditFilter(Frozen):
 def entries(
     caller: Caller, filters: AuditFilter, *, before: int | None = None, limit: int = 50
 ) -> list[AuditEntry]:
-    """Newest first, from below the id `before`."""
+    """The matching entries, newest first. With `before`, only those with a lower id."""
     return _page(caller, _matching(caller, filters), before, limit)
 
 
@@ -81,7 +81,7 @@ def _page(
 
 
 def _mentions(text: str, definitions: Definitions) -> ColumnElement[bool]:
-    """People ask in the words that pages show, which are not always the stored ones."""
+    """A filter for the text, which also maps the words that pages show to the stored ones."""
     target, values = col(AuditEntry.target), cast(AuditEntry.details, String)
     text = text.replace("\u2060", "")  # pages put a word joiner in whatever looks like a link
     places, stored = [text], [json.dumps(text)[1:-1]]
@@ -100,7 +100,7 @@ def _mentions(text: str, definitions: Definitions) -> ColumnElement[bool]:
 
 
 def _about_requests_by(name: str) -> ColumnElement[bool]:
-    """A decision on a request names only the admin who made it."""
+    """Match every entry about this person's requests. An approval names only its admin."""
     request = aliased(AuditEntry)
     by_them = col(request.who).icontains(name, autoescape=True)
     return col(AuditEntry.target).in_(
@@ -109,7 +109,7 @@ def _about_requests_by(name: str) -> ColumnElement[bool]:
 
 
 def _slices_meant(text: str, definitions: Definitions) -> set[str]:
-    """By name or id. One that has been removed is still found as `slice: ID`."""
+    """The ids of the slices that the text names. A removed slice is found as `slice: ID`."""
     found = {
         id
         for id, each in definitions.slices.items()
@@ -119,7 +119,7 @@ def _slices_meant(text: str, definitions: Definitions) -> set[str]:
 
 
 def _about_slice(id: str) -> ColumnElement[bool]:
-    """Its changes and downloads, the requests that include it, and all that became of those."""
+    """Match a slice's changes and downloads, and every entry about a request that includes it."""
     request = aliased(AuditEntry)
     slices = col(request.details)["slices"].as_string()
     includes = or_(slices.is_(None), slices.contains(json.dumps(id), autoescape=True))
@@ -133,7 +133,7 @@ def _about_slice(id: str) -> ColumnElement[bool]:
 
 
 def _pieces(caller: Caller, query: SelectOfScalar[AuditEntry]) -> Iterator[str]:
-    yield "\ufeffat,who,action,target,values\r\n"  # the mark tells Excel that this is UTF-8
+    yield "\ufeffat,who,action,target,values\r\n"  # the BOM tells Excel that this is UTF-8
     before = None
     while page := _page(caller, query, before, _EXPORT_PAGE):
         piece = io.StringIO()

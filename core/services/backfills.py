@@ -1,4 +1,4 @@
-"""Doing a range of days again."""
+"""Backfills: running a job's steps again for a range of days."""
 
 from collections.abc import Sequence
 from datetime import date

@@ -21,7 +21,7 @@ from core.services.access import Caller, for_admins, for_users
 from core.store import definitions as stored
 from core.text import listed
 
-# What reaches beyond the workspace, which a demo with no sign-in must not.
+# Sections that reach outside the workspace. The demo has no sign-in, so it may not change them.
 _OUTWARD = ("connections", "warehouse", "alerts", "sso")
 
 
@@ -43,13 +43,13 @@ def current(caller: Caller) -> Definitions:
 
 @for_users
 def plan_and_sites(caller: Caller) -> Definitions:
-    """The part that every role may see."""
+    """The definitions that every role may see: the plan, schedules and sites."""
     return _public_part(caller.workspace.definitions())
 
 
 @for_admins
 def export(caller: Caller, folder: Path | None = None) -> str:
-    """Paths inside `folder` are written relative to it."""
+    """The definitions as TOML. Paths inside `folder` are written relative to it."""
     return workspace_file.write(caller.workspace.definitions(), folder)
 
 
@@ -98,8 +98,8 @@ def save(
     """Add, replace or (with None) remove entries from a form or command, all or nothing.
 
     It is refused unless each `expected` entry is still as the form saw it, and each effect is
-    `confirmed`. Sites are renamed first, so `expected` has their old names and `given` their new.
-    `generated_sql` are queries that bynine wrote itself, and that a dataset may therefore have.
+    `confirmed`. Sites are renamed first, so `expected` has their old names and `given` their new. A
+    form may not bring SQL, except for the queries in `generated_sql`, which bynine wrote itself.
     """
     before = caller.workspace.definitions().entries()
     typed = {p: e for p, e in given.items() if getattr(e, "query", None) not in generated_sql}
@@ -118,7 +118,7 @@ def edit(
     dry_run: bool = False,
     confirmed: Collection[str] | None = None,
 ) -> list[Change]:
-    """Save the form of one entry, which is new if it was `opened` on nothing."""
+    """Save one entry's form. `opened` is the entry as the form loaded it, or None if new."""
     given, expected = {place: merged(opened, fields)}, {place: opened}
     return save(caller, given, dry_run=dry_run, expected=expected, confirmed=confirmed)
 
@@ -136,7 +136,7 @@ def remove(
 
 
 def _has_code(place: Place, entry: Frozen | Mapping[str, Any] | None, old: Frozen | None) -> bool:
-    """Whether it brings SQL or a command, or touches a step that has one."""
+    """Whether the change brings SQL or a command, or alters any step other than an extract."""
     keys = entry.written() if isinstance(entry, Frozen) else entry or {}
     was = old.written() if old else {}
     if place[0] == "steps" and any(each and "extract" not in each for each in (keys, was)):
@@ -156,7 +156,7 @@ def _read(caller: Caller, path: Path | Sequence[Path], prune: bool) -> workspace
 
 @lru_cache(maxsize=4)
 def _public_part(whole: Definitions) -> Definitions:
-    """The same object each time, because planning caches its results by it."""
+    """The public definitions. Cached, because planning's own caches are keyed by this object."""
     return Definitions(plan=whole.plan, schedules=whole.schedules, sites=whole.sites)
 
 
@@ -198,7 +198,8 @@ def _change(
             )
         if changed:
             effects = dependents.follow(caller, session, old, new)
-            # Declaring the first slice ends `all`, which has no entry.
+            # Defining the first slice ends the implicit slice `all`. That has no entry, so its
+            # effects are listed under the first change.
             for place in effects.keys() - changed.keys():
                 effects[next(iter(changed))] += effects[place]
             changes += [
@@ -221,7 +222,7 @@ def _change(
 
 
 def _is_outward(place: Place, old: Frozen | None, new: Frozen | None) -> bool:
-    """A mirror's options are part of its connection, but reach nothing new."""
+    """Whether the change reaches outside the workspace. Changing mirror options does not."""
     if isinstance(old, Connection) and isinstance(new, Connection):
         return old.model_copy(update={"mirror": new.mirror}) != new
     return place[0] in _OUTWARD
@@ -243,11 +244,11 @@ def _applied(
     old: Definitions,
     given: Mapping[Place, Any],
     problems: list[str],
-    lenient: Definitions | None,
+    tolerated: Definitions | None,
 ) -> Definitions:
     """The definitions with the given entries in place, or an error that lists every problem.
 
-    Those that `lenient` has too are let through.
+    Inconsistencies that the `tolerated` definitions already have are not errors.
     """
     before = old.entries()
     entries, invalid = dict(before), []
@@ -266,8 +267,9 @@ def _applied(
     new = replace(Definitions.of(entries), dbt_projects=kept)
     removed = {place for place, raw in given.items() if raw is None and place in before}
     broken = inconsistencies(new, {*invalid, *removed})
-    # What an older bynine stored may break a newer rule, which must not block every form.
-    known = set(inconsistencies(lenient)) if broken and lenient else set()
+    # Stored definitions may break a rule that was added later. Only a person can choose the fix,
+    # and until then the fault must not block every other form.
+    known = set(inconsistencies(tolerated)) if broken and tolerated else set()
     if problems := [*problems, *_in_use(new, removed), *(p for p in broken if p not in known)]:
         raise InputError(*problems)
     return new

@@ -40,7 +40,7 @@ class Receipt:
 
 @for_admins
 def receipts(caller: Caller) -> list[Receipt]:
-    """Those that are waiting come first."""
+    """A receipt for each slice of each package step. Those with waiting packages come first."""
     definitions, found = caller.workspace.definitions(), []
     steps = [name for name, step in definitions.steps_of(ExtractStep).items() if step.format]
     with caller.workspace.store.read() as session:
@@ -112,9 +112,9 @@ def resend(caller: Caller, package_id: int) -> str:
 
 @for_admins
 def check_destination(caller: Caller, to: Destination, slice_id: str | None = None) -> str:
-    """Write a small hidden file there, and remove it. Returns what was found, in a sentence.
+    """Test a destination by writing a small hidden file and removing it. Returns a sentence.
 
-    With no slice, the file goes in the folder that holds each slice's own.
+    With no slice, the file goes in the parent of the slices' folders.
     """
     if caller.workspace.is_demo:
         raise InputError("The demo cannot send anything. Use `bynine up` for your own.")

@@ -16,7 +16,7 @@ from core.store.runs import Run, Status
 
 @dataclass(frozen=True)
 class Episode:
-    run: int  # the one that fell short
+    run: int  # the run that fell short
     tries: list[Run]  # oldest first
     recovered_by: Run | None  # the try that brought all that was owed
     recovery: Recovery | None  # while bynine is still trying
@@ -24,7 +24,7 @@ class Episode:
 
 @for_admins
 def of_runs(caller: Caller, found: Iterable[Run]) -> dict[int, Episode]:
-    """For each of these runs that belongs to an episode, as its first run or as a try."""
+    """By run id, the episode of each of these runs that began one or was a try in one."""
     first_of = {run.id: run.recovers or run.id for run in found}
     with caller.workspace.store.read() as session:
         reader = FreshnessReader(caller.workspace, session)
@@ -46,7 +46,7 @@ def of_runs(caller: Caller, found: Iterable[Run]) -> dict[int, Episode]:
 
 @for_admins
 def recovers(caller: Caller, job: str) -> bool:
-    """Whether the job recovers by itself, as it is defined or by default."""
+    """Whether the job gets recovery runs, by its definition or by default."""
     definitions = caller.workspace.definitions()
     named("job", definitions.jobs, job)
     return owed.recovers(definitions, job)

@@ -1,4 +1,4 @@
-"""Runs that another scheduler made: reported one by one or from a file, and taken back."""
+"""Runs that another scheduler made: recording them singly or from a file, and removing them."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -53,7 +53,7 @@ class Imported:
 @dataclass(frozen=True)
 class Removed:
     removed: int
-    pruned: int  # no longer kept themselves, but on-time results still rested on them
+    pruned: int  # already removed by retention, but still counted in on-time results
     changed: int  # left alone, because a later report corrected them
     not_found: int
 
@@ -79,7 +79,7 @@ class Removed:
 @dataclass(frozen=True)
 class _Differences:
     added: list[ExternalRun]
-    corrected: dict[ExternalRun, datetime]  # each with the end that was on record
+    corrected: dict[ExternalRun, datetime]  # each with its previously recorded end time
 
 
 @for_admins
@@ -96,7 +96,7 @@ def record(
     through: datetime | None = None,
     failed: bool = False,
 ) -> Run:
-    """A job's start names its run, so reporting it again corrects it and makes no second one."""
+    """Record a run. Its job and start identify it, so reporting it again corrects it."""
     workspace, run = caller.workspace, ExternalRun(job, started, finished, through, failed)
     run.check(workspace.definitions(), workspace.now())
     with workspace.store.write() as session:
@@ -129,7 +129,7 @@ def import_file(
     zone: str | None = None,
     dry_run: bool = False,
 ) -> Imported:
-    """All of a CSV or XLSX file's runs, or none. Importing it again changes nothing."""
+    """Import all of a CSV or XLSX file's runs, or none. Importing it again changes nothing."""
     workspace = caller.workspace
     found = _read(caller, data, job, zone)
     with workspace.store.read() if dry_run else workspace.store.write() as session:
@@ -275,7 +275,10 @@ def _save(session: Session, differences: _Differences, who: str, reason: str) ->
 def _update_history(
     caller: Caller, runs: Sequence[ExternalRun], differences: _Differences, max_gap: timedelta
 ) -> None:
-    """For unchanged runs too, so that repeating an import finishes one that was interrupted."""
+    """Update the on-time history for these runs.
+
+    Unchanged runs are included, so that repeating an interrupted import completes it.
+    """
     ends: dict[str, list[datetime]] = defaultdict(list)
     corrected: dict[str, list[datetime]] = defaultdict(list)
     for run in runs:

@@ -1,4 +1,4 @@
-"""Will each site's data be on time? Every role may ask, of every site."""
+"""Forecasts of whether each site's data will be on time. Every role may see every site's."""
 
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
@@ -36,7 +36,7 @@ class SiteForecast:
 
     @property
     def short_headline(self) -> str:
-        """Without the expected arrival."""
+        """The headline without the expected arrival."""
         return forecast_words.headline(self.forecast, self.zone, self.as_of, with_arrival=False)
 
     @property
@@ -90,9 +90,9 @@ def sites(
     own: bool = False,
     awaited: bool = False,
 ) -> list[SiteForecast]:
-    """On that local date, or at each site's next deadline. The lowest chance comes first.
+    """Each site's forecast for that local date, or its next deadline. Lowest chance first.
 
-    With `awaited`, a deadline whose data is already there gives way to the one after it.
+    With `awaited`, a deadline whose data has already arrived is skipped for the next one.
     """
     if on and not date(FIRST_YEAR + 1, 1, 1) <= on <= caller.workspace.now().date() + MAX_AHEAD:
         raise InputError(f"A forecast reaches up to {MAX_AHEAD.days} days ahead, not to {on}.")
@@ -103,14 +103,14 @@ def sites(
             if defined := forecaster.definitions.sites.get(name):
                 day, forecast = forecaster.site(defined, on, awaited=awaited)
                 found.append(SiteForecast(name, defined.zone, day, forecast, forecaster.now))
-    return sorted(found, key=_need)
+    return sorted(found, key=_lowest_chance_first)
 
 
 @for_admins
 def under_plan(caller: Caller, draft: Definitions, days: int = 7) -> dict[str, Forecast]:
-    """Each site's worst working day of the coming ones, under a draft or the present plan.
+    """Each site's worst forecast over the coming days, under a draft or the present plan.
 
-    It rests on past runs alone, so two plans are compared on the same evidence.
+    It uses only past runs, so that two plans are compared on the same evidence.
     """
     workspace, found = caller.workspace, {}
     with workspace.store.read() as session:
@@ -137,6 +137,6 @@ def under_plan(caller: Caller, draft: Definitions, days: int = 7) -> dict[str, F
     return found
 
 
-def _need(each: SiteForecast) -> tuple[float, datetime, str]:
+def _lowest_chance_first(each: SiteForecast) -> tuple[float, datetime, str]:
     chance = each.forecast.chance
     return 2 if chance is None else chance, each.forecast.promise.deadline, each.site

@@ -92,16 +92,18 @@ class Report:
 
 
 @dataclass(frozen=True)
-class Table:
+class JobTable:
+    """One of a job's tables, as a site's page shows it."""
+
     name: str
     layer: str
     data_through: datetime | None
     failed: bool
     running: bool
     is_behind: bool
-    is_input: bool  # it needs no other step, so if it is behind after a success, its feed is
+    is_input: bool  # it has no inputs, so if it is behind after a success, its source is behind
     is_extracted: bool
-    checked_at: datetime | None  # as of when it was last found equal to its source
+    checked_at: datetime | None  # the instant as of which it was last found equal to its source
     proof: SyncState | None  # admins only: it counts every slice's rows
 
 
@@ -110,7 +112,7 @@ class JobDetail:
     freshness: JobFreshness
     external: bool
     follows_plan: bool
-    tables: list[Table]
+    tables: list[JobTable]
     error: str | None  # admins only: an error may quote any slice's values
 
 
@@ -123,26 +125,26 @@ def sites(
     *,
     own: bool = False,
 ) -> list[SiteFreshness]:
-    """Most in need first. A planned site is left out unless it is asked for by name."""
+    """Each site's freshness, worst first. A planned site is included only if asked for by name."""
     if at and not FIRST_YEAR < at.year < LAST_YEAR:
         raise InputError(f"Freshness is known from {FIRST_YEAR + 1} to {LAST_YEAR - 1}.")
     with caller.workspace.store.read() as session:
         reader = FreshnessReader(caller.workspace, session, at)
-        judged = reader.sites(_chosen(caller, reader.definitions, site, region, own))
+        by_name = reader.sites(_chosen(caller, reader.definitions, site, region, own))
         agreed = acceptances.by_site(session)
     found, is_future = [], reader.now > caller.workspace.now() + GRACE
-    for name, freshness in judged.items():
+    for name, freshness in by_name.items():
         defined, acceptance = reader.definitions.sites[name], None
         if name in agreed:
             day = local(reader.now, defined.zone).date()
             acceptance = accepted(agreed[name], day, freshness.promise.shortfall)
         found.append(SiteFreshness(name, defined, freshness, acceptance, is_future))
-    return sorted(found, key=_need)
+    return sorted(found, key=_worst_first)
 
 
 @for_admins
 def check_warehouse(caller: Caller) -> None:
-    """For commands, which may have no engine to notice a lost warehouse for them."""
+    """Check for lost tables. Commands call this, since there may be no engine to do it."""
     integrity.check_if_changed(caller.workspace)
 
 
@@ -150,7 +152,7 @@ def check_warehouse(caller: Caller) -> None:
 def site_names(
     caller: Caller, site: str | None = None, region: str | None = None, *, own: bool = False
 ) -> list[str]:
-    """The sites that `sites` would judge."""
+    """The names of the sites that `sites` would report on."""
     return _chosen(caller, caller.workspace.definitions(), site, region, own)
 
 
@@ -179,7 +181,7 @@ def _job_detail(caller: Caller, session: Session, whole: Freshness, job: JobFres
         if each.dataset == definitions.loaded_tables[loaded[each.destination]]
     }
     tables = [
-        Table(
+        JobTable(
             name=name,
             layer=step.layer,
             data_through=reached[name],
@@ -225,6 +227,6 @@ def _spelt(kind: str, name: str, known: list[str]) -> str:
     raise unknown(kind, name, set(known))
 
 
-def _need(each: SiteFreshness) -> tuple[int, datetime, int, str]:
+def _worst_first(each: SiteFreshness) -> tuple[int, datetime, int, str]:
     """The worst status, then the nearest deadline, then the most users."""
     return _NEED[each.status], each.freshness.promise.deadline, -(each.site.users or 0), each.name

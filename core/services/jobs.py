@@ -35,11 +35,11 @@ class JobStatus:
     is_indicator: bool
     paused: bool
     next_start: Due | None
-    current: Run | None  # the oldest that has not ended
-    last: Run | None  # the newest that has
-    health: TableStatus  # the worst of its tables'
-    problems: list[str]  # the titles of those that hold its tables up, most urgent first
-    troubled: dict[str, TableStatus]  # those tables
+    current: Run | None  # the oldest run that has not ended
+    last: Run | None  # the newest run that has ended
+    health: TableStatus  # the worst of its tables' statuses
+    problems: list[str]  # the titles of the problems that hold its tables up, most urgent first
+    troubled: dict[str, TableStatus]  # the status of each table that they hold up
 
     @property
     def latest_status(self) -> str:
@@ -86,7 +86,7 @@ def statuses(caller: Caller, name: str | None = None) -> list[JobStatus]:
     found = []
     for each, job in jobs.items():
         state = states.get(each) or JobState(job=each)
-        # A delay is counted from an end that has not come yet.
+        # While a delay job runs, its next start is unknown, since the delay counts from the end.
         is_known = not (job.trigger.delay and each in current)
         starts = next_starts_from(definitions, state, last.get(each), now)
         due = next(starts, None) if is_known else None
@@ -133,7 +133,7 @@ def timings(caller: Caller, name: str | None = None) -> dict[str, Timing]:
 
 @for_admins
 def costly_reconciling(caller: Caller, name: str) -> tuple[float, tuple[str, ...]] | None:
-    """Where comparing keys is most of a fast job's work: that share, and the steps."""
+    """If a frequent job spends most of its time comparing rows: that share, and the steps."""
     with caller.workspace.store.read() as session:
         definitions = caller.workspace.definitions(session)
         rate = advice.rate_of(named("job", definitions.jobs, name).trigger, caller.workspace.now())
@@ -150,7 +150,10 @@ def costly_reconciling(caller: Caller, name: str) -> tuple[float, tuple[str, ...
 
 @for_admins
 def batch_window(caller: Caller, name: str) -> BatchWindow | None:
-    """What files cost the job. None for one that loads none, or already runs as they come."""
+    """How much of the job's time goes on waiting for files and loading them.
+
+    Returns None if the job loads no files, or already loads them as they arrive.
+    """
     with caller.workspace.store.read() as session:
         definitions = caller.workspace.definitions(session)
         job = named("job", definitions.jobs, name)
@@ -197,7 +200,7 @@ def set_paused(caller: Caller, name: str, paused: bool) -> None:
 
 @for_admins
 def set_trigger(caller: Caller, name: str, trigger: str | Mapping[str, str]) -> None:
-    """`trigger` is as the workspace file has it."""
+    """Change a job's trigger, given in the form that the workspace file uses."""
     job = named("job", caller.workspace.definitions().jobs, name)
     defined.save(caller, {("jobs", name): job.written() | {"trigger": trigger}})
 

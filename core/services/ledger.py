@@ -58,7 +58,8 @@ def fill_holes(
     fills = (
         ExtractRequest(
             datasets=(dataset,),
-            slices=() if target.is_warehouse else tuple(ids),  # a table has undeclared ones too
+            # A table also holds undeclared slices.
+            slices=() if target.is_warehouse else tuple(ids),
             kind=ExtractKind.DATED,
             first=first,
             last=last,
@@ -72,7 +73,7 @@ def fill_holes(
 
 
 def _submit_once(caller: Caller, request: ExtractRequest, reason: str) -> StoredRequest:
-    """Asking for the same days again makes a new request only if the last one is over."""
+    """Submit the request, unless an identical one is still open. Then return that one."""
     digest, attempt = sha256(request.model_dump_json().encode()).hexdigest(), 0
     while True:
         token, attempt = f"{digest} {attempt}", attempt + 1

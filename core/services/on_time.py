@@ -56,7 +56,7 @@ def months(caller: Caller) -> list[date]:
 def tallies(
     caller: Caller, month: date, sites: Collection[str] | None = None
 ) -> dict[str, StatusCounts]:
-    """Each site's month, worst first."""
+    """Each site's count of days by status in the month, worst site first."""
     with caller.workspace.store.read() as session:
         counts = on_time.status_counts(session, *_bounds(month))
     found = {

@@ -26,8 +26,8 @@ class ProblemReport:
     run: int | None
     title: str
     text: str
-    tables: list[str]  # that it holds up, directly or through their inputs
-    sites: list[str]  # that wait for those
+    tables: list[str]  # the tables that it holds up, directly or through their inputs
+    sites: list[str]  # the sites that wait for those tables
     can_pass: bool  # whether it may pass with no person's help
     is_recovering: bool  # bynine is trying again by itself
     next_try_at: datetime | None  # None while a try is under way
@@ -83,7 +83,7 @@ def dismiss(caller: Caller, problem_id: int) -> None:
 
 
 def _recoveries(reader: FreshnessReader, problem: Problem) -> list[Recovery]:
-    """Those that are waiting this problem out."""
+    """The jobs' recoveries that are waiting for this problem to clear."""
     jobs = reader.health.jobs_linked_to(problem) if problem.can_pass else ()
     found = (reader.job(job).recovery for job in jobs)
     return [each for each in found if each and problem.id in each.problems]

@@ -20,7 +20,7 @@ class RunGrid:
 
 @for_admins
 def of_job(caller: Caller, job: str) -> RunGrid:
-    """Starts that were skipped are left out, as they have no steps."""
+    """The job's grid. Skipped starts are left out, as they have no steps."""
     wanted = RunFilter(job=job, kind=RunKind.JOB)
     with caller.workspace.store.read() as session:
         definitions = caller.workspace.definitions(session)
@@ -36,7 +36,7 @@ def of_job(caller: Caller, job: str) -> RunGrid:
 def outcomes(
     caller: Caller, run_ids: Sequence[int], steps: Sequence[str]
 ) -> dict[tuple[int, str], StepRun]:
-    """By run and step. A job may have thousands of steps, so ask for those that are shown."""
+    """Step results by run id and step. A job may have thousands, so ask only for those shown."""
     with caller.workspace.store.read() as session:
         found = step_history.outcomes(session, run_ids, steps)
     return {(each.run_id, each.step): each for each in found}

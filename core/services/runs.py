@@ -51,7 +51,7 @@ class RunReport:
 class RunDetail:
     run: Run
     steps: list[StepRun]  # in layer order, then as they started
-    spans: dict[str, Window]  # of those that started; one still going reaches to now
+    spans: dict[str, Window]  # of the steps that started; a running one reaches to now
     critical: list[str]
     budget: timedelta | None  # if its job follows the plan
     has_job: bool  # else it is a request, or its job has been removed
@@ -64,7 +64,7 @@ class RunDetail:
 def history(
     caller: Caller, filters: RunFilter | None = None, *, before: int | None = None, limit: int = 50
 ) -> list[Run]:
-    """Newest first. `before` is the id of the last run on the previous page."""
+    """Matching runs, newest first. `before` is the id of the last run on the previous page."""
     if not 1 <= limit <= MAX_RUNS:
         raise InputError(f"Ask for 1 to {MAX_RUNS:,} runs.")
     if before is not None and not 0 < before < 2**31:
@@ -76,7 +76,7 @@ def history(
 
 @for_admins
 def last_day(caller: Caller) -> dict[Status, int]:
-    """How the last 24 hours' runs went, routine ones aside."""
+    """The last 24 hours' runs counted by status, without routine and recovery runs."""
     since = caller.workspace.now() - timedelta(days=1)
     with caller.workspace.store.read() as session:
         frequent = _frequent_jobs(caller.workspace.definitions(session))
@@ -137,14 +137,14 @@ def detail(caller: Caller, run_id: int) -> RunDetail:
 def log(
     caller: Caller, run_id: int, step: str | None = None, limit: int | None = None, search: str = ""
 ) -> list[LogLine]:
-    """The last `limit` lines that hold `search`, oldest first."""
+    """The last `limit` lines that contain `search`, oldest first."""
     with caller.workspace.store.read() as session:
         return run_search.log_lines(session, runs.get(session, run_id).id, step, limit, search)
 
 
 @for_admins
 def cancel(caller: Caller, run_id: int) -> Run:
-    """Ask a run to stop. It is marked cancelled once its steps have."""
+    """Ask a run to stop. It is marked cancelled once its steps have stopped."""
     with caller.workspace.store.write() as session:
         if (status := runs.get(session, run_id).status).is_over:
             raise InputError(f"Run {run_id} is already over: it is marked {status}.")
@@ -157,7 +157,7 @@ def cancel(caller: Caller, run_id: int) -> Run:
 def rerun(
     caller: Caller, run_id: int, options: RunOptions | None = None, token: str | None = None
 ) -> Run:
-    """Queue what a run left undone. Asking the same again before that ends gives the same run."""
+    """Queue what a run left undone. Repeating the call while that runs returns the same run."""
     options = options or RunOptions()
     with caller.workspace.store.write() as session:
         for each in runs.reruns_of(session, runs.get(session, run_id).id):

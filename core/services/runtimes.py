@@ -53,7 +53,7 @@ class RuntimesReport:
 
 @for_admins
 def of_jobs(caller: Caller, name: str | None = None) -> list[JobRuntimes]:
-    """Every job or the named one. The one that passes the budget soonest comes first."""
+    """Runtimes of every job or the named one, ordered by how soon they exceed the budget."""
     workspace, found = caller.workspace, []
     with workspace.store.read() as session:
         definitions = workspace.definitions(session)

@@ -24,7 +24,7 @@ _YEAR = timedelta(days=366)
 
 @dataclass(frozen=True)
 class AcceptanceStatus:
-    """A site's latest acceptance, and the first day from today on which the shortfall is more."""
+    """A site's latest acceptance, and the first coming day whose shortfall exceeds it."""
 
     acceptance: Acceptance
     today: date  # at the site
@@ -43,7 +43,7 @@ def acceptances(caller: Caller) -> Acceptances:
 
 @for_users
 def statuses(caller: Caller) -> list[AcceptanceStatus]:
-    """Those in force and those lately ended, the soonest to end first.
+    """The acceptances in force or recently ended, the soonest to end first.
 
     One is left out when its site has no partial day left to accept, as under a better plan.
     """
@@ -60,7 +60,8 @@ def statuses(caller: Caller) -> list[AcceptanceStatus]:
         today = _today(caller, sites[each.site])
         (columns,) = (ahead.served.shortfall[row] > each.shortfall.total_seconds()).nonzero()
         outgrown = (ahead.days[column] for column in columns)
-        # One that has ended is shown so that it can be renewed, which needs a shortfall to come.
+        # An ended acceptance is shown so that it can be renewed, but only if a shortfall is still
+        # to come.
         until = each.until if each.until >= today else last
         is_needed = ahead.served.shortfall[row, : (until - first).days + 1].any()
         if is_needed and today - each.until <= _SHOWN_AFTER_END:
@@ -100,7 +101,7 @@ def accept(
     }
     if problems := [problem for problem, passed in checks.items() if not passed]:
         raise InputError(*problems)
-    # Seen from the west, the site's yesterday is still today.
+    # For someone in a zone further west, the site's yesterday may still be today.
     since = day if day == today - timedelta(1) else today
     acceptance = Acceptance(name, shortfall, owner, reason, since, until)
     with caller.workspace.store.write() as session:
@@ -114,7 +115,7 @@ def accept(
 
 @for_users
 def withdraw(caller: Caller, name: str, seen: Acceptance | None = None) -> None:
-    """The shortfall is open again from the site's today. Earlier days stay accepted."""
+    """End an acceptance from the site's today. Earlier days stay accepted."""
     today = _today(caller, _own_site(caller, name))
     with caller.workspace.store.write() as session:
         if seen and seen != _latest(session, name):

@@ -24,12 +24,12 @@ def save(
     opened: tuple[str, Site] | None = None,
     confirmed: Collection[str] | None = None,
 ) -> list[Change]:
-    """Add a site, or replace the one that a form `opened` on. Another name renames it."""
+    """Add a site, or replace the one that a form `opened`. A different name renames it."""
     name = " ".join(name.split())
     if not name:
         raise InputError("Give the site a name.")
     was, old = opened or (name, None)
-    # An import would not know which of the two a row means.
+    # Names must differ by more than case, or an import could not tell which site a row means.
     others = caller.workspace.definitions().sites.keys() - ({was} if old else set())
     twin = next((other for other in others if other.lower() == name.lower()), None)
     if twin and not (old and name == was):
@@ -73,6 +73,6 @@ def save_import(
 
 @for_admins
 def contradictions(caller: Caller) -> dict[str, ContradictionError]:
-    """The sites whose city or country is on other clocks than their zone."""
+    """The sites whose city or country keeps a different time from their zone."""
     stored = caller.workspace.definitions().sites.items()
     return {name: found for name, site in stored if (found := contradiction(name, site))}

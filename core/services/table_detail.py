@@ -71,9 +71,9 @@ class ColumnChange:
 class TableDetail:
     report: TableReport
     step: Step
-    dataset: str | None  # that is loaded into it
+    dataset: str | None  # the dataset that is loaded into it
     quiet_since: datetime | None  # its source's newest row, if that is older than usual
-    problems: list[ProblemReport]  # that hold it up, and notices about it
+    problems: list[ProblemReport]  # those that hold it up, and notices about it
     upstream: list[Relative]  # nearest first, as with `downstream`
     downstream: list[Relative]
     columns: dict[str, str]
@@ -140,7 +140,7 @@ def _relatives(
 
 
 def _rebuilds(definitions: Definitions, report: TableReport) -> dict[str, list[str]]:
-    """The job that would rebuild the most tables comes first."""
+    """The tables that each job would rebuild from this step. The job with the most comes first."""
     lineage = lineage_of(definitions)
     onward = lineage.downstream(t for t, step in lineage.step_of.items() if step == report.step)
     found = {job: [t for t in lineage.tables_of_job[job] if t in onward] for job in report.jobs}
@@ -210,7 +210,7 @@ def _dbt_check(result: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _column_changes(session: Session, table: str, builds: list[Build]) -> list[ColumnChange]:
-    """Those between recent builds, and those of its source, which were kept as notices."""
+    """Column changes between recent builds, and the source's changes recorded as notices."""
     found = {
         each.run_id: ColumnChange(each.opened_at, each.run_id, each.text)
         for each in problems.about(session, table, _MAX_NOTICES)

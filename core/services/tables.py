@@ -33,17 +33,17 @@ class TableReport:
     rows: int | None
     inputs: list[str]  # the direct ones, as with `readers`
     readers: list[str]
-    jobs: list[str]  # that build it
-    sites: list[str]  # that wait for it
+    jobs: list[str]  # the jobs that build it
+    sites: list[str]  # the sites that wait for it
     built_at: datetime | None
-    run: int | None  # that last built it
+    run: int | None  # the run that last built it
     evidence: str  # how its data-through is known
-    problems: list[str]  # the titles of those that hold it up
+    problems: list[str]  # the titles of the problems that hold it up
 
 
 @dataclass(frozen=True)
 class AwaitedTable:
-    """All that a super user may know of a table. Its rows and errors concern every slice."""
+    """What a super user may see of a table. Row counts and errors would reveal other slices."""
 
     table: str
     status: TableStatus
@@ -129,7 +129,7 @@ def of_job(caller: Caller, job: str) -> list[TableStatus]:
 
 
 def _readers(lineage: Lineage, table: str) -> list[str]:
-    """A dbt model's exposures are among its readers, and its own step is not."""
+    """The table's readers. For a dbt model that includes its exposures, but not its own step."""
     model = lineage.models.get(table)
     found = [name for name in lineage.readers[table] if name != lineage.step_of[table]]
     return [*found, *(model.exposures if model else ())]

@@ -27,7 +27,7 @@ _ALL_MATCH = "Every table and series matches its source"
 
 @dataclass(frozen=True)
 class Verification:
-    """After a repair, what differed is under `repaired`. The counts are of rows."""
+    """The result of `verify`. Counts are of rows, and a repair lists its tables in `repaired`."""
 
     run: int
     ok: bool
@@ -41,7 +41,7 @@ class Verification:
 
     @classmethod
     def of(cls, request: VerifyRequest, step: StepRun) -> "Verification":
-        # A recipient's rows are mended only by the next package.
+        # A repair cannot mend a series. Its recipient gets the rows in the next package.
         found = step.details["differences"]
         repaired = [each for each in found if request.repair and not each.get("series")]
         left = [each for each in found if not request.repair or each.get("series")]
@@ -76,7 +76,7 @@ class Verification:
 
 @for_admins
 def query(caller: Caller, sql: str, on_wait: Callable[[str], None] = lambda _: None) -> Result:
-    """One query that only reads. It waits its turn at a DuckDB file."""
+    """Run one read-only query, waiting if another process has the DuckDB file."""
     workspace = caller.workspace
     url = workspace.warehouse_url
 
@@ -121,7 +121,7 @@ def verify(
     allow_empty: bool = False,
     allow_drop: bool = False,
 ) -> Verification:
-    """The same, and wait for the result."""
+    """Queue a comparison as `start_verifying` does, and wait for its result."""
     allowed = {"allow_empty": allow_empty, "allow_drop": allow_drop}
     request = VerifyRequest(dataset=dataset, repair=repair, **allowed)
     run = in_process.finish(caller.workspace, start_verifying(caller, request).id)

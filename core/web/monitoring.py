@@ -21,7 +21,7 @@ from core.web.endpoint import Call
 
 
 def healthz(_: Request) -> Response:
-    """Open to all, so it says nothing but whether the store and the scheduler are alive."""
+    """The health check. It needs no sign-in, so it says only if the store and scheduler are up."""
     try:
         store, scheduler = True, liveness.scheduler_is_alive(server.workspace())
     except BynineError:

@@ -19,7 +19,7 @@ from core.web import address
 class Report:
     @classmethod
     def _from(cls, record: object, **others: Any) -> Self:
-        """Each field that is not given is the record's of the same name."""
+        """Build a report. Fields that are not given are copied from the record by name."""
         shared = (each.name for each in fields(cls) if each.name not in others)
         return cls(**{name: getattr(record, name) for name in shared}, **others)
 

@@ -7,7 +7,7 @@ import streamlit as st
 from core.freshness.jobs import Cause
 from core.freshness.sentences import cause_words, near
 from core.services import forecast, freshness
-from core.services.freshness import JobDetail, SiteFreshness, Table
+from core.services.freshness import JobDetail, JobTable, SiteFreshness
 from core.text import counted, listed
 from core.timing.dates import zone_city
 from core.timing.durations import about
@@ -126,13 +126,13 @@ def _tables(site: SiteFreshness, detail: JobDetail) -> None:
         )
 
 
-def _check(site: SiteFreshness, table: Table) -> str:
+def _check(site: SiteFreshness, table: JobTable) -> str:
     if table.proof:
         return table.proof.sentence(site.site.zone)
     return f"Equal to the source at {_when(site, table.checked_at)}" if table.checked_at else ""
 
 
-def _state(table: Table) -> str:
+def _state(table: JobTable) -> str:
     if table.failed or table.running:
         return status.label("failed" if table.failed else "running")
     return f"{status.QUIET.mark} Behind" if table.is_behind else f"{status.GOOD.mark} As promised"

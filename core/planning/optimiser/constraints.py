@@ -14,7 +14,8 @@ from core.timing.durations import format_duration
 MAX_STARTS = 24
 MAX_ZONES = 10
 
-# Each zone adds more work when sites have many different mornings, so fewer are searched.
+# A morning is a distinct pair of zone and deadline. With many of them each searched zone costs
+# more, so fewer are searched.
 _MANY_MORNINGS = 100
 _MAX_ZONES_FOR_MANY = 5
 
@@ -45,11 +46,11 @@ class QuietHours:
 
 @dataclass(frozen=True)
 class Constraints:
-    """The budget, and whether runs may overlap, are those of the plan that goes with it."""
+    """Limits on the search. The budget and overlap come from the plan in the definitions."""
 
     year: int
     starts: int | None = None  # None: the fewest that reach the best coverage there is
-    zones: tuple[str, ...] = ()  # none: UTC, the plan's own, and the clocks that sites keep
+    zones: tuple[str, ...] = ()  # if empty: UTC, the plan's own zones, and the sites' zones
     margin: timedelta = timedelta()
     quiet: tuple[QuietHours, ...] = ()
     keep: tuple[str, ...] = ()

@@ -16,7 +16,7 @@ from core.planning.optimiser.grid import Grid
 from core.planning.site_days import DAY, grouped, site_days
 from core.planning.starts import year_days
 
-# Sets of starts, each with the price of choosing none of it.
+# Maps a set of starts (a bit mask) to the price that a plan pays if it includes none of them.
 Cost = Mapping[int, int]
 
 # Every daily start falls within this long of any instant, clock changes included.
@@ -24,7 +24,7 @@ _MAX_DAY = DAY + 2 * 3600
 
 
 class Need(NamedTuple):
-    """The site-days that every plan treats alike, as one of them."""
+    """A group of site-days that every plan serves alike, with their total of users."""
 
     cutoff: int
     deadline: int
@@ -45,21 +45,29 @@ def paid(cost: Cost, chosen: int) -> int:
 
 
 class Costs:
-    """`lead` is how long before a deadline its run must start: the budget and any margin."""
+    """Builds the cost functions.
+
+    In each method, `lead` is how long before a deadline a run must start: the budget plus any
+    margin.
+    """
 
     def __init__(self, needs: Sequence[Need], grid: Grid) -> None:
         self._needs, self._grid = needs, grid
         self._in_time = cache(self._find_in_time)
 
     def partial_days(self, lead: int) -> Cost:
-        """User-days that are not full."""
+        """The cost in user-days that are not full."""
         cost: Counter[int] = Counter()
         for need, starts, full in self._choices(lead):
             cost[starts.latest[full]] += need.users
         return cost
 
     def shortfall(self, lead: int) -> Cost:
-        """User-seconds missing: each step back from the cutoff is paid until a start is met."""
+        """The cost in user-seconds of missing data.
+
+        Going back from the cutoff, each gap between starts is paid for until a chosen start is
+        reached.
+        """
         cost: Counter[int] = Counter()
         for need, starts, full in self._choices(lead):
             reached = need.cutoff
@@ -118,7 +126,7 @@ def needs_of(definitions: Definitions, year: int, grid: Grid) -> list[Need]:
 
 
 def refolded(needs: Sequence[Need], grid: Grid) -> list[Need]:
-    """The same needs for a smaller grid, which treats more of them alike."""
+    """The same needs on a smaller grid, where more of them merge."""
     deadlines = grid.folded(np.array([need.deadline for need in needs], dtype=np.int64))
     users: Counter[tuple[int, int]] = Counter()
     for need, deadline in zip(needs, deadlines.tolist(), strict=True):

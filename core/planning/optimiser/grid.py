@@ -21,20 +21,23 @@ from core.timing.offsets import Seconds
 STEP = 900
 TIMES = [time(*divmod(minute, 60)) for minute in range(0, 24 * 60, STEP // 60)]
 
-# Days before and after a deadline's own in which a start can bear on it.
+# A start can affect a deadline from this many days before it to this many after it.
 _BEFORE, _AFTER = 3, 1
 
 
 @dataclass(frozen=True, eq=False)
 class Grid:
-    """The kept schedules come first. `at` has every start of the year in order, `of` whose."""
+    """The candidate schedules, with the kept ones first.
+
+    `at` has every start of the year in order, and `of` has the position of each start's schedule.
+    """
 
     schedules: Sequence[Schedule]
     kept: int
     at: Seconds
     of: Positions
     quiet: Sequence[tuple[Seconds, Seconds]]  # for each range of hours, its starts and its ends
-    days: range  # since 1970: those with starts on all the days around them
+    days: range  # the days since 1970 that are far enough from the edges to have all their starts
 
     @classmethod
     def build(cls, definitions: Definitions, constraints: Constraints) -> "Grid":
@@ -57,7 +60,7 @@ class Grid:
         return cls(schedules, kept, every[order], owners[order], quiet, whole)
 
     def only(self, starts: int) -> "Grid":
-        """A smaller grid, with its own bits. The set includes every kept start."""
+        """A smaller grid of these starts, renumbered. They must include every kept start."""
         positions = members(starts)
         inside = np.isin(self.of, positions)
         schedules = [self.schedules[position] for position in positions]
@@ -71,9 +74,9 @@ class Grid:
         return [single[position] for position in self.of.tolist()]
 
     def folded(self, instants: Seconds) -> Seconds:
-        """Each instant, moved to the first day around which every start falls in the same way.
+        """Move each instant to the first day that has the same pattern of starts around it.
 
-        Days differ only by clock changes, so a year folds into a handful.
+        Days differ only by clock changes, so a year reduces to a handful of days.
         """
         first, shifts = self._alike
         moved: Seconds = instants - shifts[instants // DAY - first]
@@ -88,7 +91,7 @@ class Grid:
         return sum(1 << int(each) for each in np.unique(self.of[touches]) if each >= self.kept)
 
     def clashes(self, budget: int) -> Iterator[tuple[int, int]]:
-        """Sets of starts that fall within one run, each with those that fall in it twice."""
+        """Each set of starts that fall within one budget, with those that occur twice in it."""
         first, shifts = self._alike
         for day in np.flatnonzero(shifts == 0) + first:
             low, high = np.searchsorted(self.at, [day * DAY, (day + 1) * DAY])
@@ -102,7 +105,7 @@ class Grid:
 
     @cached_property
     def _alike(self) -> tuple[int, Seconds]:
-        """The first whole day, and for each from it on, how far back the first one like it is."""
+        """The first day, and for each day the seconds back to the first with the same pattern."""
         seen: dict[bytes, int] = {}
         shifts = []
         for day in self.days:

@@ -23,20 +23,20 @@ class BudgetSuggestion:
 
 @dataclass(frozen=True)
 class Proposal:
-    """`totals` and `left_out` are the draft's coverage, as any other plan's is worked out."""
+    """A proposed plan. `totals` and `left_out` come from the ordinary coverage calculation."""
 
     draft: Definitions
     totals: Totals
     left_out: list[Shortfall]
     full_with_margin: int  # site-days that are full with the margin to spare
     slack: timedelta | None  # the least by which one of those days is ready early
-    suggestion: BudgetSuggestion | None  # where someone is left out
-    fewer_starts: BudgetSuggestion | None  # where nobody is
+    suggestion: BudgetSuggestion | None  # given if some site is not served in full
+    fewer_starts: BudgetSuggestion | None  # given if every site is
     proven: bool  # the search ended in time
     constraints: Constraints
-    zones: Sequence[str]  # that were searched
-    unsearched: Sequence[str]  # that were left out by the limit on zones
-    compared_all_ties: bool  # or only those on the clocks of the first best plan found
+    zones: Sequence[str]  # the zones that were searched
+    unsearched: Sequence[str]  # the zones that the limit left out
+    compared_all_ties: bool  # if False, only ties in the zones of the first best plan were compared
 
     @property
     def optimal(self) -> bool:

@@ -1,4 +1,4 @@
-"""The questions that the optimiser answers."""
+"""The optimiser's searches: the best plan, a quick plan, and the frontier of starts by budget."""
 
 import time
 from bisect import bisect_left
@@ -42,7 +42,10 @@ class FrontierPoint:
 def best_plan(
     definitions: Definitions, constraints: Constraints, seconds: float = SECONDS
 ) -> Proposal:
-    """The most user-days; then fewest starts, least missing, fewest clocks and most slack."""
+    """The plan that serves the most user-days in full.
+
+    Ties go to the fewest starts, then the least missing data, the fewest zones and the most slack.
+    """
     constraints.check(definitions)
     search = _Search(definitions, constraints, seconds)
     budget = whole_seconds(definitions.plan.budget)
@@ -50,7 +53,8 @@ def best_plan(
     schedules = named_schedules(definitions, starts, constraints)
     draft = replace(definitions, schedules=schedules)
     served = year_coverage(draft, constraints.year)
-    # No start waits, so a margin is the same as a longer run that holds up nothing.
+    # Check the margin by covering the year with a longer budget. Overlap is allowed there, since
+    # the margin delays no other run.
     longer = draft.plan.model_copy(
         update={"budget": draft.plan.budget + constraints.margin, "overlap": True}
     )
@@ -63,7 +67,7 @@ def best_plan(
     proven, suggestion, fewer_starts = search.limit.proven, None, None
     if not everyone:
         suggestion = search.longest_for_everyone(budget, starts)
-        proven = search.limit.proven  # or "no budget would do" is not known
+        proven = search.limit.proven  # the search for a budget may itself have run out of time
     elif constraints.starts is None and len(starts) > 1:
         fewer_starts = search.on_clocks_of(starts).suggestion(budget, most=len(starts) - 1)
     return Proposal(
@@ -131,7 +135,7 @@ class _Search:
         return sum(1 << i for i, each in enumerate(self.grid.schedules) if each.zone in zones)
 
     def on_clocks_of(self, starts: Sequence[Schedule]) -> "_Search":
-        """A much quicker search, over those clocks alone. The starts include every kept one."""
+        """A much quicker search in these starts' zones only. They must include every kept start."""
         narrow = copy(self)
         narrow.grid = self.grid.only(self.clocks_of(starts))
         narrow.needs = refolded(self.needs, narrow.grid)
@@ -146,7 +150,7 @@ class _Search:
         return range(self.constraints.starts or 1, (self.constraints.starts or most) + 1)
 
     def most_served(self, solver: Solver, budget: int) -> tuple[int, Limit]:
-        """The fewest starts that serve the most user-days, and the limit that says how many."""
+        """The fewest starts that serve the most user-days, and a limit that keeps that coverage."""
         counts, partial = self.counts(budget), self.costs.partial_days(budget + self.margin)
         # Serving everyone is much quicker to prove or rule out than any other optimum.
         if chosen := solver.solve(counts, None, [Limit(partial, 0)]):
@@ -198,7 +202,10 @@ class _Search:
     def longest_for_everyone(
         self, too_long: int, starts: Sequence[Schedule]
     ) -> BudgetSuggestion | None:
-        """The clocks of `starts` give a quick answer, which other clocks seldom improve by much."""
+        """The longest budget that serves everyone.
+
+        The zones of `starts` give a quick first answer, which other zones seldom improve by much.
+        """
         found = self.on_clocks_of(starts).suggestion(too_long)
         first = whole_seconds(found.budget) + STEP if found else STEP
         for budget in range(first, too_long, STEP):

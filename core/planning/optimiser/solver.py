@@ -1,8 +1,9 @@
 """One choice of starts as a mixed-integer programme, solved by HiGHS.
 
 The integer variables are running counts: the i-th says how many of the first i starts are chosen.
-Every set that matters is a few stretches of the clock, so each row has a handful of terms and the
-relaxation is nearly always whole. Each priced set has one more variable: 1 if none of it is chosen.
+Every set of starts that matters is a few contiguous ranges of the day, so each constraint has a
+handful of terms and the LP relaxation is nearly always integral. Each set with a cost has one more
+variable, which is 1 if none of the set is chosen.
 """
 
 import math
@@ -20,7 +21,8 @@ from core.planning.optimiser.grid import Grid, members
 _OPTIONS = {
     "output_flag": False,
     "mip_rel_gap": 0.0,
-    # These programmes are settled at the root, so looking for short cuts costs more than it saves.
+    # These programmes are solved at the root node, so presolve and heuristics cost more than they
+    # save.
     "presolve": "off",
     "mip_detect_symmetry": False,
     "mip_heuristic_run_feasibility_jump": False,
@@ -70,9 +72,9 @@ class Solver:
     def solve(
         self, counts: range, cost: Cost | None, limits: Sequence[Limit] = (), known: int = 0
     ) -> int:
-        """The cheapest set of starts, or with no cost the smallest. Empty if there is none.
+        """The cheapest set of starts, or the smallest if `cost` is None. It is 0 if there is none.
 
-        `known` keeps the limits already, and is the answer if time runs out.
+        `known` is a set that already meets the limits. It is the answer if time runs out.
         """
         if counts[-1] == 1:
             return self._single(cost or {}, limits)
@@ -104,7 +106,7 @@ class Solver:
         return min(within, key=lambda start: paid(cost, start), default=0)
 
     def _run(self, counts: range, cost: Cost | None, limits: Sequence[Limit], known: int) -> int:
-        # Where nothing may be paid, every set is simply required, and needs no variable.
+        # Under a limit of zero, a start from every set is simply required, so it needs no variable.
         required = {starts for limit in limits if not limit.most for starts in limit.cost}
         if 0 in required:
             return 0
@@ -161,12 +163,12 @@ class Solver:
 
 
 def _count(starts: int) -> dict[int, float]:
-    """How many of the set are chosen: the count at each stretch's end, less that at its start."""
+    """Terms that count the set's chosen starts: each range's end count less its start count."""
     edges = members(starts ^ starts << 1)
     return {edge: 1 if position % 2 else -1 for position, edge in enumerate(edges)}
 
 
 def _priced(cost: Cost, columns: Mapping[int, int]) -> tuple[int, dict[int, int]]:
-    """The largest unit in which every price is whole, and each column's price in it."""
+    """The prices' greatest common divisor, and each column's price in that unit."""
     unit = math.gcd(*cost.values()) or 1
     return unit, {columns[s]: price // unit for s, price in cost.items()}

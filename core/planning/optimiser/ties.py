@@ -11,7 +11,7 @@ from core.planning.optimiser.costs import Costs, Need, paid, refolded
 from core.planning.optimiser.grid import Grid, members, within
 from core.planning.optimiser.solver import Limit, SolveLimit, Solver
 
-# Past this many sets of one size, fewer clocks are no longer looked for.
+# The most combinations of zones that are tried for each number of zones.
 _MAX_CLOCK_SETS = 60
 
 
@@ -42,15 +42,15 @@ class TieBreaker:
             chosen = self._solver(grid).solve(self.counts, shortfall, limits, chosen)
             missing = paid(shortfall, chosen)
         for sets in _clock_sets(grid, chosen):
-            tried = (self._roomiest(grid, starts, unserved, missing, chosen) for starts in sets)
+            tried = (self._most_slack(grid, starts, unserved, missing, chosen) for starts in sets)
             if found := list(filter(None, tried)):
                 return max(found, key=lambda each: (each.slack or 0, -each.lost_slack))
         raise AssertionError("The last sets include the chosen starts.")
 
-    def _roomiest(
+    def _most_slack(
         self, whole: Grid, starts: int, unserved: int, missing: int, known: int
     ) -> Choice | None:
-        """The plan with the most slack that these starts can make, and that is no worse."""
+        """Among plans of these starts that are no worse, the one with the most slack."""
         grid = whole.only(starts)
         known = 0 if known & ~starts else within(starts, known)
         solver, costs = self._solver(grid), Costs(refolded(self.needs, grid), grid)
@@ -59,7 +59,8 @@ class TieBreaker:
             limits.append(Limit(costs.shortfall(self.budget), missing))
         if not (chosen := known or solver.solve(self.counts, None, limits)):
             return None
-        # The most slack overall, again and again while the tightest day can still gain some.
+        # Maximise total slack, then require more on the tightest day and solve again, until that
+        # day can gain no more.
         lost_slack, tightest = costs.lost_slack(self.lead), None
         roomier = solver.solve(self.counts, lost_slack, limits, chosen)
         while roomier:
