@@ -1,4 +1,4 @@
-"""Deleting packages past `keep_packages`, what killed runs left, and records of lost ones."""
+"""Cleaning up packages: expired ones, leftovers of killed runs, and records of deleted ones."""
 
 import logging
 import time

@@ -14,7 +14,7 @@ from core.store.workspace import Workspace
 
 # Older values of an indicator are thinned to one an hour.
 KEEP_EVERY_VALUE = timedelta(days=2)
-# Nobody may ever repeat a request that failed, so its notice closes by itself.
+# A failed request may never be run again, so its notice closes by itself after this long.
 KEEP_FAILED_REQUEST = timedelta(days=2)
 
 _BATCH = 500  # each write is short, so that runs go on meanwhile
@@ -49,7 +49,10 @@ def _prune_problems(workspace: Workspace, before: datetime) -> None:
 
 
 def _expired(session: Session, job: str, before: datetime, most: int, count: int) -> list[int]:
-    """The finished runs that are too old or too many, but never the last, or last success."""
+    """Return the job's finished runs that are too old, or beyond the limit on their number.
+
+    The latest run and the latest success are always kept.
+    """
     ids = select(Run.id).where(Run.job == job)
     unwanted: ColumnElement[bool] = col(Run.finished_at) < before
     if count > most:

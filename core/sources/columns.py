@@ -1,4 +1,4 @@
-"""A source's columns, held against what the dataset says of them."""
+"""Checking a source's columns against the dataset's definition, and settling their types."""
 
 from collections import Counter
 from contextlib import closing
@@ -12,12 +12,13 @@ from core.sources.overrides import overridden
 from core.sources.reader import Reader, Snapshot, is_whole
 from core.sources.values import INSTANT, Column
 
-# Few steps, so that a column seldom outgrows its own and has its table loaded again.
+# A measured scale is rounded up to one of these. There are few, so that a column seldom outgrows
+# its scale, which would make its table load again in full.
 _SCALES = (0, 2, 4, 6, 9, 12, 16, 20, 24, 28, 32, 37)
 
 
 def declared(reader: Reader, snapshot: Snapshot) -> list[Column]:
-    """The columns with the dataset's `types`, once they prove to be what it says."""
+    """Check the columns against the dataset, and return them with its `types` applied."""
     dataset = reader.source.dataset
     names = reader.taken([each.name for each in reader.columns])
     _check_names(names, reader.names, dataset)
@@ -44,7 +45,7 @@ def declared(reader: Reader, snapshot: Snapshot) -> list[Column]:
 
 
 def measured(reader: Reader) -> list[Column]:
-    """Decimals that declare no size that fits get the scale that all of their values need."""
+    """Return the columns, giving each unsized decimal the scale that its values need."""
     dataset = reader.source.dataset
     unsized = [
         each
@@ -94,7 +95,7 @@ def _if_it_has_gone(name: str, dataset: Dataset) -> str:
 
 
 def _as_cursor(column: Column) -> Column:
-    """A cursor arrives as an instant, or else is a counter."""
+    """Adapt a column for use as a cursor, which must be a time or a counter."""
     if column.type == pa.date32():
         stored = column.stored or column
         return replace(column, type=INSTANT, naive=True, stored=stored, is_date=True)

@@ -1,6 +1,7 @@
-"""A selection as SQL that an index can serve. It may let through too many rows, never too few.
+"""Turning a selection into a WHERE clause that an index can serve.
 
-The empty string is the condition that lets everything through.
+A condition may match too many rows, but never too few: `selection.selected` filters exactly
+afterwards. The empty string is the condition that matches every row.
 """
 
 from collections import defaultdict
@@ -30,7 +31,11 @@ def where(reader: Reader, selection: Selection) -> str:
 
 
 def _windows(reader: Reader, selection: Selection) -> str:
-    """The newest starts set the window for all, and only slices that lag reach further back."""
+    """Return the condition for the slices' time windows.
+
+    Slices are grouped by how far they lag, so that one lagging slice does not widen the window of
+    all the others.
+    """
     starts: dict[str | None, datetime] = {None: selection.start or BEGINNING}
     starts |= {id: start or BEGINNING for id, start in selection.starts.items()}
     if selection.slices:
@@ -53,7 +58,7 @@ def _windows(reader: Reader, selection: Selection) -> str:
 
 
 def _window(reader: Reader, start: datetime, selection: Selection) -> str:
-    """Each column of the cursor counts where those before it are empty."""
+    """Return the condition for one window. A cursor column applies where earlier ones are null."""
     choices: list[str] = []
     empty: list[str] = []
     for name in reader.source.dataset.cursors:
@@ -61,7 +66,9 @@ def _window(reader: Reader, start: datetime, selection: Selection) -> str:
         within = _in_window(reader, cursor, start, selection.end) if cursor.type == INSTANT else ""
         choices.append(within and _all([*empty, within]))
         empty.append(reader.is_empty(cursor))
-    return _any([*choices, *[_all(empty)] * (selection.undated or start == BEGINNING)])
+    if selection.undated or start == BEGINNING:
+        choices.append(_all(empty))
+    return _any(choices)
 
 
 def _in_window(reader: Reader, cursor: Column, start: datetime, end: datetime | None) -> str:
@@ -72,7 +79,7 @@ def _in_window(reader: Reader, cursor: Column, start: datetime, end: datetime | 
         return reader.in_window(cursor, start, end)
     if not (cursor.is_epoch and is_whole(stored) and start.year > 1978):
         return ""
-    # One range for each unit, since a number's size says which it is in.
+    # An epoch may be in seconds, milli-, micro- or nanoseconds, so match a range for each.
     first, last = int(start.timestamp()), int(end.timestamp()) + 1 if end else LAST_EPOCH
     name = reader.reference(cursor.name)
     return _any([f"{name} BETWEEN {first * 1000**n} AND {last * 1000**n}" for n in range(4)])
@@ -88,7 +95,9 @@ def _in_keys(reader: Reader, column: Column, keys: pa.Array) -> str:
         listed = reader.holds_one_of(column, values)
     else:
         listed = reader.holds_values(column, values)
-    return _any([listed, *[f"{reader.reference(column.name)} IS NULL"] * bool(keys.null_count)])
+    if keys.null_count:
+        return _any([listed, f"{reader.reference(column.name)} IS NULL"])
+    return listed
 
 
 def _in_slices(reader: Reader, ids: Collection[str]) -> str:
@@ -100,7 +109,7 @@ def _in_slices(reader: Reader, ids: Collection[str]) -> str:
 
 
 def _not_in_slices(reader: Reader, ids: Collection[str]) -> str:
-    """This one must compare exactly: a collation that is blind to case would lose rows."""
+    """Exclude slices by exact comparison, since a case-insensitive collation would lose rows."""
     column = reader.column(reader.source.dataset.slice_column)
     if not _is_comparable(column):
         return ""
@@ -115,7 +124,7 @@ def _not_in_slices(reader: Reader, ids: Collection[str]) -> str:
 
 
 def _is_comparable(column: Column) -> bool:
-    """Whether the source would know a value as it arrives, after any conversion."""
+    """Whether the column's converted values can be used in a condition at the source."""
     if column.stored is None:
         return True
     if column.is_date:

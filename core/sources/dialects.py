@@ -1,4 +1,4 @@
-"""Connections through SQLAlchemy, and what has to be said differently to each database."""
+"""Connections through SQLAlchemy, and the SQL that differs between databases."""
 
 import re
 from contextlib import ExitStack
@@ -20,19 +20,19 @@ from core.sources.reader import (
 
 @dataclass(frozen=True)
 class SqlDialect:
-    """The defaults are the commonest SQL. `{}` stands for a column or a value."""
+    """The SQL for one kind of database. In the templates, `{}` stands for a column or value."""
 
     driver: str = ""
     extra: str = ""
     timeout_option: str = ""
     session: tuple[str, ...] = ()
     snapshot: tuple[str, ...] = ()  # begins the transaction that every read shares
-    tables: str = ""  # a query for the schema and name of all that the user may read
-    server_zone: tuple[str, ...] = ()  # statements, which give no row if that is UTC
-    filtered_read: str = ""  # lets the server hide rows, where it would refuse to
+    tables: str = ""  # a query for the schema and name of every table that the user may read
+    server_zone: tuple[str, ...] = ()  # queries for the zone; they give no row for UTC
+    filtered_read: str = ""  # allows row-level security to filter rows
     time_literal: str = "TIMESTAMP '{:%Y-%m-%d %H:%M:%S}'"
     as_text: str = "CAST({} AS VARCHAR(32672))"
-    # Drivers drop zones and digits past the microsecond, so known ones are handed text instead.
+    # Drivers drop zones and digits past the microsecond, so known databases send times as text.
     naive_time: str = "{}"
     zoned_time: str = "{}"
     zoned_type: str = r"(?!)"  # matches the name or driver's code of a type that holds instants
@@ -43,7 +43,8 @@ class SqlDialect:
     first_rows: str = "SELECT {0} FROM {1} WHERE {2} LIMIT {3}"
 
 
-# As pg_dump does. With row security off, a query that a policy would filter fails instead.
+# The settings that pg_dump uses. With row security off, a query that a policy would filter fails
+# instead.
 POSTGRES_WHOLE_READ = (
     "SET LOCAL row_security = off",
     "SET LOCAL statement_timeout = 0",
@@ -53,8 +54,9 @@ POSTGRES_WHOLE_READ = (
     "WHERE current_setting('server_version_num')::int >= 170000",
 )
 POSTGRES_FILTERED_READ = "SET LOCAL row_security = on"
-# The zone that `now()` is written in, unless that is UTC in summer and winter. PGTZ or our role
-# may set another for us alone. The database's own setting then shows it, or else the log's zone.
+# Find the zone in which the application's sessions write `now()`, unless it is UTC all year. PGTZ
+# or our role may override the zone for our session alone. In that case, use the database's own
+# setting, or else the log's zone.
 POSTGRES_ZONE_UNLESS_UTC = (
     "SET LOCAL timezone TO DEFAULT",
     """SELECT zone FROM pg_settings, LATERAL (VALUES (setting), (
@@ -72,7 +74,8 @@ POSTGRES_ZONE_UNLESS_UTC = (
 )
 # An offset does not tell a server on UTC from one in London in winter.
 UNNAMED_ZONE = "a zone that it does not name, now at UTC"
-# DEFAULT would copy the server's own row limit. Each server skips the comment meant for the other.
+# The row limit is the maximum, since DEFAULT would copy the server's own limit. MariaDB and MySQL
+# each skip the version comment that is meant for the other.
 MYSQL_WHOLE_READ = (
     "SET sql_select_limit = 18446744073709551615, sql_big_selects = 1, "
     "sql_mode = REPLACE(@@sql_mode, 'PAD_CHAR_TO_FULL_LENGTH', '') "
@@ -146,7 +149,7 @@ DIALECTS = {
         tables="SELECT owner, object_name FROM all_objects WHERE object_type IN ('TABLE', 'VIEW') "
         "AND oracle_maintained = 'N' AND generated = 'N' AND secondary = 'N' AND temporary = 'N'",
         server_zone=(f"SELECT '{UNNAMED_ZONE}' || TO_CHAR(SYSTIMESTAMP, 'TZH:TZM') FROM dual",),
-        # A DATE column gives up its index for a TIMESTAMP.
+        # A DATE column's index is not used in a comparison with a TIMESTAMP.
         time_literal="TO_DATE('{:%Y-%m-%d %H:%M:%S}', 'YYYY-MM-DD HH24:MI:SS')",
         # SQLAlchemy rounds FLOAT and NUMBER(9,-2) to a float, but keeps all of a plain NUMBER.
         unsized_number="CAST({} AS NUMBER)",
@@ -163,7 +166,7 @@ DIALECTS = {
 
 
 def connect(url: URL, closing: ExitStack) -> Connection:
-    """A connection that never commits anything but its own settings."""
+    """Open a connection in a snapshot. It never commits anything but its own settings."""
     backend = url.get_backend_name()
     dialect = DIALECTS.get(backend, SqlDialect())
     ignores_its_driver = has_native_reader(url) and backend != "mssql"
@@ -205,7 +208,7 @@ def connect(url: URL, closing: ExitStack) -> Connection:
 
 
 def with_pymysql_tls(url: URL) -> URL:
-    """Hosting services hand out URLs that ask for TLS in ways that PyMySQL does not know."""
+    """Translate TLS options such as `sslmode`, common in hosted URLs, into PyMySQL's own."""
     keys = [key for key in url.query if re.fullmatch(r"(?i)ssl([-_]?mode)?|usessl|tls", key)]
     given = str(url.query[keys[0]]) if keys else "preferred"
     mode = next((mode for mode, words in _TLS_MODES.items() if given.lower() in words), None)
@@ -216,7 +219,7 @@ def with_pymysql_tls(url: URL) -> URL:
     added = {
         "DISABLED": {"ssl_disabled": "true"},
         "PREFERRED": {},
-        # Any ssl_ option makes it insist on TLS. With no issuer it checks no name either.
+        # Any ssl_ option makes PyMySQL require TLS. Without a CA, it checks no host name.
         "REQUIRED": {"ssl_check_hostname": "true"},
         "VERIFY_CA": {"ssl_check_hostname": "false"},
         "VERIFY_IDENTITY": {"ssl_check_hostname": "true"},
@@ -239,7 +242,7 @@ def find_table(inspector: Inspector, name: str) -> TableName:
 
 
 def listed_tables(inspector: Inspector) -> list[str] | None:
-    """By the dialect's own query, if it has one."""
+    """List the tables with the dialect's own query, or return None if it has none."""
     dialect, bind = inspector.dialect, inspector.bind
     if not (sql := DIALECTS.get(dialect.name, SqlDialect()).tables):
         return None
@@ -259,7 +262,7 @@ def quoted_for(dialect: Dialect, name: str) -> str:
 
 
 def literal_for(dialect: Dialect, text: str) -> str:
-    # SQL Server gives up a VARCHAR column's index for a literal that is marked as Unicode.
+    # SQL Server cannot use a VARCHAR column's index for a literal that is marked as Unicode.
     value = literal(text, types.String() if text.isascii() else types.Unicode())
     return _unescaped(
         dialect, str(value.compile(dialect=dialect, compile_kwargs={"literal_binds": True}))
@@ -267,6 +270,6 @@ def literal_for(dialect: Dialect, text: str) -> str:
 
 
 def _unescaped(dialect: Dialect, sql: str) -> str:
-    """SQLAlchemy doubles % for drivers that mark parameters with it, and we pass none."""
+    """Undo SQLAlchemy's doubling of %, which is only right when parameters are passed."""
     is_doubled = "%%" in dialect.identifier_preparer.quote_identifier("%")
     return sql.replace("%%", "%") if is_doubled else sql

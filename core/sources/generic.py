@@ -1,4 +1,4 @@
-"""Every other database, through SQLAlchemy, a batch of Python rows at a time."""
+"""The reader for databases with no native one. It fetches Python rows through SQLAlchemy."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -55,7 +55,7 @@ class GenericSnapshot(Snapshot):
         return zone
 
     def interrupt(self) -> None:
-        """Not every driver can; the stream stops asking for more either way."""
+        """Cancel the query if the driver can. Either way, the stream stops fetching."""
         if cancel := getattr(self._driver, "cancel", None):
             cancel()
 
@@ -68,14 +68,17 @@ class GenericReader(Reader):
         self._sql = dialects.DIALECTS.get(self._dialect.name, dialects.SqlDialect())
         self.text_sql = self._sql.as_text
         if self._dialect.name not in dialects.DIALECTS:
-            self.margin = WIDEST_OFFSET  # it may read a bound in its session's zone
+            self.margin = WIDEST_OFFSET  # the server may read a bound in its session's zone
         kinds = self._reflected(source.dataset.table) if source.dataset.table else self._sampled()
         self.columns = [self._column(name, kind) for name, kind in kinds]
 
     def _spelt(self, names: list[str]) -> list[str]:
-        """SQLAlchemy gives Oracle's ID as id. A dataset that says ID gets Oracle's own names."""
-        said = self.source.dataset.named_columns.keys() - {*names}
-        if self._dialect.requires_name_normalize and any(n.upper() in said for n in names):
+        """Return the column names as the dataset spells them.
+
+        SQLAlchemy reports Oracle's ID as id. If the dataset says ID, Oracle's own names are used.
+        """
+        unmatched = self.source.dataset.named_columns.keys() - {*names}
+        if self._dialect.requires_name_normalize and any(n.upper() in unmatched for n in names):
             return list(map(self._dialect.denormalize_name, names))
         return names
 
@@ -88,7 +91,7 @@ class GenericReader(Reader):
         return [(name, each["type"]) for name, each in zip(names, found, strict=True)]
 
     def _sampled(self) -> list[tuple[str, SqlType]]:
-        """A query has no catalogue, so types come from its first values, whatever is selected."""
+        """Infer a query's column types from its first values, since it has no catalogue entry."""
         self.relation = subquery(self.source.dataset)
         with self._run(f"SELECT * FROM {self.relation} WHERE 1 = 0", stream=False) as result:
             names, descriptions = self._spelt(list(result.keys())), result.cursor.description
@@ -194,7 +197,7 @@ class GenericReader(Reader):
 
 
 def _plain_type(kind: SqlType) -> pa.DataType | None:
-    """The Arrow type, for kinds that every driver hands over faithfully."""
+    """Return the Arrow type if every driver returns this type exactly, and otherwise None."""
     native = type(kind).__name__
     if isinstance(kind, types.Boolean):
         return pa.bool_()

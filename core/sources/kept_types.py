@@ -12,7 +12,7 @@ _KEPT_ELEMENTS = (
 
 
 def warehouse_type(declared: str) -> str:
-    """For a type as `format_type` names it. Empty if it is none of those."""
+    """Return the warehouse type for a type that `format_type` names, or "" if it is not kept."""
     if not declared.endswith("[]"):
         return declared if declared in _KEPT else ""
     element = declared.removesuffix("[]")

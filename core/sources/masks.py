@@ -1,4 +1,4 @@
-"""A dataset's `mask`. It is applied as rows arrive, so nothing downstream sees the values."""
+"""Applying a dataset's `mask` as rows arrive, so that nothing downstream sees the values."""
 
 import re
 from collections.abc import Callable
@@ -35,7 +35,7 @@ def _blank(kind: pa.DataType, values: pa.Array) -> pa.Array:
 
 
 def _hashed(key: bytes, native: str, values: pa.Array) -> pa.Array:
-    """Hashes that are stored or delivered rely on this, so it must never change."""
+    """Hash each value. Stored and delivered data depend on the result, so never change it."""
     distinct, text = values.dictionary_encode(), _text_of(values.type, native)
     keyed, hashes = blake2b(key=key, digest_size=16), []
     for value in distinct.dictionary.to_pylist():
@@ -46,14 +46,14 @@ def _hashed(key: bytes, native: str, values: pa.Array) -> pa.Array:
 
 
 def _text_of(kind: pa.DataType, native: str) -> Callable[[Any], str]:
-    """How a value is written, so that 7, 7.00 and "7" have one hash and still join."""
+    """Return a function that normalises values, so that 7, 7.00 and "7" hash alike and join."""
     if kind != pa.string():
         return _number if pa.types.is_decimal(kind) or pa.types.is_floating(kind) else str
     if native in DECIMALS:
         return lambda text: _without_zeros(text) if re.fullmatch(r"-?[\d.]+", text) else text
     if native in _PADDED:
         return lambda text: text.rstrip(" ")
-    if native == "inet":  # with its prefix length, which a single address does not print
+    if native == "inet":  # add the prefix length, which is not printed for one address
         return lambda text: text if "/" in text else f"{text}/{128 if ':' in text else 32}"
     return str.lower if native == "uniqueidentifier" else str
 

@@ -1,4 +1,4 @@
-"""A dataset's `types`: a column is read as the server's text, and converted here."""
+"""Applying a dataset's `types`: the column is read as text, and converted here."""
 
 from dataclasses import replace
 

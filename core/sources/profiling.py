@@ -1,4 +1,4 @@
-"""A look at a dataset before anyone relies on it. Someone is waiting, so each look is brief."""
+"""Previews and health checks of a dataset. A user is waiting, so each has a short timeout."""
 
 import time
 from collections import Counter
@@ -33,8 +33,8 @@ _CLOCK_DRIFT = timedelta(minutes=5)
 class CursorHealth:
     empty: int
     future: int
-    latest: datetime | None  # of the future ones
-    is_complete: bool  # else the counts are as far as there was time for
+    latest: datetime | None  # the latest cursor value that is in the future
+    is_complete: bool  # False if time ran out, so that the counts are partial
     index_statement: str | None  # given when no index starts with the cursor
     is_counter: bool = False  # then nothing is counted
 
@@ -55,7 +55,7 @@ def column_names(source: Source) -> list[str]:
 
 
 def first_values(source: Source, names: Collection[str]) -> dict[str, list[Any]]:
-    """The first values of these columns. What cannot be read is for the preview to report."""
+    """Return the first values of these columns. Errors are ignored: the preview reports them."""
     if names:
         only = replace(source, dataset=source.dataset.model_copy(update={"columns": tuple(names)}))
         with suppress(BynineError), _reading(only, Selection()) as stream:
@@ -110,7 +110,7 @@ def cursor_health(source: Source, now: datetime) -> CursorHealth:
 
 
 def slice_counts(source: Source, column: str) -> SliceCounts:
-    """Counted here, since the source's GROUP BY may take `acme` and `ACME` for one id."""
+    """Count each slice's rows here, since the source's GROUP BY may merge `acme` and `ACME`."""
     counts: Counter[str] = Counter()
 
     def count(batch: pa.RecordBatch) -> None:
@@ -129,7 +129,7 @@ def slice_counts(source: Source, column: str) -> SliceCounts:
 def _scan(
     source: Source, selection: Selection, take: Callable[[pa.RecordBatch], bool | None]
 ) -> bool:
-    """Hand over batches until `take` has had enough. False if time ran out first."""
+    """Pass batches to `take` until it returns True. Return False if time ran out first."""
     with _reading(source, selection) as stream:
         try:
             any(map(take, stream))

@@ -13,7 +13,7 @@ from core.sources.transient import can_pass, is_transient
 
 
 def open_snapshot(url: URL, closing: ExitStack) -> Snapshot:
-    """Each is imported only when needed, since its driver is slow to load or optional."""
+    """Open a snapshot. Readers are imported on use, since drivers are slow to load or optional."""
     backend = url.get_backend_name()
     if backend == "sqlite":
         from core.sources.sqlite import SqliteSnapshot
@@ -38,7 +38,7 @@ def open_snapshot(url: URL, closing: ExitStack) -> Snapshot:
 
 @contextmanager
 def translate_errors(url: URL) -> Iterator[None]:
-    """Drivers share no base class for their errors, and may quote the password in them."""
+    """Turn any driver's error into a BynineError, with the password masked."""
     try:
         yield
     except BynineError:
@@ -51,17 +51,22 @@ def translate_errors(url: URL) -> Iterator[None]:
             ) from None
         if _is_row_security(error):
             raise FilteredError(
-                f"Row-level security applies to the connection's user ({_said(error, url)})",
+                "Row-level security applies to the connection's user "
+                f"({_driver_message(error, url)})",
                 "Use a role that has BYPASSRLS",
             ) from error
         kind = TransientError if is_transient(error, url) else BynineError
-        failure = kind(f"{_place(url)} could not be read: {_said(error, url)}")
+        failure = kind(f"{_place(url)} could not be read: {_driver_message(error, url)}")
         failure.can_pass = failure.can_pass or can_pass(error, url)
         raise failure from error
 
 
 def _is_row_security(error: Exception) -> bool:
-    """PostgreSQL gives this the code of any missing right, and may translate its words."""
+    """Whether row security refused the query.
+
+    The SQLSTATE is that of any missing privilege, and the message may be translated, so this goes
+    by the server's source function.
+    """
     details = getattr(getattr(error, "orig", None) or error, "diag", None)
     return getattr(details, "source_function", None) == "check_enable_rls"
 
@@ -71,13 +76,15 @@ def _place(url: URL) -> str:
     return f"The database '{url.database}'{server}" if url.database else f"The database{server}"
 
 
-def _said(error: Exception, url: URL) -> str:
+def _driver_message(error: Exception, url: URL) -> str:
     cause = getattr(error, "orig", None) or error
     # PyMySQL gives a number and a message, and pymssql may nest the pair or give bytes.
     parts = cause.args[0] if cause.args and isinstance(cause.args[0], tuple) else cause.args
-    said = parts[1] if len(parts) == 2 and isinstance(parts[0], int) else cause
-    text = (said.decode(errors="replace") if isinstance(said, bytes) else str(said)) or repr(cause)
-    # What follows quotes our own SQL, which the user never wrote.
+    message = parts[1] if len(parts) == 2 and isinstance(parts[0], int) else cause
+    text = (
+        message.decode(errors="replace") if isinstance(message, bytes) else str(message)
+    ) or repr(cause)
+    # Cut the part that quotes our own SQL, which the user never wrote.
     text = re.split(r"\n(?:LINE \d|Query was|query:)|\. Query was|\. SQLSTATE", text, flags=re.I)[0]
     text = re.sub(r"^(?:[A-Z_]+: )?(?:\[\w+\] )?(?:Failed to prepare query: )?", "", text)
     text = re.sub(r"^Driver Error: .*?DDBC Error: (?:\[[\w .]+\])*", "", text)

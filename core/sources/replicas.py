@@ -1,4 +1,7 @@
-"""How far a replica has replayed. Ask before the snapshot, which then holds at least that much."""
+"""Finding how far a replica has replayed.
+
+Ask before taking the snapshot, which then contains at least that much.
+"""
 
 import re
 import time
@@ -46,21 +49,23 @@ _MYSQL_SIGNS = """SHOW GLOBAL VARIABLES WHERE Variable_name IN
 
 @dataclass(frozen=True)
 class Replica:
-    # None if it is not behind, as far as can be seen. BEGINNING if it cannot say by how much.
+    # None if it does not seem to be behind. BEGINNING if it is behind by an unknown amount.
     replayed_through: datetime | None = None
-    unseen: str = ""  # what the user may not see, and the remedy
+    unseen: str = ""  # why the lag cannot be seen in full, and the remedy
     is_lag_hidden: bool = False  # it may be further behind than that, and `unseen` says why
 
 
 def of_postgres(ask: Ask) -> Replica:
-    """For a server that is in recovery."""
+    """Describe the lag of a PostgreSQL server that is in recovery."""
     if ask("SELECT to_regproc('aurora_version') AS found")[0]["found"]:
         return _hidden("It is an Aurora replica, whose lag bynine cannot see.")
     (first,) = (state,) = ask(_POSTGRES)
-    unseen = (
-        "It is a replica, and this user cannot see how far its primary is ahead of what it has "
-        "received. Grant the user pg_read_all_stats."
-    ) * bool(first["pid"] and not first["status"])
+    unseen = ""
+    if first["pid"] and not first["status"]:
+        unseen = (
+            "It is a replica, and this user cannot see how far its primary is ahead of what it has "
+            "received. Grant the user pg_read_all_stats."
+        )
     if first["pid"] and first["received"] and first["status"] in (None, "streaming"):
         due = time.monotonic() + _CATCH_UP_SECONDS
         while state["replayed"] < first["received"] and time.monotonic() < due:
@@ -78,9 +83,10 @@ def of_postgres(ask: Ask) -> Replica:
 
 
 def of_subscriber(ask: Ask) -> tuple[Replica, dict[int, datetime | None]]:
-    """For a database that is fed by logical replication.
+    """Describe the lag of a database that is fed by logical replication.
 
-    Also returns each table that is fed, by id, with how far it has got if it is seen to be behind.
+    Also returns each subscribed table by oid, with how far it has got, or None if it does not seem
+    to be behind.
     """
     tables = {
         row["relation"]: _instant(row["seconds"]) if row["is_behind"] else None
@@ -112,7 +118,7 @@ def of_mysql(ask: Ask) -> Replica | None:
 
 
 def _looks_like_a_replica(ask: Ask) -> bool:
-    """It is read-only, or has applied another server's transactions."""
+    """Whether the server is read-only, or has applied another server's transactions."""
     signs = {row["Variable_name"]: row["Value"] for row in ask(_MYSQL_SIGNS)}
     return bool(
         "ON" in (signs.get("read_only"), signs.get("innodb_read_only"))
@@ -122,14 +128,14 @@ def _looks_like_a_replica(ask: Ask) -> bool:
 
 
 def _behind(channels: list[dict[str, Any]], asked_at: datetime) -> Replica:
-    """The lag is null while a channel is stopped or cut off."""
+    """Describe a MySQL replica from its channels. A stopped or cut-off one has a null lag."""
     lags: list[Any] = [
         c.get("Seconds_Behind_Source", c.get("Seconds_Behind_Master")) for c in channels
     ]
     if None in lags:
         return Replica(BEGINNING)
     lag = max(lags)
-    # It is in whole seconds, cut short.
+    # The lag is rounded down to whole seconds, so add one.
     through = asked_at - timedelta(seconds=lag + 1) if lag else None
     if any(map(_is_cascading, channels)):
         unseen = "It is a replica of another replica, whose own lag bynine cannot see."
@@ -138,8 +144,8 @@ def _behind(channels: list[dict[str, Any]], asked_at: datetime) -> Replica:
 
 
 def _is_cascading(channel: dict[str, Any]) -> bool:
-    """Whether what it received was written on some other server than the one that sent it."""
-    if "Gtid_Slave_Pos" in channel:  # MariaDB's last of each domain, as domain-server-number
+    """Whether the channel's transactions were written on a server other than their sender."""
+    if "Gtid_Slave_Pos" in channel:  # MariaDB: each domain's last, as domain-server-number
         writers = set(re.findall(r"\d+-(\d+)-\d+", channel["Gtid_Slave_Pos"]))
         sender = str(channel["Master_Server_Id"])
     else:

@@ -1,8 +1,8 @@
-"""Whether a driver's error may pass by itself, or needs a person.
+"""Whether a driver's error may clear by itself, or needs a person.
 
-A transient one may be over in seconds: the network, a restart or a busy server. Others that can
-pass take longer, such as a full disk, a lock or a timeout, and are left to recovery runs.
-Servers and Windows translate their messages, so codes are asked first.
+A transient error may be over in seconds: a network fault, a restart or a busy server. Others, such
+as a full disk, a lock or a timeout, take longer to clear and are left to recovery runs. Servers and
+Windows translate their messages, so error codes are checked before words.
 """
 
 import errno
@@ -83,7 +83,8 @@ _LASTING_WORDS = (
 # A bad value, a refused sign-in, and an error that SQL raised itself. Their messages may quote
 # users' text, and so any of the words above.
 _MISTAKE_SQLSTATES = ("22", "23", "28", "42P", "42S", "426", "427", "45", "P0")
-# A client that tries several addresses names those that were down beside the one that refused it.
+# A client that tries several addresses reports those that were down along with the one that refused
+# the sign-in, so a refusal outranks the words above.
 _REFUSED_WORDS = r"authentication failed|no password supplied|pg_hba\.conf"
 
 

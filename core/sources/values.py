@@ -1,4 +1,4 @@
-"""From what a driver gives to the type that a column arrives as: exactly, or by a stated rule."""
+"""Converting a driver's values to each column's type, either exactly or by a logged rule."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -24,18 +24,18 @@ _NOT_CONVERTED = (ValueError, pa.ArrowException)
 @dataclass(frozen=True)
 class Column:
     name: str
-    type: pa.DataType  # as it arrives
+    type: pa.DataType  # the type that callers get
     sql: str  # the expression that reads it
     native: str = ""  # the source's name for its type
     naive: bool = False  # its times are on the connection's clock
     stored: "Column | None" = None  # what the reader is asked for, if that is another type
-    encoding: str = ""  # of text that is not UTF-8
+    encoding: str = ""  # the encoding of text that is not UTF-8
     is_epoch: bool = False
-    is_date: bool = False  # though it arrives as its midnight, being the cursor
-    clear: "Column | None" = None  # how it arrives before its mask
+    is_date: bool = False  # a date cursor, which arrives as the time of its midnight
+    clear: "Column | None" = None  # the column before its mask is applied
     mask: Callable[[pa.Array], pa.Array] | None = None
     is_padded: bool = False  # a char(n), which arrives without its trailing spaces
-    warehouse_type: str = ""  # of text that is JSON, a UUID or an array, as PostgreSQL names it
+    warehouse_type: str = ""  # PostgreSQL's type name, if the text is JSON, a UUID or an array
 
     @property
     def field(self) -> pa.Field:
@@ -68,15 +68,18 @@ def _refuse(rule: str) -> None:
 
 
 def arrived(raw: pa.Array, column: Column, zone: str, note: Note = _refuse) -> pa.Array:
-    """The values as the column's type. With no `note`, no rule may change one."""
+    """Convert raw values to the column's type.
+
+    `note` is told of each rule that changes a value. Without it, such a value is an error.
+    """
     if column.clear and column.mask:
         return column.mask(arrived(raw, column.clear, zone, note))
     with suppress(*_NOT_CONVERTED):
         return _converted(raw, column, zone, note)
-    raise _inexact(_culprit(raw, lambda part: _converted(part, column, zone, note)), column)
+    raise _inexact(_first_bad_value(raw, lambda part: _converted(part, column, zone, note)), column)
 
 
-def _culprit(raw: pa.Array, convert: Callable[[pa.Array], object]) -> pa.Array:
+def _first_bad_value(raw: pa.Array, convert: Callable[[pa.Array], object]) -> pa.Array:
     while len(raw) > 1:
         first, rest = raw[: len(raw) // 2], raw[len(raw) // 2 :]
         try:
@@ -87,22 +90,22 @@ def _culprit(raw: pa.Array, convert: Callable[[pa.Array], object]) -> pa.Array:
     return raw
 
 
-def _inexact(culprit: pa.Array, column: Column) -> InexactError:
+def _inexact(bad_value: pa.Array, column: Column) -> InexactError:
     name = column.name
-    if pa.types.is_time(culprit.type):
+    if pa.types.is_time(bad_value.type):
         return InexactError(name, "it holds 24:00")
-    if pa.types.is_temporal(culprit.type):
-        more = ", or one with a time of day" * (column.type == pa.date32())
+    if pa.types.is_temporal(bad_value.type):
+        more = ", or one with a time of day" if column.type == pa.date32() else ""
         return InexactError(name, f"it holds a date outside the years 1 to 9999{more}")
     if column.encoding:
         return InexactError(name, f"it holds bytes that are not {column.encoding} text", "binary")
     if column.type == pa.string():
         problem = "it holds bytes that are not UTF-8 text, so name their encoding"
         return InexactError(name, problem, "text(cp1252)")
-    if pa.types.is_string(culprit.type):
-        shown = culprit.view(pa.binary())[0].as_py().decode(errors="replace")
+    if pa.types.is_string(bad_value.type):
+        shown = bad_value.view(pa.binary())[0].as_py().decode(errors="replace")
     else:
-        shown = str(culprit[0].as_py())
+        shown = str(bad_value[0].as_py())
     kind = "a date and time, to the microsecond" if column.type == INSTANT else str(column.type)
     if pa.types.is_decimal(column.type):
         kind = f"decimal({column.type.precision},{column.type.scale})"
@@ -147,7 +150,7 @@ def _booleans(raw: pa.Array) -> pa.Array:
 
 
 def _numbers(text: pa.Array, kind: pa.DataType) -> pa.Array:
-    """Arrow lets a decimal of over 38 digits wrap around, so none is shown to it."""
+    """Parse numbers. Arrow overflows silently past 38 digits, so long ones are checked first."""
     longest = pc.max(pc.binary_length(text)).as_py() or 0
     if longest > 38 or (pa.types.is_integer(kind) and b"." in bytes(text.buffers()[2] or b"")):
         text = pc.replace_substring_regex(text, r"^([^.]*)\.0*$|(\.\d*[1-9])0+$", r"\1\2")

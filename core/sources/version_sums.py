@@ -1,4 +1,4 @@
-"""The one small answer that says whether a table has changed, and where."""
+"""Asking the server for each bucket's sum of row digests, to find which buckets changed."""
 
 from collections.abc import Sequence
 from copy import copy

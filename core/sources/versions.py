@@ -28,7 +28,8 @@ class BucketChoice:
 class RowVersions:
     key_hash: str  # SQL for a number that depends only on the key
     digest: str  # SQL for a number from 0 up to 2 ** DIGEST_BITS
-    # All else that decides a row's values. Versions can be compared only while it stays the same.
+    # A fingerprint of everything else that decides a row's values, such as the column definitions.
+    # Versions are comparable only while it stays the same.
     basis: str
 
     @property

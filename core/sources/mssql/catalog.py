@@ -1,4 +1,4 @@
-"""What SQL Server says of its tables, their indexes and columns, and of a query's."""
+"""Queries of SQL Server's catalogue: tables, indexes and columns, and a query's columns."""
 
 import re
 from collections import defaultdict
@@ -19,7 +19,7 @@ class Declared(NamedTuple):
     scale: int
 
 
-class Table(NamedTuple):
+class TableEntry(NamedTuple):
     name: TableName
     id: int
     is_view: bool
@@ -30,7 +30,7 @@ def quote(name: str) -> str:
 
 
 def literal(text: str) -> str:
-    """ASCII is not marked as Unicode, for which a `varchar` column would give up its index."""
+    """Quote text. ASCII gets no N prefix, which would stop a `varchar` index being used."""
     begin = "'" if text.isascii() else "N'"
     text = text.replace("'", "''").replace("\0", f"' + CHAR(0) + {begin}")
     # A backslash that ends a line would join it to the next.
@@ -47,20 +47,21 @@ def tables(connection: Connection) -> list[str]:
     return [prefix + name for prefix, name in named]
 
 
-def find(connection: Connection, name: str) -> Table:
+def find(connection: Connection, name: str) -> TableEntry:
     for table in spellings(name):
         found = connection.ask(
             "SELECT object_id, RTRIM(type) FROM sys.objects WHERE type IN ('U', 'V', 'SN') "
             f"AND object_id = OBJECT_ID({literal(table.sql(quote))})"
         )
         if found:
-            return Table(table, found[0][0], found[0][1] != "U")
+            return TableEntry(table, found[0][0], found[0][1] != "U")
     raise unknown("table", name, tables(connection))
 
 
-def columns_of_table(connection: Connection, table: Table) -> list[Declared]:
-    """With those that `SELECT *` hides, and with no need of the right to read them all."""
-    # Alias types begin at 256. Below that, `vector` and others are kept in a simpler type.
+def columns_of_table(connection: Connection, table: TableEntry) -> list[Declared]:
+    """Return a table's columns, hidden ones included. It needs no right to read them all."""
+    # Ids from 256 up are alias types, so use their base type. Below that, keep the declared type,
+    # since the base type of `vector` and others is a simpler one.
     kind = "TYPE_NAME(CASE WHEN user_type_id < 256 THEN user_type_id ELSE system_type_id END)"
     found = connection.ask(
         f"SELECT name, {kind}, [precision], scale FROM sys.columns "
@@ -77,15 +78,15 @@ def columns_of_query(connection: Connection, sql: str) -> list[Declared]:
     ]
 
 
-def row_count(connection: Connection, table: Table) -> int | None:
+def row_count(connection: Connection, table: TableEntry) -> int | None:
     ((rows,),) = connection.ask(
         f"SELECT SUM(rows) FROM sys.partitions WHERE object_id = {table.id} AND index_id < 2"
     )
     return int(rows) if rows and rows > 0 else None
 
 
-def indexes(connection: Connection, table: Table) -> list[tuple[list[str], bool]]:
-    """Each one's columns, and whether it is unique. The primary key comes first."""
+def indexes(connection: Connection, table: TableEntry) -> list[tuple[list[str], bool]]:
+    """Return each index's columns, and whether it is unique. The primary key comes first."""
     found = connection.ask(
         "SELECT i.index_id, i.is_unique, c.name FROM sys.indexes i "
         "JOIN sys.index_columns k ON k.object_id = i.object_id AND k.index_id = i.index_id "

@@ -23,16 +23,18 @@ _UNTRUSTED = (
 # Windows' codes for an untrusted issuer, another host's name and an expired certificate. Elsewhere
 # the driver passes on OpenSSL's words, which are never translated.
 _BAD_CERTIFICATE = (-2146893019, -2146893022, -2146893016)
-# The driver ends a result as usual if its connection is lost, so a second result must follow.
+# A lost connection looks to the driver like the end of a result. So each query is followed by a
+# second one, whose result proves that the first was complete.
 _END_MARK = ";\nSELECT @@ERROR"
 _CUT_SHORT = "the connection was lost before the last row."
-# The server's numbers for a view or query that reaches what a snapshot cannot hold.
+# Error numbers for a view or query that reads something which a snapshot cannot include.
 _NOT_IN_A_SNAPSHOT = (3952, 7420, 41332)
 
 
 class Connection:
     def __init__(self, url: URL, closing: ExitStack) -> None:
-        # A driver that the URL names may know its DSN, and only pymssql signs in as DOMAIN\user.
+        # Use Microsoft's driver unless the URL names another, which may be needed for its DSN, or
+        # the user is DOMAIN\user, which only pymssql supports.
         is_microsofts = url.drivername in ("mssql", "mssql+mssqlpython")
         self.has_arrow = is_microsofts and "\\" not in (url.username or "")
         self._driver: Any
@@ -53,7 +55,7 @@ class Connection:
         return found
 
     def set(self, statement: str) -> None:
-        """Between two transactions, since one cannot change to snapshot isolation."""
+        """Run a SET between transactions, since an open one cannot switch to snapshot isolation."""
         self._driver.commit()
         self._cursor.execute(statement)
         self._driver.commit()
@@ -81,8 +83,11 @@ class Connection:
             raise ConnectionError(_CUT_SHORT)
 
     def _arrow_batches(self) -> Partition:
-        """Only a reader's fetch can be cancelled, and it has one size, so each size has its own."""
-        readers: dict[int, Any] = {}  # all are kept, since letting one go would end the result
+        """Fetch through Arrow readers, whose fetches can be cancelled.
+
+        A reader has a fixed batch size, so there is one for each size that is used.
+        """
+        readers: dict[int, Any] = {}  # all are kept, since freeing one would end the result
         small = {pa.large_string(): pa.string(), pa.large_binary(): pa.binary()}
 
         def arrays(count: int) -> list[pa.Array]:
@@ -98,13 +103,14 @@ class Connection:
             yield from rows.sized(arrays)
         finally:
             self._reader = None
-        # A reader drops any end mark. States of class 01 are warnings, and the rest are errors.
+        # Arrow readers discard the end mark, so check the messages. SQLSTATE class 01 is only a
+        # warning.
         if self._is_cancelled or any(state[1:3] != "01" for state, _ in self._cursor.messages):
             raise ConnectionError(_CUT_SHORT)
         self.ask("SELECT @@SPID")  # which fails too, if the connection was lost
 
     def cancel(self) -> None:
-        """On a thread, since it waits for the server to agree. pymssql cannot cancel at all."""
+        """Cancel in a thread, since the call waits for the server. pymssql cannot cancel at all."""
         self._is_cancelled, reader = True, self._reader
 
         def ask_to_stop() -> None:
@@ -121,9 +127,9 @@ def _connect(url: URL) -> Any:
     try:
         return driver.connect(timeout=chosen.login_seconds, **chosen.keys)
     except Exception as error:
-        said = str(error).rpartition("Provider: ")[2]
-        if getattr(error, "native_error", None) in _BAD_CERTIFICATE or "certificate" in said:
-            raise BynineError(_UNTRUSTED.format(chosen.keys["Server"], said)) from error
+        message = str(error).rpartition("Provider: ")[2]
+        if getattr(error, "native_error", None) in _BAD_CERTIFICATE or "certificate" in message:
+            raise BynineError(_UNTRUSTED.format(chosen.keys["Server"], message)) from error
         raise
 
 

@@ -1,4 +1,4 @@
-"""From a URL, with whichever keys its users know, to what Microsoft's driver takes."""
+"""Translating a URL's options, in any of their common spellings, for Microsoft's driver."""
 
 from dataclasses import dataclass
 
@@ -58,7 +58,7 @@ def wants_snapshot(url: URL) -> bool:
 
 def of(url: URL) -> Options:
     given = _given(url)
-    # The size is ADO.NET's own. Near 16 KB, the driver cannot encrypt a long statement.
+    # The packet size is ADO.NET's default. Near 16 KB, the driver cannot encrypt a long statement.
     keys = {"APP": "bynine", "PacketSize": "8000", "Encrypt": "yes"} | given
     if not {"UID", "Authentication"} & keys.keys():
         keys.setdefault("Trusted_Connection", "yes")

@@ -1,7 +1,8 @@
-"""What SQL Server does to a dataset's rows that its columns' types do not show.
+"""Finding what SQL Server does to a dataset's rows that the column types do not show.
 
-It masks some columns, hides rows by a security policy, and keeps a temporal table's periods in
-UTC. The catalogue says so of tables, so the columns of a view or query are traced back to those.
+The server may mask columns, hide rows by a security policy, and keep a temporal table's periods in
+UTC. The catalogue records those only for tables, so the columns of a view or query are traced back
+to their tables.
 """
 
 from collections.abc import Collection
@@ -43,7 +44,10 @@ _TRACED = """
 
 @dataclass(frozen=True)
 class Treatment:
-    """What is done to one dataset. What cannot be traced is taken to be masked or filtered."""
+    """What the server does to one dataset.
+
+    A column that cannot be traced is assumed to be masked or filtered, if any table is.
+    """
 
     masked: set[str] = field(default_factory=set)
     periods: set[str] = field(default_factory=set)
@@ -51,7 +55,7 @@ class Treatment:
 
 
 def treatment(
-    connection: Connection, table: catalog.Table | None, relation: str, names: Collection[str]
+    connection: Connection, table: catalog.TableEntry | None, relation: str, names: Collection[str]
 ) -> Treatment:
     table_id = table.id if table and not table.is_view else 0
     facts: dict[str, set[Origin]] = {}
@@ -79,7 +83,7 @@ def treatment(
 
 
 def _traced(connection: Connection, relation: str) -> tuple[dict[str, Origin], set[int]]:
-    """The origin of each column that is a table's own, and all the tables that are seen."""
+    """Return the origin of each column that comes straight from a table, and the tables seen."""
     sql = f"SELECT * FROM {relation}".replace("'", "''")
     found = [row for row in connection.ask(_TRACED.format(sql)) if row[-1] is not None]
     origins = {name: (id, column) for name, is_hidden, column, id in found if not is_hidden}

@@ -1,4 +1,4 @@
-"""What a dataset's columns arrive as, and conditions that leave each column bare for its index."""
+"""The SQL Server reader: each column's Arrow type, and conditions that can use an index."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -87,7 +87,10 @@ class MssqlReader(Reader):
                 )
 
     def check_is_repeatable(self) -> None:
-        """A key lets repeats be dropped, and a table that has none is scanned again."""
+        """Refuse a query with no key if the read is not isolated.
+
+        With a key, repeated rows can be dropped. A table with no key can be scanned again.
+        """
         query, key = self.source.dataset.query, self.source.dataset.key
         if not (self._takes_locks and query and not key) or _HOLDS_LOCKS.search(query):
             return
@@ -155,7 +158,7 @@ class MssqlReader(Reader):
             yield arrays
 
     def _note_changes(self, column: Column, values: pa.Array) -> None:
-        """The driver makes these two without a word."""
+        """Log two changes that the driver makes silently: a cut seventh digit, and broken text."""
         if pa.types.is_timestamp(values.type) and column.name in self._seven_digits:
             self.rules.add((column.name, CUT_DIGITS))
         elif values.type == pa.string() and "\ufffd".encode() in bytes(values.buffers()[2] or b""):

@@ -59,7 +59,7 @@ class MssqlSnapshot(Snapshot):
         return f"{UNNAMED_ZONE}{'+-'[self._offset < 0]}{hours:02}:{minutes:02}"
 
     def waiting_for(self) -> str:
-        """A user without VIEW SERVER STATE is shown no other session, and so learns nothing."""
+        """Name the blocking session. A user without VIEW SERVER STATE cannot see it."""
         with ExitStack() as closing:
             ((blocker,),) = Connection(self._url, closing).ask(
                 "SELECT MAX(blocked) FROM sys.sysprocesses "

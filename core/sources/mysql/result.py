@@ -10,7 +10,7 @@ from pymysql.protocol import EOFPacketWrapper, FieldDescriptorPacket
 # Decoding passes over a block once for each column, so it should fit the processor's cache.
 _BLOCK_BYTES = 2 * 2**20
 _RECEIVE_BYTES = 2**18
-HEADER_BYTES = 4  # of a packet: its size in three, and its number
+HEADER_BYTES = 4  # a packet's header: three bytes of size, and a sequence number
 
 
 class Block(NamedTuple):
@@ -19,7 +19,7 @@ class Block(NamedTuple):
 
 
 def execute(connection: Any, sql: str) -> list[Any]:
-    """Start the query, and return its fields. Only a prepared one sends numbers as numbers."""
+    """Start the query and return its fields. It is prepared, so that numbers come in binary."""
     connection._execute_command(COMMAND.COM_STMT_PREPARE, sql)
     _, statement = connection._read_packet().read_struct("<BI")
     while not connection._read_packet().is_eof_packet():
@@ -34,7 +34,7 @@ def execute(connection: Any, sql: str) -> list[Any]:
 
 
 def blocks(connection: Any, on_warning: Callable[[], None] = lambda: None) -> Iterator[Block]:
-    """Every row of the query that was started, or an error."""
+    """Yield every row of the query that was started, in blocks. Raises on a server error."""
     block = Block(bytearray(), [])
     while True:
         _take_whole_rows(connection, block)
@@ -55,7 +55,7 @@ def blocks(connection: Any, on_warning: Callable[[], None] = lambda: None) -> It
 
 
 def _take_whole_rows(connection: Any, block: Block) -> None:
-    """All but the last of the packets that have arrived."""
+    """Move the packets that have arrived into the block, except the last, which may be partial."""
     data, starts = block
     first = at = len(data)
     data += connection._rfile.peek()

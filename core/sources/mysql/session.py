@@ -1,4 +1,4 @@
-"""A connection that is read-only, in UTC, and encrypted where the server can."""
+"""A MySQL connection that is read-only, in UTC, and encrypted if the server supports it."""
 
 import ssl
 from contextlib import closing, suppress
@@ -20,7 +20,7 @@ _SESSION = [
 
 class _Connection(pymysql.Connection):  # type: ignore[misc]
     def _create_ssl_ctx(self, options: Any) -> Any:
-        """With no options PyMySQL verifies nothing, yet spends 25 ms loading every certificate."""
+        """Skip loading CA certificates (25 ms) when PyMySQL would verify nothing anyway."""
         if options:
             return super()._create_ssl_ctx(options)
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
@@ -48,7 +48,7 @@ def connect(url: URL) -> Any:
 
 
 def processes(url: URL, tag: str) -> list[Any]:
-    """Our own sessions: those whose statement starts with `tag`."""
+    """List the server's sessions whose statement starts with `tag`, which are ours."""
     with closing(connect(url)) as connection, connection.cursor() as cursor:
         cursor.execute("SHOW PROCESSLIST")
         return [each for each in cursor.fetchall() if (each[7] or "").startswith(tag)]

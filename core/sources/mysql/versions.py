@@ -6,7 +6,8 @@ from core.sources.reader import Reader
 from core.sources.values import Column
 from core.sources.versions import RowVersions
 
-# No row unless reads of the table share one snapshot. A view could be costly to read three times.
+# The table's column definitions. Gives no row unless it is an InnoDB table, whose reads share a
+# snapshot. Views are left out, since reading one three times could be costly.
 BASIS = """
     SELECT column_name, column_type, character_set_name FROM information_schema.columns
     WHERE table_schema = %s AND table_name = %s AND EXISTS (
@@ -32,7 +33,7 @@ def _checksum(columns: list[Column]) -> str:
 
 
 def _short_text(column: Column) -> str:
-    """With no comma, and short enough that joining it to others never passes the packet limit."""
+    """Return SQL for a short form of the value, with no comma, so a row fits the packet limit."""
     if column.type in (pa.string(), pa.binary()):
         return f"CRC32({column.sql})"
     if pa.types.is_floating(column.type):

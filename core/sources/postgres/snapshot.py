@@ -41,7 +41,8 @@ class PostgresSnapshot(Snapshot):
             self.replica = replicas.of_postgres(self._ask)
         elif self._borrowed.is_subscriber:
             self.replica, self._subscribed = replicas.of_subscriber(self._ask)
-        # A pooler would pass a name that we gave on connecting to its next client.
+        # Set the name in the transaction: a pooler would pass one given at connect to its next
+        # client.
         name = {} if "application_name" in url.query else {"application_name": "bynine"}
         settings = [*libpq.settings(**name), *dialects.POSTGRES_WHOLE_READ]
         began = [_BEGIN, *settings, "SELECT pg_backend_pid()"]
@@ -54,12 +55,12 @@ class PostgresSnapshot(Snapshot):
         if source.filtered:
             self._connection.execute(dialects.POSTGRES_FILTERED_READ)
         reader = PostgresReader(source, self._connection)
-        if self._subscribed:  # describing it has locked each table behind a view or query
+        if self._subscribed:  # describing the dataset has locked every table that it reads
             self._locked = {row["relation"] for row in self._ask(_LOCKED)}
         return reader
 
     def replayed_through(self) -> datetime | None:
-        """A subscription holds back only those who read its tables."""
+        """With logical replication, count only the lag of the tables that were read."""
         if not self._subscribed:
             return super().replayed_through()
         return min(filter(None, map(self._subscribed.get, self._locked)), default=None)

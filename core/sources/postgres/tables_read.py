@@ -22,7 +22,11 @@ _LOCKED = "SELECT relation FROM pg_locks WHERE pid = pg_backend_pid() AND relati
 
 
 def object_ids(url: URL, dataset: Dataset) -> set[int]:
-    """Empty if the dataset's table or query is at fault, which reading it explains better."""
+    """Return the oids of the tables that the dataset reads.
+
+    A missing table or a bad query gives an empty set, since the read itself explains the error
+    better.
+    """
     address = libpq.address(url, connect_timeout=CONNECT_SECONDS)
     with translate_errors(url), closing(libpq.Borrowed(address)) as borrowed:
         connection = borrowed.connection

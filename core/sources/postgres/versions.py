@@ -13,15 +13,15 @@ from core.sql import quoted
 
 _FIRST_SERVER = 140_000  # older ones search a long IN list from end to end, for every row
 _INTEGERS = ("int2", "int4", "int8")
-# The planner expects a bucket for each key, and so would sort, or spill, on one core. Of a union it
-# knows nothing, and expects few.
+# Wraps the query that is grouped by bucket. The planner would expect one group for each key, and so
+# sort or spill on one core. It has no statistics for a union, and assumes few groups.
 FEW_GROUPS = "{} UNION ALL SELECT 0::int8, 0::int8 FROM pg_catalog.pg_am WHERE oid = 0"
 
-# No row if `xmin` cannot be trusted to follow every change. Views lack it, foreign tables fake it,
-# and extensions keep rows in children that have none. A policy can show other rows, and a
-# composite or reg* column other values, while no row is written.
-# Otherwise, all that can change a value without writing its row. A restored server reuses its
-# transactions' numbers, which the start time shows.
+# The basis of a table's row versions: a hash of everything that can change a value without writing
+# its row. It includes the server's start time, because a restored server reuses transaction ids.
+# The query gives no row if `xmin` cannot be trusted to follow every change. Views lack it, foreign
+# tables fake it, and extensions keep rows in children that have none. A row policy can show other
+# rows, and a composite or reg* column other values, with no write.
 _BASIS = """
     WITH tables AS (
         SELECT oid, relkind, relam, relrowsecurity, relhassubclass FROM pg_class
@@ -48,7 +48,7 @@ _BASIS = """
 def row_versions(
     reader: Reader, connection: psycopg.Connection[Any], table: str
 ) -> RowVersions | None:
-    """`table` is its name as SQL."""
+    """Return the table's row versions, or None if they cannot be used. `table` is quoted SQL."""
     dataset = reader.source.dataset
     is_key_masked = any(name in dataset.mask for name in dataset.key)  # its hash would give it away
     if is_key_masked or connection.info.server_version < _FIRST_SERVER:
@@ -66,7 +66,7 @@ def row_versions(
 
 
 def _hash_of(reader: Reader, names: list[str], dropped_bits: int = 0) -> str:
-    """Each column's hash is the seed of the next one's."""
+    """Return SQL that hashes these columns, each hash being the seed of the next."""
     seed = "0::int8"
     for name in names:
         value, native = reader.reference(name), reader.column(name).native

@@ -1,4 +1,4 @@
-"""What a database's catalogue says of its tables, for the mirror and the dataset form alike."""
+"""Reading a database's catalogue, for both the mirror and the dataset form."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -37,7 +37,7 @@ def describe(url: URL, name: str) -> Table:
 
 
 def missing_indexes(url: URL, name: str, columns: Iterable[str]) -> list[str]:
-    """A statement for each column that no index starts with. A view cannot be given any."""
+    """Return a CREATE INDEX for each column that no index starts with. A view gets none."""
     with _catalogue(url) as catalogue:
         table = catalogue.table(name)
         if table.is_view:

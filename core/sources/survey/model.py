@@ -1,4 +1,4 @@
-"""What a survey learns of each table, and what each kind of database provides for that."""
+"""What a survey records of each table, and the interface to each database's catalogue."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from core.sources.reader import TableName
 
 
 class Kind(Enum):
-    """As much of a column's type as it takes to suggest a cursor."""
+    """A column's type, in just enough detail to suggest a cursor."""
 
     INSTANT = auto()
     NAIVE_TIME = auto()  # a timestamp that carries no zone
@@ -34,15 +34,16 @@ class Table:
     is_filtered: bool = False  # by row-level security, for this user
     kinds: dict[str, Kind] = field(default_factory=dict)  # of each column, in order
     unreadable: list[str] = field(default_factory=list)  # by this user
-    hides_columns: bool = False  # it has others too, which this user is not even shown
+    hides_columns: bool = False  # it also has columns that are not listed for this user
     required: set[str] = field(default_factory=set)  # NOT NULL
     unique: list[tuple[str, ...]] = field(default_factory=list)  # the primary key first
     indexed: set[str] = field(default_factory=set)  # the columns that an index starts with
     foreign_keys: list[ForeignKey] = field(default_factory=list)
     rows: int | None = None  # an estimate
-    part_of: list[str] = field(default_factory=list)  # the tables that show its rows too
-    own_rows: str | None = None  # a query, where reading it by name would give other rows
-    has_extended_children: bool = False  # which have columns or parents that it lacks
+    # the parent tables whose reads include its rows
+    part_of: list[str] = field(default_factory=list)
+    own_rows: str | None = None  # a query for its own rows, if its name gives others too
+    has_extended_children: bool = False  # its children have extra columns or other parents
 
     @property
     def columns(self) -> list[str]:
@@ -50,7 +51,7 @@ class Table:
 
     @property
     def readable(self) -> list[str]:
-        """With no right to any column it has them all, so that its load says what is wrong."""
+        """The columns that the user may read. If none, all are given, so that the load explains."""
         return [each for each in self.kinds if each not in self.unreadable] or self.columns
 
     @property
@@ -63,7 +64,7 @@ class Table:
 
     @property
     def key(self) -> tuple[str, ...]:
-        """The first unique index that cannot be empty. Another lets any number of NULLs in."""
+        """The first unique index on readable NOT NULL columns. A nullable one may repeat NULL."""
         usable = self.required.intersection(self.readable)
         return next((each for each in self.unique if usable.issuperset(each)), ())
 
@@ -77,7 +78,7 @@ class Table:
             self.required.add(name)
 
     def add_index(self, columns: Sequence[str | None], *, is_unique: bool) -> None:
-        """One that covers every row. Add the likeliest key first. An expression is None."""
+        """Add an index that is not partial, the likeliest key first. An expression is None."""
         if columns and columns[0]:
             self.indexed.add(columns[0])
         if is_unique and columns and all(columns):
@@ -97,15 +98,15 @@ class Catalogue(ABC):
 
     @abstractmethod
     def names(self) -> list[str]:
-        """Of every table and view, without the cost of describing them."""
+        """List every table and view, without the cost of describing them."""
 
     @abstractmethod
     def tables(self) -> list[Table]:
-        """One that cannot be described has no columns, and its load will say what is wrong."""
+        """Describe every table. One that cannot be described has no columns; its load says why."""
 
     @abstractmethod
     def table(self, name: str) -> Table:
-        """Raises if there is none. Its foreign keys may be left out."""
+        """Describe one table, or raise if it does not exist. Foreign keys may be left out."""
 
     @abstractmethod
     def quote(self, name: str) -> str: ...

@@ -62,8 +62,8 @@ class MssqlCatalogue(Catalogue):
                 found[id].foreign_keys.append(ForeignKey(own, found[other].name, referred))
         return list(found.values())
 
-    def _described(self, known: dict[str, catalog.Table], condition: str) -> dict[int, Table]:
-        """By id. The condition picks their rows of `sys.columns c`."""
+    def _described(self, known: dict[str, catalog.TableEntry], condition: str) -> dict[int, Table]:
+        """Describe the tables, by id. `condition` selects their rows of `sys.columns c`."""
         connection = self._connection
         found = {
             each.id: Table(name, place=each.name, is_view=each.is_view)

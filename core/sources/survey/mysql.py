@@ -15,7 +15,7 @@ from core.sources.reader import TableName, spellings
 from core.sources.survey.model import Catalogue, ForeignKey, Kind, Table
 from core.sql import quoted
 
-# Each has a place for the condition that picks the tables.
+# In each query, {} stands for the condition that picks the tables.
 _TABLES = "SELECT table_name, table_type, table_rows FROM information_schema.tables WHERE {}"
 _COLUMNS = """
     SELECT table_name, column_name, data_type, is_nullable, privileges
@@ -105,7 +105,7 @@ class MysqlCatalogue(Catalogue):
         return found
 
     def _is_restricted(self, table: TableName) -> bool:
-        """The catalogue does not list a column that the user has no right to."""
+        """Whether the user may read only some columns. The catalogue does not list the others."""
         try:
             with self._connection.cursor() as cursor:
                 cursor.execute(f"SELECT * FROM {table.sql(self.quote)} LIMIT 0")

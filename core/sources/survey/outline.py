@@ -13,7 +13,7 @@ _EPOCH_SECONDS = range(6 * 10**8, 5 * 10**9)  # from 1989 on
 
 @dataclass(frozen=True)
 class DatasetSuggestion:
-    """A table's columns, and those that look fit for each part in a dataset."""
+    """A table's columns, with suggestions for a dataset's key, cursor, slice column and types."""
 
     columns: list[str]
     key: tuple[str, ...]
@@ -27,7 +27,7 @@ def outline(source: Source) -> DatasetSuggestion:
     assert source.dataset.table, "a query has no catalogue"
     table = describe(source.url, source.dataset.table)
     names = table.readable
-    # A unique column that may be empty often never is, and the first load will say if it is.
+    # A nullable unique column often has no nulls. If it does, the first load reports that.
     key = table.key or next((each for each in table.unique if set(each) <= set(names)), ())
     cursor, types = _cursor_and_types(source, table)
     slice_column = suggestions.likely_slice_column([name for name in names if (name,) != key])
@@ -46,7 +46,7 @@ def _cursor_and_types(
     created = suggestions.likely_creation_time(times)
     naive = table.of_kind(Kind.INSTANT) if is_sqlite else table.naive
 
-    # Read as UTC, times that carry no zone show as the source has them.
+    # Reading as UTC leaves naive times as the source has them.
     sampled = {*naive, *filter(None, [changed, numbered, created])}
     sample = profiling.first_values(replace(source, zone="UTC"), sampled)
     types = {name: "date" for name in naive if name != changed and _are_midnights(sample[name])}

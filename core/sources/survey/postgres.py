@@ -96,7 +96,7 @@ def _is_timescales(table: Table) -> bool:
 
 
 def _named(rows: Sequence[Any]) -> tuple[dict[int, Table], dict[int, str], set[int]]:
-    """By id: each table, its full name as SQL, and those that are partitioned."""
+    """Return the tables by oid, their qualified SQL names by oid, and the partitioned oids."""
     found, spelt, partitioned, taken = {}, {}, set(), set()
     for oid, schema, name, is_visible, kind, count, is_filtered in rows:
         qualified, sql = f"{schema}.{name}", TableName(schema, name).sql(quoted)
@@ -108,7 +108,7 @@ def _named(rows: Sequence[Any]) -> tuple[dict[int, Table], dict[int, str], set[i
             is_filtered=is_filtered,
             rows=int(count) if count > 0 else None,
         )
-        if table.name in taken:  # a table with a dot in its name has this one's spelling
+        if table.name in taken:  # clashes with a table that has a dot in its own name
             table.name, table.qualified, table.own_rows = sql, "", f"SELECT * FROM {sql}"
         taken.add(table.name)
         found[oid], spelt[oid] = table, sql
@@ -118,7 +118,7 @@ def _named(rows: Sequence[Any]) -> tuple[dict[int, Table], dict[int, str], set[i
 
 
 def _add_columns(found: dict[int, Table], rows: Sequence[Any]) -> dict[tuple[int, int], str]:
-    """Returns each column's name, by its table's id and its number."""
+    """Add the columns to their tables. Return their names, by table oid and column number."""
     names = {}
     for oid, number, name, is_required, declared, is_readable in rows:
         if table := found.get(oid):
@@ -132,7 +132,10 @@ def _add_columns(found: dict[int, Table], rows: Sequence[Any]) -> dict[tuple[int
 def _add_inheritance(
     found: dict[int, Table], links: Sequence[Any], spelt: dict[int, str], partitioned: set[int]
 ) -> None:
-    """Reading a parent gives its children's rows too, but only the columns that it has."""
+    """Record partitions and inheritance.
+
+    Reading a parent gives its children's rows too, but only the parent's columns.
+    """
     children, parents = defaultdict(list), defaultdict(list)
     for child, parent in links:
         children[str(parent)].append(str(child))

@@ -27,7 +27,7 @@ def likely_cursor(table: Table, among: Sequence[str] | None = None) -> str | Non
 
 
 def possible_cursor(names: Sequence[str]) -> str | None:
-    """A weaker guess, for somebody who will look at it."""
+    """Make a looser guess at a cursor, for a form in which a person will review it."""
     return _first_match(names, [r".*(modif|updat|chang).*"])
 
 
@@ -40,7 +40,7 @@ def likely_slice_column(names: Sequence[str]) -> str | None:
 
 
 def _first_match(names: Sequence[str], patterns: Sequence[str]) -> str | None:
-    """The earlier patterns are the likelier."""
+    """Return the first name that matches, trying the patterns in order."""
     return next((n for pattern in patterns for n in names if re.fullmatch(pattern, _bare(n))), None)
 
 
