@@ -16,7 +16,7 @@ MAX_BYTES = 50 * 2**20
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     """Every cell is trimmed text. A workbook's dates are ISO, and its whole numbers have no .0."""
 
     header: tuple[str, ...]
@@ -33,7 +33,7 @@ def read(
     known: Collection[str] = (),
     max_rows: int = 1_000_000,
     encoding: str | None = None,
-) -> Table:
+) -> TextTable:
     """Read CSV, JSON Lines or XLSX. `known` column names help to find the header and the sheet."""
     content = io.BytesIO(_content(file))
     if archives.is_packed(content):
@@ -42,7 +42,7 @@ def read(
     return _table(content, keys, max_rows, encoding)
 
 
-def _table(content: BinaryIO, keys: set[str], max_rows: int, encoding: str | None) -> Table:
+def _table(content: BinaryIO, keys: set[str], max_rows: int, encoding: str | None) -> TextTable:
     if workbook.is_workbook(content):
         header, below = split_at_header(
             workbook.rows(workbook.best_sheet(workbook.sheets(content), keys)), keys
@@ -55,7 +55,7 @@ def _table(content: BinaryIO, keys: set[str], max_rows: int, encoding: str | Non
     body = [fitted(row, len(header.cells)) for row in islice(below, max_rows + 1)]
     if len(body) > max_rows:
         raise InputError(f"The file has more rows than the limit of {max_rows:,}.")
-    return Table(header.cells, body)
+    return TextTable(header.cells, body)
 
 
 def _content(file: Path | bytes) -> bytes:

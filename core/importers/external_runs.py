@@ -83,7 +83,7 @@ def read(
     return RunImport(runs, unfinished, ignored)
 
 
-def _columns(table: files.Table, job: str | None) -> dict[str, int]:
+def _columns(table: files.TextTable, job: str | None) -> dict[str, int]:
     columns: dict[str, int] = {}
     for index, key in enumerate(table.keys):
         if key in _COLUMN_OF and (first := columns.setdefault(_COLUMN_OF[key], index)) != index:
@@ -100,7 +100,7 @@ def _columns(table: files.Table, job: str | None) -> dict[str, int]:
     return columns
 
 
-def _check_for_missed_status(table: files.Table, columns: Mapping[str, int]) -> None:
+def _check_for_missed_status(table: files.TextTable, columns: Mapping[str, int]) -> None:
     """Refuse a file whose outcomes seem to be under a heading that we do not recognise.
 
     With no status column, every run counts as a success, which would hide its failures.

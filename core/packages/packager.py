@@ -15,7 +15,7 @@ from core.packages import manifest
 from core.packages.folders import slice_folder
 from core.packages.local_time import LocalTime
 from core.packages.split import SliceIds, SliceSpool, by_slice, overlapped, rechunked
-from core.packages.tables import Table
+from core.packages.tables import PackageTable
 from core.packages.writers import writer_of
 
 # Up to this many slices, Parquet is written while the source is read. More would make tiny row
@@ -123,16 +123,18 @@ class Packager:
             return [(slices, chunk)]
         return (([id], piece) for id, piece in by_slice(chunk, slice_ids(chunk), slices))
 
-    def _tables(self, id: str, on_written: Callable[[int], None]) -> Iterator[Table]:
+    def _tables(self, id: str, on_written: Callable[[int], None]) -> Iterator[PackageTable]:
         """Every dataset's rows, and then the deleted keys of those that have any."""
         for name, added in self.added.items():
             if added.spool:
                 scan = partial(self._scan, added.spool, id, added.local_time)
-                yield Table(name, added.local_time.schema, added.rows[id], scan, on_written)
+                yield PackageTable(name, added.local_time.schema, added.rows[id], scan, on_written)
         for name, deleted in self._deleted.items():
             if rows := deleted.rows[id]:
                 scan = partial(self._scan, deleted.spool, id, None)
-                yield Table(name, deleted.spool.schema, rows, scan, lambda _: None, is_deleted=True)
+                yield PackageTable(
+                    name, deleted.spool.schema, rows, scan, lambda _: None, is_deleted=True
+                )
 
     def _parquet_sink(self, files: ExitStack, dataset: str, local_time: LocalTime) -> Sink:
         from core.packages.writers.parquet import Parts

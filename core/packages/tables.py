@@ -14,7 +14,7 @@ SERIAL_OF_1970 = 25_569  # as Excel and Access count days
 
 
 @dataclass(frozen=True)
-class Table:
+class PackageTable:
     dataset: str
     schema: pa.Schema
     rows: int

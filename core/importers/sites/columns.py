@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 
 from core.errors import InputError
-from core.files import Table, column_key
+from core.files import TextTable, column_key
 from core.geo.countries import country_code
 from core.timing.dates import parse_wall_time
 from core.timing.weeks import format_week, parse_week
@@ -48,7 +48,7 @@ _FLAGS = dict.fromkeys(("yes", "y", "true", "1", "x", "✓"), True)
 _FLAGS |= dict.fromkeys(("no", "n", "false", "0"), False)
 
 
-def positions(table: Table) -> dict[str, int]:
+def positions(table: TextTable) -> dict[str, int]:
     """The column of each field that the file has. A note in brackets, as in `Deadline (local)`,
     is no part of a name."""
     keys = [column_key(re.sub(r"\(.*\)", "", name)).replace("_", "") for name in table.header]

@@ -14,14 +14,14 @@ from core.model.sources import Format
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from core.packages.tables import Table
+    from core.packages.tables import PackageTable
 
 
 @dataclass(frozen=True)
 class Writer:
     # Refuses a dataset by its name, its schema, and the rows of its largest slice so far.
     check: Callable[[str, "pa.Schema", int], None]
-    write: Callable[[Path, Sequence["Table"]], None]
+    write: Callable[[Path, Sequence["PackageTable"]], None]
     batch_rows: int
     threads: int
 

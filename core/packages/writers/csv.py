@@ -6,14 +6,14 @@ from pathlib import Path
 import pyarrow as pa
 from pyarrow import csv
 
-from core.packages.tables import Table, as_text, is_number
+from core.packages.tables import PackageTable, as_text, is_number
 
 
 def check(dataset: str, schema: pa.Schema, rows: int) -> None:
     """CSV holds anything."""
 
 
-def write(folder: Path, tables: Sequence[Table]) -> None:
+def write(folder: Path, tables: Sequence[PackageTable]) -> None:
     for table in tables:
         schema = pa.schema(
             f if _is_bare(f.type) else f.with_type(pa.string()) for f in table.schema

@@ -8,7 +8,7 @@ import msaccessdb
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyopenvba.access import AccessDatabase, ColumnSpec
-from pyopenvba.access import Table as AccessTable
+from pyopenvba.access import PackageTable as AccessTable
 from pyopenvba.access._alloc import remove_from_map
 from pyopenvba.access._pages import read_usage_map_ref
 from pyopenvba.access_read import AccessError
@@ -17,7 +17,7 @@ from core.model.column_types import types_entry
 from core.packages.tables import (
     SERIAL_OF_1970,
     CannotHoldError,
-    Table,
+    PackageTable,
     as_doubles,
     as_text,
     check_columns,
@@ -48,7 +48,7 @@ def check(dataset: str, schema: pa.Schema, rows: int) -> None:
             raise CannotHoldError("mdb", dataset, f"column '{name}' needs a name with {rule}")
 
 
-def write(folder: Path, tables: Sequence[Table]) -> None:
+def write(folder: Path, tables: Sequence[PackageTable]) -> None:
     path = folder / "package.mdb"
     msaccessdb.create(str(path))
     database = AccessDatabase(path)
@@ -60,7 +60,7 @@ def write(folder: Path, tables: Sequence[Table]) -> None:
     database.save()
 
 
-def _fill(database: AccessDatabase, table: Table) -> None:
+def _fill(database: AccessDatabase, table: PackageTable) -> None:
     specs, names = _specs(table), table.schema.names
     target = database.create_table(table.name, specs)
     for batch in table.batches():
@@ -72,7 +72,7 @@ def _fill(database: AccessDatabase, table: Table) -> None:
         _check_size(table, database.store.page_count * _PAGE_BYTES)
 
 
-def _check_size(table: Table, size: int) -> None:
+def _check_size(table: PackageTable, size: int) -> None:
     if size > _MAX_BYTES:
         raise CannotHoldError("mdb", table.name, f"the file would pass {_MAX_BYTES // 10**6} MB")
 
@@ -84,7 +84,7 @@ def _close_memo_pages(database: AccessDatabase, target: AccessTable) -> None:
             remove_from_map(database.store, with_room, page)
 
 
-def _specs(table: Table) -> list[ColumnSpec]:
+def _specs(table: PackageTable) -> list[ColumnSpec]:
     """The narrowest type that holds each column exactly. This reads the rows once."""
     sizes, total = dict.fromkeys(table.schema.names, 0), 0
     for batch in table.scan():
@@ -123,7 +123,7 @@ def _typed(field: pa.Field, size: int) -> ColumnSpec | None:
     return ColumnSpec(name, "datetime") if pa.types.is_date32(kind) else None
 
 
-def _values(table: Table, spec: ColumnSpec, column: pa.Array) -> list[object]:
+def _values(table: PackageTable, spec: ColumnSpec, column: pa.Array) -> list[object]:
     def refuse(what: str, remedy: str = "text") -> CannotHoldError:
         what = f"column '{spec.name}' has {what}, which needs {types_entry(spec.name, remedy)}"
         return CannotHoldError("mdb", table.name, what)

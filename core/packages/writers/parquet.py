@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import fs, parquet
 
-from core.packages.tables import Table
+from core.packages.tables import PackageTable
 
 # An open file keeps a record of each of its row groups in memory.
 _GROUPS_IN_A_PART = 64
@@ -19,7 +19,7 @@ def check(dataset: str, schema: pa.Schema, rows: int) -> None:
     """Parquet holds anything."""
 
 
-def write(folder: Path, tables: Sequence[Table]) -> None:
+def write(folder: Path, tables: Sequence[PackageTable]) -> None:
     for table in tables:
         with closing(Parts(folder / table.path, table.schema)) as parts:
             for batch in table.batches():

@@ -10,7 +10,7 @@ from adbc_driver_sqlite import dbapi
 
 from core.errors import BynineError
 from core.packages.split import overlapped
-from core.packages.tables import CannotHoldError, Table, as_doubles, as_text, check_columns
+from core.packages.tables import CannotHoldError, PackageTable, as_doubles, as_text, check_columns
 from core.sql import quoted
 
 _MAX_COLUMNS = 2000
@@ -22,7 +22,7 @@ def check(dataset: str, schema: pa.Schema, rows: int) -> None:
         raise CannotHoldError("sqlite", dataset, "names that start with sqlite_ are reserved")
 
 
-def write(folder: Path, tables: Sequence[Table]) -> None:
+def write(folder: Path, tables: Sequence[PackageTable]) -> None:
     try:
         with opened(folder / "package.sqlite") as database:
             # A package that is cut short is thrown away whole, so it needs no journal.

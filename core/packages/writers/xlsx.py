@@ -11,7 +11,13 @@ import pyarrow.compute as pc
 from xlsxwriter import Workbook
 from xlsxwriter.exceptions import FileCreateError
 
-from core.packages.tables import SERIAL_OF_1970, CannotHoldError, Table, as_text, check_columns
+from core.packages.tables import (
+    SERIAL_OF_1970,
+    CannotHoldError,
+    PackageTable,
+    as_text,
+    check_columns,
+)
 
 MAX_ROWS = 1_048_575  # below the heading
 _MAX_COLUMNS = 16_384
@@ -37,7 +43,7 @@ def check(dataset: str, schema: pa.Schema, rows: int) -> None:
         raise CannotHoldError("xlsx", dataset, f"a slice has over {MAX_ROWS:,} rows, a full sheet")
 
 
-def write(folder: Path, tables: Sequence[Table]) -> None:
+def write(folder: Path, tables: Sequence[PackageTable]) -> None:
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         options = {"constant_memory": True, "tmpdir": scratch, "use_zip64": True}
         try:
@@ -48,7 +54,7 @@ def write(folder: Path, tables: Sequence[Table]) -> None:
             raise OSError(f"package.xlsx could not be written: {error}") from error
 
 
-def _fill(book: Workbook, table: Table) -> None:
+def _fill(book: Workbook, table: PackageTable) -> None:
     sheet = book.add_worksheet(_sheet_name(book, table.name))
     heading = book.add_format({"bold": True, "bottom": 1})
     as_date = book.add_format({"num_format": "yyyy-mm-dd"})
@@ -80,7 +86,7 @@ def _sheet_name(book: Workbook, dataset: str) -> str:
     return next(name for name in names if name.lower() not in taken)
 
 
-def _widths(table: Table) -> list[int]:
+def _widths(table: PackageTable) -> list[int]:
     """Wide enough for the heading with its filter button, and for the first rows."""
     widths = [len(name) + 4 for name in table.schema.names]
     if (first := next(table.scan(), None)) is not None:
@@ -89,7 +95,7 @@ def _widths(table: Table) -> list[int]:
     return [min(width, 60) for width in widths]
 
 
-def _cells(table: Table, name: str, column: pa.Array) -> list[Cell]:
+def _cells(table: PackageTable, name: str, column: pa.Array) -> list[Cell]:
     """Excel's own type where it holds the value exactly, and text where it does not."""
     kind = column.type
     if pa.types.is_boolean(kind):
