@@ -1,7 +1,7 @@
 """Everything that the workspace file defines, with lookups that span its sections."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import time
 from functools import cached_property
@@ -201,6 +201,16 @@ class Definitions:
 
 def secrets_of(entry: Frozen) -> Iterator[tuple[str, Secret]]:
     return ((key, value) for key, value in entry if isinstance(value, Secret))
+
+
+def known_spelling(kind: str, name: str, known: Collection[str]) -> str:
+    """The known name that a user typed, in any letter case. An exact match is preferred."""
+    if name in known:
+        return name
+    for each in known:
+        if each.lower() == name.strip().lower():
+            return each
+    raise unknown(kind, name, known)
 
 
 def named(kind: str, section: Mapping[str, T], name: str) -> T:

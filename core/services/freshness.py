@@ -5,11 +5,11 @@ from datetime import date, datetime
 
 from sqlmodel import Session
 
-from core.errors import InputError, unknown
+from core.errors import InputError
 from core.freshness import sentences
 from core.freshness.jobs import GRACE
 from core.freshness.status import Freshness, JobFreshness, SiteStatus, delivered
-from core.model.definitions import Definitions, named
+from core.model.definitions import Definitions, known_spelling, named
 from core.model.problems import STEP_FAILURES
 from core.model.sites import Site
 from core.monitoring.freshness import FreshnessReader
@@ -205,9 +205,9 @@ def _chosen(
 ) -> list[str]:
     sites = definitions.sites
     if site is not None:
-        return [_spelt("site", site, list(sites))]
+        return [known_spelling("site", site, sites)]
     if region is not None:
-        region = _spelt("region", region, [each.region for each in sites.values()])
+        region = known_spelling("region", region, [each.region for each in sites.values()])
     return [
         name
         for name, each in sites.items()
@@ -215,16 +215,6 @@ def _chosen(
         and region in (None, each.region)
         and (not own or caller.owns_site(name))
     ]
-
-
-def _spelt(kind: str, name: str, known: list[str]) -> str:
-    """A bookmark or command may have a name in any letter case."""
-    if name in known:
-        return name
-    for each in known:
-        if each.lower() == name.strip().lower():
-            return each
-    raise unknown(kind, name, set(known))
 
 
 def _worst_first(each: SiteFreshness) -> tuple[int, datetime, int, str]:

@@ -5,8 +5,7 @@ from datetime import datetime
 
 from sqlmodel import col, select
 
-from core.errors import unknown
-from core.model.definitions import Definitions
+from core.model.definitions import Definitions, known_spelling
 from core.model.lineage import Lineage
 from core.model.problems import TableStatus
 from core.model.steps import FilesStep
@@ -63,7 +62,9 @@ def listing(caller: Caller, name: str | None = None) -> list[TableReport]:
         reader = FreshnessReader(caller.workspace, session)
         health, sites = reader.health, WaitingSites(reader)
         lineage, titles = health.lineage, _problem_titles(health)
-        names = list(lineage.step_of) if name is None else [_spelt(name, lineage.step_of)]
+        names = list(lineage.step_of)
+        if name is not None:
+            names = [known_spelling("table", name, names)]
         found = [
             TableReport(
                 table=table,
@@ -137,14 +138,6 @@ def _readers(lineage: Lineage, table: str) -> list[str]:
 
 def _worst_first(each: TableReport | AwaitedTable) -> tuple[int, str]:
     return _RANKS[each.status], each.table.lower()
-
-
-def _spelt(name: str, known: dict[str, str]) -> str:
-    """The warehouse ignores letter case, so a name may be given in any."""
-    for each in known:
-        if each.lower() == name.lower():
-            return each
-    raise unknown("table", name, known)
 
 
 def _problem_titles(health: Health) -> dict[str, list[str]]:
