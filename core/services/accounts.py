@@ -65,7 +65,8 @@ def add(
         _check_sites(caller, session, grants)
         if session.get(Account, name):
             raise InputError(f"There is already an account '{name}'.")
-        # Whatever is stored under this name belongs to an earlier account.
+        # Removing an account clears its name, but a catch-up that was running then may have
+        # committed since. The new account must not inherit that series, or any request.
         dependents.of_account(caller, session, name)
         _unlock(session, name)
         session.add(Account(name=name, password_hash=password_hash, **grants.model_dump()))

@@ -225,6 +225,20 @@ def test_a_namesakes_first_catch_up_is_full(admin, define, super_user):
         effects(admin, {("steps", "out"): None, ("jobs", "j"): None})
 
 
+def test_a_new_account_inherits_nothing_that_was_stored_after_its_namesake_left(admin, super_user):
+    def catch_up():
+        asked = requests.submit(mei, wanted(kind="catch_up"), reason="All of it")
+        run = finish(admin, requests.approve(admin, asked.id))
+        return [each.rows for each in packages.newest(admin, run_id=run.id, slice_id="7")]
+
+    mei = super_user("Singapore", name="mei")
+    catch_up()  # under a name that has no account
+
+    accounts.add(admin, "mei", Grants(role=Role.SUPER_USER, sites=("Singapore",)), None)
+    assert progress.newest(mei) == []
+    assert catch_up() == [{"tickets": 3}]
+
+
 def test_a_cancelled_request_is_made_again_for_its_own_time(admin, clock):
     due_at = clock() + timedelta(days=17)
     old = requests.cancel(admin, requests.submit(admin, wanted(days=1), due_at=due_at).id)
