@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 from contextlib import suppress
@@ -21,6 +22,7 @@ from tests.support.servers import (  # noqa: F401
     postgres_server,
     postgres_url,
 )
+from tests.support.stores import copy_postgres_store, copy_sqlite_store  # noqa: F401
 
 settings.register_profile(
     "seeded",
@@ -33,6 +35,13 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 _MAIN = sys.modules["__main__"]
+
+# With Python's default of 700, collecting garbage takes a tenth of the tests' time.
+gc.set_threshold(20_000)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # the modules and the tests live to the end, so no collection need look at them
 
 
 @pytest.hookimpl(wrapper=True)
@@ -68,13 +77,17 @@ def store_url(request):
     """SQLite, unless the test is marked `on_both_stores`."""
     if getattr(request, "param", "sqlite") == "sqlite":
         return None
+    if "workspace" in request.fixturenames:
+        return request.getfixturevalue("copy_postgres_store")()
     return request.getfixturevalue("new_postgres_database")()
 
 
 @pytest.fixture
-def workspace(tmp_path, clock, store_url, monkeypatch, own_environment):
+def workspace(request, tmp_path, clock, store_url, monkeypatch, own_environment):
     if store_url:
         monkeypatch.setenv("BYNINE_DATABASE_URL", store_url)
+    elif not (tmp_path / "home").exists():
+        request.getfixturevalue("copy_sqlite_store")(tmp_path / "home")
     opened = Workspace(tmp_path / "home", clock, store_url)
     yield opened
     opened.close()

@@ -39,6 +39,7 @@ class Database:
         return pymysql.connect(
             **url.translate_connect_args(username="user"),
             autocommit=True,
+            ssl_disabled=True,  # or each connection loads the system's certificates
             sql_mode="ANSI_QUOTES,NO_BACKSLASH_ESCAPES",
         )
 

@@ -50,10 +50,10 @@ class Postgres:
     def stop(self):
         self._run("pg_ctl", "stop", "-m", "immediate")
 
-    def new_database(self):
+    def new_database(self, template="template1"):
         name, server = f"db_{uuid4().hex}", f"postgresql://postgres@127.0.0.1:{self.port}"
         with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+            connection.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
         return f"{server}/{name}"
 
     def _run(self, name, *arguments):
@@ -74,7 +74,8 @@ class MariaDb:
         import pymysql
 
         name = f"db_{uuid4().hex}"
-        with pymysql.connect(host="127.0.0.1", port=self.port, user="root") as connection:
+        server = {"host": "127.0.0.1", "port": self.port, "user": "root", "ssl_disabled": True}
+        with pymysql.connect(**server) as connection:
             connection.cursor().execute(f"CREATE DATABASE {name} CHARACTER SET utf8mb4")
         return f"mysql://root@127.0.0.1:{self.port}/{name}"
 
@@ -120,7 +121,7 @@ def postgres_server():
 
 @pytest.fixture(scope="session")
 def mariadb_server():
-    with running_mariadb() as server:
+    with running_mariadb("--debug-no-sync", "--innodb-flush-log-at-trx-commit=0") as server:
         yield server
 
 
