@@ -6,7 +6,10 @@ import io
 import os
 import sys
 
-_WITHOUT_PANDAS = ("extract", "mirror", "run", "rerun", "verify", "sql", "replay")
+_WITHOUT_PANDAS = (
+    *("extract", "mirror", "run", "rerun", "backfill", "verify", "sql", "replay"),
+    *("doctor", "apply"),
+)
 
 
 class _NoPandas:

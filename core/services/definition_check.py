@@ -3,7 +3,7 @@
 import re
 import secrets
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from graphlib import TopologicalSorter
 from pathlib import Path
@@ -22,7 +22,7 @@ from core.model.validation import place_name
 from core.services import definitions
 from core.services.access import Caller, for_admins
 from core.services.definitions import Change
-from core.sources.trial import Trial
+from core.sources.trial import try_datasets
 from core.steps import connect, source_tables
 from core.steps.dbt import project
 from core.store import table_state
@@ -113,23 +113,24 @@ def _faults(report: Report, defined: Definitions, place: str) -> Iterator[None]:
 
 def _try_sources(caller: Caller, defined: Definitions, report: Report) -> dict[str, pa.Schema]:
     """The columns of each dataset that can be read."""
-    urls, schemas = {}, {}
+    url_of, reachable_connections, schemas = caller.workspace.source_url, set(), {}
     for name, connection in defined.connections.items():
-        with _faults(report, defined, place_name(("connections", name))):
-            url = caller.workspace.source_url(connection)
-            with sources.connect(url, connection.zone):
-                urls[name] = url
+        with (
+            _faults(report, defined, place_name(("connections", name))),
+            sources.connect(url_of(connection), connection.zone),
+        ):
+            reachable_connections.add(name)
+    names = [n for n, each in defined.datasets.items() if each.connection in reachable_connections]
     # Any key will do, and the workspace's own may be yet to be made.
-    with closing(Trial(defined.datasets, secrets.token_bytes)) as trial:
-        for name, dataset in defined.datasets.items():
-            if dataset.connection not in urls:
-                continue
-            url, connection = urls[dataset.connection], defined.connections[dataset.connection]
+    tried = try_datasets(defined, names, url_of, secrets.token_bytes, with_schemas=True)
+    for name, result in tried.items():
+        if result.schema is not None:
+            schemas[name] = result.schema
+            if defined.datasets[name].deletes == "mark":
+                schemas[name] = result.schema.append(pa.field(DELETED_AT, sources.INSTANT))
+        if result.error:
             with _faults(report, defined, place_name(("datasets", name))):
-                schemas[name] = trial.schema(url, connection, dataset)
-                if dataset.deletes == "mark":
-                    schemas[name] = schemas[name].append(pa.field(DELETED_AT, sources.INSTANT))
-                trial.has_rows(url, connection, dataset)
+                raise result.error
     return schemas
 
 

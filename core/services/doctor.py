@@ -3,7 +3,7 @@
 import shutil
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import partial
@@ -20,15 +20,13 @@ from core.errors import BynineError
 from core.model.alerts import Channel
 from core.model.definitions import Definitions
 from core.model.problems import ProblemKind, TableStatus
-from core.model.sources import Connection, Dataset
 from core.model.steps import ExtractStep, FilesStep
 from core.monitoring import problem_text, slowing
 from core.monitoring.alerts import send
 from core.monitoring.health import Health
 from core.services import connections, coverage, sites
 from core.services.access import Caller, for_admins
-from core.sources import profiling
-from core.sources.trial import Trial
+from core.sources import profiling, trial
 from core.steps import integrity
 from core.steps.extract import delivery
 from core.steps.files.inbox import folder_of
@@ -107,10 +105,10 @@ def _checks(caller: Caller) -> Iterator[tuple[str, Callable[[], str]]]:
     yield "warehouse", partial(_warehouse, caller)
     for name in defined.connections:
         yield f"connection {name}", partial(_connection, caller, name)
-    with closing(Trial(defined.datasets, partial(hash_key.get, workspace))) as trial:
-        for name, dataset in defined.datasets.items():
-            connection = defined.connections[dataset.connection]
-            yield f"dataset {name}", partial(_dataset, caller, trial, connection, dataset)
+    key = partial(hash_key.get, workspace)
+    tried = trial.try_datasets(defined, list(defined.datasets), workspace.source_url, key)
+    for name, result in tried.items():
+        yield f"dataset {name}", partial(_dataset, result)
     for name, channel in defined.alerts.items():
         yield f"alert channel {name}", partial(_channel, channel)
     for folder in sorted({folder_of(step.files) for step in defined.steps_of(FilesStep).values()}):
@@ -175,8 +173,10 @@ def _connection(caller: Caller, name: str) -> str:
     return f"{detail} It is a replica, and is not behind."
 
 
-def _dataset(caller: Caller, trial: Trial, connection: Connection, dataset: Dataset) -> str:
-    if not trial.has_rows(caller.workspace.source_url(connection), connection, dataset):
+def _dataset(result: trial.Result) -> str:
+    if result.error:
+        raise result.error
+    if not result.has_rows:
         raise _WarningError("It has no rows.")
     return "Its first rows can be read."
 

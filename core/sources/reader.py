@@ -124,6 +124,10 @@ class Reader(ABC):
     def partitions(self, columns: Sequence[Column], where: str) -> list[Partition]:
         """The rows, in parts that can be read side by side."""
 
+    def first_rows(self, columns: Sequence[Column], where: str, count: int) -> list[Partition]:
+        """As `partitions`, but a reader may stop after `count` rows."""
+        return self.partitions(columns, where)
+
     @abstractmethod
     def estimate(self) -> int | None:
         """Roughly how many rows the whole dataset has, where that is cheap to learn."""

@@ -39,6 +39,7 @@ class Selection:
 
     `undated` adds the rows with no cursor to a window; with no window they always come.
     A start with no end is a catch-up. A counter tells no time, so a start leaves out no row of it.
+    `limit` says that so many rows are enough; some readers give them all anyway.
     The last three fields are only for a dataset whose server has row versions.
     """
 
@@ -49,6 +50,7 @@ class Selection:
     starts: Mapping[str, datetime | None] = field(default_factory=dict)  # in place of `start`
     keys: pa.Array | Collection[object] | None = None  # values of `Dataset.lookup_column`
     columns: Collection[str] | None = None  # with those that the fields above rely on
+    limit: int | None = None
     with_versions: bool = False  # adds the VERSION column
     buckets: BucketChoice | None = None
     versions: pa.Array | None = None

@@ -47,7 +47,7 @@ class Session:
         self._reported: set[str] = set()
         self._closing = ExitStack()
         self._snapshot: Snapshot | None = None
-        self._readers: dict[str, Reader] = {}
+        self._readers: dict[tuple[str, bool], Reader] = {}  # by dataset, and whether measured
         self._links: dict[Reader, list[parents.Link]] = {}
         self._unambiguous: set[str] = set()
         self._threads: list[threading.Thread] = []
@@ -130,7 +130,8 @@ class Session:
     ) -> Iterator[Stream]:
         """Without `measure` it is only a look, and is spared two kinds of scan.
 
-        Decimals of no declared size then stay text, and parents' keys are taken to be unique.
+        Decimals of no declared size then stay text, and parents' keys are taken to be unique,
+        unless this session has measured the dataset already.
         """
         reader = self._reader(dataset, measure=measure)
         stream = self._call(lambda: Stream(reader, selection or Selection(), self._watchdog))
@@ -177,9 +178,11 @@ class Session:
             reader.columns = [masks.masked(reader, each) for each in reader.columns]
             return reader
 
-        if (name := f"{measure} {dataset.model_dump_json()}") not in self._readers:
-            self._readers[name] = self._call(describe)
-        return self._readers[name]
+        text = dataset.model_dump_json()
+        key = (text, measure or (text, True) in self._readers)
+        if key not in self._readers:
+            self._readers[key] = self._call(describe)
+        return self._readers[key]
 
     def _new_reader(self, dataset: Dataset) -> Reader:
         assert self._snapshot

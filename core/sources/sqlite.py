@@ -26,6 +26,7 @@ from core.sources.selection import Source
 from core.sources.sqlite_file import Database
 from core.sources.times import LAST_EPOCH
 from core.sources.values import INSTANT, Column, InexactError
+from core.sql import quoted
 
 # The first match wins. The last four follow SQLite's own rules of affinity.
 _DECLARED = [
@@ -75,8 +76,8 @@ class SqliteReader(Reader):
         super().__init__(source)
         self._database, self._twin = database, twin
         table = source.dataset.table
-        self.relation = f"{database.table(table)} src" if table else subquery(source.dataset)
         self._kind = database.kind_of(table) if table else "query"
+        self.relation = f"{quoted(table)} src" if table else subquery(source.dataset)
         declared = self._declared()
         types = {name: _declared_type(declared[name]) for name in self.taken(list(declared))}
         for name in types:
@@ -97,6 +98,8 @@ class SqliteReader(Reader):
             if self.source.dataset.query and (twice := re.fullmatch(r"(.+):\d+", name)):
                 raise InputError(f"The query has two columns called '{twice[1]}'. Rename one.")
         declared = {name: native.upper() for _, name, native, *_ in listed}
+        if "BLOB" not in declared.values():
+            return declared
         # A view calls an untyped column BLOB, so only a table's own word for it counts.
         blobs = self._database.rows(
             "SELECT c.name FROM sqlite_master t, pragma_table_xinfo(t.name) c "
@@ -203,6 +206,10 @@ class SqliteReader(Reader):
             ]
         return [self._partition(self._database, columns, where, size)]
 
+    def first_rows(self, columns: Sequence[Column], where: str, count: int) -> list[Partition]:
+        limit = f" LIMIT {count + 1}"  # the first row is ours
+        return [self._partition(self._database, columns, where, self._batch_rows(columns), limit)]
+
     def _middle(self) -> int | None:
         """The rowid at which a table is worth splitting."""
         if self._kind != "table" or "_rowid_" in map(str.lower, self.names):
@@ -212,11 +219,11 @@ class SqliteReader(Reader):
         return (low + high) // 2 if high and high - low > _ROWS_WORTH_SPLITTING else None
 
     def _partition(
-        self, database: Database, columns: Sequence[Column], where: str, size: int
+        self, database: Database, columns: Sequence[Column], where: str, size: int, limit: str = ""
     ) -> Partition:
         raw_types = [_raw_type(each.type) for each in columns]
         first_row = ", ".join(_FIRST_ROW[each] for each in raw_types)
-        sql = f"SELECT {first_row} UNION ALL {self.select(columns, where)}"
+        sql = f"SELECT {first_row} UNION ALL {self.select(columns, where)}{limit}"
         options = {"adbc.sqlite.query.batch_rows": str(size)}
         with adbc.query(database.connection, sql, options) as batches:
             for column, raw_type, given in zip(

@@ -41,15 +41,15 @@ class Database:
         listed = self.rows("SELECT name FROM sqlite_master WHERE type IN ('table', 'view')")
         return [name for (name,) in listed if not name.startswith("sqlite_")]
 
-    def table(self, name: str) -> str:
-        """The table's name, quoted. SQLite ignores letter case."""
-        if name.lower() not in map(str.lower, tables := self.tables()):
-            raise unknown("table", name, tables)
-        return quoted(name)
-
     def kind_of(self, name: str) -> str:
-        """`table`, `view`, `virtual`, or `keyed` for a table without rowids."""
-        _, _, kind, _, is_keyed, _ = self.rows(f"PRAGMA table_list({quoted(name)})")[0]
+        """`table`, `view`, `virtual`, or `keyed` for a table without rowids.
+
+        It raises if there is no such table. SQLite ignores letter case.
+        """
+        found = self.rows(f"PRAGMA main.table_list({quoted(name)})")
+        if not found or name.lower().startswith("sqlite_"):
+            raise unknown("table", name, self.tables())
+        _, _, kind, _, is_keyed, _ = found[0]
         return "keyed" if is_keyed else str(kind)
 
     def version(self) -> int:

@@ -42,13 +42,17 @@ class Stream:
         self.is_finished = False
         self.threads: list[threading.Thread] = []
         self.schema = pa.schema(each.field for each in self.columns)
-        self.expected_rows: int | None = None if self._where else reader.estimate()
+        is_whole = not self._where and selection.limit is None
+        self.expected_rows: int | None = reader.estimate() if is_whole else None
 
     def __iter__(self) -> Iterator[pa.RecordBatch]:
         assert not self.threads, "A stream is read once."
         with translate_errors(self._source.url):
             stored = [each.stored or each for each in self.columns]
-            partitions = self._reader.partitions(stored, self._where)
+            if limit := self._selection.limit:
+                partitions = self._reader.first_rows(stored, self._where, limit)
+            else:
+                partitions = self._reader.partitions(stored, self._where)
         for partition in partitions:
             self.threads.append(threading.Thread(target=self._fetch, args=[partition], daemon=True))
             self.threads[-1].start()

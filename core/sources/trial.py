@@ -4,25 +4,34 @@ Connecting costs more than reading a small table, so one session serves dataset 
 """
 
 import math
+import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
 from datetime import timedelta
 
 import pyarrow as pa
 from sqlalchemy import URL
 
 from core.errors import BynineError
+from core.model.definitions import Definitions
 from core.model.sources import Connection, Dataset
 from core.sources import profiling
+from core.sources.selection import Selection
 from core.sources.session import Session, connect
+from core.sources.waiting import ReadInterruptedError
 
 _LOCK_TIMEOUT = timedelta(seconds=30)
 # A session keeps its snapshot, and a lock on each table that it has read, until it is closed.
 _MAX_USES = 100
 _MAX_SESSION_SECONDS = 2
-# A read that is left unfinished ends its session, so a small table is read to its end.
-_SMALL_BYTES = 2**18
+# With two, the server answers one session while this process works on the other's rows.
+_MAX_SESSIONS = 2
+# A read that is left unfinished ends its session, so it asks for few rows and takes them all.
+_FIRST_ROWS = Selection(limit=1000)
+_SMALL_BYTES = 2**20
 _FINISHING_SECONDS = 0.25
 
 
@@ -30,11 +39,61 @@ class _OutOfTimeError(BynineError):
     pass
 
 
+@dataclass
+class Result:
+    schema: pa.Schema | None = None  # if it was asked for, and could be found
+    has_rows: bool = False
+    error: BynineError | OSError | None = None
+
+
+def try_datasets(
+    definitions: Definitions,
+    names: Sequence[str],
+    url_of: Callable[[Connection], URL],
+    hash_key: Callable[[], bytes],
+    *,
+    with_schemas: bool = False,
+) -> dict[str, Result]:
+    """Read the first rows of each of these datasets. The results are in the order of `names`."""
+    stopped = threading.Event()
+
+    def try_group(group: Sequence[str]) -> list[Result]:
+        results = []
+        with closing(Trial(definitions.datasets, hash_key, stopped)) as trial:
+            for dataset in (definitions.datasets[name] for name in group):
+                results.append(result := Result())
+                connection = definitions.connections[dataset.connection]
+                try:
+                    url = url_of(connection)
+                    if with_schemas:
+                        result.schema = trial.schema(url, connection, dataset)
+                    result.has_rows = trial.has_rows(url, connection, dataset)
+                except (BynineError, OSError) as error:
+                    result.error = error
+                if stopped.is_set():
+                    break
+        return results
+
+    size = _MAX_USES // 2 if with_schemas else _MAX_USES
+    groups = [names[first : first + size] for first in range(0, len(names), size)]
+    with ThreadPoolExecutor(min(_MAX_SESSIONS, definitions.settings.parallel_steps)) as threads:
+        try:
+            results = [result for group in threads.map(try_group, groups) for result in group]
+        finally:
+            stopped.set()  # after Ctrl-C, the threads must not go on waiting for a source
+    return dict(zip(names, results, strict=True))
+
+
 class Trial:
     """Close it when done. One dataset's failure does not affect the next."""
 
-    def __init__(self, datasets: Mapping[str, Dataset], hash_key: Callable[[], bytes]) -> None:
-        self._datasets, self._hash_key = datasets, hash_key
+    def __init__(
+        self,
+        datasets: Mapping[str, Dataset],
+        hash_key: Callable[[], bytes],
+        stopped: threading.Event,
+    ) -> None:
+        self._datasets, self._hash_key, self._stopped = datasets, hash_key, stopped
         self._closing = ExitStack()
         self._session: Session | None = None
         self._connection: Connection | None = None
@@ -53,7 +112,7 @@ class Trial:
         try:
             with (
                 self._session_for(url, connection) as session,
-                session.read(dataset, measure=False) as stream,
+                session.read(dataset, _FIRST_ROWS, measure=False) as stream,
             ):
                 for batch in stream:
                     size, rows = size + batch.nbytes, rows + batch.num_rows
@@ -99,6 +158,8 @@ class Trial:
             raise
 
     def _check_deadline(self) -> None:
+        if self._stopped.is_set():
+            raise ReadInterruptedError
         if time.monotonic() > self._deadline:
             seconds = profiling.TIMEOUT_SECONDS
             raise _OutOfTimeError(f"No rows came within {seconds:g} seconds.")

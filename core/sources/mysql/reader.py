@@ -225,8 +225,12 @@ class MysqlReader(Reader):
     def partitions(self, columns: Sequence[Column], where: str) -> list[Partition]:
         return [self._partition(columns, where)]
 
-    def _partition(self, columns: Sequence[Column], where: str) -> Partition:
-        fields = result.execute(self._connection, f"{self._tag} {self.select(columns, where)}")
+    def first_rows(self, columns: Sequence[Column], where: str, count: int) -> list[Partition]:
+        return [self._partition(columns, where, f" LIMIT {count}")]
+
+    def _partition(self, columns: Sequence[Column], where: str, limit: str = "") -> Partition:
+        query = f"{self._tag} {self.select(columns, where)}{limit}"
+        fields = result.execute(self._connection, query)
         for block in result.blocks(self._connection, self._check_warnings):
             yield decoding.columns_of(block, fields, columns)
 

@@ -151,10 +151,16 @@ class PostgresReader(Reader):
         return self._rows if self._rows > 0 else None
 
     def partitions(self, columns: Sequence[Column], where: str) -> list[Partition]:
+        return [self._partition(columns, where)]
+
+    def first_rows(self, columns: Sequence[Column], where: str, count: int) -> list[Partition]:
+        return [self._partition(columns, where, f" LIMIT {count}")]
+
+    def _partition(self, columns: Sequence[Column], where: str, limit: str = "") -> Partition:
         if self._connection.info.parameter_status("server_encoding") == "SQL_ASCII":
             columns = [_unchecked(each) for each in columns]
         types = [each.type for each in columns]
-        return [copy.rows(self._connection.pgconn, self.select(columns, where), types)]
+        return copy.rows(self._connection.pgconn, self.select(columns, where) + limit, types)
 
 
 def _unchecked(column: Column) -> Column:

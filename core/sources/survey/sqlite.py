@@ -39,7 +39,6 @@ class SqliteCatalogue(Catalogue):
         return list(found.values())
 
     def table(self, name: str) -> Table:
-        self._database.table(name)  # which raises if there is none
         table = Table(name, is_view=self._database.kind_of(name) not in ("table", "keyed"))
         _add_columns(self._database, table)
         return table
