@@ -1,4 +1,7 @@
-"""Narrowing a comparison down in flat memory. Rows differ only in buckets whose sums do."""
+"""Narrowing a comparison down in bounded memory, by summing row hashes into buckets.
+
+Only the buckets whose sums differ between the two sides need comparing row by row.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -15,10 +18,11 @@ _MAX_SCATTERED = 2**21
 
 @dataclass(frozen=True)
 class Buckets:
-    """A way to sort the hashes or versions in `column` into `count` buckets.
+    """A way to assign the hashes or versions in `column` to `count` buckets.
 
-    They go by their key bits, so that a row stays in its bucket when it changes. With a
-    `multiplier` they go by all their bits instead, which separates the rows of one such bucket.
+    By default a row's bucket comes from its key bits, so it stays the same when the row changes.
+    With a `multiplier` it comes from all the bits, which spreads out the rows that share a key
+    bucket.
     """
 
     column: str
@@ -34,7 +38,7 @@ class Buckets:
         return cls(column, min(_power_of_two(max(wanted, MAX_BUCKETS)), _MAX_SCATTERED), multiplier)
 
     def sums(self, batches: Iterable[pa.RecordBatch]) -> NDArray[np.uint64]:
-        """As a server adds them up."""
+        """Sum each bucket's digests, in the same way as a server does."""
         sums = np.zeros(self.count, np.uint64)
         for batch in batches:
             values = self.values(batch)
@@ -57,7 +61,7 @@ class Buckets:
 
 @dataclass(frozen=True)
 class Chosen:
-    """Some of the buckets."""
+    """A subset of the buckets, such as those whose sums differ."""
 
     buckets: Buckets
     is_chosen: NDArray[np.bool_]
@@ -66,7 +70,7 @@ class Chosen:
         return bool(self.is_chosen.any())
 
     def mask(self, batch: pa.RecordBatch) -> NDArray[np.bool_]:
-        """Which rows are in them. A kept row has no bucket, so it is always taken."""
+        """Return which rows are in these buckets. A KEPT row has no bucket, so it always is."""
         values = self.buckets.values(batch)
         mask: NDArray[np.bool_] = self.is_chosen[self.buckets.places(values)] | (values == KEPT)
         return mask

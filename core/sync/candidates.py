@@ -1,4 +1,7 @@
-"""Three ways to find the rows that may differ, each of which leaves the last word to the diff."""
+"""Three ways to find the rows that may differ: by value, by version and by cursor.
+
+Each may include rows that have not changed. The diff decides which really differ.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -12,7 +15,7 @@ from core.sources.versions import MAX_BUCKETS, VERSION, BucketChoice
 from core.sync import guards
 from core.sync.buckets import Buckets, Chosen
 from core.sync.context import SyncContext
-from core.sync.destination import Held
+from core.sync.destination import HeldVersions
 from core.sync.diff import POSITION, Diff, numbered
 from core.sync.diff_query import Rows
 from core.sync.row_versions import HASH, UNKNOWN
@@ -23,7 +26,7 @@ from core.warehouse.spool import Spool
 _ROWS_IN_A_SERVERS_BUCKET = 128
 _ROWS_IN_A_BUCKET = 16
 _ROWS_IN_A_REQUEST = 50_000
-# Any odd numbers whose bits look random. Each round leaves few rows that have not changed.
+# One multiplier for each round of narrowing. Any odd numbers whose bits look random will do.
 _MULTIPLIERS = (0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F)
 
 
@@ -38,10 +41,10 @@ class Read:
 @dataclass(frozen=True)
 class Candidates:
     reads: list[Read]
-    source: Spool  # the versions of the rows that may differ, each with its position in `reads`
-    held: Spool
+    source: Spool  # versions of the source rows that may differ, with their positions in `reads`
+    held: Spool  # versions of the destination's rows that may differ
     settled: Callable[[], Iterable[pa.RecordBatch]]  # the versions of all the other rows
-    has_new_versions: bool  # worth storing, even if no value differs
+    has_new_versions: bool  # if so, store them even if no value differs
 
     @property
     def rows(self) -> Iterable[pa.RecordBatch]:
@@ -52,8 +55,10 @@ class Candidates:
         return sum(each.rows.rows for each in self.reads)
 
 
-def by_value(context: SyncContext, source: Source, held: Held, selection: Selection) -> Candidates:
-    """Read every row, and hash it here."""
+def by_value(
+    context: SyncContext, source: Source, held: HeldVersions, selection: Selection
+) -> Candidates:
+    """Find candidates by reading every source row and hashing it here."""
     read = _read(context, source, [selection])
     buckets = Buckets.by_key(HASH, read.rows.rows // _ROWS_IN_A_BUCKET)
     suspect = buckets.differing(read.versions, held.batches([HASH]))
@@ -67,11 +72,12 @@ def by_value(context: SyncContext, source: Source, held: Held, selection: Select
 
 
 def by_version(
-    context: SyncContext, source: Source, held: Held, selection: Selection, rows: int
+    context: SyncContext, source: Source, held: HeldVersions, selection: Selection, rows: int
 ) -> Candidates:
-    """Ask the server for sums, then for the versions behind those that differ, then for rows.
+    """Find candidates from the server's row versions, without reading unchanged rows.
 
-    `rows` is about how many the destination holds.
+    The server is asked for bucket sums, then for the versions in the buckets that differ, and then
+    for the changed rows. `rows` is about how many the destination holds.
     """
     has_key = bool(context.dataset.key)
     buckets = Buckets.by_key(VERSION, rows // _ROWS_IN_A_SERVERS_BUCKET if has_key else 1)
@@ -99,8 +105,10 @@ def by_version(
     )
 
 
-def by_cursor(context: SyncContext, source: Source, held: Held, window: Selection) -> Candidates:
-    """Read only the window's rows. Nothing is learnt about the others."""
+def by_cursor(
+    context: SyncContext, source: Source, held: HeldVersions, window: Selection
+) -> Candidates:
+    """Find candidates by reading only the window's rows. The others are not compared."""
     read = _read(context, source, [window])
     buckets = Buckets.by_key(HASH, MAX_BUCKETS)
     is_touched = buckets.sums(read.versions) != 0
@@ -118,7 +126,10 @@ def by_cursor(context: SyncContext, source: Source, held: Held, window: Selectio
 def with_second_look(
     context: SyncContext, source: Source, found: Candidates, diff: Diff
 ) -> Candidates | None:
-    """Ask the source for the rows that seem to have left. None if it has none of them."""
+    """Look up the rows that seem to have moved or been deleted, in case the read missed them.
+
+    Returns the candidates with the rows that were found, or None if there were none.
+    """
     leaving = (Rows.MOVED, Rows.REMOVED)
     if not (context.dataset.key and any(map(diff.count, leaving))):
         return None
@@ -140,9 +151,11 @@ def with_second_look(
 def _changed_rows(
     context: SyncContext, source: Source, in_buckets: Selection, held: Spool
 ) -> tuple[Read, Spool, list[Chosen]] | None:
-    """The rows with a new version, the versions that they may replace, and how those were chosen.
+    """Read just the rows whose version has changed, within the differing buckets.
 
-    None if it is better, or necessary, to read the buckets whole.
+    Returns those rows, the held versions that they may replace, and the filters that chose them.
+    Returns None if the buckets should be read whole, because too many rows changed or the lookup by
+    key was not exact.
     """
     identity = map(source.schema.field, context.dataset.identity_columns)
     listed = context.spool(pa.schema([*identity, (VERSION, pa.int64())]))
@@ -161,7 +174,7 @@ def _changed_rows(
         for part in _parts(listed)
     )
     read = _read(context, source, requests)
-    # The counts differ where the source matches keys in another way than we do.
+    # The counts differ if the source matches keys differently, as by ignoring letter case.
     return (read, held, filters) if read.rows.rows == listed.rows else None
 
 

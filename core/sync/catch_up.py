@@ -46,13 +46,14 @@ class Result:
 
 
 def catch_up(destination: Destination, *, verify: bool = False) -> Result:
-    """Make the destination equal to its source, as far as its windows say.
+    """Make the destination equal to its source, within its windows.
 
-    With `verify`, its own values are compared, and no row version is trusted.
+    With `verify`, values are compared, and the server's row versions are not trusted.
     """
     context, source = destination.context, destination.source
 
-    # Find the rows that differ, and hand them over. With nothing to compare, they all do.
+    # Find the rows that differ, and give them to the destination. If it has nothing to compare
+    # with, it gets every row.
     if comparison := compare(destination, verify=verify):
         found, diff = comparison.found, comparison.diff
         read = found.reads[0].versions
@@ -66,7 +67,7 @@ def catch_up(destination: Destination, *, verify: bool = False) -> Result:
         guards.check_key_values(context.dataset, read)
         guards.check_unique(context, read)
 
-    # Work out what it will then hold, and stop if that is too great a loss.
+    # Work out what the destination will hold, and stop if it would lose too many rows.
     state, before = destination.state.copied(), destination.counts_before()
     if comparison and comparison.is_file_current and comparison.diff.is_empty:
         after = before
@@ -96,7 +97,10 @@ def _save_versions(
 
 
 def _lost(destination: Destination, diff: Diff | None, after: Counter[str]) -> Counter[str]:
-    """With no key to go by, or no comparison, all that is known is how many fewer there are."""
+    """Count the rows that the destination would lose.
+
+    With no key or no comparison, only the fall in the row count is known.
+    """
     fewer = destination.counts_before() - after
     if diff is None or not destination.context.dataset.key:
         return fewer
@@ -109,7 +113,7 @@ def _lost(destination: Destination, diff: Diff | None, after: Counter[str]) -> C
 def _record_times(
     destination: Destination, comparison: Comparison | None, read: Spool, state: SyncState
 ) -> bool:
-    """Returns whether the destination now equals its source."""
+    """Update the state's times. Return whether the destination now equals its source."""
     windows, now = destination.windows, destination.windows.read_at
     if not windows.heals:
         return False

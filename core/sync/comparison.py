@@ -7,7 +7,7 @@ from core import sources
 from core.sources import Selection
 from core.sync import candidates
 from core.sync.candidates import Candidates
-from core.sync.destination import Destination, Held
+from core.sync.destination import Destination, HeldVersions
 from core.sync.diff import Diff, Difference
 from core.sync.diff_query import Scope
 from core.sync.row_versions import without_versions
@@ -27,7 +27,7 @@ class Comparison:
 
 
 def compare(destination: Destination, *, verify: bool = False) -> Comparison | None:
-    """None if the destination has nothing to compare with."""
+    """Compare the destination with its source. Return None if it has nothing to compare."""
     context, windows = destination.context, destination.windows
     is_due = is_due_to_verify(destination.state, windows.read_at, context.verify_days)
     verify = verify or windows.is_whole or (is_due and windows.heals)
@@ -41,8 +41,8 @@ def compare(destination: Destination, *, verify: bool = False) -> Comparison | N
 
 
 def differences(destination: Destination) -> tuple[int, list[Difference]]:
-    """Compare every value, and change nothing. Returns how many rows the source has, too."""
-    nothing = Held(lambda _: (), destination.source.hasher.schema, is_recorded=False)
+    """Compare every value without changing anything. Also return the source's row count."""
+    nothing = HeldVersions(lambda _: (), destination.source.hasher.schema, is_recorded=False)
     comparison = compare(destination, verify=True) or _compared(destination, nothing, verify=True)
     return comparison.found.row_count, comparison.diff.differences()
 
@@ -57,7 +57,7 @@ def mended(
     return Diff(context, read, context.spool(read.schema), Scope(Selection())).differences()
 
 
-def _compared(destination: Destination, held: Held, verify: bool) -> Comparison:
+def _compared(destination: Destination, held: HeldVersions, verify: bool) -> Comparison:
     context, source, state = destination.context, destination.source, destination.state
     windows, began = destination.windows, time.monotonic()
     everything, is_isolated = Selection(destination.read_slices), source.is_isolated
@@ -85,7 +85,10 @@ def _compared(destination: Destination, held: Held, verify: bool) -> Comparison:
 
 
 def _goes_by_cursor(destination: Destination) -> bool:
-    """For chosen dates, and for runs between the comparisons that `reconcile` spaces out."""
+    """Whether to read only the cursor's window, without comparing every row.
+
+    That is so for chosen dates, and for runs between the full comparisons that `reconcile` sets.
+    """
     dataset, windows = destination.context.dataset, destination.windows
     if not windows.heals:
         return True

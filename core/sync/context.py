@@ -32,7 +32,7 @@ class SyncContext:
     interrupting: Callable[[Callable[[], object]], AbstractContextManager[None]]
     allow_drop: bool = False
     allow_empty: bool = False
-    # Source rows as the destination would give them back, where it spells a value in its own way.
+    # Converts source rows to what the destination would return for them, where it reformats values.
     as_stored: Callable[[pa.RecordBatch], pa.RecordBatch] = lambda rows: rows
     cleanup: ExitStack = field(default_factory=ExitStack)
     _database: "duckdb.DuckDBPyConnection | None" = field(default=None, init=False)
@@ -42,7 +42,7 @@ class SyncContext:
 
     @property
     def database(self) -> "duckdb.DuckDBPyConnection":
-        """A private DuckDB. A table that has not changed is spared the time that it takes."""
+        """A private DuckDB, opened on first use, so that an unchanged table does not pay for it."""
         if self._database is None:
             from core.sync import scratch_database
 

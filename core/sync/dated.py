@@ -1,7 +1,7 @@
-"""Which dates an extract covers for each slice, given what its destination has had.
+"""Working out each slice's time window for an extract, from the destination's ledger.
 
-Dated deltas and the last N days take their rows by these windows. A catch-up compares every row,
-and has a window only for its ledger, and for runs that `reconcile` lets go by the cursor.
+Dated deltas and the last N days select their rows by these windows. A catch-up compares every row.
+Its window is only for the ledger, and for runs that `reconcile` lets read by the cursor.
 """
 
 from collections import Counter
@@ -16,16 +16,17 @@ from core.sources import Selection
 from core.store.ledger import EVERY, Delivered
 from core.timing.windows import BEGINNING, Window, gmt_days, last_days
 
-# Where a dated window starts at the earliest, since BEGINNING marks a full extract in the ledger.
+# The earliest start of a dated window. BEGINNING itself marks a full extract in the ledger.
 _FIRST_DATED = BEGINNING + timedelta(microseconds=1)
 
 
 @dataclass(frozen=True, kw_only=True)
 class ExtractWindows(Selection):
-    """The selection that the source is given, and what the ledger makes of it."""
+    """The rows to ask the source for, and what the ledger records once they have landed."""
 
     read_at: datetime
-    # Reconciling brings whatever is missing from before the start. Chosen dates bring no more.
+    # True if the extract keeps the destination equal to the source, and so also brings rows that
+    # are missing from before its start. False for a one-off extract of chosen dates.
     heals: bool = True
 
     @property
@@ -39,12 +40,15 @@ class ExtractWindows(Selection):
         return self.end is None and self.window(slice_id).start == BEGINNING
 
     def delivered(self, slice_id: str) -> Window:
-        """What the ledger gains. One that heals leaves no hole behind, wherever it started."""
+        """Return the window to add to the ledger. If the extract heals, it covers all the past."""
         start = BEGINNING if self.heals else max(self.window(slice_id).start, _FIRST_DATED)
         return Window(start, min(self.end or self.read_at, self.read_at))
 
     def data_through(self, after: Delivered, slices: Collection[str]) -> datetime | None:
-        """Given the ledger once this has landed. Whole days count only as far as the first hole."""
+        """Return the data-through, given the ledger after this extract.
+
+        For an extract of whole days, it stops at the first gap in the ledger.
+        """
         if self.end is None:
             return self.read_at
         firsts = [after.windows(id)[:1] for id in slices]
@@ -53,18 +57,18 @@ class ExtractWindows(Selection):
 
 @dataclass(frozen=True)
 class WindowInputs:
-    """One dataset of a request, bound for one destination."""
+    """What decides the windows of one dataset of a request, for one destination."""
 
     request: ExtractRequest
     dataset: Dataset
     delivered: Delivered
     now: datetime
     repeated: bool = False
-    newest_cursor: datetime | None = None  # that the destination has been given
+    newest_cursor: datetime | None = None  # the newest that the destination has been given
 
     @property
     def kind(self) -> ExtractKind:
-        """The request's, unless the dataset lacks the cursor or the key that it needs."""
+        """The kind of extract to run: the request's, unless it needs a missing cursor or key."""
         request, dataset = self.request, self.dataset
         is_merged = request.load or self.repeated or request.kind is ExtractKind.CATCH_UP
         if request.kind is ExtractKind.FULL or (dataset.cursor and (dataset.key or not is_merged)):
@@ -84,7 +88,7 @@ class WindowInputs:
 def for_packages(
     inputs: WindowInputs, definitions: Definitions, carrying_on: Collection[str] = ()
 ) -> ExtractWindows:
-    """A series starts in full for every slice but those that are `carrying_on`."""
+    """Return the windows for packages. In a series, a slice not in `carrying_on` starts in full."""
     starts = {}
     for id in inputs.request.slices or definitions.delivered_slices:
         starts[id] = _start(inputs, id) if id in carrying_on or not inputs.heals else BEGINNING
@@ -95,7 +99,7 @@ def for_packages(
 
 
 def for_table(inputs: WindowInputs, definitions: Definitions) -> ExtractWindows:
-    """A catch-up is full until the ledger holds a full load."""
+    """Return the windows for a table. A catch-up is full until the ledger has a full load."""
     dataset, slices = inputs.dataset, inputs.request.slices or None
     if not (dataset.slice_column and dataset.key) or (not definitions.slices and slices == (ALL,)):
         slices = None

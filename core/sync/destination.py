@@ -1,4 +1,4 @@
-"""What a catch-up asks of a destination. A warehouse table is one, and a series is another."""
+"""The interface of a catch-up's destination: a warehouse table, or a series of packages."""
 
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -15,27 +15,27 @@ from core.sync.diff import Diff
 from core.sync.source import Source, digest
 from core.sync.version_file import VersionFile
 
-# The keys of a dataset that have no bearing on what its rows hold.
+# The dataset's settings that do not affect the values of its rows.
 _NOT_SHAPE = {"lookback", "reconcile", "may_be_empty", "stale_after", "shared", "connection"}
 
 
 @dataclass(frozen=True)
-class Held:
+class HeldVersions:
     """The row versions of what a destination holds."""
 
     # Called with the columns that are needed, or None for all. It may give others too.
     batches: Callable[[Sequence[str] | None], Iterable[pa.RecordBatch]]
     schema: pa.Schema
-    is_recorded: bool  # they come from its version file, and not from its own values
+    is_recorded: bool  # True if from its version file, and False if hashed from its rows
 
 
 class Destination(ABC):
     name: str  # as messages call it
-    read_slices: Collection[str] | None = None  # the source's other slices do not concern it
-    has_new_recipient = False  # who gets every row, while others get what has changed
-    may_go_by_cursor = True  # between the comparisons that `reconcile` spaces out
-    serves_all = True  # this run is not for just some of its slices
-    can_be_equal = True  # a table cannot, in a run that is for only some slices
+    read_slices: Collection[str] | None = None  # if set, only these slices are read
+    has_new_recipient = False  # a new recipient gets every row, while the others get changes
+    may_go_by_cursor = True  # whether `reconcile` may let a run read only the cursor's window
+    serves_all = True  # False if this run is for only some of its slices
+    can_be_equal = True  # False for a table in a run that is for only some slices
 
     def __init__(self, context: SyncContext, source: Source, state: SyncState) -> None:
         """`state` is the last one that was stored, or a blank one."""
@@ -52,41 +52,41 @@ class Destination(ABC):
 
     @property
     def counted_slices(self) -> Collection[str] | None:
-        """Where each slice has a recipient of its own, the slices that are served. Else None."""
+        """The slices served in this run, if each has its own recipient. Otherwise None."""
         return None
 
-    def recorded(self) -> Held | None:
-        """From the version file that its state names, unless that is of no use."""
+    def recorded(self) -> HeldVersions | None:
+        """Return the versions in the state's version file, or None if there is no usable file."""
         if self.state.version_file is None or self.is_file_damaged:
             return None
         file = self.version_file(self.state.version_file)
-        return Held(file.batches, self.source.hasher.schema, is_recorded=True)
+        return HeldVersions(file.batches, self.source.hasher.schema, is_recorded=True)
 
     @property
     @abstractmethod
     def windows(self) -> ExtractWindows:
-        """Which rows it is due, and how that reads in the ledger."""
+        """The rows that the destination is due, and what the ledger records for them."""
 
     def version_file(self, fence: int) -> VersionFile:
         state = self.state
         return VersionFile(self.context.package_folder, state.destination, state.dataset, fence)
 
     def remove_old_versions(self, stored: SyncState) -> None:
-        """Once this state has been stored."""
+        """Delete the version files that `stored` replaces. Call it once that state is stored."""
         if stored.version_file != self.state.version_file:
             self.version_file(self.context.fence).remove_older()
 
     def shape(self, *more: object) -> str:
-        """A digest of all that must stay the same for its version file to be of use."""
+        """Hash the columns and settings that must stay the same for the version file to hold."""
         written = self.context.dataset.written()
         defined = sorted((key, value) for key, value in written.items() if key not in _NOT_SHAPE)
         return digest(self.columns, defined, more)
 
     @abstractmethod
-    def held(self, *, own_values: bool) -> Held | None:
-        """None if it has nothing to compare with, and so takes every row.
+    def held(self, *, own_values: bool) -> HeldVersions | None:
+        """Return the destination's row versions, or None if it has none and needs every row.
 
-        With `own_values`, from the rows themselves where it can read them.
+        With `own_values`, hash the destination's own rows, if it can read them.
         """
 
     def set_apart(self) -> Iterable[pa.RecordBatch]:
@@ -99,7 +99,7 @@ class Destination(ABC):
 
     @abstractmethod
     def counts_before(self) -> Counter[str]:
-        """The same for the rows that it holds."""
+        """As `counts`, for the rows that the destination holds before the catch-up."""
 
     @abstractmethod
     def needs_every_row(self, diff: Diff) -> bool:
@@ -107,16 +107,16 @@ class Destination(ABC):
 
     @abstractmethod
     def receive(self, rows: Iterable[pa.RecordBatch]) -> int:
-        """Take the rows to write, without showing them to anybody yet. Returns how many."""
+        """Stage the rows to write, without making them visible. Return how many there are."""
 
     def save_versions(self, versions: Iterable[pa.RecordBatch]) -> int | None:
-        """Write the next version file. Returns what the state calls it by."""
+        """Write the next version file. Return its fence, by which the state refers to it."""
         self.version_file(self.context.fence).write(self.source.hasher.schema, versions)
         return self.context.fence
 
     @abstractmethod
     def apply(self, diff: Diff | None, counts: Counter[str], state: SyncState) -> None:
-        """Remove what has gone, and write what it received. Its own part of `state` is filled in.
+        """Remove the rows that have gone, write those received, and fill in its part of `state`.
 
-        `counts` are of the rows that it will then hold.
+        `counts` are of the rows that the destination will then hold.
         """

@@ -24,7 +24,7 @@ from core.warehouse.spool import Spool
 POSITION = "_bynine_position"  # of a source row, among those that were read
 
 _BATCH_ROWS = 100_000
-# The columns that queries take, beside the key and slice, and what they call them.
+# The other columns that the queries take besides the key and slice, with their names in SQL.
 _VERSIONS = {
     CURSOR: pa.field("cursor", sources.INSTANT),
     HASH: pa.field("hash", pa.int64()),
@@ -35,7 +35,7 @@ _POSITIONS = {POSITION: pa.field("position", pa.int64())}
 
 @dataclass(frozen=True)
 class Difference:
-    """Rows that a destination lacks, has with other values, and has though the source does not."""
+    """Counts of a destination's missing, changed and extra rows, for one slice and day."""
 
     slice: str
     day: date | None
@@ -45,7 +45,10 @@ class Difference:
 
 
 class Diff:
-    """Both spools hold row versions, and the source's may have a POSITION column."""
+    """The differences between the source's row versions and those that the destination holds.
+
+    The source's may have a POSITION column, which `written` needs.
+    """
 
     def __init__(self, context: SyncContext, source: Spool, held: Spool, scope: Scope) -> None:
         self._context, self._dataset = context, context.dataset
@@ -72,11 +75,11 @@ class Diff:
         return (batch.select(self._names) for batch in self._rows(*which))
 
     def held_keys(self, *which: Rows) -> Iterator[pa.RecordBatch]:
-        """The same in the destination's types, for rows that it holds."""
+        """As `keys`, but in the destination's types. Only for rows that it holds."""
         return (batch.cast(self.key_schema) for batch in self.keys(*which))
 
     def written(self, rows: Iterable[pa.RecordBatch], count: int) -> Iterator[pa.RecordBatch]:
-        """Those of the `count` rows that were read which have to be written."""
+        """Filter the `count` rows that were read down to those that must be written."""
         if not self.count(Rows.WRITTEN):
             return
         is_written, first = np.zeros(count, bool), 0
@@ -93,12 +96,12 @@ class Diff:
             yield batch.filter(batch["stays"]).select([*self._names, *_VERSIONS])
 
     def oldest_cursor(self, *which: Rows) -> datetime | None:
-        """Of these rows, as either side has them."""
+        """Return the oldest cursor value of these rows, on either side."""
         found = (pc.min(batch["oldest"]).as_py() for batch in self._rows(*which))
         return min(filter(None, found), default=None)
 
     def among(self, rows: pa.RecordBatch, *which: Rows) -> np.ndarray:
-        """Whether each of these source rows has the key and slice of one of those."""
+        """For each source row, whether its key and slice are among the diff's `which` rows."""
         self._register("asked", [_numbered(rows, 0)], _POSITIONS)
         self._register("known", self.keys(*which), {})
         same = " AND ".join(
@@ -109,7 +112,7 @@ class Diff:
         return np.isin(np.arange(len(rows)), found[0].to_numpy())
 
     def differences(self) -> list[Difference]:
-        """By slice and GMT day, newest first. A changed row counts on the source's day."""
+        """Count differences by slice and GMT day, newest first. The source's day is preferred."""
         if self.is_empty:
             return []
         columns = ("in_source", "in_held", "is_equal", "day")
@@ -147,7 +150,7 @@ class Diff:
     def _register(
         self, table: str, batches: Iterable[pa.RecordBatch], others: dict[str, pa.Field]
     ) -> None:
-        """As a table that can be read once, with the key in the types that both sides share."""
+        """Register batches as a table that can be read once, with the key in the shared types."""
         key = (self._types.field(n).with_name(alias) for n, alias in enumerate(self._query.aliases))
         schema = pa.schema([*key, *others.values()])
         arrays = (
@@ -168,13 +171,13 @@ class Diff:
 
 
 def has_all(context: SyncContext, versions: Spool, *, of: Spool) -> bool:
-    """For a dataset with no key: whether the first has each row as often as the second."""
+    """For a dataset with no key, whether `versions` has each row at least as often as `of`."""
     found = Diff(context, versions, of, Scope(Selection())).differences()
     return not any(each.extra for each in found)
 
 
 def numbered(batches: Iterable[pa.RecordBatch], first: int = 0) -> Iterator[pa.RecordBatch]:
-    """With a POSITION column."""
+    """Add a POSITION column that numbers the rows from `first`."""
     for batch in batches:
         yield _numbered(batch, first)
         first += len(batch)
@@ -185,6 +188,6 @@ def _numbered(batch: pa.RecordBatch, first: int) -> pa.RecordBatch:
 
 
 def _holding_both(source: pa.DataType, held: pa.DataType) -> pa.DataType:
-    """Text, where a column has changed so much that no other type holds both."""
+    """Return a type that holds both types' values, or text if there is no other."""
     kind = common_type(held, source, 38)
     return pa.string() if kind is None else kind

@@ -20,7 +20,7 @@ class Rows(StrEnum):
     """The kinds of row that differ. Each is a column of the query."""
 
     WRITTEN = "_bynine_written"  # new or changed
-    MOVED = "_bynine_moved"  # under the slice that they have left
+    MOVED = "_bynine_moved"  # moved to another slice; listed under the old one
     REMOVED = "_bynine_removed"  # the source no longer has them
     # These two are the parts of WRITTEN that the run's sentence counts.
     CHANGED = "_bynine_changed"  # all but the rows that have moved in
@@ -29,12 +29,12 @@ class Rows(StrEnum):
 
 @dataclass(frozen=True)
 class Scope:
-    """Which differences are mended now. The others wait for a later run."""
+    """Which differences this run applies. The others wait for a later run."""
 
     windows: Selection
     is_partial: bool = False  # only the window's rows were read, so none is known to be deleted
     keeps_deleted: bool = False  # rows that the source has deleted stay, and are no difference
-    counted_slices: Collection[str] | None = None  # a row from any other arrives as a new one
+    counted_slices: Collection[str] | None = None  # a row that moves in from another counts as new
 
 
 class DiffQuery:
@@ -43,7 +43,7 @@ class DiffQuery:
         self.aliases = [f"key{n}" for n in range(len(dataset.identity_columns))]
 
     def pairs(self) -> str:
-        """With no key, it gives a row for each set of values."""
+        """Return the query that pairs up the two sides. With no key, rows pair up by their hash."""
         dataset, scope = self._dataset, self._scope
         listed = "".join(f"{each}, " for each in self.aliases)
         identity = ", ".join(self.aliases if dataset.key else [*self.aliases, "hash"])

@@ -13,9 +13,9 @@ from core.sync.context import SyncContext
 from core.warehouse.spool import Spool
 from core.warehouse.sql import slice_id
 
-# A smaller destination may lose over half of its rows without anybody being asked.
+# A destination with fewer rows than this may lose most of them without --allow-drop.
 MIN_GUARDED_ROWS = 1000
-# While other tenants still get rows, one tenant's last few may go in the same way.
+# A slice with fewer rows than this may lose them all, if other slices still have rows.
 MIN_GUARDED_ROWS_OF_A_SLICE = 100
 _SORTED_AT_ONCE = 2_000_000
 
@@ -34,7 +34,7 @@ def repeated_key(dataset: Dataset, values: Sequence[object]) -> RowKeyError:
 
 
 def check_key_values(dataset: Dataset, rows: Spool) -> None:
-    """Refuse an empty key, and a slice of a type that has no one way of being written."""
+    """Refuse a null key, and a slice column whose type has no single form as text."""
     for name in dataset.own_key:
         if count := rows.nulls[name]:
             raise RowKeyError(
@@ -48,7 +48,7 @@ def check_key_values(dataset: Dataset, rows: Spool) -> None:
 
 
 def check_unique(context: SyncContext, rows: Spool) -> None:
-    """For source rows that are not put through the diff, which refuses a repeated key itself."""
+    """Refuse a repeated key, in rows that bypass the diff. The diff does this check itself."""
     dataset, names = context.dataset, context.dataset.identity_columns
     if not dataset.key or rows.rows < 2 or _are_distinct_integers(rows, dataset.lookup_column):
         return
@@ -70,7 +70,7 @@ def check_unique(context: SyncContext, rows: Spool) -> None:
 
 
 def _are_distinct_integers(rows: Spool, column: str) -> bool:
-    """Most keys are, and sorting shows that in far less time and memory than grouping."""
+    """A fast check for the usual integer key: sorting needs less time and memory than grouping."""
     if not pa.types.is_integer(rows.schema.field(column).type) or rows.nulls[column]:
         return False
     parts = (rows.rows // _SORTED_AT_ONCE) | 1
@@ -86,9 +86,9 @@ def _are_distinct_integers(rows: Spool, column: str) -> bool:
 def check_losses(
     context: SyncContext, name: str, before: Counter[str], lost: Counter[str], after: Counter[str]
 ) -> None:
-    """A source that shrinks this much is far more often at fault than telling the truth.
+    """Refuse to empty a destination or remove most of its rows, which usually means a fault.
 
-    The counts are of each recipient's rows by slice, and of all their rows under EVERY.
+    The counts are of each recipient's rows by slice, with the total under EVERY.
     """
     if context.allow_drop or context.dataset.may_be_empty:
         return

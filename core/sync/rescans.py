@@ -1,7 +1,8 @@
-"""Proving a scan of a table that has no key, in a database that keeps no row versions.
+"""Checking a scan of a table that has no key, in a database that offers no snapshot.
 
-Such a scan can miss a row that is updated meanwhile, or meet it twice. It did neither if it has
-every row of the scan before it, and the scan after it has all of its own. New rows do no harm.
+Such a scan can miss a row that is updated meanwhile, or see it twice. So the table is scanned
+before it and, if rows were added, after it. The scan is sound if it has every row of the earlier
+one, and the later one has every row of its own.
 """
 
 from collections import deque
@@ -29,7 +30,7 @@ _DISTURBED = (
 def rows(
     context: SyncContext, session: sources.Session, selection: Selection
 ) -> Iterator[tuple[Iterable[pa.RecordBatch], int | None]]:
-    """The selected rows, and about how many to expect. Leaving raises if they cannot be trusted."""
+    """Yield the selected rows and an estimated count. On exit, raise if the scan was unsound."""
     dataset = context.dataset
     if not (session.can_miss_rows and dataset.table and not dataset.key):
         with session.read(dataset, selection) as stream:

@@ -1,9 +1,8 @@
-"""What is remembered of each row: its key, slice, cursor, hash and version.
+"""Row versions: the key, slice, cursor, hash and version that are stored for each row.
 
-The hash is of the row's values, and is worked out here. The version is the server's, where it has
-one, and otherwise the hash again. Both have the layout that `core.sources.versions` describes.
-
-If a new DuckDB hashes in another way, rows are written once more, and nothing is lost.
+The hash is of the row's values, and is computed here. The version is the server's, if it has one,
+and otherwise equals the hash. Both have the layout that `core.sources.versions` describes. If a new
+DuckDB release hashes differently, rows are written once more, and nothing is lost.
 """
 
 from collections.abc import Iterable, Iterator
@@ -21,14 +20,14 @@ from core.warehouse.spool import Spool
 CURSOR, HASH = "_bynine_cursor", "_bynine_hash"
 # Two values that stand in for a hash or a version.
 KEPT = 0  # the source has deleted the row, and the destination keeps it
-UNKNOWN = MAX_BUCKETS  # equal to no row's
+UNKNOWN = MAX_BUCKETS  # matches no real row, so the row counts as changed
 
 _CHUNK_BYTES = 8 * 2**20  # a query costs as much as hashing a megabyte or two
 _WIDEST_DECIMAL = 38
 
 
 def schema_of(key: Iterable[pa.Field]) -> pa.Schema:
-    """For rows with these key and slice columns."""
+    """Return the schema of row versions that have these key and slice columns."""
     fields = [(each.name, _widened(each.type)) for each in key]
     return pa.schema(
         [*fields, (CURSOR, sources.INSTANT), (HASH, pa.int64()), (VERSION, pa.int64())]
@@ -36,7 +35,7 @@ def schema_of(key: Iterable[pa.Field]) -> pa.Schema:
 
 
 def without_versions(batch: pa.RecordBatch) -> pa.RecordBatch:
-    """For rows whose versions came from a basis that no longer holds."""
+    """Set the versions to UNKNOWN, for when their basis has changed. KEPT rows stay KEPT."""
     if VERSION not in batch.schema.names:
         return batch
     versions = batch[VERSION].to_numpy()
@@ -53,7 +52,7 @@ class RowHasher:
         self.schema = schema_of(map(columns.field, self._dataset.identity_columns))
 
     def passing(self, rows: Iterable[pa.RecordBatch], versions: Spool) -> Iterator[pa.RecordBatch]:
-        """The source's rows, while their versions are added to the spool in the same order."""
+        """Yield the rows unchanged, adding their versions to the spool in the same order."""
         for chunk in _chunks(rows):
             versions.add(self.of_source(chunk))
             yield from chunk.select(self._columns.names).to_batches()
@@ -67,7 +66,7 @@ class RowHasher:
     def of_destination(
         self, rows: Iterable[pa.RecordBatch], schema: pa.Schema
     ) -> Iterator[pa.RecordBatch]:
-        """For a table's own rows, whose columns may be fewer or of other types."""
+        """Hash a table's own rows, which may lack columns or have other types than the source."""
         for chunk in _chunks(rows):
             columns, is_exact = zip(*(_converted(chunk, each) for each in self._types), strict=True)
             # A column that has stayed text holds the source's own spelling.
@@ -104,13 +103,16 @@ class RowHasher:
 
 
 def _widened(kind: pa.DataType) -> pa.DataType:
-    """As a warehouse stores it, so that a table's own values hash like their source's."""
+    """Return the type as a warehouse stores it, so that both sides hash alike."""
     stored = stored_type(kind, _WIDEST_DECIMAL)
     return kind if stored is None else stored
 
 
 def _as_bits(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """DuckDB gives 0.0 and -0.0 one hash, and also the wide decimals 0.00 and -0.01."""
+    """View numbers as raw bits, since DuckDB hashes some different values alike.
+
+    Examples are 0.0 and -0.0, and the wide decimals 0.00 and -0.01.
+    """
     kind = column.type
     if pa.types.is_decimal(kind):
         bits = pa.binary(kind.byte_width)
@@ -122,9 +124,10 @@ def _as_bits(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def _hashed_parts(name: str, kind: pa.DataType) -> str:
-    """In DuckDB's hash of text, edits to the last of each eight bytes can cancel out.
+    """Return the SQL arguments by which a column is hashed.
 
-    So text and bytes are hashed a second time, moved along by four bytes.
+    In DuckDB's hash of text, edits to the last of each eight bytes can cancel out. So text and
+    bytes are hashed a second time, shifted by four bytes.
     """
     if kind == pa.string():
         return f"{name}, '1234' || {name}"
@@ -134,7 +137,7 @@ def _hashed_parts(name: str, kind: pa.DataType) -> str:
 
 
 def _converted(rows: pa.Table, field: pa.Field) -> tuple[pa.ChunkedArray, np.ndarray]:
-    """A column in the source's type, and for each row whether that left its value as it was."""
+    """Cast a column to the source's type. Also return, for each row, whether that was exact."""
     nulls, count = pa.chunked_array([pa.nulls(len(rows), field.type)]), len(rows)
     if field.name not in rows.schema.names:
         return nulls, np.zeros(count, bool)

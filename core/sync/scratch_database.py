@@ -28,7 +28,7 @@ class _Database:
 
 @contextmanager
 def cursor(home: Path, check: Callable[[], None]) -> Iterator[duckdb.DuckDBPyConnection]:
-    """What it makes is temporary, and goes with it. `check` raises if the step has to stop."""
+    """Yield a cursor whose temporary tables end with it. `check` raises if the step must stop."""
     try:
         with _opened(home) as database, closing(database.cursor()) as own:
             yield own
@@ -39,7 +39,7 @@ def cursor(home: Path, check: Callable[[], None]) -> Iterator[duckdb.DuckDBPyCon
 
 @contextmanager
 def _opened(home: Path) -> Iterator[duckdb.DuckDBPyConnection]:
-    """Starting one takes longer than comparing a small table, so the next step may have it."""
+    """Take a pooled database, since starting one takes longer than comparing a small table."""
     database = pool.take(key := (_Database, home)) or _Database(home)
     with ExitStack() as discarding:
         discarding.callback(database.close)

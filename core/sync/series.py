@@ -19,7 +19,7 @@ from core.store.sync_state import SyncState
 from core.sync import dated
 from core.sync.context import SyncContext
 from core.sync.dated import ExtractWindows, WindowInputs
-from core.sync.destination import Destination, Held
+from core.sync.destination import Destination, HeldVersions
 from core.sync.diff import Diff
 from core.sync.diff_query import Rows
 from core.sync.source import Source, digest
@@ -42,8 +42,8 @@ class Packages(Protocol):
     ) -> None: ...
 
 
-class Series(Destination):
-    """One dataset of it. Nothing reaches a recipient until the step commits the packages."""
+class SeriesDestination(Destination):
+    """One dataset of a series. Nothing reaches a recipient until the step commits the packages."""
 
     def __init__(
         self,
@@ -78,8 +78,8 @@ class Series(Destination):
         inputs = replace(self._inputs, newest_cursor=self.state.newest_cursor)
         return dated.for_packages(inputs, self._definitions, self._carrying_on)
 
-    def held(self, *, own_values: bool) -> Held | None:
-        """A recipient's own values are out of reach, so their hashes stand for them."""
+    def held(self, *, own_values: bool) -> HeldVersions | None:
+        """Return the recorded versions of what was sent, since a recipient cannot be read."""
         carrying_on, recorded = self._carrying_on, self.recorded()
         starting = self._served - carrying_on
         self.has_new_recipient = bool(starting)
@@ -93,10 +93,10 @@ class Series(Destination):
             for batch in recorded.batches(None):
                 if self._inputs.request.slices:
                     yield batch.filter(self._is_of(carrying_on & self._served, batch))
-                else:  # with the rows of undeclared slices, or those would always seem new
+                else:  # keep the rows of undeclared slices, or they would always seem new
                     yield batch.filter(pc.invert(self._is_of(starting, batch)))
 
-        return Held(batches, recorded.schema, is_recorded=True)
+        return HeldVersions(batches, recorded.schema, is_recorded=True)
 
     def set_apart(self) -> Iterator[pa.RecordBatch]:
         waiting, recorded = self._carrying_on - self._served, self.recorded()
@@ -132,7 +132,10 @@ class Series(Destination):
         return self._packages.write(self.name, self.windows, self.source.schema, rows)
 
     def save_versions(self, versions: Iterable[pa.RecordBatch]) -> int | None:
-        """Its loss would cost a full package, and so a recipient's kept and marked rows."""
+        """Also flush the file.
+
+        Losing it forces a full package, which drops kept and marked rows.
+        """
         fence = super().save_versions(versions)
         manifest.flush(self.version_file(self.context.fence).path)
         return fence
@@ -163,7 +166,7 @@ class Series(Destination):
         dataset, marks = self.context.dataset, self.context.dataset.deletes == "mark"
         identity = pa.schema(map(self.source.schema.field, dataset.identity_columns))
         schema = pa.schema(map(identity.field, dataset.key)) if self._is_split else identity
-        # A row that has left the slice is removed whatever `deletes` says, so it has no time.
+        # A row that left the slice is removed whatever `deletes` says, so it has no deletion time.
         times: dict[Rows, datetime | None] = {Rows.MOVED: None}
         if not self.keeps_deleted:
             times[Rows.REMOVED] = self._inputs.now

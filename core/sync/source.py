@@ -25,7 +25,7 @@ def digest(*values: object) -> str:
 
 
 class Source:
-    """It connects at once, and again if it is asked for anything after `release`."""
+    """A dataset's source. It connects at once, and reconnects if it is used after `release`."""
 
     def __init__(
         self, context: SyncContext, connect: Callable[[], AbstractContextManager[sources.Session]]
@@ -38,7 +38,7 @@ class Source:
         # for the slowest source.
         self.schema = self.session.schema(self._dataset)
         self.is_isolated = self.session.is_isolated
-        # All that decides a row's values besides its version. None if the server gives none.
+        # Versions are comparable only while this stays the same. None if the server has none.
         self.basis = self._whole_basis()
         self.hasher = RowHasher(context, self.schema)
 
@@ -50,7 +50,10 @@ class Source:
         return self._session
 
     def release(self) -> None:
-        """Before the warehouse is used, so that the source never waits for it."""
+        """Disconnect.
+
+        Call it before using the warehouse, so that no snapshot is held during a wait.
+        """
         self._session = None
         self._connection.close()
 
@@ -63,7 +66,7 @@ class Source:
         )
 
     def rows(self, selection: Selection) -> Iterator[pa.RecordBatch]:
-        """They count as the step's progress."""
+        """Yield the selected rows, reporting them as the step's progress."""
         with rescans.rows(self._context, self.session, selection) as (batches, expected):
             for batch in batches:
                 self._rows_read += len(batch)
@@ -71,7 +74,7 @@ class Source:
                 yield batch
 
     def versioned_rows(self, selection: Selection, versions: Spool) -> Iterator[pa.RecordBatch]:
-        """The same, while their row versions are added to the spool."""
+        """As `rows`, while adding each row's versions to the spool."""
         rows = self.rows(replace(selection, with_versions=self.basis is not None))
         return self.hasher.passing(rows, versions)
 
@@ -89,13 +92,13 @@ class Source:
         return sums
 
     def with_keys(self, keys: pa.Table) -> Selection:
-        """At least the rows with these keys and slices, by way of the source's index."""
+        """Return a selection of at least the rows with these keys, which can use an index."""
         dataset, slices = self._dataset, None
         if dataset.slice_column in dataset.key:
             ids = (sources.slice_ids(batch, dataset) for batch in keys.to_batches())
             slices = pa.chunked_array(ids, pa.string()).unique().to_pylist()
         values = keys[dataset.lookup_column].combine_chunks()
         if typed_text.type_of(self.schema.field(dataset.lookup_column)) == "uuid":
-            # SQL Server prints one in capitals, and a warehouse does not.
+            # SQL Server prints a UUID in capitals, and a warehouse does not.
             values = pa.concat_arrays([values, pc.ascii_upper(values)])
         return Selection(slices, keys=values)

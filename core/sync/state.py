@@ -41,7 +41,11 @@ def hash_sum(versions: Iterable[pa.RecordBatch]) -> int:
 
 
 def is_due_to_verify(state: SyncState, now: datetime, verify_days: int) -> bool:
-    """Each has a day of its own, so that tables loaded together are not all due at once."""
+    """Whether it is time to compare every value.
+
+    Each destination has its own day in the cycle, so that tables loaded together are not all due at
+    once.
+    """
     if state.verified_at is None:
         return state.equal_at is not None
     if not verify_days:
@@ -55,7 +59,7 @@ def is_due_to_verify(state: SyncState, now: datetime, verify_days: int) -> bool:
 def newest_cursor(
     so_far: datetime | None, versions: Iterable[pa.RecordBatch], now: datetime
 ) -> datetime | None:
-    """One that is in the future does not count."""
+    """Return the newest cursor value, ignoring any that is in the future."""
     past = (
         batch[CURSOR].filter(pc.less_equal(batch[CURSOR], pa.scalar(now, INSTANT)))
         for batch in versions
@@ -65,7 +69,7 @@ def newest_cursor(
 
 
 def column_changes(before: Mapping[str, str], after: Mapping[str, str]) -> list[str]:
-    """As sentences. There are none if the earlier columns are not known."""
+    """Describe the changes of columns in sentences. With no earlier columns, there are none."""
     before = before or after
     return [
         *(f"Column {name} was added." for name in after if name not in before),

@@ -16,7 +16,7 @@ from core.store.sync_state import SyncState
 from core.sync import row_versions
 from core.sync.context import SyncContext
 from core.sync.dated import ExtractWindows
-from core.sync.destination import Destination, Held
+from core.sync.destination import Destination, HeldVersions
 from core.sync.diff import Diff
 from core.sync.diff_query import Rows
 from core.sync.source import Source
@@ -31,17 +31,17 @@ _MANY_ROWS = 100_000
 
 
 class WarehouseAccess(Protocol):
-    has_checks: bool  # which are run whether or not a row changes
+    has_checks: bool  # checks run even if no row changes
 
     def reading(self) -> AbstractContextManager[Warehouse]: ...
 
     def writing(self, oldest_change: datetime | None) -> AbstractContextManager[Warehouse]:
-        """Inside the table's transaction. Rows change as far back as that cursor."""
+        """Open the table's transaction. `oldest_change` is the oldest cursor that it affects."""
 
 
 @dataclass(frozen=True)
 class FoundTable:
-    """The table before the source is asked, so that the source never waits for the warehouse."""
+    """The table's state, read before the source is opened so that no snapshot waits for it."""
 
     target: Target
     columns: dict[str, str]  # as the table spells them, by their names in lower case
@@ -59,7 +59,7 @@ class FoundTable:
         return cls(target, names, types, fence, checksum)
 
 
-class Table(Destination):
+class TableDestination(Destination):
     def __init__(
         self,
         context: SyncContext,
@@ -72,7 +72,7 @@ class Table(Destination):
         rewrite: bool = False,
         rebuild: bool = False,
     ) -> None:
-        """With `rewrite` it takes every row. With `rebuild` it also loses kept and marked rows."""
+        """`rewrite` writes every row again. `rebuild` also removes kept and marked rows."""
         super().__init__(context, source, state)
         self._found, self._target, self._warehouse = found, found.target, warehouse
         self._wanted, self._rebuild, self.name = wanted, rebuild, found.target.table
@@ -94,7 +94,7 @@ class Table(Destination):
         self.serves_all = self.can_be_equal = self.windows.slices is None
         self._rows = context.spool(source.schema)
         self._own: Spool | None = None
-        self.table_rows = found.checksum.rows  # with those that are kept or marked
+        self.table_rows = found.checksum.rows  # including kept and marked rows
 
     @property
     def windows(self) -> ExtractWindows:
@@ -104,7 +104,7 @@ class Table(Destination):
     def keeps_deleted(self) -> bool:
         return super().keeps_deleted and not self._rebuild
 
-    def held(self, *, own_values: bool) -> Held | None:
+    def held(self, *, own_values: bool) -> HeldVersions | None:
         dataset, found = self.context.dataset, self._found
         if not found.columns or (self._is_reshaped and not dataset.key):
             return None
@@ -119,7 +119,7 @@ class Table(Destination):
             return recorded
         key = [pa.field(name, found.types[name.lower()]) for name in dataset.identity_columns]
         schema = row_versions.schema_of(key)
-        return Held(lambda _: self._own_versions(schema), schema, is_recorded=False)
+        return HeldVersions(lambda _: self._own_versions(schema), schema, is_recorded=False)
 
     def counts(self, rows: pa.RecordBatch) -> Counter[str]:
         return Counter({EVERY: len(rows)})
@@ -142,7 +142,7 @@ class Table(Destination):
         return self._rows.rows
 
     def save_versions(self, versions: Iterable[pa.RecordBatch]) -> int | None:
-        """The file only makes the next catch-up quicker, so a load goes on without it."""
+        """Save the versions if possible. The file only speeds up the next run, so it may fail."""
         versions = iter(versions)
         try:
             return super().save_versions(versions)
@@ -177,7 +177,11 @@ class Table(Destination):
                 self.context.log(f"Removed rows are in {removed.table_for(self.name)} for 30 days.")
 
     def _needs_transaction(self) -> bool:
-        """Even with no row to write. Once a day, rows that were kept aside may have expired."""
+        """Whether to open a transaction though no row has changed.
+
+        It is needed to run checks, to record the table's state, and once a day to prune the removed
+        rows that have expired.
+        """
         last, now = self.state.equal_at, self.windows.read_at
         is_new_day = last is None or last.date() != now.date()
         return is_new_day or self._warehouse.has_checks or not self._is_untouched
@@ -188,7 +192,7 @@ class Table(Destination):
 
     @property
     def _is_as_recorded(self) -> bool:
-        """No other run has written it since its state was stored, nor has its dataset changed."""
+        """Whether the table's fence and the dataset's shape are those in the stored state."""
         shape = self.state.slices.get(EVERY, {}).get("shape")
         return self._found.fence == self.state.table_fence and shape == self.shape()
 
@@ -197,7 +201,7 @@ class Table(Destination):
         return f"bynine extract {self.context.name} --load --full --rebuild"
 
     def _own_versions(self, schema: pa.Schema) -> Spool:
-        """Worked out from the table's own values, once."""
+        """Hash the table's own rows. The result is kept for later calls."""
         if self._own is not None:
             return self._own
         spelt, hasher = self._found.columns, self.source.hasher
@@ -219,7 +223,7 @@ class Table(Destination):
         return own
 
     def was_edited(self) -> bool:
-        """Whether its own values were read, and were not what the last load had left."""
+        """Whether the table's rows were read, and differed from what the last load left."""
         if self._own is None or self.keeps_deleted or self._rebuild or not self._is_as_recorded:
             return False
         return self.windows.heals and hash_sum(self._own) != self.state.hash_sum
@@ -232,16 +236,20 @@ class Table(Destination):
         return diff.oldest_cursor(Rows.WRITTEN, *leaving)
 
     def _write(self, warehouse: Warehouse, diff: Diff | None, is_whole: bool) -> None:
-        changes, outlives = merge.Changes(self._rows, is_whole), False
+        changes, keeps_absent_rows = merge.Changes(self._rows, is_whole), False
         if diff and self.context.dataset.key:
             deleted, moved = (self.context.spool(diff.key_schema) for _ in range(2))
             deleted.extend(diff.held_keys(Rows.REMOVED))
             moved.extend(diff.held_keys(Rows.MOVED))
             changes = merge.Changes(self._rows, is_whole, deleted, moved)
             has_marked = self._found.checksum.rows > self.counts_before()[EVERY]
-            outlives = self._target.deletes != "remove" and bool(deleted.rows or has_marked)
-        # Replacing lets a column take any type, but leaves no room for rows that the source lacks.
-        write = merge.replace if is_whole and (self._rebuild or not outlives) else merge.merge
+            keeps_absent_rows = self._target.deletes != "remove" and bool(
+                deleted.rows or has_marked
+            )
+        # Replacing allows any change of type, but would drop the rows that the source lacks.
+        write = (
+            merge.replace if is_whole and (self._rebuild or not keeps_absent_rows) else merge.merge
+        )
         try:
             write(warehouse, self._target, changes, self.windows.read_at)
         except columns.ChangedTypeError as error:
@@ -252,6 +260,6 @@ class Table(Destination):
 
 
 def _free_memory(rows: int) -> None:
-    """Arrow keeps what reading a large source took, and DuckDB is about to need as much."""
+    """After a large read, return Arrow's unused memory, since DuckDB is about to need it."""
     if rows > _MANY_ROWS:
         pa.default_memory_pool().release_unused()

@@ -51,7 +51,7 @@ class VersionFile:
                 writer.write_batch(batch.cast(schema))
 
     def remove_older(self) -> None:
-        """Once the state names this file: those that it replaces, and those of failed attempts."""
+        """Delete older files, including those of failed attempts, once the state names this one."""
         for path in self.path.parent.glob("[0-9]*.parquet"):
             if int(path.stem) < self.fence:
                 with suppress(OSError):  # on Windows, one that is still being read

@@ -17,7 +17,7 @@ from core.store import ledger, series, sync_state
 from core.sync.catch_up import Result, catch_up
 from core.sync.context import SyncContext
 from core.sync.dated import ExtractWindows, WindowInputs
-from core.sync.series import Series
+from core.sync.series import SeriesDestination
 from core.sync.source import Source
 
 
@@ -39,7 +39,7 @@ class NextPackages:
         check_names(request.format, request.datasets)
         self._context, self._name, self._request, self._writer = context, name, request, writer
         self.results: dict[str, Result] = {}
-        self._destinations: list[Series] = []
+        self._destinations: list[SeriesDestination] = []
         with context.workspace.store.read() as session:
             self._position = self._read_position(session)
 
@@ -89,7 +89,7 @@ def opened(
     session: sources.Session,
     inputs: WindowInputs,
     writer: PackageWriter | None,
-) -> Series:
+) -> SeriesDestination:
     """Open one dataset of the series `name` as a sync destination, in its stored state."""
     definitions = context.definitions
     with context.workspace.store.read() as store:
@@ -99,4 +99,4 @@ def opened(
     addresses = {id: str(definitions.destination_of(step or "", id)) for id in ids}
     # The datasets of a package share one snapshot, so the session outlives each catch-up.
     source = Source(sync, lambda: nullcontext(session))
-    return Series(sync, source, state, inputs, definitions, addresses, writer)
+    return SeriesDestination(sync, source, state, inputs, definitions, addresses, writer)

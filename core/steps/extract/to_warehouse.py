@@ -22,7 +22,7 @@ from core.sync.catch_up import Result, catch_up
 from core.sync.dated import WindowInputs
 from core.sync.diff import Difference
 from core.sync.source import Source
-from core.sync.table import FoundTable, Table
+from core.sync.table import FoundTable, TableDestination
 from core.warehouse import old_spellings
 from core.warehouse.base import Warehouse
 from core.warehouse.erasure import Erasure
@@ -101,7 +101,7 @@ class Load:
             self._check_results = checker.check()
         context.note_change(self._table, oldest_change)
 
-    def _open(self, repeated: bool, *, erase: bool) -> Table:
+    def _open(self, repeated: bool, *, erase: bool) -> TableDestination:
         context, dataset, now = self._context, self._dataset, self._context.workspace.now()
         target = Target.of(self._table, dataset)
         with connect.warehouse(context) as warehouse:
@@ -130,7 +130,7 @@ class Load:
                 yield session
                 self._caveats.note(session, self._name, dataset, table.windows)
 
-        table = Table(
+        table = TableDestination(
             self._sync,
             Source(self._sync, connected),
             state,
@@ -171,7 +171,7 @@ class Load:
             self._context.confirm_lock(session)
             ledger.forget(session, self._name, self._destination, list(delivered.by_slice))
 
-    def _record(self, table: Table, result: Result) -> datetime | None:
+    def _record(self, table: TableDestination, result: Result) -> datetime | None:
         """Store the state, and advance the ledger. Returns the table's data-through."""
         windows = table.windows
         ids = windows.slices or [EVERY]
