@@ -1,4 +1,4 @@
-"""Setting the process up: its streams, and sparing a short command work that it has no use for."""
+"""Setting up the process: the encoding of its streams, and a faster start for short commands."""
 
 import atexit
 import gc
@@ -19,7 +19,7 @@ class _NoPandas:
 
 
 def use_utf8_in_pipes() -> None:
-    """Windows would use a code page that cannot spell every name. A console needs no help."""
+    """Use UTF-8 for piped streams. Windows would use a code page that lacks many characters."""
     if os.environ.get("PYTHONIOENCODING"):
         return
     for stream in (sys.stdout, sys.stderr):
@@ -33,7 +33,7 @@ def tune(command: str) -> None:
     # Imports make many objects and little garbage. Together these save a third of a short command.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
-    if command in _WITHOUT_PANDAS:  # pyarrow and DuckDB import it if they can: half a second
+    if command in _WITHOUT_PANDAS:  # pyarrow and DuckDB would spend half a second importing it
         sys.meta_path.insert(0, _NoPandas())
     if command == "extract":  # or NumPy starts a busy thread per core
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

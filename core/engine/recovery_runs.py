@@ -47,7 +47,7 @@ def book_next_try(
     if found is None or not found.remaining:
         state.end_recovery()
         return None
-    state.recover_at = timing.Timing(session, definitions, state.job).next_try(
+    state.recover_at = timing.RecoveryTiming(session, definitions, state.job).next_try(
         workspace.now() + pause, found.steps, state.next_at
     )
     return found

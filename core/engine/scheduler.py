@@ -175,7 +175,7 @@ def _cancel_overdue_try(
     if trying is None or start is None:
         return
     if trying.started_at:
-        times = timing.Timing(session, workspace.definitions(session), state.job)
+        times = timing.RecoveryTiming(session, workspace.definitions(session), state.job)
         limit = times.gives_way_at(trying.started_at, start.due_at)
         if limit > workspace.now():
             state.recover_at = limit

@@ -55,7 +55,7 @@ def percent(chance: float) -> str:
 
 
 def headline(forecast: Forecast, zone: str, now: datetime, *, with_arrival: bool = True) -> str:
-    """`Tomorrow: likely on time (92%). Expected at about 06:10 Singapore time.`"""
+    """A summary such as `Tomorrow: likely on time (92%). Expected at about 06:10 Tokyo time.`"""
     deadline, today = local(forecast.promise.deadline, zone), local(now, zone).date()
     days_ahead = (deadline.date() - today).days
     day = {0: "Today", 1: "Tomorrow"}.get(days_ahead, f"{deadline:%A}")

@@ -42,7 +42,7 @@ class PastRun(NamedTuple):
         return self.succeeded and self.data_through is not None and self.data_through >= required
 
 
-class Outcome(NamedTuple):
+class StartOutcome(NamedTuple):
     """One start and its runs, oldest first. A missed start has no runs."""
 
     start: Start
@@ -50,7 +50,7 @@ class Outcome(NamedTuple):
 
 
 def trigger_of(job: Job) -> Trigger:
-    """An outside job that names no trigger is expected to follow the plan."""
+    """The job's trigger. An outside job that has none is expected to follow the plan."""
     return Trigger(plan=True) if job.external and job.trigger.kind == "manual" else job.trigger
 
 
@@ -108,7 +108,7 @@ def by_scheduled_start(
 class JobHistory:
     """A job's past starts, oldest first. Each array has a row for each, and times are seconds."""
 
-    outcomes: Sequence[Outcome]
+    outcomes: Sequence[StartOutcome]
     queues: bool  # a run waits for the one before, as bynine's own do
 
     def __len__(self) -> int:
@@ -124,7 +124,7 @@ class JobHistory:
 
     @cached_property
     def delay(self) -> Floats:
-        """From the start until its first run began, less any wait for the run before."""
+        """The seconds from each start until its first run began, less any wait for the last run."""
         delays, free = [], None
         for start, runs in self.outcomes:
             ready = max(start.at, free) if free and self.queues else start.at
@@ -176,7 +176,7 @@ class JobHistory:
 
     @cached_property
     def durations(self) -> Durations | None:
-        """None until a start's first run has succeeded."""
+        """The fitted durations, or None until some start's first run has succeeded."""
         good = [(start, runs[0]) for start, runs in self.outcomes if runs and runs[0].succeeded]
         if not good:
             return None
@@ -222,7 +222,7 @@ class JobHistory:
 
     @cached_property
     def _kinds(self) -> list[tuple[np.ndarray, dict[Hashable, int]]]:
-        """For each way of grouping: a number for each group that stands out, and 0 for the rest."""
+        """For each grouping, a label for each group that differs significantly. The rest get 0."""
         found, missed, lag = [], self.missed.astype(float), self.lag
         for groups in self._groups:
             by_misses = clear_differences(groups, missed, _SMALLEST_MISS_RATE)

@@ -21,8 +21,8 @@ _BACKGROUND = 2.0
 
 
 @dataclass(frozen=True, eq=False)
-class Attempt:
-    """What is known of a start that has come, but has not brought its data."""
+class StartProgress:
+    """What is known of a start whose time has come, but whose data has not arrived."""
 
     began: datetime | None = None  # None while it is queued, or another scheduler is silent
     failed_at: datetime | None = None  # or when it ended with data that was too old
@@ -36,7 +36,7 @@ class Conditions:
     """What is known now. The default is to know nothing but the past."""
 
     now: datetime | None = None
-    attempt: Attempt | None = None  # the run of the first of the starts
+    attempt: StartProgress | None = None  # the run of the first of the starts
     busy_until: datetime | None = None  # an earlier run is expected to hold the job until then
     starts_since_last: int | None = None  # from the newest past start to the first of the starts
 
@@ -115,7 +115,7 @@ def replay(
 
 
 def _progress(
-    history: JobHistory, attempt: Attempt, began: Floats, took: Floats, scale: Floats
+    history: JobHistory, attempt: StartProgress, began: Floats, took: Floats, scale: Floats
 ) -> tuple[Floats, np.ndarray]:
     """How far this run is behind each past one, and which past ones went the same way so far."""
     if attempt.failed_at:

@@ -56,7 +56,7 @@ def recovery_words(recovery: Recovery, zone: str, now: datetime) -> str:
 
 
 def near(instant: datetime, zone: str, now: datetime) -> str:
-    """`12:00` today, `Sunday 23:00` within the week, else with the date."""
+    """An instant in few words: `12:00` today, `Sunday 23:00` within a week, else with the date."""
     moment, today = local(instant, zone), local(now, zone).date()
     if moment.date() == today:
         return f"{moment:%H:%M}"

@@ -21,7 +21,7 @@ from core.freshness.forecast import (
 from core.freshness.jobs import GRACE, RunSummary
 from core.freshness.outcomes import JobHistory, PastRun, start_at, trigger_of
 from core.freshness.promises import required_through, serving_jobs
-from core.freshness.replay import Attempt, Conditions
+from core.freshness.replay import Conditions, StartProgress
 from core.model.problems import STEP_FAILURES, ProblemKind
 from core.model.sites import Site
 from core.model.steps import Layer
@@ -56,7 +56,7 @@ class Forecaster:
             lambda job: job_history(workspace, session, job)
         )
         self._open_problem = cache(self._find_open_problem)
-        self._attempts: dict[int, Attempt] = {}
+        self._attempts: dict[int, StartProgress] = {}
         self._by_calendar: dict[object, tuple[date, Forecast]] = {}
         self._by_promise: dict[tuple[Promise, tuple[str, ...]], Forecast] = {}
 
@@ -159,7 +159,7 @@ class Forecaster:
         self, job: str, history: JobHistory, promise: Promise, began: datetime, ended: datetime
     ) -> JobForecast:
         """Forecast from the job's past failures or, with too few, from the starts still to come."""
-        found = self._replay(job, history, promise, began, Attempt(began, failed_at=ended))
+        found = self._replay(job, history, promise, began, StartProgress(began, failed_at=ended))
         if found.chance is None or self.reader.job(job).queued_for:
             found = self._from_coming_starts(job, history, promise, self.now)
         return replace(found, situation=Situation.FELL_SHORT, since=began)
@@ -168,7 +168,7 @@ class Forecaster:
         self, job: str, history: JobHistory, promise: Promise, first: PastRun
     ) -> JobForecast:
         """Forecast from the job's past recoveries. With too few of those, the chance is None."""
-        attempt = Attempt(first.began, failed_at=first.ended)
+        attempt = StartProgress(first.began, failed_at=first.ended)
         found = self._replay(job, _without_last(history), promise, first.began, attempt)
         return replace(found, situation=Situation.RECOVERING, since=first.began)
 
@@ -179,7 +179,7 @@ class Forecaster:
         starts = coming_starts(self.definitions, job, history, since, promise)
         first = next((start for start in starts if start.at >= since), None)
         if progress.external and first and first.at <= self.now:
-            found = self._replay(job, history, promise, first.at, Attempt())
+            found = self._replay(job, history, promise, first.at, StartProgress())
             later = self._from_coming_starts(job, history, promise, self.now)
             if found.chance is None and later.basis is Basis.MEASURED:
                 found = later
@@ -207,7 +207,7 @@ class Forecaster:
         return job_forecast(job, history, starts, promise, known)
 
     def _replay(
-        self, job: str, history: JobHistory, promise: Promise, at: datetime, attempt: Attempt
+        self, job: str, history: JobHistory, promise: Promise, at: datetime, attempt: StartProgress
     ) -> JobForecast:
         later = coming_starts(self.definitions, job, history, at + INSTANT, promise)
         starts = [self._start(job, at), *(start for start in later if start.at > at)]
@@ -221,7 +221,7 @@ class Forecaster:
         on_the_minute = began.replace(second=0, microsecond=0)
         return start_at(self.definitions, trigger, on_the_minute)._replace(at=began)
 
-    def _attempt(self, job: str, running: RunSummary) -> Attempt:
+    def _attempt(self, job: str, running: RunSummary) -> StartProgress:
         """The running run's progress, compared with past runs at the last step that it finished."""
         if running.run in self._attempts:
             return self._attempts[running.run]
@@ -233,14 +233,14 @@ class Forecaster:
             for rank, step in steps
             if step.is_done and (rank < first_layer or not step.reused_from)
         ]
-        attempt = Attempt(running.began)
+        attempt = StartProgress(running.began)
         if done:
             ended, _, step = max(done, key=lambda each: each[:2])
             began = {own[0].id: own[0].began for _, own in self.history(job).outcomes if own}
             past = past_runs.step_times(self.session, began, [step.step])[step.step]
             offsets = {run: (end - began[run]).total_seconds() for run, (_, end) in past.items()}
             if len(offsets) > len(began) / 2:  # a new step has no past to be measured against
-                attempt = Attempt(running.began, None, ended, offsets)
+                attempt = StartProgress(running.began, None, ended, offsets)
         self._attempts[running.run] = attempt
         return attempt
 

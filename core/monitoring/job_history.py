@@ -8,8 +8,8 @@ from sqlmodel import Session
 from core.freshness.outcomes import (
     EARLY,
     JobHistory,
-    Outcome,
     PastRun,
+    StartOutcome,
     by_own_start,
     by_scheduled_start,
     start_at,
@@ -47,7 +47,8 @@ def _of_own_starts(
     definitions: Definitions, trigger: Trigger, runs: tuple[PastRun, ...], *, queues: bool
 ) -> JobHistory:
     outcomes = [
-        Outcome(start_at(definitions, trigger, at), tuple(own)) for at, own in by_own_start(runs)
+        StartOutcome(start_at(definitions, trigger, at), tuple(own))
+        for at, own in by_own_start(runs)
     ]
     return JobHistory(outcomes, queues)
 
@@ -64,5 +65,5 @@ def _of_scheduled_starts(
     window = Window(runs[0].began - (timedelta(days=1) if trigger.cron else REACH), until)
     starts = list(plans.starts(trigger, window, until))
     grouped = by_scheduled_start(runs, starts, MAX_GAP_BETWEEN_FILES)[-past_runs.MAX_RUNS :]
-    outcomes = [Outcome(start_at(definitions, trigger, at), tuple(own)) for at, own in grouped]
+    outcomes = [StartOutcome(start_at(definitions, trigger, at), tuple(own)) for at, own in grouped]
     return JobHistory(outcomes, queues=False)

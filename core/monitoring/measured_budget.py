@@ -15,7 +15,7 @@ _LOOK_AHEAD = timedelta(days=30)
 
 
 def measured_budget(workspace: Workspace, session: Session) -> MeasuredBudget | None:
-    """None until a job on the plan has succeeded often enough."""
+    """The budget that past runs justify. None until a job on the plan has enough successes."""
     measured, declared, unmeasured = [], [], []
     for name, job in workspace.definitions(session).jobs.items():
         if trigger_of(job).kind not in ("plan", "schedule"):

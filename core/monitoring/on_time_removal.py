@@ -105,7 +105,7 @@ def _results_near(
 def _gap_left_by(
     session: Session, job: str, runs: Sequence[ExternalRun], now: datetime
 ) -> Window | None:
-    """From the last remaining run before these to the first one after them."""
+    """The window from the last remaining run before these runs to the first one after them."""
     if not runs:
         return None
     ends = Window(min(run.finished for run in runs), max(run.finished for run in runs))

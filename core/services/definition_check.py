@@ -36,12 +36,12 @@ from core.warehouse.target import DELETED_AT
 class Report:
     changes: list[Change] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
-    unchecked: list[str] = field(default_factory=list)  # and why
+    unchecked: list[str] = field(default_factory=list)  # what could not be tried, and why
 
 
 @for_admins
 def check(caller: Caller, path: Path | Sequence[Path], *, prune: bool = False) -> Report:
-    """Everything is tried, changed or not, since a change may break what builds on it."""
+    """Try every definition, changed or not, since a change may break what builds on it."""
     try:
         changes = definitions.apply(caller, path, prune=prune, dry_run=True)
     except InputError as error:
@@ -77,7 +77,10 @@ def _with_projects(caller: Caller, defined: Definitions, report: Report) -> Defi
 def _find_source_tables(
     caller: Caller, defined: Definitions, written: dict[str, list[str]], report: Report
 ) -> set[str]:
-    """Returns the steps that would write a source's table, even with --take-over."""
+    """Report and return the steps that would overwrite a source's own table.
+
+    Even --take-over does not allow that.
+    """
     found, lease = set(), WriterLease(take_over=True)
     for name, tables in written.items():
         try:
@@ -106,7 +109,7 @@ def _faults(report: Report, defined: Definitions, place: str) -> Iterator[None]:
     try:
         yield
     except BynineError as error:
-        # The rest quotes the statement that was wrapped round the query.
+        # Drop the rest of the error, which quotes the statement that was wrapped around the query.
         cause = re.split(r"\s*\nLINE \d+:", defined.scrub(str(error)))[0]
         report.faults.append(f"{place}: {' '.join(cause.split())}")
 
@@ -121,7 +124,7 @@ def _try_sources(caller: Caller, defined: Definitions, report: Report) -> dict[s
         ):
             reachable_connections.add(name)
     names = [n for n, each in defined.datasets.items() if each.connection in reachable_connections]
-    # Any key will do, and the workspace's own may be yet to be made.
+    # Hash masks use a throwaway key, since the workspace may not have made its own yet.
     tried = try_datasets(defined, names, url_of, secrets.token_bytes, with_schemas=True)
     for name, result in tried.items():
         if result.schema is not None:
@@ -165,7 +168,7 @@ def _try_steps(
     unbuilt_models: set[str],
     report: Report,
 ) -> None:
-    """Each query meets its inputs as they will be, and not as the last run left them."""
+    """Try each query against its inputs' columns as they will be once the definitions apply."""
     inputs = defined.graph.inputs
     coming: dict[str, dry_run.Columns] = {}
     for name in TopologicalSorter(inputs).static_order():
@@ -190,7 +193,8 @@ def _try_steps(
                         raise
                     report.unchecked.append(f"steps.{name}: It reads {table}, which a run makes.")
                     continue
-                if not re.search(r"\bpivot\b", step.select, re.I):  # whose rows decide its columns
+                # A pivot's columns depend on rows.
+                if not re.search(r"\bpivot\b", step.select, re.I):
                     coming[name] = found
             elif step.query:
                 opened.check_syntax(step.query)
@@ -199,7 +203,10 @@ def _try_steps(
 def _yet_to_be_made(
     opened: Warehouse, defined: Definitions, name: str, step: SelectStep, coming: Collection[str]
 ) -> str | None:
-    """An input of unknown columns. Trying the query could find another schema's of that name."""
+    """An input table that does not exist yet and whose columns are unknown, if there is one.
+
+    The query must not be tried then, since it could find a table of that name in another schema.
+    """
     for each in set(defined.graph.inputs[name]).difference(coming):
         for table in source_tables.written_by(defined, each, defined.steps[each]):
             if table.lower() in tables_read(step.select).names and not opened.columns(table):

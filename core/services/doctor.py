@@ -52,16 +52,16 @@ class Finding:
 
 
 class _WarningError(BynineError):
-    """Worth knowing, but work goes on."""
+    """A finding that is worth knowing, but does not stop any work."""
 
 
 class _ShownError(BynineError):
-    """A failure that the home page shows by itself, for as long as it lasts."""
+    """A failure that the home page already shows, so it needs no notice from `doctor`."""
 
 
 @for_admins
 def examine(caller: Caller) -> list[Finding]:
-    """The checks that fail stay on an admin's home page until they next pass."""
+    """Run every check. Those that fail stay on an admin's home page until they next pass."""
     workspace, findings, failed = caller.workspace, [], {}
     scrub = workspace.definitions().scrub
     for name, check in _checks(caller):
@@ -73,7 +73,7 @@ def examine(caller: Caller) -> list[Finding]:
             findings.append(Finding(name, "warning" if is_warning else "failed", detail))
             if not isinstance(error, _WarningError | _ShownError):
                 failed[name] = detail
-    # A store that failed its own check may take no write.
+    # A store that failed its own check may refuse this write.
     with suppress(BynineError, DatabaseError), workspace.store.write() as session:
         _record(session, workspace.definitions(session), failed, workspace.now())
     return findings
@@ -82,7 +82,7 @@ def examine(caller: Caller) -> list[Finding]:
 def _record(
     session: Session, definitions: Definitions, failed: dict[str, str], now: datetime
 ) -> None:
-    """Keep a notice open for each failed check, unless its cause is on the list already."""
+    """Keep a notice open for each failed check, unless another problem has the same cause."""
     unreadable = problems.open_problems(session, ProblemKind.CONNECTION)
     known = {f"connection {each.subject}" for each in unreadable}
     for name, dataset in definitions.datasets.items():
@@ -99,7 +99,7 @@ def _record(
 
 
 def _checks(caller: Caller) -> Iterator[tuple[str, Callable[[], str]]]:
-    """Each returns what it found, or raises what is wrong."""
+    """Each check's name and function. The function returns what it found, or raises the fault."""
     workspace, defined = caller.workspace, caller.workspace.definitions()
     yield "store", partial(_store, caller)
     yield "warehouse", partial(_warehouse, caller)
@@ -224,7 +224,7 @@ def _package_growth(caller: Caller) -> str:
 
 
 def _deliveries(caller: Caller) -> str:
-    """It connects to nothing, since the only real test of a destination is a package."""
+    """Check deliveries without connecting, since only sending a package really tests one."""
     definitions = caller.workspace.definitions()
     for name, step in definitions.steps_of(ExtractStep).items():
         for dataset in step.extract if step.format else ():
@@ -241,7 +241,7 @@ def _deliveries(caller: Caller) -> str:
 
 
 def _tables(caller: Caller) -> str:
-    """Only a warning, since a run that may mend a table can go ahead."""
+    """Summarise tables' statuses. Trouble is only a warning, since runs can still mend it."""
     with caller.workspace.store.read() as session:
         health = Health(session, caller.workspace.definitions(session))
         counts = Counter(map(health.status, health.lineage.step_of))

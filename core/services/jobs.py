@@ -62,7 +62,7 @@ class JobStatus:
 
 
 @dataclass(frozen=True)
-class Timing:
+class JobTiming:
     runtimes: Runtimes
     rate: RateAdvice | None
     pressure: Pressure | None
@@ -70,7 +70,7 @@ class Timing:
 
 @for_admins
 def statuses(caller: Caller, name: str | None = None) -> list[JobStatus]:
-    """Every job, or just the named one."""
+    """The status of every job, or of the named one."""
     now = caller.workspace.now()
     with caller.workspace.store.read() as session:
         definitions = caller.workspace.definitions(session)
@@ -116,7 +116,7 @@ def next_starts(
 
 
 @for_admins
-def timings(caller: Caller, name: str | None = None) -> dict[str, Timing]:
+def timings(caller: Caller, name: str | None = None) -> dict[str, JobTiming]:
     """Measured runtimes and the advice that follows, for every job that has some, or for one."""
     with caller.workspace.store.read() as session:
         definitions = caller.workspace.definitions(session)
@@ -218,10 +218,10 @@ def load_as_files_come(caller: Caller, step: str) -> str:
     return name
 
 
-def _timing(definitions: Definitions, name: str, runtimes: Runtimes, now: datetime) -> Timing:
+def _timing(definitions: Definitions, name: str, runtimes: Runtimes, now: datetime) -> JobTiming:
     job = definitions.jobs[name]
     rate = None if job.external else advice.rate_advice(job.trigger, runtimes.longest, now)
-    return Timing(runtimes, rate, budget_pressure(definitions, job, runtimes.slow))
+    return JobTiming(runtimes, rate, budget_pressure(definitions, job, runtimes.slow))
 
 
 def _spent(step: StepRun) -> StepTiming:

@@ -21,7 +21,7 @@ class JobRuntimes:
 
 @dataclass(frozen=True)
 class RuntimesReport:
-    """A job as commands and the API give it."""
+    """A job's runtimes as commands and the API give them."""
 
     job: str
     median_minutes: float | None

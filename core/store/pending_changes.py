@@ -8,7 +8,7 @@ from core.model.definitions import Definitions
 
 
 class PendingChange(SQLModel, table=True):
-    """Each instant is the oldest cursor among the rows that were added, changed or removed."""
+    """A step's unprocessed input changes. Each instant is the oldest cursor among changed rows."""
 
     __tablename__ = "pending_change"
 

@@ -198,7 +198,7 @@ class StepRun(SQLModel, table=True):
 
     @property
     def failed_tables(self) -> list[str]:
-        """For a step that has failed: the dbt models that it left unbuilt, or else its own name."""
+        """The dbt models that a failed step left unbuilt, or else the step's own table."""
         return self.details.get("unbuilt") or [self.step]
 
     @property

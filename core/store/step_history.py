@@ -23,7 +23,7 @@ def failed_steps(session: Session, run_ids: Collection[int]) -> set[str]:
 
 
 def outcomes(session: Session, run_ids: Collection[int], steps: Collection[str]) -> list[StepRun]:
-    """Only the columns that say how a step went are loaded."""
+    """These steps' rows in these runs, with only the columns that say how each went."""
     found = select(StepRun).where(col(StepRun.run_id).in_(run_ids), col(StepRun.step).in_(steps))
     columns = load_only(*(getattr(StepRun, name) for name in _OUTCOME), raiseload=True)
     return list(session.exec(found.options(columns)))

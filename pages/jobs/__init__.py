@@ -6,7 +6,7 @@ import streamlit as st
 
 from core.model.problems import TableStatus
 from core.services import definitions, jobs, runtimes
-from core.services.jobs import JobStatus, Timing
+from core.services.jobs import JobStatus, JobTiming
 from core.text import counted, listed
 from core.timing.durations import about
 from pages.jobs import job as job_view
@@ -49,7 +49,7 @@ def page() -> None:
     job_view.show(names)
 
 
-def _timings(found: list[JobStatus], now: datetime) -> dict[str, Timing]:
+def _timings(found: list[JobStatus], now: datetime) -> dict[str, JobTiming]:
     """Measuring hundreds of jobs is slow, and the answer changes slowly."""
     key = [(each.name, each.job, each.last is None) for each in found]
     old_key, at, timings = st.session_state.get("timings", (None, now, {}))
@@ -107,7 +107,7 @@ def _status(each: JobStatus) -> str:
     return each.health if each.health in _TROUBLES and not each.current else each.latest_status
 
 
-def _row(each: JobStatus, timing: Timing | None, is_slowing: bool) -> lists.Row:
+def _row(each: JobStatus, timing: JobTiming | None, is_slowing: bool) -> lists.Row:
     trigger = trigger_words(each.job.trigger)
     return {
         "Job": cells.choice(each.name, job=each.name),
@@ -125,7 +125,7 @@ def _row(each: JobStatus, timing: Timing | None, is_slowing: bool) -> lists.Row:
     }
 
 
-def _flag(timing: Timing | None, is_slowing: bool) -> cells.Cell | None:
+def _flag(timing: JobTiming | None, is_slowing: bool) -> cells.Cell | None:
     if timing and timing.pressure:
         return cells.status("at_risk", f"{timing.pressure.capitalize()} the budget")
     if is_slowing:

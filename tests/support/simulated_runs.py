@@ -10,8 +10,8 @@ from random import Random
 
 from core.freshness.durations import Start
 from core.freshness.forecast import job_forecast, site_forecast
-from core.freshness.outcomes import JobHistory, Outcome, PastRun
-from core.freshness.replay import Attempt, Conditions
+from core.freshness.outcomes import JobHistory, PastRun, StartOutcome
+from core.freshness.replay import Conditions, StartProgress
 from core.planning.coverage import Promise
 from tests.support.clock import at
 
@@ -68,7 +68,7 @@ def simulate(kind, seed, days=150):
                 runs.append(PastRun(2 * number + 1, again, again, again + took, True, again))
         else:
             runs.append(PastRun(2 * number, due, due, due + took, True, due))
-        outcomes.append(Outcome(Start(due, f"{due:%H:%M}", due.weekday()), tuple(runs)))
+        outcomes.append(StartOutcome(Start(due, f"{due:%H:%M}", due.weekday()), tuple(runs)))
     return outcomes
 
 
@@ -92,7 +92,7 @@ def calls(kind, seed, every=7, *, under_way=False):
             now = start.at + timedelta(minutes=random.uniform(0, 240))
             if runs[0].ended <= now:
                 continue
-            known = Conditions(now, Attempt(start.at), starts_since_last=1)
+            known = Conditions(now, StartProgress(start.at), starts_since_last=1)
         arrived = min((run.ended for run in runs if run.succeeded), default=None)
         for _ in range(4):
             deadline = start.at + timedelta(minutes=random.uniform(100, 420))

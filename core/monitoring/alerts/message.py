@@ -56,7 +56,10 @@ class Message(NamedTuple):
 
 
 def digest(alerts: Sequence[Alert], most: int = MAX_LENGTH) -> Message:
-    """Worst first, in at most so many characters. Sites with the same text share a paragraph."""
+    """One message for all the alerts, worst first, in at most `most` characters.
+
+    Subjects whose alerts have the same kind and text share a paragraph.
+    """
     subjects: dict[AlertKind, dict[str, None]] = {kind: {} for kind in AlertKind}
     groups: dict[tuple[AlertKind, str], list[str]] = defaultdict(list)
     for alert in alerts:
@@ -102,7 +105,7 @@ def _chosen(groups: Mapping[tuple[AlertKind, str], str], room: int) -> list[tupl
 
 
 def _fitted(paragraphs: list[str], room: int) -> list[str]:
-    """Short paragraphs stay whole, and the long ones share the room that is left."""
+    """Shorten paragraphs to fit. Short ones stay whole, and long ones share what is left."""
     fitted = list(paragraphs)
     by_length = sorted(range(len(fitted)), key=lambda place: len(fitted[place]))
     for done, place in enumerate(by_length):

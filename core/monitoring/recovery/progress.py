@@ -47,7 +47,10 @@ class RecoveryReader:
     def of_job(
         self, state: JobState, running: RunSummary | None, runtime: timedelta
     ) -> Recovery | None:
-        """None unless the job is recovering, or will be as soon as its present run has ended."""
+        """The job's recovery.
+
+        None unless it is recovering, or will be once its present run ends.
+        """
         if not (running or state.recovers) or not owed.recovers(self._definitions, state.job):
             return None
         run = runs.get(self._session, running.run) if running else None
@@ -93,7 +96,7 @@ class RecoveryReader:
         self, state: JobState, behind: Behind, wanted: datetime, runtime: timedelta
     ) -> tuple[datetime, datetime]:
         """When the next try begins, and when it should end."""
-        times = timing.Timing(self._session, self._definitions, state.job)
+        times = timing.RecoveryTiming(self._session, self._definitions, state.job)
         at = times.next_try(wanted, behind.steps, state.next_at)
         length = None if at == state.next_at else times.length_of(behind.remaining)
         at = max(at, self._now)

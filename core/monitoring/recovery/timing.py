@@ -14,11 +14,11 @@ LATER_PAUSE = timedelta(minutes=15)
 
 
 def pause_after(tries: int) -> timedelta:
-    """From the end of one run to the next try, when this many tries have been made."""
+    """The pause from the end of a run to the next try, after this many tries."""
     return FIRST_PAUSES[tries] if tries < len(FIRST_PAUSES) else LATER_PAUSE
 
 
-class Timing:
+class RecoveryTiming:
     """Recovery's timing, from a job's measured runtimes. With none, steps count as instant."""
 
     def __init__(self, session: Session, definitions: Definitions, job: str) -> None:

@@ -69,7 +69,7 @@ class Grid:
 
     @cached_property
     def bits(self) -> list[int]:
-        """For each entry of `at`, the set that holds just its schedule."""
+        """For each entry of `at`, the bit mask of its schedule alone."""
         single = [1 << position for position in range(len(self.schedules))]
         return [single[position] for position in self.of.tolist()]
 
@@ -117,7 +117,7 @@ class Grid:
 
 
 def members(chosen: int) -> list[int]:
-    """The positions in a set."""
+    """The positions of the starts in a bit mask."""
     found = []
     while chosen:
         lowest = chosen & -chosen
