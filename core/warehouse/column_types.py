@@ -7,7 +7,7 @@ from pyarrow import types
 
 from core.model import typed_text
 
-# The first spelling is one that both databases accept. The others are what they answer with.
+# Both databases accept the first spelling. The others are names that they report.
 _SPELLINGS = {
     pa.bool_(): ("BOOLEAN",),
     pa.int64(): ("BIGINT", "INTEGER", "SMALLINT"),
@@ -39,7 +39,7 @@ _INT64_DIGITS = 19
 
 
 def stored_type(kind: pa.DataType, widest_decimal: int) -> pa.DataType | None:
-    """The type that holds every value of this one, if there is one."""
+    """Return the warehouse type that holds every value of this Arrow type, or None."""
     if types.is_dictionary(kind):
         return stored_type(kind.value_type, widest_decimal)
     if isinstance(kind, pa.BaseExtensionType):
@@ -68,7 +68,7 @@ def sql_type(kind: pa.DataType) -> str:
 
 
 def arrow_type(name: str) -> pa.DataType:
-    """The Arrow type of an SQL type. One that we would never have made is the null type."""
+    """Return the Arrow type of an SQL type, or the null type for one that bynine never makes."""
     if name.endswith("[]"):
         return pa.list_(arrow_type(name[:-2]))
     if found := re.fullmatch(r"(?:NUMERIC|DECIMAL)\((\d+), ?(\d+)\)", name.upper()):

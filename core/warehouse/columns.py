@@ -1,4 +1,4 @@
-"""Fitting a table to the rows that arrive, and those rows to the table, with no value changed."""
+"""Adapting a table's columns to arriving rows, and those rows to it, with no value changed."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
@@ -58,9 +58,10 @@ def reshaped(
     *,
     overwritten: bool = False,
 ) -> Iterator[None]:
-    """Make or alter the table to have these columns. Fill it inside the block, under its views.
+    """Create or alter the table to have these columns.
 
-    If every row is about to be `overwritten`, a column may take a type that its values do not fit.
+    Fill it inside the block, since dependent views are recreated when the block ends. If every row
+    is about to be `overwritten`, a column may take a type that its old values do not fit.
     """
     existing, alter = warehouse.columns(table), f"ALTER TABLE {warehouse.name(table)}"
     if not existing:
@@ -88,7 +89,7 @@ def reshaped(
 
 
 def exact(warehouse: Warehouse, table: str, arriving: pa.Schema) -> pa.Schema:
-    """The columns as the table spells them, with the types that they arrive in."""
+    """Return the arriving columns with their own types, and the table's spelling of names."""
     by_name = {field.name.lower(): field for field in schema_of(warehouse, table) or ()}
     fields = []
     for field in storable(warehouse, arriving):
@@ -103,9 +104,10 @@ def exact(warehouse: Warehouse, table: str, arriving: pa.Schema) -> pa.Schema:
 def fitting(
     warehouse: Warehouse, table: str, arriving: pa.Schema, empty: Collection[str] = ()
 ) -> pa.Schema:
-    """The columns as the table spells them, with types that hold its values and the new ones.
+    """Return the arriving columns with types that hold both the old and the new values.
 
-    Columns named in `empty` bring no values, so their types do not matter.
+    Names are spelt as in the table. Columns in `empty` bring only nulls, so their arriving types
+    are ignored.
     """
     return _fitting(warehouse, table, schema_of(warehouse, table) or (), arriving, empty)
 
@@ -113,7 +115,10 @@ def fitting(
 def fitting_file(
     warehouse: Warehouse, table: str, arriving: pa.Schema, ignoring: str = "FALSE"
 ) -> pa.Schema:
-    """As `fitting`, where arrays arrive as lists. Rows that meet `ignoring` are to be replaced."""
+    """As `fitting`, for a file, whose arrays arrive as lists.
+
+    Rows that meet the condition `ignoring` are about to be replaced, so their values need not fit.
+    """
     return _fitting(warehouse, table, schema_with_lists(warehouse, table), arriving, (), ignoring)
 
 
@@ -140,9 +145,10 @@ def _fitting(
 
 
 def _text_field(warehouse: Warehouse, table: str, old: pa.Field, new: pa.Field) -> pa.Field:
-    """Of two fields that both travel as text, the new one, if the column can take its type.
+    """Choose the type of a column whose old and new values both travel as text.
 
-    Otherwise it is plain text, which holds the values of both.
+    It takes the new type if its old values parse as that, and nothing depends on it being text.
+    Otherwise it is plain text, which holds both.
     """
     was, wanted, forms = typed_text.type_of(old), typed_text.type_of(new), warehouse.text_forms
     if wanted and wanted.upper() != was.upper():
@@ -162,7 +168,7 @@ def _as_text(warehouse: Warehouse, field: pa.Field) -> str:
 
 
 def read_as(warehouse: Warehouse, field: pa.Field, existing: Mapping[str, str]) -> str:
-    """An expression for the table's values in a column that `fitting` gave."""
+    """Return SQL that casts a column's stored values to the type that `fitting` chose."""
     return f"CAST({_values(warehouse, field, existing)} AS {declared_type(field)})"
 
 
@@ -170,8 +176,8 @@ def _values(warehouse: Warehouse, field: pa.Field, existing: Mapping[str, str]) 
     declared = existing.get(field.name, "")
     if is_declared_as(field, declared):
         return quoted(field.name)
-    if (held := field_of(field.name, declared)).type == field.type == pa.string():
-        text, kind = _as_text(warehouse, held), typed_text.type_of(field)
+    if (stored := field_of(field.name, declared)).type == field.type == pa.string():
+        text, kind = _as_text(warehouse, stored), typed_text.type_of(field)
         return warehouse.text_forms.parsed(text, kind) if kind else text
     old = arrow_type(declared)
     common = common_type(old, field.type, warehouse.widest_decimal)
@@ -180,7 +186,7 @@ def _values(warehouse: Warehouse, field: pa.Field, existing: Mapping[str, str]) 
 
 
 def create_temporary(warehouse: Warehouse, table: str, schema: pa.Schema, like: str | None) -> None:
-    """A column that somebody has narrowed in the table `like` is as narrow here."""
+    """Create a staging table. If a user has narrowed a column in `like`, use that type too."""
     existing = warehouse.columns(like) if like else {}
     declared = [
         f"{quoted(field.name)} {existing[field.name]}"
@@ -215,7 +221,7 @@ def storable(warehouse: Warehouse, schema: pa.Schema) -> pa.Schema:
 
 def converted(batches: Iterable[pa.RecordBatch], schema: pa.Schema) -> Iterator[pa.RecordBatch]:
     for batch in batches:
-        # SQL Server's UUIDs are in capitals. A column that stays text must match one that does not.
+        # SQL Server's UUIDs are in capitals. Lower them, so that text and UUID columns agree.
         given = (
             pc.ascii_lower(column) if typed_text.type_of(field) == "uuid" else column
             for column, field in zip(batch, batch.schema, strict=True)

@@ -1,4 +1,4 @@
-"""A warehouse that something else has changed: noticing that, and moving a damaged file away."""
+"""Detecting outside changes to a DuckDB file, and moving a damaged one away."""
 
 import re
 import struct
@@ -17,7 +17,7 @@ _FORMAT_NAME = slice(8, 12)
 _HEADER = struct.Struct("<8x Q 16x Q Q")  # the checkpoint's number, the blocks, and a block's bytes
 _DEFAULT_BLOCK_BYTES = 262_144  # older files do not say
 
-# DuckDB has no error class for these. They are its own words, which no system changes.
+# DuckDB has no error class for these, so match its messages, which are never translated.
 _FAILED_CHECK = re.compile("Corrupt database file|WAL checkpoint iteration does not match")
 
 
@@ -66,7 +66,7 @@ def is_incomplete(path: Path) -> bool:
 
 
 def file_id(path: Path) -> int | None:
-    """It changes when another file takes the name."""
+    """Return the file's inode, which changes when another file takes its name."""
     try:
         return path.stat().st_ino
     except FileNotFoundError:
@@ -74,7 +74,7 @@ def file_id(path: Path) -> int | None:
 
 
 def outside_version(path: Path) -> str:
-    """A text that stays the same for as long as only bynine changes the file."""
+    """Return a version string that changes only when something other than bynine writes."""
     return _noted_outside_version(path) or _version(path)
 
 

@@ -18,7 +18,7 @@ _LIBPQ_OPTIONS = ("host", "sslmode", "sslcert", "sslkey", "sslrootcert")
 
 
 def target(url: URL, connect: Callable[[], AbstractContextManager[Warehouse]]) -> dict[str, Any]:
-    """It holds no secret: the password is read from PASSWORD_VARIABLE."""
+    """Return the target for `profiles.yml`. Its password is read from PASSWORD_VARIABLE."""
     if file := embedded_file(url):
         return {
             "type": "duckdb",

@@ -23,11 +23,11 @@ def columns_for(warehouse: Warehouse, schema: pa.Schema) -> Columns:
 
 
 def result_columns(warehouse: Warehouse, query: str, tables: Mapping[str, Columns]) -> Columns:
-    """What the query would give if these tables, in place of any real ones, had these columns."""
+    """Return the query's columns, with empty stand-ins for `tables` hiding any real ones."""
     warehouse.execute("BEGIN")
     try:
-        for table, held in tables.items():
-            declared = ", ".join(f"{quoted(name)} {type}" for name, type in held.items())
+        for table, types in tables.items():
+            declared = ", ".join(f"{quoted(name)} {type}" for name, type in types.items())
             warehouse.execute(f"CREATE TEMP TABLE {quoted(table.lower())} ({declared})")
         inner = _LAST_SEMICOLON.sub("", query)
         warehouse.execute(f"CREATE TEMP TABLE {_RESULT} AS SELECT * FROM (\n{inner}\n) q LIMIT 0")

@@ -1,7 +1,7 @@
-"""Erasing columns that a dataset has come to exclude or mask, from its table and its removed rows.
+"""Erasing newly excluded or masked columns from a dataset's table and its removed rows.
 
-Rows that the source no longer has cannot be read again, so they are masked where they are. The
-warehouse itself records which columns are masked, so that none is ever hashed twice.
+Rows that the source no longer has cannot be read again, so they are masked in place. The warehouse
+records which columns are masked, so that none is ever hashed twice.
 """
 
 from collections.abc import Callable, Collection, Mapping
@@ -22,7 +22,7 @@ Masks = Mapping[str, Callable[[pa.Array], pa.Array]]
 
 
 class Erasure:
-    """One table as it stands, against its dataset. Column names are compared in lower case."""
+    """Compares a table with its dataset's masks and exclusions, ignoring letter case."""
 
     def __init__(self, warehouse: Warehouse, table: str, dataset: Dataset) -> None:
         self._table, self._dataset = table, dataset
@@ -72,7 +72,10 @@ class Erasure:
     def erase(
         self, warehouse: Warehouse, read: Collection[str], masks: Masks, folder: Path
     ) -> list[str]:
-        """In a transaction of its own. `read` are the columns that arrive. Returns those erased."""
+        """Erase the columns, in a transaction of its own, and return their names.
+
+        `read` are the columns that the source gives now.
+        """
         masks, erased = {name.lower(): mask for name, mask in masks.items()}, set()
         rewrites: list[tuple[str, list[str], list[str], Spool | None]] = []
         with ExitStack() as files:
@@ -92,7 +95,7 @@ class Erasure:
         return sorted(erased)
 
     def record(self, warehouse: Warehouse) -> None:
-        """In the transaction of the load that gives the table the dataset's masks."""
+        """Record the dataset's masks. Call it in the transaction of the load that applies them."""
         self._record(warehouse, self._wanted)
 
     def _record(self, warehouse: Warehouse, masks: Mapping[str, str]) -> None:
@@ -123,7 +126,7 @@ def _masked_rows(
     files: ExitStack,
     folder: Path,
 ) -> Spool | None:
-    """None if no column is left."""
+    """Spool the table's rows with the masks applied. Return None if no column is left."""
     kept = [each for each in columns.schema_of(warehouse, table) or () if each.name not in dropped]
     if not kept:
         return None
@@ -148,7 +151,7 @@ def _masked_rows(
 def _rewrite(
     warehouse: Warehouse, table: str, dropped: list[str], masked: list[str], rows: Spool | None
 ) -> None:
-    """Every row is written afresh, since dropping a column would only hide it in the old ones."""
+    """Write every row again, since dropping a column only hides its values on disk."""
     if rows and warehouse.is_referenced(table):  # deleting its rows could delete other tables'
         with (
             merge.staged(warehouse, rows.schema, rows, like=table),

@@ -15,10 +15,13 @@ VALID_FROM, VALID_TO = "_valid_from", "_valid_to"
 def record(
     warehouse: Warehouse, table: str, history: str, key: Sequence[str], now: datetime
 ) -> tuple[int, int]:
-    """Inside the table's transaction. Returns how many versions began, and how many ended."""
+    """Add the table's changes to its history, inside the table's transaction.
+
+    Returns how many versions began, and how many ended.
+    """
     warehouse.claim(history)
     columns, name = warehouse.columns(table), warehouse.name(history)
-    spelt = _fit(warehouse, columns, history)
+    spelt = _adapt_columns(warehouse, columns, history)
     by_lower = {column.lower(): column for column in columns}
     keys = [by_lower[column.lower()] for column in key]
     values = _values(warehouse, columns, history, spelt)
@@ -34,7 +37,8 @@ def record(
         f"(SELECT 1 FROM {warehouse.name(table)} AS t WHERE {same_key} AND {old} = {new})"
     )
     if len(warehouse.columns(history)) > len(columns) + 2:
-        # Versions that only a lost column told apart give way to one.
+        # After a key column is dropped, several open versions may share a key. End them, so that
+        # one new version replaces them.
         listed = name_list(spelt[column] for column in keys)
         shared = f"SELECT {listed} FROM {name} WHERE {VALID_TO} IS NULL GROUP BY {listed}"
         more = warehouse.execute(f"{end} ({listed}) IN ({shared} HAVING count(*) > 1)")
@@ -54,17 +58,22 @@ def _values(
     warehouse: Warehouse, columns: Mapping[str, str], history: str, spelt: Mapping[str, str]
 ) -> dict[str, str]:
     """Each column of the table `t`, in the type that the history has for it."""
-    held = warehouse.columns(history)
+    history_types = warehouse.columns(history)
     return {
         column: warehouse.text_forms.printed(f"t.{quoted(column)}", kind)
-        if is_typed_text(kind) and held[spelt[column]].upper() in TEXT_TYPES
+        if is_typed_text(kind) and history_types[spelt[column]].upper() in TEXT_TYPES
         else f"t.{quoted(column)}"
         for column, kind in columns.items()
     }
 
 
-def _fit(warehouse: Warehouse, columns: Mapping[str, str], history: str) -> dict[str, str]:
-    """Returns how the history spells each column. One that the table has lost stays in it."""
+def _adapt_columns(
+    warehouse: Warehouse, columns: Mapping[str, str], history: str
+) -> dict[str, str]:
+    """Create or alter the history to fit the table. Return its spelling of each column.
+
+    A column that the table has dropped stays in the history.
+    """
     name, existing = warehouse.name(history), warehouse.columns(history)
     for column in {VALID_FROM, VALID_TO} & {each.lower() for each in columns}:
         raise BynineError(f"The query has a column {column}, which {history} needs. Rename it.")
@@ -94,7 +103,7 @@ def _fit(warehouse: Warehouse, columns: Mapping[str, str], history: str) -> dict
 
 
 def _from_text(warehouse: Warehouse, history: str, column: str, kind: str) -> None:
-    """It stays text if a view reads it, or if an old version does not fit the type."""
+    """Convert a text column, unless a view reads it or an old value does not fit the type."""
     forms, text = warehouse.text_forms, quoted(column)
     if not forms.dependents(history, column) and forms.all_parse(history, text, kind):
         warehouse.retype(history, column, kind, forms.parsed(text, kind))

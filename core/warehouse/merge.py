@@ -23,11 +23,11 @@ _LEAVING = f"{TEMPORARY}leaving"
 
 @dataclass(frozen=True)
 class Changes:
-    """`deleted` and `moved` have the key and slice of rows that are no longer where they were."""
+    """What a load writes. `deleted` and `moved` have the old key and slice of rows that left."""
 
     rows: Spool
-    is_whole: bool  # every row of the source, so the table takes its columns too
-    deleted: Spool | None = None  # None if nobody looked
+    is_whole: bool  # `rows` is the whole source, so the table also takes its columns
+    deleted: Spool | None = None  # None if the table was not compared with the source
     moved: Spool | None = None
 
 
@@ -65,7 +65,8 @@ def merge(warehouse: Warehouse, target: Target, changes: Changes, now: datetime)
     old = target.with_column_case(warehouse.columns(target.table))
     deleted = changes.deleted if target.deletes == "remove" else None
     leaving = [keys for keys in (changes.moved, deleted) if keys and keys.rows]
-    # A row that a foreign key refers to may be arriving in another slice, so it goes only later.
+    # A row that a foreign key refers to may be moving to another slice, so remove it only once the
+    # new rows are staged.
     removes_later = bool(leaving and rows.rows) and warehouse.is_referenced(target.table)
     for keys in leaving:
         for condition in _matching(warehouse, old, keys):
@@ -102,9 +103,10 @@ def staged(
     *,
     like: str | None = None,
 ) -> Iterator[int]:
-    """The rows as a temporary table, and how many. After an error, it goes with the connection.
+    """Load the rows into a temporary table for the block, and yield their number.
 
-    `like` is the table that they are bound for.
+    `like` is the table that they are bound for. After an error, the temporary table lasts until the
+    connection closes.
     """
     columns.create_temporary(warehouse, name, schema, like)
     count = warehouse.insert(name, schema, columns.converted(batches, schema))
@@ -114,7 +116,7 @@ def staged(
 
 
 def _matching(warehouse: Warehouse, target: Target, keys: Spool) -> Iterator[str]:
-    """Conditions that between them take each row of `table AS t` with one of these keys, once."""
+    """Yield conditions that together match each row of `table AS t` with one of these keys."""
     if not keys.rows:
         return
     types = {f.name.lower(): f for f in columns.schema_of(warehouse, target.table) or ()}
@@ -123,14 +125,14 @@ def _matching(warehouse: Warehouse, target: Target, keys: Spool) -> Iterator[str
         yield f"EXISTS (SELECT 1 FROM {_LEAVING} AS s WHERE {warehouse.same_row(target, _LEAVING)})"
     own_key = {name.lower() for name in target.own_key}
     if any(nulls and name.lower() in own_key for name, nulls in keys.nulls.items()):
-        # No load brings such a row, and it equals nothing.
+        # A null key equals nothing, so match it apart. No load writes such a row.
         yield " OR ".join(f"t.{quoted(name)} IS NULL" for name in target.own_key)
 
 
 def _keep_dropped(
     warehouse: Warehouse, target: Target, arriving: pa.Schema, now: datetime
 ) -> list[str]:
-    """Returns the table's columns that the source no longer has."""
+    """Save the values of the columns that the source no longer has, and return their names."""
     existing, wanted = warehouse.columns(target.table), target.table_columns(arriving.names)
     dropped = [name for name in existing if name.lower() not in wanted]
     identity = [name for name in target.identity_columns if name in existing]

@@ -1,6 +1,6 @@
-"""Bringing text that an earlier version stored into the form in which it now arrives.
+"""Converting text that an earlier version of bynine stored to the form that is now read.
 
-A row whose key is spelt the old way would otherwise count as deleted, and its twin as new.
+Otherwise a row whose key is spelt the old way would count as deleted, and added again as new.
 """
 
 from collections.abc import Iterable
@@ -14,11 +14,14 @@ _SINGLE_ADDRESS = r"regexp_replace({}, '^([0-9.]+)/32$|/128$', '\1')"
 
 
 def respell(warehouse: Warehouse, table: str, columns: Iterable[Column]) -> None:
-    """In a transaction of its own. `columns` are the source's. Repeating it changes nothing."""
-    held = {name.lower(): (name, kind) for name, kind in warehouse.columns(table).items()}
+    """Convert the table's values, in a transaction of its own. It is safe to repeat.
+
+    `columns` are the source's.
+    """
+    stored = {name.lower(): (name, kind) for name, kind in warehouse.columns(table).items()}
     values = {}
     for column in columns:
-        name, kind = held.get(column.name.lower(), ("", ""))
+        name, kind = stored.get(column.name.lower(), ("", ""))
         if kind.upper() in TEXT_TYPES and (sql := _new_spelling(column)):
             values[quoted(name)] = sql.format(quoted(name))
     if values:
@@ -29,7 +32,7 @@ def respell(warehouse: Warehouse, table: str, columns: Iterable[Column]) -> None
 
 
 def _new_spelling(column: Column) -> str:
-    """SQL with a place for the old value. Empty if the column's values are spelt as they were."""
+    """Return SQL with {} for the old value, or "" if the column needs no conversion."""
     if column.is_padded:
         return "rtrim({}, ' ')"
     if column.native.lower() == "inet":

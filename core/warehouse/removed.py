@@ -13,7 +13,7 @@ from core.warehouse.sql import literal, name_list
 
 KEPT = timedelta(days=30)
 _MAX_NAME = 63
-# The column is NULL for a row that was removed whole.
+# `_removed_column` names a dropped column, and is NULL for a row that was removed whole.
 _OWN_COLUMNS = {"_removed_at": "TIMESTAMPTZ", "_removed_column": "TEXT"}
 _BEFORE, _LOST = f"{TEMPORARY}before", f"{TEMPORARY}lost"
 
@@ -39,9 +39,9 @@ def keep_rows(warehouse: Warehouse, table: str, condition: str, now: datetime) -
 def keeping_unmatched(
     warehouse: Warehouse, table: str, condition: str, now: datetime, ignored: Collection[str] = ()
 ) -> Iterator[None]:
-    """Of the rows that meet the condition, keep those that the block does not put back unchanged.
+    """Save the rows that meet the condition, unless the block puts them back unchanged.
 
-    With no key, an edited row cannot be told from a deleted one, so both are kept.
+    With no key, an edited row cannot be told from a deleted one, so both are saved.
     """
     types, rows = warehouse.columns(table), f"{warehouse.name(table)} WHERE {condition}"
     compared = {name: kind for name, kind in types.items() if name not in ignored}
@@ -69,7 +69,7 @@ def keeping_unmatched(
 def keep_column(
     warehouse: Warehouse, table: str, column: str, identity: Iterable[str], now: datetime
 ) -> None:
-    """Copy a column's values, with the columns that say whose they are."""
+    """Save a column's values, with the `identity` columns that say which row each is from."""
     types = warehouse.columns(table)
     copied = {name: types[name] for name in (*identity, column)}
     rows = f"{warehouse.name(table)} AS t WHERE t.{quoted(column)} IS NOT NULL"
@@ -91,7 +91,7 @@ def _copy(
     column: str,
 ) -> int:
     aside = table_for(table)
-    # A source's own column of such a name is kept under another.
+    # A source column that has one of our own names gets a trailing underscore.
     names = {name: f"{name}_" if name.lower() in _OWN_COLUMNS else name for name in types}
     kept = _make_room(warehouse, aside, {names[name]: kind for name, kind in types.items()})
     values = [
@@ -116,7 +116,10 @@ def _cast(warehouse: Warehouse, value: str, kind: str, wanted: str) -> str:
 def _make_room(
     warehouse: Warehouse, aside: str, types: Mapping[str, str]
 ) -> dict[str, tuple[str, str]]:
-    """Returns each column's name and type, by lower-case name. One of two types becomes text."""
+    """Create or widen the table of removed rows. A column with two types becomes text.
+
+    Returns each column's name and type, by its name in lower case.
+    """
     name, own = warehouse.name(aside), ", ".join(f"{n} {kind}" for n, kind in _OWN_COLUMNS.items())
     if not warehouse.columns(aside):
         warehouse.execute(f"CREATE TABLE {name} ({own})")

@@ -28,7 +28,7 @@ class Target:
         return cls(table, tuple(key), None, (), "remove")
 
     def with_column_case(self, columns: Collection[str]) -> "Target":
-        """With the letter case of these columns."""
+        """Return a copy whose column names have the letter case of these columns."""
         names = {name.lower(): name for name in columns}
         key, cursors = (tuple(names.get(n.lower(), n) for n in c) for c in (self.key, self.cursors))
         slice_column = self.slice_column and names.get(self.slice_column.lower(), self.slice_column)
@@ -36,7 +36,7 @@ class Target:
 
     @property
     def cursor(self) -> str:
-        """As SQL."""
+        """The cursor as an SQL expression."""
         listed = ", ".join(map(quoted, self.cursors))
         return f"coalesce({listed})" if len(self.cursors) > 1 else listed
 
@@ -50,8 +50,11 @@ class Target:
         return [*self.own_key, *filter(None, [self.slice_column])]
 
     def table_columns(self, source_columns: Collection[str]) -> set[str]:
-        """Those that the table should have, in lower case."""
-        return {*map(str.lower, source_columns), *[DELETED_AT] * (self.deletes == "mark")}
+        """Return the columns that the table should have, in lower case."""
+        names = {name.lower() for name in source_columns}
+        if self.deletes == "mark":
+            names.add(DELETED_AT)
+        return names
 
     def slice_id(self, alias: str = "") -> str:
         if self.slice_column is None:

@@ -1,4 +1,4 @@
-"""Between the strings that JSON, UUIDs and arrays travel as, and a warehouse's own types."""
+"""Converting JSON, UUIDs and arrays between their text form and a warehouse's own types."""
 
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING
@@ -21,11 +21,11 @@ class TextForms(ABC):
 
     @abstractmethod
     def parsed(self, value: str, kind: str) -> str:
-        """The text as that type. Ask `all_parse` first."""
+        """Return SQL that parses the text as that type. Check `all_parse` first."""
 
     @abstractmethod
     def printed(self, value: str, kind: str) -> str:
-        """A value of that type as the text that its source gave."""
+        """Return SQL that prints a value of that type as its source printed it."""
 
     @abstractmethod
     def all_parse(self, table: str, value: str, kind: str) -> bool:

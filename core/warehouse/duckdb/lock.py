@@ -46,7 +46,7 @@ class Queue:
         self._folder.mkdir(parents=True, exist_ok=True)
 
     def command_ticket(self) -> Ticket:
-        """Commands that start together take one turn together."""
+        """Issue a ticket for a command step. Commands that start together share one turn."""
         ticket = Ticket.issue()
         recent = ticket.issued - _TOGETHER_SECONDS * 10**9
         peers = [t.issued for t in self._tickets() if t.for_command and t.issued > recent]
@@ -65,7 +65,7 @@ class Queue:
 
     def is_ahead(self, mine: Ticket) -> bool:
         """Whether someone who cannot share the file with this ticket's owner asked for it first."""
-        return any(each < mine and not _share(each, mine) for each in self._tickets())
+        return any(each < mine and not _can_share_file(each, mine) for each in self._tickets())
 
     def has_command_besides(self, mine: Ticket) -> bool:
         return any(each.for_command and each != mine for each in self._tickets())
@@ -92,7 +92,7 @@ class Queue:
 
 
 class PauseWatch:
-    """How long a process has been paused, to judge by frequent looks at it."""
+    """Measures how long a process has been paused, by polling its status."""
 
     def __init__(self) -> None:
         self._pid, self._first, self._last = 0, 0.0, 0.0
@@ -116,7 +116,7 @@ class PauseWatch:
             raise WarehouseError(f"Process {pid} is paused, and another user's. End it.") from None
 
 
-def _share(other: Ticket, mine: Ticket) -> bool:
+def _can_share_file(other: Ticket, mine: Ticket) -> bool:
     if other.for_command:
         # Commands run side by side, and a command's turn is also that of a bynine that it calls.
         return mine.for_command or other.pid in _ancestors()

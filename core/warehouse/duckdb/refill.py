@@ -8,7 +8,7 @@ _NEW = f"{TEMPORARY}new"
 
 
 def has_additions(warehouse: Warehouse, table: str) -> bool:
-    """Whether it has a default, a constraint on a column or an index. A new table has none."""
+    """Whether a user has added a default, a column constraint or an index to the table."""
     if not warehouse.columns(table) or warehouse.is_view(table):
         return False
     name = literal(table.lower())

@@ -55,7 +55,7 @@ class DuckTextForms(TextForms):
         return _OWN_NAMES.get(name, name).replace("NUMERIC", "DECIMAL") + array
 
     def parsed(self, value: str, kind: str) -> str:
-        """What does not parse is NULL, since DuckDB also converts rows that were deleted."""
+        """Text that does not parse becomes NULL, since DuckDB also converts deleted rows."""
         if kind.endswith("[]"):
             value = _each(f"regexp_extract_all({value}, {_ELEMENT})", _UNQUOTED)
         return f"TRY_CAST({value} AS {kind})"
@@ -73,7 +73,7 @@ class DuckTextForms(TextForms):
         parsed = self.parsed(value, kind)
         if not kind.endswith("[]"):
             return f"({value} IS NOT NULL AND {parsed} IS NULL)"
-        # It has more dimensions, or does not count from 1.
+        # The array has several dimensions, or its indexes do not start at 1.
         is_odd = f"NOT starts_with({value}, '{{') OR starts_with({value}, '{{{{')"
         if kind == "VARCHAR[]":
             return f"({is_odd})"
@@ -88,7 +88,10 @@ class DuckTextForms(TextForms):
         return not self._warehouse.rows(f"SELECT 1 FROM {lost} LIMIT 1")
 
     def dependents(self, table: str, column: str) -> list[str]:
-        """DuckDB keeps only a view's text, so any that names the table and the column counts."""
+        """Find views and indexes whose SQL names the table and the column.
+
+        DuckDB tracks no dependencies on columns, so this goes by their text.
+        """
         found = self._warehouse.rows(
             "SELECT view_name, sql FROM duckdb_views() WHERE NOT internal "
             "UNION ALL SELECT index_name, sql || '*' FROM duckdb_indexes() ORDER BY 1"
@@ -110,7 +113,7 @@ class DuckTextForms(TextForms):
                 values = pc.ascii_lower(values)
             elif kind in _FLOATS:
                 respelt = self.printed(self.parsed(quoted(_BATCH), kind), kind)
-                with duckdb.cursor() as cursor:  # in memory, since ours may be busy or closed
+                with duckdb.cursor() as cursor:  # an in-memory database: ours may be busy or closed
                     rows = cursor.from_arrow(pa.table({_BATCH: values})).project(respelt)
                     values = rows.to_arrow_table()[0].combine_chunks()
             arrays.append(values)
@@ -118,7 +121,7 @@ class DuckTextForms(TextForms):
 
 
 def _each(values: str, expression: str) -> str:
-    """The list with the expression in place of each element, `e`."""
+    """Return SQL that applies the expression to each element `e` of a list."""
     return f"list_transform({values}, lambda e: {expression})"
 
 

@@ -1,4 +1,4 @@
-"""PostgreSQL changes no column that a view, policy or trigger uses, so those are made again."""
+"""Dropping and recreating the views, policies and triggers that block a change of columns."""
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -94,9 +94,10 @@ FROM pg_class, aclexplode(relacl) WHERE oid = to_regclass({name}) AND grantee <>
 
 @contextmanager
 def set_aside(warehouse: Warehouse, table: str, columns: Collection[str]) -> Iterator[None]:
-    """Inside a transaction, so nobody sees them gone.
+    """Drop what depends on the columns, and recreate it after the block.
 
-    One that cannot come back fails the change, unless it is a view that dbt will make again.
+    Use it inside a transaction, so that nobody sees them gone. If one cannot be recreated, the
+    change fails, unless it is a view that dbt will make again.
     """
     name, chosen = literal(warehouse.name(table)), one_of("attname", columns)
     views = warehouse.rows(_VIEWS.format(table=name))
@@ -133,7 +134,7 @@ def _try_to_create(warehouse: Warehouse, statement: str) -> bool:
 
 
 def revoke_all(warehouse: Warehouse, name: str) -> None:
-    """From all but the owner of this view or table."""
+    """Revoke every privilege on this view or table from all but its owner."""
     for (reader,) in warehouse.rows(_READERS.format(name=literal(name))):
         warehouse.execute(f"REVOKE ALL ON {name} FROM {reader}")
 

@@ -28,7 +28,7 @@ WHERE attrelid = to_regclass({table}) AND attnum > 0 AND NOT atthasdef AND attid
 
 
 def referenced_key(warehouse: Warehouse, table: str) -> list[str]:
-    """The table's columns that a foreign key refers to. Of several keys, the primary one."""
+    """Return the columns that a foreign key refers to. Of several keys, prefer the primary."""
     name = literal(warehouse.name(table))
     return list(warehouse.value(_REFERENCED_KEY.format(table=name)) or ())
 
@@ -112,7 +112,10 @@ def remove(
 def _follow_moves(
     warehouse: Warehouse, target: Target, condition: str, stage: str, referenced: Sequence[str]
 ) -> None:
-    """To a foreign key, a row that arrives with the same `referenced` values is the same row."""
+    """Update in place the rows whose key or slice changes, so that references to them hold.
+
+    To a foreign key, an arriving row with the same `referenced` values is the same row.
+    """
     table = warehouse.name(target.table)
     if referenced and set(referenced) != set(target.identity_columns):
         values = _values(warehouse, target.table, stage)
@@ -126,7 +129,7 @@ def _follow_moves(
 
 
 def _match_whole_rows(warehouse: Warehouse, table: str, stage: str, scope: str) -> None:
-    """With no key, the nth copy of a row in the table is the nth copy of it in the stage."""
+    """Make a table with no key equal to the stage, pairing up identical rows one to one."""
     name, staged = warehouse.name(table), warehouse.name(stage)
     unmatched, values = warehouse.name(_UNMATCHED), _values(warehouse, table, stage)
     names = name_list(warehouse.columns(stage))
@@ -163,7 +166,7 @@ def _match_whole_rows(warehouse: Warehouse, table: str, stage: str, scope: str) 
 
 
 def _refuse_repeats(warehouse: Warehouse, table: str, stage: str, key: Sequence[str]) -> None:
-    """An UPDATE would take one of two rows with the same key, and lose the other in silence."""
+    """Refuse repeated keys in the stage, since an UPDATE would silently drop all but one."""
     names, has_all = name_list(key), " AND ".join(f"{quoted(each)} IS NOT NULL" for each in key)
     if warehouse.rows(
         f"SELECT 1 FROM {warehouse.name(stage)} WHERE {has_all} "
@@ -176,7 +179,10 @@ def _refuse_repeats(warehouse: Warehouse, table: str, stage: str, key: Sequence[
 
 
 def _values(warehouse: Warehouse, table: str, stage: str) -> dict[str, str]:
-    """What a staged row gives each column. One that it lacks is NULL, unless it has a default."""
+    """Return the SQL value for each column. One that the stage lacks is NULL, or left alone.
+
+    It is left alone if it has a default.
+    """
     staged, types = warehouse.columns(stage), warehouse.columns(table)
     values = {name: f"s.{quoted(name)}" for name in staged}
     if types.keys() - staged.keys():
@@ -191,6 +197,6 @@ def _assignments(values: dict[str, str]) -> str:
 
 
 def _differs(values: dict[str, str]) -> str:
-    """By their stored bytes, since json has no `=`, and `=` takes 1.0 for 1.00."""
+    """Compare rows by their stored bytes, since json has no `=`, and 1.0 = 1.00."""
     held = ", ".join(f"t.{quoted(name)}" for name in values)
     return f"record_image_ne(ROW({held}), ROW({', '.join(values.values())}))"

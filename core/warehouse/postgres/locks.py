@@ -20,8 +20,8 @@ _MOST_SECONDS_WITH_READERS_WAITING = 2
 _LOG_EVERY_SECONDS = 60
 _MOST_NAMED = 3
 
-# An attempt that has ended has no blockers, so these are the sessions that hold a table which the
-# statement names, writers first. Their queries are left out, since those may hold secrets.
+# The sessions that hold a table named in the statement, writers first. `pg_blocking_pids` is no use
+# once an attempt has ended. Their queries are left out, since those may hold secrets.
 _HOLDERS = """
 SELECT pid, usename, application_name, state, clock_timestamp() - xact_start, min(relname::text)
 FROM pg_locks JOIN pg_class ON pg_class.oid = relation JOIN pg_stat_activity USING (pid)
@@ -58,7 +58,7 @@ class Wait:
         self._attempts, self._pause = cycle(_LATER_ATTEMPTS), 0.05
 
     def pause(self) -> None:
-        """Between two attempts. Raises LockTimeoutError if there should be no more."""
+        """Sleep between two attempts. Raises LockTimeoutError if it is time to give up."""
         now = time.monotonic()
         if not self._connection.execute(_ARE_READERS_WAITING).fetchall()[0][0]:
             self._no_reader_at = now
@@ -81,7 +81,7 @@ class Wait:
             time.sleep(0.05)
 
     def next_attempt(self, seconds_lost: float) -> float:
-        """How long it may wait. That is longer where a failed attempt throws much work away."""
+        """Return the next attempt's lock timeout, which is longer if a failure wastes much work."""
         return max(next(self._attempts), min(seconds_lost / 10, _LONGEST_ATTEMPT))
 
     def _lock(self) -> str:
@@ -97,7 +97,7 @@ class Wait:
 def _session(
     pid: int, user: str | None, program: str | None, state: str | None, age: timedelta | None
 ) -> str:
-    """A role that may not see another's activity is told only who it is."""
+    """Describe a session. Facts that our role may not see are left out."""
     facts = [user and f"user {user}", program, state, age and f"open for {about(age)}"]
     told = ", ".join(str(each) for each in facts if each)
     return f"process {pid} ({told})" if told else f"process {pid}"

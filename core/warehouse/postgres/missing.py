@@ -9,7 +9,10 @@ from core import libpq
 
 
 def database_is_gone(url: URL, refusal: psycopg.Error) -> bool:
-    """libpq gives no code for a refused connection, and the server may translate its words."""
+    """Whether the connection failed because the database does not exist.
+
+    libpq gives no code for a refused connection, and the server may translate its message.
+    """
     if re.search('database ".*" does not exist', str(refusal)):
         return True
     # Any translation names the database. Other refusals are not worth a second sign-in.

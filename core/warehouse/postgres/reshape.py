@@ -9,8 +9,9 @@ from core.warehouse.sql import literal, one_of
 
 _SPARE_NAME = "_bynine_moving"
 
-# What is attached to some columns, each with the statement that takes it off and the one that puts
-# it back. Both are NULL for what is not known here, or is another table's: that cannot be moved.
+# The constraints, indexes, defaults, grants and comments of some columns, each with the statements
+# that remove and restore it. Both are NULL for an object that this query does not know, or that
+# belongs to another table. Such a column cannot be moved.
 _ATTACHED = """
 WITH col AS (
     SELECT * FROM pg_attribute WHERE attrelid = to_regclass({table}) AND {chosen}
@@ -83,7 +84,11 @@ def to_columns(warehouse: Warehouse, table: str, wanted: Mapping[str, str]) -> I
 
 
 def retype_overwritten(warehouse: Warehouse, table: str, types: Mapping[str, str]) -> None:
-    """The rows stay if a foreign key refers to them, with their values wherever a cast allows."""
+    """Change the types of columns that are about to be overwritten.
+
+    The table is emptied first, unless a foreign key refers to it. Then values are cast if possible,
+    and otherwise become NULL.
+    """
     if not warehouse.is_referenced(table):
         warehouse.execute(f"DELETE FROM {warehouse.name(table)}")
     for column, kind in types.items():
@@ -119,7 +124,7 @@ def _moved(
 
 
 def _renames(moves: Mapping[str, str]) -> Iterator[tuple[str, str]]:
-    """In an order in which each new name is free. The moves form cycles."""
+    """Yield the renames in an order in which each new name is free. The moves form cycles."""
     taker = {new: old for old, new in moves.items()}
     while taker:
         first = free = next(iter(taker))

@@ -24,7 +24,7 @@ WHERE locktype = 'advisory' AND classid = {LOCK_CLASS} AND objid = {{key}}
 
 @contextmanager
 def holding(warehouse: Warehouse, session: Session, table: str, fence: int) -> Iterator[None]:
-    """It ends the session of this workspace's earlier writer, and waits for anybody else's."""
+    """Take the table's lock. End this workspace's older writer, and wait for any other."""
     key, wait = crc32(f"{warehouse.schema}.{table}".encode()) >> 1, None
     while not warehouse.value(f"SELECT pg_try_advisory_lock({LOCK_CLASS}, {key})"):
         own_writer = _OWN_WRITER.format(key=key, owner_mark=literal(session.owner_mark))
