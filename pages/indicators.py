@@ -1,4 +1,4 @@
-"""The near-real-time figures and their age."""
+"""The Indicators page: near-real-time figures, and the age of their data."""
 
 import math
 from datetime import datetime, timedelta
@@ -119,8 +119,8 @@ def _card(indicator: Indicator, points: list[IndicatorValue], now: datetime) -> 
     st.metric(
         plain(status.word(indicator.name)),
         None if latest is None else _figure(latest),
-        None if change is None else f"{'+' * (change > 0)}{_figure(change)}",
-        "blue",  # whether a rise is good is not ours to say
+        None if change is None else f"{'+' if change > 0 else ''}{_figure(change)}",
+        "blue",  # a neutral colour, since a rise may be good or bad
         delta_arrow="auto" if change else "off",
         delta_description=None if change is None else f"in {about(now - first_at)}",
         chart_data=values if len(values) > 1 else None,
@@ -139,7 +139,7 @@ def _card(indicator: Indicator, points: list[IndicatorValue], now: datetime) -> 
 
 
 def _figure(value: float) -> str:
-    """Two decimals or three digits, and more where fewer would make it a whole number."""
+    """Format with two decimals or three digits, or more if it would look like a whole number."""
     if not math.isfinite(value) or value.is_integer():
         return f"{value:,.0f}"
     if abs(value) < 1e-4:

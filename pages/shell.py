@@ -107,7 +107,7 @@ def _page(entry: Entry, allowed: bool) -> st.Page:
 
 @st.fragment(run_every=5)
 def _notices(drawn_for: Caller) -> None:
-    """Also what ends an open page when its session is revoked or its grants change."""
+    """Show warnings for everyone, and rerun the page if its session or grants have changed."""
     caller = viewer.caller()
     if caller != drawn_for:
         st.rerun()

@@ -1,4 +1,4 @@
-"""The world map's figure. It is plain SVG, and all that it fetches is ours."""
+"""The world map's figure. It is plain SVG, and fetches its geometry only from our server."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -38,7 +38,7 @@ class _Theme(NamedTuple):
     land: str
     ink: str
     halo: str
-    strength: float  # of the zones' colours: softer land lets markers and names stand out
+    strength: float  # opacity of the zones' colours; softer land makes markers stand out
 
 
 _LIGHT = _Theme("#EEF3F9", "#DDE6F0", "#CDD5DF", "#18222E", "#FFFFFF", 0.8)
@@ -70,7 +70,7 @@ def figure(
     else:
         edge = {"color": theme.ink, "width": 1}
         traces += _marker_traces(placed, site_styles, {"size": 8, "line": edge})
-    # Checking thousands of values that we wrote ourselves would double the time of a date change.
+    # Skip Plotly's validation, which would double the time that a change of date takes.
     return go.Figure({"data": traces, "layout": _layout(theme)}, _validate=False)
 
 
@@ -132,7 +132,7 @@ def _marker_traces(
 
 
 def _rims(placed: Sequence[Marker], styles: Mapping[str, MapStyle]) -> Trace:
-    """A dark rim behind the white one shows a large marker on any land or sea."""
+    """Draw a dark rim behind each large marker, so that it shows on any land or sea."""
     symbols = [styles[marker.sites[0]].symbol for marker in placed]
     return _points(placed) | {
         "mode": "markers",

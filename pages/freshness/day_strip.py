@@ -1,4 +1,4 @@
-"""A site's last days as a strip of buttons, and the story of the day that was clicked."""
+"""A site's recent days as a strip of buttons, with an explanation of the chosen day."""
 
 from collections.abc import Mapping, Sequence
 from datetime import date

@@ -1,4 +1,4 @@
-"""What ran, for whom, how long, and why did it fail?"""
+"""The Run history page: what ran, who asked for it, how long it took, and why it failed."""
 
 from collections.abc import Mapping
 from datetime import date, timedelta

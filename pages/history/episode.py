@@ -1,4 +1,4 @@
-"""A run that fell short and the recovery runs that followed it, as one story."""
+"""A run that did not deliver all its data, shown with the recovery runs that followed."""
 
 import streamlit as st
 
@@ -10,7 +10,7 @@ from pages.widgets.run_text import recovery_sentence, took, when
 
 
 def note(episode: Episode) -> str:
-    """Short enough for a list of runs."""
+    """Summarise the recovery briefly, for a list of runs."""
     tries = len(episode.tries)
     if episode.recovered_by:
         return f"Recovered by run {episode.recovered_by.id}, on try {tries}."

@@ -62,7 +62,7 @@ def show(detail: RunDetail) -> None:
 
 
 def _outcome(step: StepRun, run_error: str) -> None:
-    """How the step went, since its log may be empty."""
+    """Show the step's status and error, since its log may be empty."""
     length = took(step, viewer.caller().workspace.now())
     rows = "" if step.rows is None else counted(step.rows, "row")
     facts = ", ".join(filter(None, [length, rows]))

@@ -12,7 +12,7 @@ from pages.widgets.text import errors_shown, plain
 
 
 def show(detail: RunDetail) -> None:
-    """For one that has succeeded."""
+    """Show the result of a verification run that has succeeded."""
     request = VerifyRequest.model_validate(detail.run.request)
     found = Verification.of(request, detail.steps[0])
     (st.success if found.ok else st.warning)(plain(found.sentence(request.dataset)))
@@ -28,7 +28,7 @@ def show(detail: RunDetail) -> None:
     loaded = definitions.current(viewer.caller()).loaded_tables
     rows = found.table()
     for row in rows:
-        if row["Table"] in loaded:  # and not a series
+        if row["Table"] in loaded:  # a series has no table page to link to
             row["Table"] = cells.table(row["Table"])
     lists.show(rows, alt="Rows that differ, by table, slice and day", page_size=20)
     if found.unlisted:

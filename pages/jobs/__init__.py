@@ -1,4 +1,4 @@
-"""What runs when, in which order? What is holding the batch window open?"""
+"""The Jobs page: what runs when and in which order, and what takes the time."""
 
 from datetime import datetime
 
@@ -23,7 +23,7 @@ files = "inbox/ledger_*.csv"
 targets = ["ods_ledger"]
 trigger = "plan"
 """
-# What is said of one job, and of several.
+# For each troubled status, the words for one job and for several.
 _TROUBLES = {
     TableStatus.LOST: ("has lost tables", "have lost tables"),
     TableStatus.FAILED: ("has failed", "have failed"),
@@ -50,7 +50,7 @@ def page() -> None:
 
 
 def _timings(found: list[JobStatus], now: datetime) -> dict[str, JobTiming]:
-    """Measuring hundreds of jobs is slow, and the answer changes slowly."""
+    """Return the jobs' timings, cached for a minute, since measuring hundreds is slow."""
     key = [(each.name, each.job, each.last is None) for each in found]
     old_key, at, timings = st.session_state.get("timings", (None, now, {}))
     if key != old_key or (now - at).total_seconds() > 60:
@@ -103,7 +103,7 @@ def _sentence(found: list[JobStatus], now: datetime) -> str:
 
 
 def _status(each: JobStatus) -> str:
-    """A run that went well, or was cancelled, does not hide a table that is in trouble."""
+    """Return the job's status. A table in trouble outranks the last run's own status."""
     return each.health if each.health in _TROUBLES and not each.current else each.latest_status
 
 

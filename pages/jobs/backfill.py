@@ -1,4 +1,4 @@
-"""Asking for a range of days to be done again."""
+"""The dialog that starts a backfill of a range of days."""
 
 from datetime import date, timedelta
 

@@ -1,4 +1,4 @@
-"""What is the best plan, for the runtimes that we really have? What if I move a start?"""
+"""The Planner page: find the best plan for the measured runtimes, or try changes to one."""
 
 from dataclasses import replace
 
@@ -109,7 +109,7 @@ def _answer(plans: Plans) -> None:
 
 
 def _buttons(plans: Plans, is_sound: bool) -> None:
-    """One button leads: it finds a plan, and once there is a draft it adopts that."""
+    """Draw the buttons. The primary one finds a plan or, once there is a draft, adopts it."""
     can_adopt = plans.is_edited and is_sound
     with st.container(horizontal=True, vertical_alignment="center"):
         if can_adopt and st.button("Adopt this draft", type="primary"):

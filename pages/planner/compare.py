@@ -1,4 +1,4 @@
-"""The draft beside the current plan: on the map, and round the clock."""
+"""The draft compared with the current plan, on the map and on a chart of the day."""
 
 from datetime import date
 
@@ -61,7 +61,7 @@ def _day(plans: Plans, on: date) -> None:
 
 
 def _date(year: int, key: str) -> date:
-    """It opens on the next Wednesday, when nearly everybody works."""
+    """Draw a date slider that starts at the next Wednesday, when nearly every site works."""
     days, today = year_days(year), viewer.today()
     wednesdays = [each for each in days if each.weekday() == _WEDNESDAY]
     opening = next((each for each in wednesdays if each >= today), wednesdays[2])

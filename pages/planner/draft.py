@@ -29,7 +29,7 @@ _WIDTHS = (6, 4, 7, 4, 1.3)
 
 @dataclass
 class _Start:
-    """A row as it was typed. Its id keys its widgets, so a new row starts afresh."""
+    """One start, as it was typed. Its id keys its widgets, so a new row starts empty."""
 
     name: str
     at: time
@@ -45,7 +45,7 @@ class _Form:
     overlap: bool
     starts: list[_Start]
     began_from: str  # the digest of the plan that was in force
-    is_edited: bool = True  # until it is, it follows the plan in force
+    is_edited: bool = True  # while False, the form follows the plan in force
     id: str = field(init=False, default_factory=lambda: uuid4().hex)
 
 

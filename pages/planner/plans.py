@@ -17,7 +17,7 @@ from pages.widgets import viewer
 @dataclass(frozen=True)
 class Plans:
     whole: Definitions  # as stored
-    current: Definitions  # the same, but for any planned sites that the viewer has left out
+    current: Definitions  # `whole`, without any planned sites that the viewer left out
     draft: Definitions
     year: int
     constraints: Constraints | None
@@ -26,7 +26,7 @@ class Plans:
 
     @property
     def question(self) -> object:
-        """What a search depends on, apart from the plan. A kept result holds while it is equal."""
+        """The search's inputs other than the plan. A cached result holds while these are equal."""
         return self.whole.sites, len(self.draft.sites), self.constraints
 
     @property

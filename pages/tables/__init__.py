@@ -1,4 +1,4 @@
-"""Can I trust this table now? What feeds it, and who waits for it?"""
+"""The Tables page: whether each table can be trusted, what feeds it, and who waits for it."""
 
 import streamlit as st
 

@@ -1,4 +1,4 @@
-"""The viewer's own corner of the sidebar."""
+"""The account menu in the sidebar: signing out, and changing a password."""
 
 import json
 from urllib.parse import urlencode, urlsplit
@@ -59,7 +59,7 @@ def leave() -> None:
 
 
 def _login_url() -> str:
-    """Signing in leads back to this page, unless the user chose to sign out."""
+    """Return the sign-in URL. It leads back to this page, unless the user signed out."""
     page = urlsplit(st.context.url or "").path.removeprefix(viewer.url("")).strip("/")
     target = f"{page}?{urlencode(st.query_params.to_dict())}".rstrip("?")
     query = {"next": target} if target and not st.session_state.get(_SIGNED_OUT) else {}

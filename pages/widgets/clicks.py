@@ -1,4 +1,4 @@
-"""Clicks that must mean one thing, whatever a refresh or a second click does meanwhile."""
+"""Tokens that make a double click start only one run."""
 
 import time
 from uuid import uuid4
@@ -9,7 +9,7 @@ _DOUBLE_CLICK_SECONDS = 2
 
 
 def token(key: str) -> str:
-    """Call it on a click. A second click straight after gets the same token, so one run."""
+    """Return a token for this click. A second click straight after gets the same one."""
     made, at = st.session_state.get(f"{key}_token", ("", float("-inf")))
     if time.monotonic() - at > _DOUBLE_CLICK_SECONDS:
         made = uuid4().hex

@@ -24,7 +24,10 @@ def open_run(run_id: int) -> None:
 
 
 def go_to_section(label: str, section: str, **choices: str) -> None:
-    """To another section of Settings. On its own page, a link would lose to the widgets."""
+    """Draw a button to another section of Settings.
+
+    A link would not work within the page, since the widgets' state overrides the address.
+    """
 
     def go() -> None:
         st.session_state.update(section=section, **choices)
@@ -35,5 +38,5 @@ def go_to_section(label: str, section: str, **choices: str) -> None:
 
 
 def _page(name: str) -> st.Page:
-    """Streamlit knows a page by its path alone."""
+    """Return a stand-in for one of our pages. Streamlit identifies a page by its path alone."""
     return st.Page(lambda: None, title=name, url_path=name)

@@ -8,7 +8,7 @@ from pages.widgets import viewer
 
 
 def dismiss_button(problem: ProblemReport) -> None:
-    """It draws nothing for a problem that has to be mended."""
+    """Draw a Dismiss button for a notice. Other problems get none, as they must be fixed."""
     if problem.is_notice:
         st.button(
             "Dismiss",

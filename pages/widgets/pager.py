@@ -21,7 +21,7 @@ class _Place:
 
 
 def cut(key: str, filters: object, rows: Sequence[T], size: int) -> Sequence[T]:
-    """This page of rows that are all at hand. A change of `filters` goes to the first page."""
+    """Return the current page of an in-memory list. A change of `filters` goes to page one."""
     place = _place(key, filters)
     place.pages = max(ceil(len(rows) / size), 1)
     del place.starts[place.pages - 1 :]  # the list may have shrunk

@@ -9,7 +9,7 @@ from pages.widgets.text import errors_shown, plain
 
 
 def cancel_button(run_id: int) -> None:
-    """For admins. It draws nothing once the run is over, or has been pruned."""
+    """Draw an admin's Cancel button, unless the run is over or has been pruned."""
     try:
         run = runs.get(viewer.caller(), run_id)
     except NotFoundError:
@@ -29,7 +29,7 @@ def cancel_button(run_id: int) -> None:
 
 @forms.dialog("Cancel the run", live=True)
 def ask_to_cancel(form: forms.Form[None], run_id: int) -> None:
-    """For a list, whose rows may move under the pointer as it refreshes."""
+    """Ask before cancelling. This is for lists, whose rows may move as they refresh."""
     run = runs.get(viewer.caller(), run_id)
     st.markdown(f"Stop run {run.id} of **{plain(run.job)}**? Steps that have finished are kept.")
     if form.button("Yes, cancel it", type="primary"):

@@ -16,12 +16,12 @@ def when(instant: datetime | None, *, seconds: bool = True) -> str:
 
 
 def took(work: Run | StepRun, now: datetime) -> str:
-    """So far, if it is still going."""
+    """Return how long a run or step took, or has taken so far."""
     return about((work.finished_at or now) - work.started_at) if work.started_at else ""
 
 
 def step_state(step: StepRun) -> str:
-    """The step's status, told apart further where that helps."""
+    """Return the step's status, or the more exact `reused`, `retrying` or `waiting`."""
     if step.reused_from:
         return "reused"
     if step.status is Status.QUEUED and step.attempts:

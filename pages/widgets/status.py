@@ -52,10 +52,10 @@ def word(status: str) -> str:
 
 
 def label(status: str) -> str:
-    """For table cells and legends."""
+    """Return the status's mark and word, for table cells and legends."""
     return f"{look(status).mark} {word(status)}"
 
 
 def badge(status: str) -> str:
-    """For Markdown."""
+    """Return the status as a Markdown badge."""
     return f":{look(status).badge}-badge[{label(status)}]"

@@ -32,7 +32,7 @@ def summary(statuses: Sequence[TableStatus]) -> str:
 
 
 def age(data_through: datetime, now: datetime) -> str:
-    """To the minute, so that it does not change at every refresh."""
+    """Format the data's age to the minute, so that it does not change at every refresh."""
     minutes = (now - data_through) // _MINUTE
     return about(minutes * _MINUTE) if minutes > 0 else "Under 1 min"
 
