@@ -1,4 +1,4 @@
-"""What every kind of source provides, and the SQL that they have in common."""
+"""The interface that every kind of source implements, and the SQL that they share."""
 
 import json
 import re
@@ -68,8 +68,8 @@ class FilteredError(InputError):
 class Snapshot(ABC):
     """A read-only transaction on a source."""
 
-    is_isolated = True  # else each read sees a moment of its own
-    can_miss_rows = False  # not even that: a scan may miss or repeat a row that is updated
+    is_isolated = True  # if False, each read sees the data as of its own start
+    can_miss_rows = False  # if True, a scan may even miss or repeat a row that is updated
     replica: Replica | None = None  # as it stood just before the transaction began
 
     @abstractmethod
@@ -77,18 +77,18 @@ class Snapshot(ABC):
 
     @abstractmethod
     def table_names(self) -> list[str]:
-        """Its tables, without partitions, named as a dataset names them. It is one cheap query."""
+        """List the tables in one cheap query, named as a dataset would, without partitions."""
 
     @abstractmethod
     def interrupt(self) -> None:
-        """From any thread, tell the source to stop working for us."""
+        """Ask the source to cancel the running query. Safe to call from any thread."""
 
     def replayed_through(self) -> datetime | None:
-        """For the datasets that it has made readers of."""
+        """As `Session.replayed_through`, for the datasets that were opened in this snapshot."""
         return self.replica.replayed_through if self.replica else None
 
     def hidden_lag(self) -> str:
-        """As `Session.hidden_lag`, for the datasets that it has made readers of."""
+        """As `Session.hidden_lag`, for the datasets that were opened in this snapshot."""
         return self.replica.unseen if self.replica and self.replica.is_lag_hidden else ""
 
     def server_zone(self) -> str | None:
@@ -96,33 +96,36 @@ class Snapshot(ABC):
         return None
 
     def waiting_for(self) -> str:
-        """From any thread, what holds us up, such as "a lock held by process 7"; or ""."""
+        """Describe what blocks the read, such as "a lock held by process 7", or return "".
+
+        Safe to call from any thread.
+        """
         return ""
 
 
 class Reader(ABC):
-    """One dataset in a snapshot."""
+    """Reads one dataset in a snapshot."""
 
     relation: str  # what follows FROM
     versions: RowVersions | None = None  # set by `Session.version_basis`
-    joins = ""  # what follows that, to reach its ancestors
+    joins = ""  # the JOIN clauses that reach the dataset's ancestors
     columns: list[Column]
-    margin = timedelta()  # by which SQL widens a window
+    margin = timedelta()  # how much a window is widened at each end in SQL
     bytes_literal = ""  # with {} for the hexadecimal digits
     text_sql = "CAST({} AS TEXT)"  # any value, as the server prints it
     integer_sql = "CAST({} AS BIGINT)"
-    few_groups_sql = "{}"  # a query of two numbers, which is about to be grouped by the first
-    max_keys = 100_000  # past which a list of them costs more than a scan
+    few_groups_sql = "{}"  # wraps a query of two numbers before it is grouped
+    max_keys = 100_000  # a longer list of keys costs more than a scan
 
     def __init__(self, source: Source) -> None:
         self.source = source
-        self.rules: set[tuple[str, str]] = set()  # each column, and a rule that changed its values
-        self.names: list[str] = []  # of all the source's columns, read or not
+        self.rules: set[tuple[str, str]] = set()  # (column, a rule that changed its values)
+        self.names: list[str] = []  # all of the source's columns, read or not
         self.joined: dict[str, str] = {}  # the SQL of each column that `joins` bring
 
     @abstractmethod
     def partitions(self, columns: Sequence[Column], where: str) -> list[Partition]:
-        """The rows, in parts that can be read side by side."""
+        """Return the rows in parts that can be read in parallel."""
 
     def first_rows(self, columns: Sequence[Column], where: str, count: int) -> list[Partition]:
         """As `partitions`, but a reader may stop after `count` rows."""
@@ -133,7 +136,7 @@ class Reader(ABC):
         """Roughly how many rows the whole dataset has, where that is cheap to learn."""
 
     def row_versions(self) -> RowVersions | None:
-        """None unless the server can tell which rows have changed. Ask once the columns are set."""
+        """Return the row versions, if the server has any. Call it once the columns are final."""
         return None
 
     def check_is_repeatable(self) -> None:  # noqa: B027
@@ -155,7 +158,10 @@ class Reader(ABC):
         return f"SELECT {listed} FROM {rows}" + (f" WHERE {where}" if where else "")
 
     def taken(self, names: Sequence[str]) -> list[str]:
-        """Those that the dataset reads. Call it before any statement looks at their values."""
+        """Filter column names to those that the dataset reads, and remember them all.
+
+        Call it before any statement reads values, so that excluded columns are never read.
+        """
         self.names = self.names or list(names)
         return list(filter(self.source.dataset.reads, names))
 
@@ -163,24 +169,29 @@ class Reader(ABC):
         return next(each for each in self.columns if each.name == name)
 
     def reference(self, name: str) -> str:
-        """Qualified, so that it never means an alias in the select list."""
+        """Return a column's SQL, qualified so that it never means an alias in the select list."""
         return self.joined.get(name) or f"src.{self.quote(name)}"
 
     def is_empty(self, cursor: Column) -> str:
-        """A condition that lets through at least the cursors that arrive as null."""
+        """Return a condition that matches at least the cursor values that arrive as null."""
         name, is_time = self.reference(cursor.name), cursor.type == INSTANT and not cursor.is_epoch
         has_zero_dates = is_time and self.source.url.get_backend_name() in ("mysql", "mariadb")
-        return f"{name} IS NULL" + f" OR {name} < '0001-01-01'" * has_zero_dates
+        if has_zero_dates:
+            return f"{name} IS NULL OR {name} < '0001-01-01'"
+        return f"{name} IS NULL"
 
     def as_text(self, column: Column) -> str:
         return column.sql if column.type == pa.string() else self.text_sql.format(column.sql)
 
     def exactly(self, text: str) -> str:
-        """The text expression under a collation that tells all values apart, or ""."""
+        """Return the expression under an exact collation, or "" if the source has none."""
         return ""
 
     def holds_one_of(self, column: Column, texts: Collection[str]) -> str:
-        """A condition that lets through at least the values that read as `texts`, or ""."""
+        """Return a condition that matches at least the values that read as `texts`.
+
+        The empty string matches every row.
+        """
         if column.type == pa.string():
             return one_of(column.sql, [self.literal(each) for each in texts])
         if is_whole(column):
@@ -189,7 +200,7 @@ class Reader(ABC):
         return ""
 
     def holds_values(self, column: Column, values: Sequence[Any]) -> str:
-        """The same, for values of the column's own type that are not text."""
+        """As `holds_one_of`, for values of the column's own type that are not text."""
         name = self.reference(column.name)
         if column.type == INSTANT:
             return self.in_window(column, min(values), max(values))
@@ -202,7 +213,7 @@ class Reader(ABC):
         return ""
 
     def in_window(self, cursor: Column, start: datetime | None, end: datetime | None) -> str:
-        """A condition that lets through at least the cursors in the window, or ""."""
+        """Return a condition that matches at least the cursor values in the window, or ""."""
         name = self.reference(cursor.name)
         zone = self.source.zone if cursor.naive and self.source.zone else "UTC"
         low, high = wall_bound(start, -1, zone, self.margin), wall_bound(end, 1, zone, self.margin)
@@ -241,14 +252,14 @@ def subquery(dataset: Dataset) -> str:
 
 
 def spellings(table: str) -> Iterator[TableName]:
-    """What a dataset's `table` may mean: a dot is part of a name, or follows a schema."""
+    """Yield each reading of a dataset's `table`: a dot may be in the name, or end a schema."""
     yield TableName(None, table)
     for dot in re.finditer(r"\.", table):
         yield TableName(table[: dot.start()], table[dot.end() :])
 
 
 def has_native_reader(url: URL) -> bool:
-    """Whether a server has a reader of its own."""
+    """Whether the URL is read by one of our own server readers, and not through SQLAlchemy."""
     is_known = url.get_backend_name() in ("postgresql", "mysql", "mariadb", "mssql")
     return is_known and url.query.get("reader") != "sqlalchemy"
 

@@ -1,4 +1,4 @@
-"""What to read. SQL narrows it down, and `selected` has the last word on every row."""
+"""Which rows to read. SQL narrows them down, and `selected` then filters them exactly."""
 
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
@@ -26,7 +26,7 @@ def no_hash_key() -> bytes:
 @dataclass(frozen=True)
 class Source:
     url: URL
-    zone: str | None  # of its naive timestamps, if declared
+    zone: str | None  # the zone of its naive timestamps, if declared
     dataset: Dataset
     datasets: Mapping[str, Dataset] = field(default_factory=dict)  # with its ancestors among them
     hash_key: Callable[[], bytes] = no_hash_key
@@ -35,21 +35,23 @@ class Source:
 
 @dataclass(frozen=True)
 class Selection:
-    """Rows of these slices whose cursor is in `[start, end)`. None means no limit.
+    """The rows of these slices whose cursor is in `[start, end)`. None means no limit.
 
-    `undated` adds the rows with no cursor to a window; with no window they always come.
-    A start with no end is a catch-up. A counter tells no time, so a start leaves out no row of it.
-    `limit` says that so many rows are enough; some readers give them all anyway.
-    The last three fields are only for a dataset whose server has row versions.
+    `undated` adds the rows whose cursor is null, which are always read if there is no window. A
+    start with no end is a catch-up. `start` has no effect on a cursor that is a counter. `limit`
+    says that so many rows are enough, though some readers give them all anyway.
+
+    The last three fields apply only to a dataset whose server has row versions.
     """
 
     slices: Collection[str] | None = None
     start: datetime | None = None
     end: datetime | None = None
     undated: bool = False
-    starts: Mapping[str, datetime | None] = field(default_factory=dict)  # in place of `start`
+    # by slice; overrides `start`
+    starts: Mapping[str, datetime | None] = field(default_factory=dict)
     keys: pa.Array | Collection[object] | None = None  # values of `Dataset.lookup_column`
-    columns: Collection[str] | None = None  # with those that the fields above rely on
+    columns: Collection[str] | None = None  # must include the columns that the filters use
     limit: int | None = None
     with_versions: bool = False  # adds the VERSION column
     buckets: BucketChoice | None = None
@@ -57,7 +59,7 @@ class Selection:
 
 
 def either_case(ids: Collection[str]) -> dict[str, str]:
-    """Each id, by the ways to write it. SQL Server prints a GUID in capitals, and others do not."""
+    """Map each spelling of an id to the id. SQL Server prints GUIDs in capitals; others do not."""
     guids = [id for id in ids if GUID.fullmatch(id)]
     return {case(id): id for id in guids for case in (str.lower, str.upper)} | {
         id: id for id in ids
@@ -78,19 +80,19 @@ def slice_ids(batch: pa.RecordBatch, dataset: Dataset, known: Collection[str] = 
 
 
 def has_time_cursor(schema: pa.Schema, dataset: Dataset) -> bool:
-    """False with no cursor, and with a counter, such as an id."""
+    """Whether the dataset has a cursor that is a time, and not a counter such as an id."""
     return bool(dataset.cursors) and schema.field(dataset.cursors[0]).type == INSTANT
 
 
 def cursor_times(batch: pa.RecordBatch, dataset: Dataset) -> pa.Array:
-    """Each row's first cursor that is not empty. Null where it has none, or a counter."""
+    """Return each row's first non-null cursor value. All are null if the cursor is a counter."""
     if not has_time_cursor(batch.schema, dataset):
         return pa.nulls(len(batch), INSTANT)
     return reduce(pc.coalesce, map(batch.column, dataset.cursors))
 
 
 def selected(batch: pa.RecordBatch, dataset: Dataset, selection: Selection) -> pa.RecordBatch:
-    """Exactly the chosen rows, whatever the source's collation and zone rules let through."""
+    """Filter to exactly the selected rows, since the SQL may have matched too many."""
     if not (masks := list(_masks(batch, dataset, selection))):
         return batch
     mask = reduce(pc.and_, masks)
@@ -123,9 +125,9 @@ def _texts(values: Iterable[object]) -> pa.Array:
 
 
 def with_repeated_hour(selection: Selection, zone: str) -> Selection:
-    """A catch-up that starts in either pass of a repeated hour takes the whole of it.
+    """Move a catch-up's start back, if it is in the hour that repeats when clocks go back.
 
-    A naive cursor written in the second pass reads as the first, which is before the start.
+    A naive cursor written in the second pass reads as the first, which may be before the start.
     """
     if selection.end is not None:
         return selection

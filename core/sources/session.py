@@ -28,7 +28,7 @@ _CLOSE_SECONDS = 2
 
 
 class Session:
-    """Reads go one after another. One that fails or is left unfinished ends the session."""
+    """A connection for reads, one at a time. A failed or unfinished read ends the session."""
 
     def __init__(
         self,
@@ -76,14 +76,14 @@ class Session:
         return self._snapshot.replayed_through() if self._snapshot else None
 
     def hidden_lag(self) -> str:
-        """Why it cannot be told how far this replica is behind. Empty for any other source.
+        """Return why this replica's lag cannot be seen, or "" for any other source.
 
-        Ask after the reads, since a subscription feeds only some tables.
+        Call it after the reads, since a subscription feeds only some tables.
         """
         return self._snapshot.hidden_lag() if self._snapshot else ""
 
     def check_dropped(self, dataset: Dataset, earlier: Iterable[str]) -> None:
-        """Raise if one of the dataset's earlier columns may only seem to have been dropped."""
+        """Raise if a column that seems to have been dropped may only be hidden from the user."""
         reader = self._reader(dataset)
         known = {name.lower() for name in (*reader.names, *(c.name for c in reader.columns))}
         if gone := [name for name in earlier if dataset.reads(name) and name.lower() not in known]:
@@ -97,9 +97,9 @@ class Session:
         return pa.schema(each.field for each in self._reader(dataset).columns)
 
     def version_basis(self, dataset: Dataset) -> str | None:
-        """As `RowVersions.basis`. None if the server has no row versions for the dataset.
+        """Return `RowVersions.basis`, or None if the server has no row versions for the dataset.
 
-        Ask it before any read that involves versions.
+        Call it before any read that involves versions.
         """
         reader = self._reader(dataset)
         reader.versions = self._call(reader.row_versions)
@@ -116,22 +116,22 @@ class Session:
         return list(self._reader(dataset).columns)
 
     def column_names(self, dataset: Dataset) -> list[str]:
-        """All that its table or query has. A reader that takes none of them looks at no value."""
+        """Return the names of all the source's columns for the dataset, without reading values."""
         reader = self._call(lambda: self._new_reader(dataset.model_copy(update={"columns": ()})))
         return reader.names or [each.name for each in reader.columns]
 
     def masks(self, dataset: Dataset) -> dict[str, Callable[[pa.Array], pa.Array]]:
-        """What masks each masked column, for values that were read before it was."""
+        """Return each masked column's mask function, for values stored before it was masked."""
         return {each.name: each.mask for each in self._reader(dataset).columns if each.mask}
 
     @contextmanager
     def read(
         self, dataset: Dataset, selection: Selection | None = None, *, measure: bool = True
     ) -> Iterator[Stream]:
-        """Without `measure` it is only a look, and is spared two kinds of scan.
+        """Read the dataset's selected rows as a stream.
 
-        Decimals of no declared size then stay text, and parents' keys are taken to be unique,
-        unless this session has measured the dataset already.
+        With `measure=False`, as for a preview, two scans are skipped unless this session has made
+        them already: unsized decimals stay text, and parents' keys are not checked for uniqueness.
         """
         reader = self._reader(dataset, measure=measure)
         stream = self._call(lambda: Stream(reader, selection or Selection(), self._watchdog))
@@ -142,7 +142,7 @@ class Session:
             if stream.threads and not stream.is_finished:
                 self.interrupt()
         if measure and stream.is_finished and reader in self._links and not self.is_isolated:
-            self._unambiguous.clear()  # a second parent may have come since
+            self._unambiguous.clear()  # a duplicate parent key may have appeared during the read
             self._call(lambda: self._check_links(reader))
         of = f" of {dataset.table}" if dataset.table else ""
         notes = {f"In column '{column}'{of}, {rule}." for column, rule in set(stream.rules)}
@@ -151,7 +151,7 @@ class Session:
         self._reported |= notes
 
     def interrupt(self) -> None:
-        """From any thread: the source stops work, and reading raises ReadInterruptedError."""
+        """Cancel the read, from any thread. Reading then raises ReadInterruptedError."""
         self._watchdog.stopped.set()
         # The source may be gone already, which stops it as well.
         with self._lock, suppress(Exception):
@@ -197,7 +197,7 @@ class Session:
         return reader
 
     def _check_links(self, reader: Reader) -> None:
-        """A parent is looked through once, however many children it has."""
+        """Check that the parents' keys are unique. Each parent is scanned once for all children."""
         for link in self._links[reader]:
             for query in link.ambiguities():
                 if query not in self._unambiguous:
@@ -205,7 +205,7 @@ class Session:
                     self._unambiguous.add(query)
 
     def _call(self, work: Callable[[], T]) -> T:
-        """On a thread, since the source may keep it waiting for a lock."""
+        """Run the work in a thread, so that a wait for a lock can time out or be stopped."""
         result: Future[T] = Future()
 
         def run() -> None:
@@ -225,7 +225,10 @@ class Session:
         return result.result()
 
     def _close(self) -> None:
-        """A connection must outlive its query, so one that will not stop is closed later."""
+        """Close the connection once its queries end.
+
+        If one will not stop, do so in the background.
+        """
 
         def close_when_idle() -> None:
             for thread in self._threads:
@@ -253,10 +256,10 @@ def connect(
     hash_key: Callable[[], bytes] = no_hash_key,
     filtered: bool = False,
 ) -> Iterator[Session]:
-    """The snapshot is taken now. `check` is called often, and may raise to stop the work.
+    """Connect to a source and take its snapshot.
 
-    `log` is told what a read waits for, and each rule that changed a value. Parents are
-    looked up in `datasets`.
+    `check` is called often, and may raise to stop the work. `log` is told what a read waits for,
+    and each rule that changed a value. Parents are looked up in `datasets`.
     """
     session = Session(url, zone, check, timeout, log, datasets or {}, hash_key, filtered)
     try:

@@ -39,7 +39,7 @@ _DECLARED = [
     ("BLOB|BINARY", pa.binary()),
     ("REAL|FLOA|DOUB|NUMERIC|NUMBER|DEC|MONEY", pa.float64()),
 ]
-# ADBC takes each column's type from the first row, so the first row is ours.
+# ADBC infers each column's type from the first row, so each query starts with a dummy row.
 _FIRST_ROW = {pa.int64(): "0", pa.float64(): "0.5", pa.string(): "''", pa.binary(): "x''"}
 _FIRST_EPOCH, _JULIAN_DAYS = 10**8, range(2_415_000, 2_490_000)
 _ROWS_WORTH_SPLITTING = 100_000
@@ -47,19 +47,19 @@ _ROWS_WORTH_SPLITTING = 100_000
 
 class SqliteSnapshot(Snapshot):
     def __init__(self, url: URL, closing: ExitStack) -> None:
-        self._database, twin = Database(url, closing), Database(url, closing)
-        version = twin.version()
-        # Waiting for a writer that is waiting for our first connection would get nowhere.
-        twin.rows("PRAGMA busy_timeout = 0")
+        self._database, second = Database(url, closing), Database(url, closing)
+        version = second.version()
+        # Do not wait: a writer may itself be waiting for our first connection.
+        second.rows("PRAGMA busy_timeout = 0")
         self._database.hold_snapshot()
         # The second connection sees the very same rows, unless a writer got in between.
-        self._twin: Database | None = None
+        self._second: Database | None = None
         with suppress(OSError, AdbcError):
-            twin.hold_snapshot()
-            self._twin = twin if twin.version() == version else None
+            second.hold_snapshot()
+            self._second = second if second.version() == version else None
 
     def reader(self, source: Source) -> Reader:
-        return SqliteReader(source, self._database, self._twin)
+        return SqliteReader(source, self._database, self._second)
 
     def table_names(self) -> list[str]:
         listed = self._database.rows("SELECT name FROM sqlite_master WHERE type = 'table'")
@@ -72,9 +72,9 @@ class SqliteSnapshot(Snapshot):
 class SqliteReader(Reader):
     bytes_literal = "x'{}'"
 
-    def __init__(self, source: Source, database: Database, twin: Database | None) -> None:
+    def __init__(self, source: Source, database: Database, second: Database | None) -> None:
         super().__init__(source)
-        self._database, self._twin = database, twin
+        self._database, self._second = database, second
         table = source.dataset.table
         self._kind = database.kind_of(table) if table else "query"
         self.relation = f"{quoted(table)} src" if table else subquery(source.dataset)
@@ -89,7 +89,7 @@ class SqliteReader(Reader):
         self.columns = [self._column(name, types[name], declared[name]) for name in types]
 
     def _declared(self) -> dict[str, str]:
-        """A view knows its columns' declared types, and a temporary one is no part of the file."""
+        """Return the declared types, through a temporary view, which does not touch the file."""
         connection = self._database.connection
         adbc.execute(connection, f"CREATE TEMP VIEW _bynine AS SELECT * FROM {self.relation}")
         listed = self._database.rows("PRAGMA temp.table_info(_bynine)")
@@ -100,7 +100,7 @@ class SqliteReader(Reader):
         declared = {name: native.upper() for _, name, native, *_ in listed}
         if "BLOB" not in declared.values():
             return declared
-        # A view calls an untyped column BLOB, so only a table's own word for it counts.
+        # A view reports an untyped column as BLOB, so trust BLOB only if a table declares it.
         blobs = self._database.rows(
             "SELECT c.name FROM sqlite_master t, pragma_table_xinfo(t.name) c "
             "WHERE t.type = 'table' AND t.sql LIKE 'CREATE TABLE%blob%' AND c.type LIKE 'blob'"
@@ -111,7 +111,7 @@ class SqliteReader(Reader):
         }
 
     def _is_counter(self, name: str, declared: pa.DataType | None) -> bool:
-        """Integers are a time unless they are the key, or start too low to be one."""
+        """Whether an integer cursor is a counter: it is the key, or starts too low to be a time."""
         if declared != pa.int64() or self.source.dataset.key == (name,):
             return bool(declared == pa.int64())
         value = self.reference(name)
@@ -125,7 +125,7 @@ class SqliteReader(Reader):
         return f"{name} IS NULL OR {name} >= '' AND {name} < '0001-'"
 
     def _found(self, names: list[str]) -> dict[str, pa.DataType]:
-        """Types from all of the dataset's values, so that a delta agrees with a full extract."""
+        """Infer types from all the values, so that a delta agrees with a full extract."""
         if not names:
             return {}
         kinds = ", ".join(f"group_concat(DISTINCT typeof({self.reference(n)}))" for n in names)
@@ -168,7 +168,7 @@ class SqliteReader(Reader):
         return f"{listed} OR {self.reference(column.name)} < x''" if is_binary else listed
 
     def in_window(self, cursor: Column, start: datetime | None, end: datetime | None) -> str:
-        """One range for each way of writing a time, and two for text that is none of them."""
+        """Match a range for each way that SQLite stores a time, and any text that is not a time."""
         low, high = (wall_bound(*each, "UTC", WIDEST_OFFSET) for each in ((start, -1), (end, 1)))
         if start is None or low is None or low.year < 1974:
             return ""
@@ -199,10 +199,10 @@ class SqliteReader(Reader):
 
     def partitions(self, columns: Sequence[Column], where: str) -> list[Partition]:
         size = self._batch_rows(columns)
-        if not where and self._twin and (middle := self._middle()) is not None:
+        if not where and self._second and (middle := self._middle()) is not None:
             return [
                 self._partition(self._database, columns, f"src._rowid_ < {middle}", size),
-                self._partition(self._twin, columns, f"src._rowid_ >= {middle}", size),
+                self._partition(self._second, columns, f"src._rowid_ >= {middle}", size),
             ]
         return [self._partition(self._database, columns, where, size)]
 
@@ -211,7 +211,7 @@ class SqliteReader(Reader):
         return [self._partition(self._database, columns, where, self._batch_rows(columns), limit)]
 
     def _middle(self) -> int | None:
-        """The rowid at which a table is worth splitting."""
+        """Return the rowid at which to split the table for two readers, or None if not worth it."""
         if self._kind != "table" or "_rowid_" in map(str.lower, self.names):
             return None
         ends = (f"(SELECT {end}(_rowid_) FROM {self.relation})" for end in ("min", "max"))
@@ -240,7 +240,7 @@ class SqliteReader(Reader):
                 raise
 
     def _batch_rows(self, columns: Sequence[Column]) -> int:
-        """Fewer rows at a time where a table's first rows are wide."""
+        """Return the batch size, which is smaller if the table's first rows are wide."""
         if self.source.dataset.table is None:
             return 8192
         sizes = ", ".join(f"avg(length(c{n}))" for n in range(len(columns)))
@@ -257,7 +257,7 @@ def _declared_type(native: str) -> pa.DataType | None:
 
 
 def _overridden(declared: pa.DataType | None, wanted: str) -> pa.DataType:
-    """What to read a column as, given that the dataset trusts no declared type for it."""
+    """Return the type to read a column as, when the dataset's `types` overrides it."""
     if wanted == "timestamp":
         return INSTANT
     return pa.int64() if wanted == "epoch" and declared == pa.int64() else pa.string()

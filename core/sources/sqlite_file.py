@@ -53,7 +53,7 @@ class Database:
         return "keyed" if is_keyed else str(kind)
 
     def version(self) -> int:
-        """It changes whenever anybody else commits."""
+        """Return a number that changes whenever another connection commits."""
         return int(self.rows("PRAGMA data_version")[0][0])
 
     def hold_snapshot(self) -> None:

@@ -25,7 +25,10 @@ _Item: TypeAlias = pa.RecordBatch | BaseException | None  # None ends a partitio
 
 
 class Stream:
-    """Iterate it once, for non-empty batches in no particular order."""
+    """The batches of one read. It can be iterated once, and yields no empty batch.
+
+    The order of the rows is not defined.
+    """
 
     def __init__(self, reader: Reader, selection: Selection, watchdog: Watchdog) -> None:
         self._reader, self._source = reader, reader.source
@@ -112,7 +115,11 @@ class Stream:
 
 
 def fitted(selection: Selection, reader: Reader) -> Selection:
-    """Without a slice column every slice gets the same rows, and without a cursor all of them."""
+    """Adapt a selection to the dataset.
+
+    Slices are dropped if it has no slice column, and the window if it has no time cursor. A
+    catch-up's start is moved back where the cursor is a date, or a naive time near a clock change.
+    """
     dataset = reader.source.dataset
     if (keys := selection.keys) is not None:
         keys = keys if isinstance(keys, pa.Array) else pa.array(list(keys))
@@ -133,7 +140,7 @@ def fitted(selection: Selection, reader: Reader) -> Selection:
             )
         return replace(selection, start=None, starts={})
     if selection.end is None and any(each.is_date for each in cursors):
-        # At any moment it is two dates in the world, and a row of the earlier may yet change.
+        # The world is always in two dates at once, so rows of the earlier date may still change.
         starts = {id: _day_before(start) for id, start in selection.starts.items()}
         return replace(selection, start=_day_before(selection.start), starts=starts)
     if any(each.naive for each in cursors):

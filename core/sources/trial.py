@@ -85,7 +85,7 @@ def try_datasets(
 
 
 class Trial:
-    """Close it when done. One dataset's failure does not affect the next."""
+    """Test reads of many datasets. One failure does not affect the next. Close it when done."""
 
     def __init__(
         self,

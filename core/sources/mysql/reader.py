@@ -1,4 +1,4 @@
-"""What a dataset's columns are, and the one statement that reads them."""
+"""The MySQL reader: describing a dataset's columns, and reading them in one statement."""
 
 from collections.abc import Collection, Sequence
 from contextlib import ExitStack, suppress
@@ -103,7 +103,10 @@ class MysqlReader(Reader):
             return list(cursor.fetchall())
 
     def _find(self, name: str) -> tuple[str, dict[str, str]]:
-        """The table, and our rights to each column. Unlike `SELECT *`, it has invisible ones."""
+        """Return the table as SQL, and the user's privileges on each column.
+
+        Invisible columns are included, though `SELECT *` leaves them out.
+        """
         if not self.source.url.database and "." not in name:
             raise InputError("The URL names no database. End it with /NAME.")
         where = "WHERE table_schema = %s AND table_name = %s"
@@ -122,7 +125,10 @@ class MysqlReader(Reader):
         raise unknown("table", name, [each for (each,) in self._ask("SHOW TABLES")])
 
     def _mariadb_types(self, table: str, columns: Sequence[Any]) -> dict[str, str]:
-        """MariaDB sends a UUID as plain text, and its JSON is a LONGTEXT with a check."""
+        """Find MariaDB's UUID columns, which it sends as text, and its JSON columns.
+
+        A JSON column there is a LONGTEXT with a `json_valid` check.
+        """
         found = {name: "uuid" for name, _, kind in columns if kind == "uuid"}
         if texts := [name for name, _, kind in columns if kind == "longtext"]:
             # Unlike the catalogue's list of checks, this needs no right but SELECT on the table.
@@ -133,13 +139,16 @@ class MysqlReader(Reader):
         return found
 
     def _listed(self, rights: dict[str, str]) -> str:
-        """The server does not tell a column that we have no right to from one that is not there."""
+        """Return the select list, or raise if the user's privileges may be hiding columns.
+
+        MySQL does not list a column that the user may not read, so it looks like a missing one.
+        """
         dataset, names = self.source.dataset, self.taken(list(rights))
         excluded = dataset.excluded_names
         hidden = [name for name in excluded if name not in rights]
         if dataset.columns is None and (hidden or not excluded) and self._is_restricted():
             readable = [name for name in names if "select" in rights[name]]
-            # A name that is much like a readable column's may be meant for that one.
+            # An excluded name that is close to a readable column's may be a typo for that one.
             lower = [name.lower() for name in names]
             is_doubtful = any(get_close_matches(n.lower(), lower, cutoff=0.8) for n in hidden)
             if readable and (is_doubtful or not hidden):
@@ -169,7 +178,7 @@ class MysqlReader(Reader):
         return False
 
     def _column(self, field: Any) -> Column:
-        """What is not a number, a date or bytes is asked for as text."""
+        """Map a field to a column. Anything but a number, a date or bytes is read as text."""
         name, value = field.name, self.reference(field.name)
         if field.type_code == _VECTOR:  # its text would keep only six digits of each float
             return Column(name, pa.binary(), value, "VECTOR")
@@ -201,7 +210,7 @@ class MysqlReader(Reader):
         return quoted(name, "`")
 
     def literal(self, value: str | datetime) -> str:
-        """In hexadecimal, text means the same under every `sql_mode`."""
+        """Write text in hexadecimal, which means the same under every `sql_mode`."""
         if isinstance(value, datetime):
             return super().literal(value)
         return f"_utf8mb4 x'{value.encode().hex()}'"
@@ -210,7 +219,7 @@ class MysqlReader(Reader):
         return f"CAST(CONVERT({text} USING utf8mb4) AS BINARY)"
 
     def holds_one_of(self, column: Column, texts: Collection[str]) -> str:
-        """Only ASCII fits every character set, and converting the column would hide its index."""
+        """Convert the column only for non-ASCII values, since a conversion prevents index use."""
         if column.type == pa.string() and not all(map(str.isascii, texts)):
             column = replace(column, sql=f"CONVERT({column.sql} USING utf8mb4)")
         return super().holds_one_of(column, texts)
@@ -235,7 +244,7 @@ class MysqlReader(Reader):
             yield decoding.columns_of(block, fields, columns)
 
     def _check_warnings(self) -> None:
-        """A limit that a view or query runs into ends it with only a warning."""
+        """Raise if a server limit cut the result short, which MySQL reports only as a warning."""
         for _, code, text in self._ask("SHOW WARNINGS"):
             if code in _CUT_SHORT and not self.source.filtered:
                 raise FilteredError(

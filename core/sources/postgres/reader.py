@@ -1,4 +1,4 @@
-"""What a dataset's columns are, and the statement that reads them."""
+"""The PostgreSQL reader: describing a dataset's columns, and building the query for them."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -72,7 +72,7 @@ class PostgresReader(Reader):
             raise _replaced(rewritten[0])
 
     def _find(self, name: str) -> tuple[str, str]:
-        """The table and the columns to describe, since `*` needs the right to read them all."""
+        """Return the table as SQL, and its select list. `*` would need access to every column."""
         tables = """FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
             WHERE relkind IN ('r', 'm', 'p', 'v', 'f')"""
         found = self._connection.execute(
@@ -88,7 +88,7 @@ class PostgresReader(Reader):
         ).fetchone()
         if found:
             table, rows, may_read = found
-            if table.isdigit():  # it no longer has a name
+            if table.isdigit():  # dropped since the snapshot, so only its oid is left
                 raise _replaced(name)
             self._rows, names = int(rows), self.taken(list(may_read or ()))
             readable = [each for each in names if may_read[each]]
@@ -164,7 +164,10 @@ class PostgresReader(Reader):
 
 
 def _unchecked(column: Column) -> Column:
-    """Such a database holds any bytes, and would refuse to send them without naming the column."""
+    """Read text from a SQL_ASCII database as raw bytes.
+
+    The server would refuse invalid UTF-8 without naming the column, so we check it ourselves.
+    """
     if column.type != pa.string():
         return column
     return replace(column, sql=f"convert_to(textin(bpcharout({column.sql})), 'SQL_ASCII')")
