@@ -16,8 +16,8 @@ from core.text import counted
 from core.timing.dates import show
 
 commands = typer.Typer(rich_markup_mode=None)
-users = typer.Typer(no_args_is_help=True, help="Accounts.")
-tokens = typer.Typer(no_args_is_help=True, help="API tokens.")
+users = typer.Typer(no_args_is_help=True, help="Add, list and remove accounts, and set passwords.")
+tokens = typer.Typer(no_args_is_help=True, help="Make, list and revoke API tokens.")
 commands.add_typer(users, name="users")
 commands.add_typer(tokens, name="tokens")
 

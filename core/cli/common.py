@@ -5,6 +5,7 @@ import json
 import sys
 from collections.abc import Callable, Collection, Iterable, Sequence
 from datetime import date, time
+from pathlib import Path
 from typing import Annotated, TypeVar
 
 import typer
@@ -38,6 +39,12 @@ def confirming(change: Callable[[Collection[str] | None], T], *, ask: bool) -> T
 
 def _is_terminal() -> bool:
     return sys.stdin.isatty() and sys.stdout.isatty()
+
+
+def write_file(path: Path, content: bytes) -> None:
+    """Write the file that a command was asked for, and make its folder if that is missing."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content)
 
 
 def print_json(value: object) -> None:

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from core.cli.common import AsJson, print_json, print_table
+from core.cli.common import AsJson, print_json, print_table, write_file
 from core.errors import InputError
 from core.planning.coverage import Totals
 from core.planning.exports.report import coverage_report
@@ -43,9 +43,8 @@ def show_coverage(
         return
     found = coverage.over(caller, year)
     if xlsx:
-        xlsx.write_bytes(
-            coverage_report(definitions.current(caller), year, shortfalls.acceptances(caller))
-        )
+        report = coverage_report(definitions.current(caller), year, shortfalls.acceptances(caller))
+        write_file(xlsx, report)
     _print_year_coverage(year, found, as_json)
 
 

@@ -1,5 +1,6 @@
 """Loading and writing workspace files."""
 
+import json
 import sys
 import tomllib
 from collections.abc import Iterator
@@ -9,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from core.cli.common import AsJson, Yes, confirming, print_json
+from core.cli.common import AsJson, Yes, confirming, print_json, write_file
 from core.model.json_schema import workspace_schema
 from core.services import definitions
 from core.services.access import local_admin
@@ -84,13 +85,19 @@ def _print_changes(changes: list[Change], verb: str) -> None:
 
 def _difference(key: str, before: object, after: object) -> Iterator[str]:
     if "\n" not in f"{before}{after}":
-        old, new = ("default" if value is None else value for value in (before, after))
-        yield f"{key}: {old} -> {new}"
+        yield f"{key}: {_shown(before)} -> {_shown(after)}"
         return
     yield f"{key}:"
     lines = unified_diff(str(before or "").splitlines(), str(after or "").splitlines(), n=2)
     for line in list(lines)[3:]:
         yield "    ..." if line.startswith("@@") else f"  {line[0]} {line[1:]}"
+
+
+def _shown(value: object) -> str:
+    """A key's value on one line, with lists and switches spelt as in a workspace file."""
+    if value is None:
+        return "default"
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 @commands.command()
@@ -114,7 +121,7 @@ def export(
     if as_json:
         print_json(tomllib.loads(text))
     elif output:
-        output.write_bytes(text.encode())
+        write_file(output, text.encode())
     else:
         sys.stdout.buffer.write(text.encode())  # TOML is UTF-8 whatever the console is
 

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from core.cli.common import AsJson, print_json, print_table
+from core.cli.common import AsJson, print_json, print_table, write_file
 from core.errors import InputError
 from core.freshness.explain import CAUSE_WORDS
 from core.services import freshness, on_time
@@ -72,7 +72,7 @@ def show_on_time(
     tallies = on_time.tallies(caller, first)
     causes = on_time.causes(caller, first)
     if xlsx:
-        xlsx.write_bytes(on_time.report(caller, first))
+        write_file(xlsx, on_time.report(caller, first))
     if as_json:
         print_json(
             [

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from core.cli.common import AsJson, Year, print_json
+from core.cli.common import AsJson, Year, print_json, write_file
 from core.errors import InputError
 from core.model.definitions import Definitions
 from core.model.plan import Schedule
@@ -38,7 +38,7 @@ def schedules(
     current = require_plan(definitions.current(caller))
     year = caller.workspace.now().year if year is None else year
     if ical:
-        ical.write_bytes(icalendar(current, year, caller.workspace.now()))
+        write_file(ical, icalendar(current, year, caller.workspace.now()))
     if crontab:
         typer.echo(crontab_lines(current, year), nl=False)
     else:

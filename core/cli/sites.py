@@ -15,7 +15,7 @@ from core.services import definitions, sites
 from core.services.access import local_admin
 
 commands = typer.Typer(rich_markup_mode=None)
-group = typer.Typer(no_args_is_help=True, help="Import and list offices.")
+group = typer.Typer(no_args_is_help=True, help="Import, list and rename offices.")
 commands.add_typer(group, name="sites")
 
 _COLUMNS = ("name", "zone", "country", "region", "workweek", "deadline", "users")

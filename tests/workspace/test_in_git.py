@@ -84,6 +84,21 @@ def test_a_folder_is_applied_as_one_and_problems_name_their_file(admin, repo):
         definitions.apply(admin, repo / "empty", prune=True)
 
 
+def test_an_export_makes_its_folder(admin, repo, bynine, tmp_path):
+    definitions.apply(admin, repo)
+    bynine("export", "--output", tmp_path / "definitions/all.toml")
+    assert definitions.apply(admin, tmp_path / "definitions") == []
+
+
+def test_a_changed_switch_or_list_is_shown_as_it_is_written(bynine, tmp_path):
+    step = '[steps.one]\nlayer = "mart"\nselect = "select 1 as id"\n'
+    (tmp_path / "one.toml").write_text(step)
+    bynine("apply", tmp_path / "one.toml")
+    (tmp_path / "one.toml").write_text(f'{step}key = ["id"]\nhistory = true\n')
+    said = bynine("apply", tmp_path / "one.toml")
+    assert 'key: default -> ["id"]' in said and "history: default -> true" in said
+
+
 def test_an_export_moves_with_its_checkout(admin, repo, bynine, tmp_path):
     definitions.apply(admin, repo)
     bynine("export", "--output", repo / "all.toml")
