@@ -167,11 +167,6 @@ def _as_text(warehouse: Warehouse, field: pa.Field) -> str:
     return warehouse.text_forms.printed(value, kind) if kind else value
 
 
-def read_as(warehouse: Warehouse, field: pa.Field, existing: Mapping[str, str]) -> str:
-    """Return SQL that casts a column's stored values to the type that `fitting` chose."""
-    return f"CAST({_values(warehouse, field, existing)} AS {declared_type(field)})"
-
-
 def _values(warehouse: Warehouse, field: pa.Field, existing: Mapping[str, str]) -> str:
     declared = existing.get(field.name, "")
     if is_declared_as(field, declared):

@@ -15,30 +15,23 @@ class Target:
     table: str
     key: tuple[str, ...]
     slice_column: str | None
-    cursors: tuple[str, ...]
     deletes: Deletes
 
     @classmethod
     def of(cls, table: str, dataset: Dataset) -> "Target":
-        return cls(table, dataset.key, dataset.slice_column, dataset.cursors, dataset.deletes)
+        return cls(table, dataset.key, dataset.slice_column, dataset.deletes)
 
     @classmethod
     def keyed(cls, table: str, key: Collection[str] = ()) -> "Target":
         """A table that no dataset fills, such as a query's."""
-        return cls(table, tuple(key), None, (), "remove")
+        return cls(table, tuple(key), None, "remove")
 
     def with_column_case(self, columns: Collection[str]) -> "Target":
         """Return a copy whose column names have the letter case of these columns."""
         names = {name.lower(): name for name in columns}
-        key, cursors = (tuple(names.get(n.lower(), n) for n in c) for c in (self.key, self.cursors))
+        key = tuple(names.get(name.lower(), name) for name in self.key)
         slice_column = self.slice_column and names.get(self.slice_column.lower(), self.slice_column)
-        return replace(self, key=key, slice_column=slice_column, cursors=cursors)
-
-    @property
-    def cursor(self) -> str:
-        """The cursor as an SQL expression."""
-        listed = ", ".join(map(quoted, self.cursors))
-        return f"coalesce({listed})" if len(self.cursors) > 1 else listed
+        return replace(self, key=key, slice_column=slice_column)
 
     @property
     def own_key(self) -> tuple[str, ...]:
