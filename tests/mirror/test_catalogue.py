@@ -7,7 +7,7 @@ import pytest
 from core.errors import InputError
 from core.importers.mirror import names, sensitive
 from core.services import warehouse
-from core.sources.survey.model import Kind, Table
+from core.sources.survey.model import Kind, SourceTable
 from core.sources.survey.suggestions import likely_cursor
 from tests.support.databases import only
 
@@ -57,7 +57,7 @@ def test_keys_and_likely_cursors_are_taken_and_every_change_arrives(
 )
 def test_a_cursor_is_named_for_a_change_to_the_whole_row(is_likely, columns):
     for column in columns.split():
-        table = Table("sales.orders", kinds={column: Kind.INSTANT})
+        table = SourceTable("sales.orders", kinds={column: Kind.INSTANT})
         assert likely_cursor(table) == (column if is_likely else None)
 
 

@@ -8,7 +8,7 @@ from core.model.fields import Frozen, Names, Text
 from core.model.graph import is_pattern
 from core.model.mirror import MirrorOptions
 from core.model.sources import Dataset
-from core.sources.survey import Table
+from core.sources.survey import SourceTable
 
 
 class Options(Frozen):
@@ -63,7 +63,9 @@ class Earlier(Options):
             seen=self.seen,
         )
 
-    def after_loading(self, tables: Mapping[str, Table], loaded: Collection[str]) -> "Earlier":
+    def after_loading(
+        self, tables: Mapping[str, SourceTable], loaded: Collection[str]
+    ) -> "Earlier":
         """Update `skip` so that it matches every table that was left out, and no loaded table.
 
         Patterns stay, since they also apply to future tables.
@@ -78,7 +80,7 @@ class Earlier(Options):
         return unseen.model_copy(update={"skip": (*skip, *appeared(tables, unseen))})
 
 
-def chosen(tables: Mapping[str, Table], options: Options, earlier: Earlier) -> list[str]:
+def chosen(tables: Mapping[str, SourceTable], options: Options, earlier: Earlier) -> list[str]:
     """Return the tables to add: those that `options` names, or else those that are new.
 
     Views and partitions are taken only on request. A table that was skipped before stays out unless
@@ -102,7 +104,7 @@ def chosen(tables: Mapping[str, Table], options: Options, earlier: Earlier) -> l
     return [name for name in tables if name in wanted - skipped]
 
 
-def appeared(tables: Mapping[str, Table], earlier: Earlier) -> list[str]:
+def appeared(tables: Mapping[str, SourceTable], earlier: Earlier) -> list[str]:
     known = {*earlier.seen, *matching_tables(tables, earlier.skip)}
     return [
         name
@@ -113,7 +115,7 @@ def appeared(tables: Mapping[str, Table], earlier: Earlier) -> list[str]:
     ]
 
 
-def whole_parents(tables: Mapping[str, Table], name: str) -> set[str]:
+def whole_parents(tables: Mapping[str, SourceTable], name: str) -> set[str]:
     """Return the parent tables whose copy includes all of this table's rows and columns.
 
     A partitioned table is such a parent for each of its partitions.
@@ -122,7 +124,7 @@ def whole_parents(tables: Mapping[str, Table], name: str) -> set[str]:
     return {each.name for each in parents if not each.has_extended_children}
 
 
-def matching_tables(tables: Mapping[str, Table], patterns: Iterable[str]) -> set[str]:
+def matching_tables(tables: Mapping[str, SourceTable], patterns: Iterable[str]) -> set[str]:
     found = set()
     for pattern in patterns:
         if pattern in tables:
@@ -132,7 +134,7 @@ def matching_tables(tables: Mapping[str, Table], patterns: Iterable[str]) -> set
     return found
 
 
-def matching_columns(table: Table, patterns: Collection[str]) -> list[str]:
+def matching_columns(table: SourceTable, patterns: Collection[str]) -> list[str]:
     return [
         column
         for column in table.columns
@@ -146,7 +148,7 @@ def matching_columns(table: Table, patterns: Collection[str]) -> list[str]:
     ]
 
 
-def future_column_patterns(table: Table, patterns: Iterable[str]) -> list[str]:
+def future_column_patterns(table: SourceTable, patterns: Iterable[str]) -> list[str]:
     """Turn `exclude` options into a dataset's patterns, to cover columns that are added later."""
     found = []
     for each in patterns:
@@ -156,7 +158,7 @@ def future_column_patterns(table: Table, patterns: Iterable[str]) -> list[str]:
     return found
 
 
-def check_names(tables: Mapping[str, Table], options: Options, gone: Collection[str]) -> None:
+def check_names(tables: Mapping[str, SourceTable], options: Options, gone: Collection[str]) -> None:
     """Refuse names that match nothing, since a typo would copy what was meant to be left out."""
     for name in options.skip:
         if not (is_pattern(name) or name in gone or matching_tables(tables, [name])):
@@ -172,7 +174,7 @@ def check_names(tables: Mapping[str, Table], options: Options, gone: Collection[
 
 
 def check_partitions(
-    tables: Mapping[str, Table], skip: Iterable[str], read_whole: Collection[str]
+    tables: Mapping[str, SourceTable], skip: Iterable[str], read_whole: Collection[str]
 ) -> None:
     """Refuse to skip a partition whose rows would still be copied through its parent table."""
     for name in sorted(matching_tables(tables, skip)):
@@ -184,7 +186,7 @@ def check_partitions(
 
 
 def existing_datasets(
-    tables: Mapping[str, Table], datasets: Mapping[str, Dataset], loaded: Collection[str]
+    tables: Mapping[str, SourceTable], datasets: Mapping[str, Dataset], loaded: Collection[str]
 ) -> dict[str, str]:
     """Map each table to the dataset that already reads it. Of several, a `loaded` one is chosen."""
     spellings = {name.lower(): name for name in tables}

@@ -13,7 +13,7 @@ from core.model.jobs import Job
 from core.model.sources import Dataset
 from core.model.steps import ExtractStep, Layer
 from core.model.validation import merged, validated
-from core.sources.survey import Table
+from core.sources.survey import SourceTable
 from core.sources.survey.suggestions import likely_cursor
 from core.text import listed
 
@@ -22,7 +22,7 @@ from core.text import listed
 class Mirrored:
     """A table that the job loads."""
 
-    table: Table
+    table: SourceTable
     step: str
     dataset: Dataset
     is_new: bool
@@ -40,7 +40,7 @@ class Draft:
 def draft(
     known: Definitions,
     connection: str,
-    tables: Mapping[str, Table],
+    tables: Mapping[str, SourceTable],
     options: Options,
     earlier: Earlier,
     is_in_warehouse: Callable[[str], bool],
@@ -104,7 +104,9 @@ def draft(
     return _summary(known, new, connection, tables, {t: steps[t] for t in steps if t in sources})
 
 
-def loaded_tables(known: Definitions, connection: str, tables: Mapping[str, Table]) -> set[str]:
+def loaded_tables(
+    known: Definitions, connection: str, tables: Mapping[str, SourceTable]
+) -> set[str]:
     """Return the source tables that the connection's mirror job loads."""
     job, (_, steps) = known.jobs.get(connection), _loads(known, connection, tables)
     in_job = set(known.steps_for(job.targets)) if job else set()
@@ -112,7 +114,7 @@ def loaded_tables(known: Definitions, connection: str, tables: Mapping[str, Tabl
 
 
 def _loads(
-    known: Definitions, connection: str, tables: Mapping[str, Table]
+    known: Definitions, connection: str, tables: Mapping[str, SourceTable]
 ) -> tuple[dict[str, str], dict[str, str]]:
     """Return two maps by source table: to its existing dataset, and to its existing load step."""
     own = {name: each for name, each in known.datasets.items() if each.connection == connection}
@@ -122,7 +124,10 @@ def _loads(
 
 
 def _without_overlap(
-    tables: Mapping[str, Table], wanted: list[str], sources: Mapping[str, str], known: Definitions
+    tables: Mapping[str, SourceTable],
+    wanted: list[str],
+    sources: Mapping[str, str],
+    known: Definitions,
 ) -> list[str]:
     """Remove tables from `wanted` so that no row is copied by both a parent and its partition."""
     loaded = set(known.loaded_tables.values())
@@ -141,7 +146,7 @@ def _without_overlap(
     ]
 
 
-def _dataset(connection: str, table: Table) -> Dataset:
+def _dataset(connection: str, table: SourceTable) -> Dataset:
     source: dict[str, Any] = {"query": table.own_rows} if table.own_rows else {"table": table.name}
     if table.is_partly_readable:
         source["columns"] = table.readable
@@ -149,7 +154,7 @@ def _dataset(connection: str, table: Table) -> Dataset:
     return Dataset(connection=connection, key=table.key, cursor=cursor, **source)
 
 
-def _with_columns(dataset: Dataset, table: Table, options: Options) -> Dataset:
+def _with_columns(dataset: Dataset, table: SourceTable, options: Options) -> Dataset:
     fields: dict[str, Any] = {}
     if dataset.key and (named := choice.matching_columns(table, options.cursors)):
         fields["cursor"] = named[0]
@@ -169,7 +174,7 @@ def _with_columns(dataset: Dataset, table: Table, options: Options) -> Dataset:
 def _slice(
     datasets: dict[str, Dataset],
     sources: Mapping[str, str],
-    tables: Mapping[str, Table],
+    tables: Mapping[str, SourceTable],
     column: str,
     free: list[str],
 ) -> None:
@@ -191,7 +196,7 @@ def _slice(
             datasets[name] = _changed(datasets[name], tables[name], {"parent": parent})
 
 
-def _changed(dataset: Dataset, table: Table, fields: Mapping[str, Any]) -> Dataset:
+def _changed(dataset: Dataset, table: SourceTable, fields: Mapping[str, Any]) -> Dataset:
     return validated(Dataset, merged(dataset, fields), table.name) if fields else dataset
 
 
@@ -221,7 +226,7 @@ def _summary(
     old: Definitions,
     new: Definitions,
     connection: str,
-    tables: Mapping[str, Table],
+    tables: Mapping[str, SourceTable],
     steps: Mapping[str, str],
 ) -> Draft:
     was, now = (loaded_tables(each, connection, tables) for each in (old, new))

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from core.model.sources import Dataset
-from core.sources.survey import Table
+from core.sources.survey import SourceTable
 
 # Who last edited a row does not own it.
 _AUTHOR = re.compile(r"(?i:_by|_by_?(user_?)?id)$|By(User)?(Id|ID)?$")
 
 
-def slice_columns(tables: Mapping[str, Table], column: str) -> dict[str, str]:
+def slice_columns(tables: Mapping[str, SourceTable], column: str) -> dict[str, str]:
     """The tables that have the column, and the tenants' own table, which it refers to."""
     found = {
         name: each
@@ -27,9 +27,9 @@ def slice_columns(tables: Mapping[str, Table], column: str) -> dict[str, str]:
 
 
 def nearest_parents(
-    waiting: Mapping[str, Table],
+    waiting: Mapping[str, SourceTable],
     sliced: Mapping[str, tuple[str, Dataset]],
-    tables: Mapping[str, Table],
+    tables: Mapping[str, SourceTable],
 ) -> dict[str, dict[str, Any]]:
     """A `parent` for the next tables that lead to a sliced one. Ask again until there are none.
 
@@ -48,7 +48,7 @@ def nearest_parents(
 
 
 def _links(
-    waiting: Mapping[str, Table], sliced: Mapping[str, tuple[str, Dataset]]
+    waiting: Mapping[str, SourceTable], sliced: Mapping[str, tuple[str, Dataset]]
 ) -> Iterator[tuple[str, dict[str, Any]]]:
     for name, table in waiting.items():
         for key in table.foreign_keys:
@@ -62,7 +62,7 @@ def _links(
                 yield name, {"dataset": dataset, "on": on}
 
 
-def _is_all_owned(name: str, datasets: Mapping[str, tuple[Dataset, Table]]) -> bool:
+def _is_all_owned(name: str, datasets: Mapping[str, tuple[Dataset, SourceTable]]) -> bool:
     """Whether the catalogue promises that every row has a tenant."""
     if name not in datasets:
         return False
@@ -73,6 +73,6 @@ def _is_all_owned(name: str, datasets: Mapping[str, tuple[Dataset, Table]]) -> b
     return is_firm and _is_all_owned(dataset.parent.dataset, datasets)
 
 
-def _hangs_from(table: Table, others: set[str]) -> bool:
+def _hangs_from(table: SourceTable, others: set[str]) -> bool:
     firm = (key for key in table.foreign_keys if table.required.issuperset(key.columns))
     return any(key.table in others - {table.name} for key in firm)

@@ -8,9 +8,17 @@ from sqlalchemy import URL
 from core.sources.reader import has_native_reader
 from core.sources.registry import open_snapshot, translate_errors
 from core.sources.survey import mssql, postgres, reflected, sqlite
-from core.sources.survey.model import Catalogue, ForeignKey, Survey, Table
+from core.sources.survey.model import Catalogue, ForeignKey, SourceTable, Survey
 
-__all__ = ["ForeignKey", "Survey", "Table", "describe", "missing_indexes", "survey", "table_names"]
+__all__ = [
+    "ForeignKey",
+    "SourceTable",
+    "Survey",
+    "describe",
+    "missing_indexes",
+    "survey",
+    "table_names",
+]
 
 
 def survey(url: URL) -> Survey:
@@ -30,7 +38,7 @@ def table_names(url: URL) -> list[str]:
         return catalogue.names()
 
 
-def describe(url: URL, name: str) -> Table:
+def describe(url: URL, name: str) -> SourceTable:
     """One table or view, by any name that a dataset may give it."""
     with _catalogue(url) as catalogue:
         return catalogue.table(name)

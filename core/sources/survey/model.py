@@ -26,7 +26,7 @@ class ForeignKey(NamedTuple):
 
 
 @dataclass
-class Table:
+class SourceTable:
     name: str  # as a dataset names it
     qualified: str = ""  # with its schema, which a dataset may also give
     place: TableName | None = None  # as SQL names it, if that is more than `name`
@@ -87,7 +87,7 @@ class Table:
 
 @dataclass(frozen=True)
 class Survey:
-    tables: dict[str, Table]
+    tables: dict[str, SourceTable]
     server_zone: str | None  # None for UTC
 
 
@@ -101,17 +101,17 @@ class Catalogue(ABC):
         """List every table and view, without the cost of describing them."""
 
     @abstractmethod
-    def tables(self) -> list[Table]:
+    def tables(self) -> list[SourceTable]:
         """Describe every table. One that cannot be described has no columns; its load says why."""
 
     @abstractmethod
-    def table(self, name: str) -> Table:
+    def table(self, name: str) -> SourceTable:
         """Describe one table, or raise if it does not exist. Foreign keys may be left out."""
 
     @abstractmethod
     def quote(self, name: str) -> str: ...
 
-    def index_statement(self, table: Table, column: str) -> str:
+    def index_statement(self, table: SourceTable, column: str) -> str:
         place = table.place or TableName(None, table.name)
         index = self.quote(f"{place.name[:30]}_{column[:28]}_idx")
         return f"{self.create_index} {index} ON {place.sql(self.quote)} ({self.quote(column)});"

@@ -7,7 +7,7 @@ from sqlalchemy import URL
 
 from core.sources.mssql import catalog
 from core.sources.mssql.connection import Connection
-from core.sources.survey.model import Catalogue, ForeignKey, Kind, Table
+from core.sources.survey.model import Catalogue, ForeignKey, Kind, SourceTable
 
 _COLUMNS = f"""
     SELECT c.object_id, c.name, c.is_nullable, TYPE_NAME(c.system_type_id), generated_always_type
@@ -38,7 +38,7 @@ class MssqlCatalogue(Catalogue):
     def names(self) -> list[str]:
         return catalog.tables(self._connection)
 
-    def table(self, name: str) -> Table:
+    def table(self, name: str) -> SourceTable:
         found = catalog.find(self._connection, name)
         [table] = self._described({name: found}, f"c.object_id = {found.id}").values()
         if not table.kinds:  # a synonym has no columns of its own
@@ -47,7 +47,7 @@ class MssqlCatalogue(Catalogue):
                 table.add_column(each.name, _KINDS.get(each.kind, Kind.OTHER), is_required=False)
         return table
 
-    def tables(self) -> list[Table]:
+    def tables(self) -> list[SourceTable]:
         known = {name: catalog.find(self._connection, name) for name in self.names()}
         found = self._described(known, "1 = 1")
         ((schema,),) = self._connection.ask("SELECT SCHEMA_NAME()")
@@ -62,11 +62,13 @@ class MssqlCatalogue(Catalogue):
                 found[id].foreign_keys.append(ForeignKey(own, found[other].name, referred))
         return list(found.values())
 
-    def _described(self, known: dict[str, catalog.TableEntry], condition: str) -> dict[int, Table]:
+    def _described(
+        self, known: dict[str, catalog.TableEntry], condition: str
+    ) -> dict[int, SourceTable]:
         """Describe the tables, by id. `condition` selects their rows of `sys.columns c`."""
         connection = self._connection
         found = {
-            each.id: Table(name, place=each.name, is_view=each.is_view)
+            each.id: SourceTable(name, place=each.name, is_view=each.is_view)
             for name, each in known.items()
         }
         for id, name, is_nullable, declared, generated in connection.ask(

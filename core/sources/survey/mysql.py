@@ -12,7 +12,7 @@ from sqlalchemy import URL
 from core.errors import InputError, unknown
 from core.sources.mysql.session import connect
 from core.sources.reader import TableName, spellings
-from core.sources.survey.model import Catalogue, ForeignKey, Kind, Table
+from core.sources.survey.model import Catalogue, ForeignKey, Kind, SourceTable
 from core.sql import quoted
 
 # In each query, {} stands for the condition that picks the tables.
@@ -48,7 +48,7 @@ class MysqlCatalogue(Catalogue):
     def names(self) -> list[str]:
         return sorted(row[0] for row in self._ask(_TABLES, self._own_database()))
 
-    def tables(self) -> list[Table]:
+    def tables(self) -> list[SourceTable]:
         database = self._own_database()
         found = self._described(database)
         pairs = defaultdict(list)
@@ -60,7 +60,7 @@ class MysqlCatalogue(Catalogue):
                 found[name].foreign_keys.append(ForeignKey(own, other, referred))
         return list(found.values())
 
-    def table(self, name: str) -> Table:
+    def table(self, name: str) -> SourceTable:
         for place in spellings(name):
             if database := place.schema or self._database:
                 for table in self._described(database, place.name).values():
@@ -79,9 +79,9 @@ class MysqlCatalogue(Catalogue):
             cursor.execute(sql.format(condition), {"database": database, "table": table})
             return list(cursor.fetchall())
 
-    def _described(self, database: str, only: str | None = None) -> dict[str, Table]:
+    def _described(self, database: str, only: str | None = None) -> dict[str, SourceTable]:
         found = {
-            name: Table(
+            name: SourceTable(
                 name, f"{database}.{name}", is_view=kind not in _WITH_ROWS, rows=rows or None
             )
             for name, kind, rows in sorted(self._ask(_TABLES, database, only))

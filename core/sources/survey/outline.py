@@ -6,7 +6,7 @@ from datetime import datetime
 from core.sources import profiling
 from core.sources.selection import Source
 from core.sources.survey import describe, suggestions
-from core.sources.survey.model import Kind, Table
+from core.sources.survey.model import Kind, SourceTable
 
 _EPOCH_SECONDS = range(6 * 10**8, 5 * 10**9)  # from 1989 on
 
@@ -35,7 +35,7 @@ def outline(source: Source) -> DatasetSuggestion:
 
 
 def _cursor_and_types(
-    source: Source, table: Table
+    source: Source, table: SourceTable
 ) -> tuple[str | tuple[str, ...] | None, dict[str, str]]:
     times = table.of_kind(Kind.INSTANT, Kind.NAIVE_TIME, Kind.DATE)
     changed = suggestions.likely_cursor(table, times) or suggestions.possible_cursor(times)

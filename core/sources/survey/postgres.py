@@ -12,7 +12,7 @@ from core.errors import unknown
 from core.model.graph import reachable
 from core.sources import dialects
 from core.sources.reader import TableName
-from core.sources.survey.model import Catalogue, ForeignKey, Kind, Table
+from core.sources.survey.model import Catalogue, ForeignKey, Kind, SourceTable
 from core.sql import quoted
 
 _TABLES = """
@@ -61,10 +61,10 @@ class PostgresCatalogue(Catalogue):
         found, _, _ = _named(self._ask(_TABLES))
         return [each.name for each in found.values() if each.qualified and not _is_timescales(each)]
 
-    def tables(self) -> list[Table]:
+    def tables(self) -> list[SourceTable]:
         return [each for each in self._described() if not _is_timescales(each)]
 
-    def table(self, name: str) -> Table:
+    def table(self, name: str) -> SourceTable:
         found = self._described()
         spelt = {each.qualified: each for each in found} | {each.name: each for each in found}
         if name not in spelt:
@@ -75,7 +75,7 @@ class PostgresCatalogue(Catalogue):
         options = {"no_parameters": True}
         return self._connection.exec_driver_sql(sql, execution_options=options).all()
 
-    def _described(self) -> list[Table]:
+    def _described(self) -> list[SourceTable]:
         found, spelt, partitioned = _named(self._ask(_TABLES))
         names = _add_columns(found, self._ask(_COLUMNS))
         for oid, numbers, is_unique in self._ask(_INDEXES):
@@ -91,16 +91,16 @@ class PostgresCatalogue(Catalogue):
         return list(found.values())
 
 
-def _is_timescales(table: Table) -> bool:
+def _is_timescales(table: SourceTable) -> bool:
     return _TIMESCALE.fullmatch(table.qualified) is not None
 
 
-def _named(rows: Sequence[Any]) -> tuple[dict[int, Table], dict[int, str], set[int]]:
+def _named(rows: Sequence[Any]) -> tuple[dict[int, SourceTable], dict[int, str], set[int]]:
     """Return the tables by oid, their qualified SQL names by oid, and the partitioned oids."""
     found, spelt, partitioned, taken = {}, {}, set(), set()
     for oid, schema, name, is_visible, kind, count, is_filtered in rows:
         qualified, sql = f"{schema}.{name}", TableName(schema, name).sql(quoted)
-        table = Table(
+        table = SourceTable(
             name if is_visible else qualified,
             qualified,
             TableName(None if is_visible else schema, name),
@@ -117,7 +117,7 @@ def _named(rows: Sequence[Any]) -> tuple[dict[int, Table], dict[int, str], set[i
     return found, spelt, partitioned
 
 
-def _add_columns(found: dict[int, Table], rows: Sequence[Any]) -> dict[tuple[int, int], str]:
+def _add_columns(found: dict[int, SourceTable], rows: Sequence[Any]) -> dict[tuple[int, int], str]:
     """Add the columns to their tables. Return their names, by table oid and column number."""
     names = {}
     for oid, number, name, is_required, declared, is_readable in rows:
@@ -130,7 +130,10 @@ def _add_columns(found: dict[int, Table], rows: Sequence[Any]) -> dict[tuple[int
 
 
 def _add_inheritance(
-    found: dict[int, Table], links: Sequence[Any], spelt: dict[int, str], partitioned: set[int]
+    found: dict[int, SourceTable],
+    links: Sequence[Any],
+    spelt: dict[int, str],
+    partitioned: set[int],
 ) -> None:
     """Record partitions and inheritance.
 

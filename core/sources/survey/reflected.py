@@ -9,7 +9,7 @@ from sqlalchemy.exc import SAWarning, SQLAlchemyError
 
 from core.errors import InputError
 from core.sources import dialects
-from core.sources.survey.model import Catalogue, ForeignKey, Kind, Table
+from core.sources.survey.model import Catalogue, ForeignKey, Kind, SourceTable
 
 _SYSTEM_SCHEMAS = {"information_schema", "sys", "guest"}
 _MYSQL = ("mysql", "mariadb")  # on which a schema is another database
@@ -35,15 +35,15 @@ class ReflectedCatalogue(Catalogue):
                 found += [f"{schema}.{name}" for name in self._names_in(schema)]
         return found
 
-    def tables(self) -> list[Table]:
-        found = [Table(name) for name in self.names()]
+    def tables(self) -> list[SourceTable]:
+        found = [SourceTable(name) for name in self.names()]
         for table in found:
             with suppress(SQLAlchemyError, InputError):
                 self._describe(table)
         return found
 
-    def table(self, name: str) -> Table:
-        self._describe(table := Table(name))
+    def table(self, name: str) -> SourceTable:
+        self._describe(table := SourceTable(name))
         return table
 
     def _names_in(self, schema: str | None) -> list[str]:
@@ -53,7 +53,7 @@ class ReflectedCatalogue(Catalogue):
             names += inspector.get_materialized_view_names(schema)
         return sorted(names)
 
-    def _describe(self, table: Table) -> None:
+    def _describe(self, table: SourceTable) -> None:
         inspector = self._inspector
         table.is_view = table.name in inspector.get_view_names()  # known even if it is broken
         table.place = dialects.find_table(inspector, table.name)
@@ -78,7 +78,7 @@ class ReflectedCatalogue(Catalogue):
             return Kind.DATE
         return Kind.INTEGER if isinstance(declared, types.Integer) else Kind.OTHER
 
-    def _add_keys(self, table: Table, name: str, schema: str | None) -> None:
+    def _add_keys(self, table: SourceTable, name: str, schema: str | None) -> None:
         inspector = self._inspector
         primary = inspector.get_pk_constraint(name, schema)["constrained_columns"]
         table.add_index(primary, is_unique=True)

@@ -8,7 +8,7 @@ from adbc_driver_manager import Error as AdbcError
 from sqlalchemy import URL
 
 from core.sources.sqlite_file import Database
-from core.sources.survey.model import Catalogue, ForeignKey, Kind, Table
+from core.sources.survey.model import Catalogue, ForeignKey, Kind, SourceTable
 from core.sql import quoted
 
 # The first match wins. A file has no clock of its own, so its times never need a zone.
@@ -25,12 +25,12 @@ class SqliteCatalogue(Catalogue):
     def names(self) -> list[str]:
         return sorted(self._database.tables())
 
-    def tables(self) -> list[Table]:
+    def tables(self) -> list[SourceTable]:
         listed = self._database.rows(
             "SELECT name, type FROM pragma_table_list WHERE schema = 'main' AND type <> 'shadow' "
             r"AND name NOT LIKE 'sqlite\_%' ESCAPE '\' ORDER BY name"
         )
-        found = {name.lower(): Table(name, is_view=kind != "table") for name, kind in listed}
+        found = {name.lower(): SourceTable(name, is_view=kind != "table") for name, kind in listed}
         for table in found.values():
             with suppress(AdbcError, OSError):  # a broken view
                 _add_columns(self._database, table)
@@ -38,13 +38,13 @@ class SqliteCatalogue(Catalogue):
             _add_foreign_keys(self._database, table, found)
         return list(found.values())
 
-    def table(self, name: str) -> Table:
-        table = Table(name, is_view=self._database.kind_of(name) not in ("table", "keyed"))
+    def table(self, name: str) -> SourceTable:
+        table = SourceTable(name, is_view=self._database.kind_of(name) not in ("table", "keyed"))
         _add_columns(self._database, table)
         return table
 
 
-def _add_columns(database: Database, table: Table) -> None:
+def _add_columns(database: Database, table: SourceTable) -> None:
     name, literal = quoted(table.name), quoted(table.name, "'")
     columns = database.rows(
         f'SELECT name, type, "notnull", pk FROM pragma_table_xinfo({literal}) WHERE hidden <> 1'
@@ -67,7 +67,9 @@ def _add_columns(database: Database, table: Table) -> None:
         table.add_index(names, is_unique=is_unique)
 
 
-def _add_foreign_keys(database: Database, table: Table, found: dict[str, Table]) -> None:
+def _add_foreign_keys(
+    database: Database, table: SourceTable, found: dict[str, SourceTable]
+) -> None:
     literal, parts = quoted(table.name, "'"), defaultdict(list)
     for number, other, own, referred in database.rows(
         f"""SELECT id, "table", "from", coalesce("to", '') FROM pragma_foreign_key_list({literal})

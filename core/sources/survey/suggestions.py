@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from core.sources.survey.model import Kind, Table
+from core.sources.survey.model import Kind, SourceTable
 
 _WHEN = r"(at|on|when|date|time|stamp|dt|ts|utc|gmt)*"
 # A creation time is never a cursor by itself, since dated deltas would miss every edit.
@@ -15,7 +15,7 @@ _CREATED = rf"(date|row)?(created?|creation|inserted|added){_WHEN}"
 _TENANTS = ("slice", "tenant", "org(ani[sz]ation)?", "company", "account", "client", "customer")
 
 
-def likely_cursor(table: Table, among: Sequence[str] | None = None) -> str | None:
+def likely_cursor(table: SourceTable, among: Sequence[str] | None = None) -> str | None:
     """The timestamp that is named like the time of a row's last change.
 
     That is `updated_at` or `order_modified` in a table of orders, but not `password_changed_at`.

@@ -6,7 +6,7 @@ import streamlit as st
 
 from core.importers.mirror.choice import whole_parents
 from core.services.mirror import Source, Standing
-from core.sources.survey import Table
+from core.sources.survey import SourceTable
 from pages.widgets import lists
 from pages.widgets.forms import Form
 
@@ -27,7 +27,7 @@ def tables(form: Form[Any], source: Source, standing: Standing) -> list[str]:
         return "New" if name in new else "Left out"
 
     rows = [
-        _row(found.get(name) or Table(name)) | ({} if is_first else {"State": state(name)})
+        _row(found.get(name) or SourceTable(name)) | ({} if is_first else {"State": state(name)})
         for name in names
     ]
     picked = lists.show(
@@ -47,7 +47,7 @@ def tables(form: Form[Any], source: Source, standing: Standing) -> list[str]:
     return picked
 
 
-def _row(table: Table) -> dict[str, object]:
+def _row(table: SourceTable) -> dict[str, object]:
     return {
         "Table": table.name,
         "Kind": "View" if table.is_view else "Table",
