@@ -12,7 +12,7 @@ from core import filesystem, scratch, warehouse
 from core.errors import InputError
 from core.sql import quoted
 from core.steps.extract import staging
-from core.store import copying, key_values, packages
+from core.store import copying, instance, key_values, packages
 from core.store.audit import AuditEntry
 from core.store.database import Store
 from core.store.packages import Stored
@@ -88,6 +88,7 @@ def restore(
             with saved.store.write() as session:
                 at, name = saved.now(), path.name
                 session.add(AuditEntry(at=at, who=by, action="restore", target=name, details={}))
+                instance.succeed(session)
             moves = _destinations(saved, home)
             if database_url:
                 target = Store(parse_url(database_url))

@@ -9,7 +9,7 @@ from core.errors import InputError
 from core.maintenance import backups
 from core.maintenance.backups import Contents
 from core.services.access import Caller, for_admins, for_users
-from core.store import copying
+from core.store import copying, instance
 from core.store.database import Store
 from core.store.workspace import MOVED_FILE, STORE_FILE, default_home, parse_url
 
@@ -57,6 +57,8 @@ def move_store(caller: Caller, database_url: str) -> int:
     target = Store(url)
     try:
         rows = copying.copy(workspace.store, target)
+        with target.write() as session:
+            instance.succeed(session)
     finally:
         target.close()
     copying.snapshot(workspace.store, workspace.home / MOVED_FILE)

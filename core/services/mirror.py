@@ -269,7 +269,8 @@ def _foreign_tables(
     try:
         with warehouse.opened(url, WriterLease(check=give_up)) as opened:
             deadline = float("inf")
-            foreign = opened.tables() - ownership.records(opened).keys()
+            records = ownership.records(opened).items()
+            foreign = opened.tables() - {name for name, each in records if not each.is_replaced}
         yield lambda name: name.lower() in foreign
     except WarehouseError as error:
         raise BynineError(known.scrub(str(error))) from None

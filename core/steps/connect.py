@@ -55,4 +55,10 @@ def lease(context: StepContext) -> WriterLease:
 
 
 def owner(workspace: Workspace) -> Owner:
-    return Owner(workspace.id, f"{socket.gethostname()}:{workspace.home}", workspace.is_upgraded)
+    """The workspace as its warehouse knows it. Do not call this while writing to the store."""
+    home = f"{socket.gethostname()}:{workspace.home}"
+    branch, began = workspace.instance
+    if not workspace.definitions().warehouse.url:
+        # The default warehouse is in the folder, so a copy of the folder has its own.
+        return Owner(workspace.id, home, workspace.is_upgraded)
+    return Owner(workspace.id, home, workspace.is_upgraded, branch, f"{began:019d}")

@@ -8,7 +8,7 @@ it over. Every table built from a lost one loses its data-through.
 import re
 import threading
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
@@ -44,6 +44,7 @@ from core.text import counted, listed
 from core.warehouse import dbt_models, ownership
 from core.warehouse.base import Warehouse, WriterLease
 from core.warehouse.damage import DamagedError, LostError, outside_version
+from core.warehouse.ownership import Owner
 
 _CHECKED = "warehouse_checked"
 _WAIT_SECONDS = 1
@@ -69,8 +70,7 @@ def check(workspace: Workspace, lease: WriterLease) -> None:
     try:
         if file is None or file.exists():
             with warehouse.opened(workspace.warehouse_url, lease) as opened:
-                records, owner = ownership.records(opened), connect.owner(workspace)
-                found = {t: each.fence for t, each in records.items() if each.belongs_to(owner)}
+                found = _own_fences(opened, connect.owner(workspace), expected)
                 absent = found.keys() - opened.tables()
                 dropped = _dropped(workspace, absent) | _dropped_models(workspace, opened, found)
                 found |= dict.fromkeys(dropped, 0)
@@ -78,6 +78,19 @@ def check(workspace: Workspace, lease: WriterLease) -> None:
         _record_lost(workspace, expected)
         raise
     _record_lost(workspace, {t: fence for t, fence in expected.items() if found.get(t, 0) < fence})
+
+
+def _own_fences(opened: Warehouse, owner: Owner, expected: Mapping[str, int]) -> dict[str, int]:
+    """The fence of the last commit to each of this workspace's tables.
+
+    A copy of the workspace has lost nothing while the last commit is the one that it knows of.
+    """
+    return {
+        table: record.fence
+        for table, record in ownership.records(opened).items()
+        if not record.is_replaced
+        and (record.belongs_to(owner) or record.fence == expected.get(table))
+    }
 
 
 def _dropped(workspace: Workspace, absent: set[str]) -> set[str]:

@@ -47,7 +47,8 @@ def check(
     from core.sources.postgres.tables_read import object_ids
 
     with warehouse.opened(url, lease) as opened:
-        made = {name for name, each in ownership.records(opened).items() if each.kind == "table"}
+        records = ownership.records(opened).items()
+        made = {name for name, each in records if each.kind == "table" and not each.is_replaced}
         ids = {
             table: opened.value(f"SELECT to_regclass({literal(opened.name(table))})::oid")
             for table in tables

@@ -25,4 +25,5 @@ def run(context: StepContext, step: SqlStep) -> Outcome:
         if not ownership.note_sql_run(warehouse, context.name, context.job, run):
             context.log("Its statements were committed before the run was interrupted.")
             return outcome
-        return replace(outcome, rows=warehouse.run_script(sql))
+        with ownership.keeping_marks(warehouse, sql):
+            return replace(outcome, rows=warehouse.run_script(sql))

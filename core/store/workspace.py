@@ -15,7 +15,7 @@ from core.errors import BynineError, InputError
 from core.model.definitions import Definitions
 from core.model.secrets import DatabaseUrl
 from core.model.sources import DEFAULT_LOCK_TIMEOUT, Connection
-from core.store import definitions, key_values, schema
+from core.store import definitions, instance, key_values, schema
 from core.store.database import Store
 from core.store.vault import Vault
 from core.timing.clock import Clock, DatabaseClock, system_clock
@@ -113,6 +113,11 @@ class Workspace:
         """
         with self.store.read() as session:
             return key_values.get(session, "workspace_id") or ""
+
+    @cached_property
+    def instance(self) -> instance.Instance:
+        """What tells this workspace from a copy that has the same id. It may write to the store."""
+        return instance.current(self.store)
 
     @property
     def is_upgraded(self) -> bool:

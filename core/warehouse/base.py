@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from core.errors import BynineError
 from core.sql import quoted
-from core.warehouse import ownership
+from core.warehouse import marks, ownership
+from core.warehouse.marks import MarkState
 from core.warehouse.ownership import Kind, Owner
 from core.warehouse.target import Target
 from core.warehouse.text_forms import TextForms
@@ -26,6 +27,7 @@ MASKS = "_bynine_masks"
 OWN_TABLES = {
     MASKS: "table_name TEXT NOT NULL, column_name TEXT NOT NULL, mask TEXT NOT NULL",
     ownership.TABLES: ownership.COLUMNS,
+    marks.MARKS: marks.COLUMNS,
     FILES: (
         "table_name TEXT NOT NULL, file TEXT NOT NULL, seen TEXT NOT NULL, problem TEXT, "
         "digest TEXT, file_time TIMESTAMPTZ, loaded_at TIMESTAMPTZ"
@@ -99,10 +101,12 @@ class Warehouse(ABC):
     # Whether a table keeps its rows when it is replaced, and takes only the differences.
     updates_in_place: ClassVar[bool] = False
     has_schemas: ClassVar[bool] = False
+    how_a_mark_is_lost: ClassVar[str]  # it completes "Somebody has ...", for a {table}
 
     def __init__(self, lease: WriterLease, schema: str) -> None:
         self.lease, self.schema = lease, schema
         self._known_columns: dict[str, dict[str, str]] = {}
+        self._to_mark: list[str] = []  # the tables to mark when the transaction commits
 
     @abstractmethod
     def name(self, table: str) -> str:
@@ -118,6 +122,17 @@ class Warehouse(ABC):
     @abstractmethod
     def is_view(self, table: str) -> bool: ...
 
+    @abstractmethod
+    def apply_mark(self, table: str) -> str | None:
+        """Mark the table as bynine's. Returns its mark as SQL, or None if there is no table."""
+
+    @abstractmethod
+    def with_present_marks(self, query: str) -> list[tuple[Any, ...]]:
+        """The rows of a query whose first column is a table's `name`.
+
+        Each gains a last value: the mark that this table has now, or None if it does not exist.
+        """
+
     @contextmanager
     def transaction(self, table: str, kind: Kind = "table") -> Iterator[None]:
         """All or nothing, as the table's one writer, and only while the hold is still ours.
@@ -128,9 +143,12 @@ class Warehouse(ABC):
         assert fence is not None, "a reader cannot write"
         with self._sole_writer(table.lower(), fence):
             self.execute("BEGIN")
+            self._to_mark.clear()
             try:
                 self.claim(table, kind)
                 yield
+                for written in self._to_mark:
+                    marks.renew(self, written)
                 self.lease.confirm()
                 self._commit()
             except BaseException:
@@ -146,6 +164,8 @@ class Warehouse(ABC):
         if record and record.belongs_to(lease.owner) and record.fence > (lease.fence or 0):
             raise FencedError(table)
         ownership.claim(self, table, record, kind)
+        if kind == "table" and not (record and record.mark is MarkState.MATCHES):
+            self._to_mark.append(table)
 
     def recorded_fence(self, table: str) -> int | None:
         """The fence of this workspace's last commit to the table.

@@ -58,7 +58,8 @@ def count_rows(warehouse: Warehouse, models: Mapping[str, Model]) -> dict[str, i
 def claim(warehouse: Warehouse, step: str, models: Collection[str]) -> None:
     """Give each model that the step has built a row in `_bynine_tables`."""
     lease, names = warehouse.lease, sorted(name.lower() for name in models)
-    shared = f"{literal(lease.owner.id)}, {literal(lease.owner.home)}, {lease.fence}, {lease.run}"
+    owner = f"{literal(lease.owner.text)}, {literal(lease.owner.home)}"
+    shared = f"{owner}, {lease.fence}, {lease.run}"
     rows = ", ".join(f"({literal(name)}, 'dbt', {shared})" for name in names)
     with warehouse.transaction(step, "sql"):
         warehouse.execute(

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from core.files.columns import kind_of
 from core.sql import quoted
-from core.warehouse import columns, merge, removed
+from core.warehouse import columns, merge, ownership, removed
 from core.warehouse.base import FILES, Warehouse
 from core.warehouse.column_types import sql_type
 from core.warehouse.sql import literal
@@ -30,10 +30,12 @@ class FileRecord:
 
 def records(warehouse: Warehouse, table: str) -> dict[str, FileRecord]:
     """What is known of each file. Dropping the table forgets what was loaded into it."""
-    if warehouse.recorded_fence(table) is None and warehouse.columns(table):
-        with warehouse.transaction(table):  # it is taken over even if no file is new
-            pass
     mine = f"FROM {warehouse.name(FILES)} WHERE table_name = {literal(table.lower())}"
+    if warehouse.recorded_fence(table) is None and warehouse.columns(table):
+        record = ownership.record_of(warehouse, table)
+        with warehouse.transaction(table):  # it is taken over even if no file is new
+            if record and record.is_replaced:  # the files' rows went with the earlier table
+                warehouse.execute(f"DELETE {mine}")
     found = warehouse.rows(f"SELECT file, seen, problem, digest, file_time, loaded_at {mine}")
     known = {row[0]: FileRecord(*row) for row in found}
     if any(each.digest for each in known.values()) and not warehouse.columns(table):

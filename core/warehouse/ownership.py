@@ -4,13 +4,17 @@ A workspace writes only the tables that it made. The record is in the warehouse,
 workspace that shares one sees it, and it changes in the same transaction as the table.
 """
 
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from core.errors import BynineError
-from core.warehouse.sql import literal
+from core.warehouse import marks
+from core.warehouse.marks import MARKS, MarkState
+from core.warehouse.sql import literal, one_of
 
 if TYPE_CHECKING:
     from core.warehouse.base import Warehouse
@@ -20,6 +24,7 @@ COLUMNS = (
     "name TEXT PRIMARY KEY, kind TEXT NOT NULL, owner TEXT, owner_home TEXT, "
     "fence BIGINT NOT NULL, last_run BIGINT, data_through TIMESTAMPTZ, sql_runs TEXT"
 )
+_RECORD_COLUMNS = "name, kind, owner, owner_home, fence"
 # What bynine 0.1 kept in its place, with no owners.
 OLD_FENCES, _OLD_LAST_RUNS = "_bynine_fences", "_bynine_last_runs"
 
@@ -39,6 +44,20 @@ class Owner:
     id: str = ""
     home: str = ""  # its machine and folder, for people to recognise it by
     is_upgraded: bool = False  # from bynine 0.1, so the tables with no owner are its own
+    # These two tell it from its copies: see `core.store.instance`. An empty one matches any.
+    branch: str = ""
+    began: str = ""  # digits of a fixed width, so that they compare as text
+
+    @property
+    def text(self) -> str:
+        """Its value in the `owner` column."""
+        return f"{self.id}/{self.branch}/{self.began}".rstrip("/")
+
+    def inherits_from(self, owner: str) -> bool:
+        """Whether that `owner` is this workspace, as it is now or before a move or a restore."""
+        id, branch, began = f"{owner}//".split("/")[:3]
+        is_same_branch = not (self.branch and began) or branch == self.branch
+        return id == self.id and is_same_branch and (not self.began or began <= self.began)
 
 
 class Record(NamedTuple):
@@ -46,31 +65,58 @@ class Record(NamedTuple):
     owner: str | None
     owner_home: str | None
     fence: int
+    mark: MarkState
 
     def belongs_to(self, owner: Owner) -> bool:
-        return owner.is_upgraded if self.owner is None else self.owner == owner.id
+        return owner.is_upgraded if self.owner is None else owner.inherits_from(self.owner)
 
+    def has_id_of(self, owner: Owner) -> bool:
+        """Whether it was written by this workspace, or by any copy of it."""
+        return self.owner is not None and Owner(owner.id).inherits_from(self.owner)
 
-_SELECT = f"SELECT name, {', '.join(Record._fields)}"
+    @property
+    def is_replaced(self) -> bool:
+        """Whether somebody has put a table of their own in the place of the recorded one."""
+        return self.kind == "table" and self.mark is MarkState.REPLACED
 
 
 def records(warehouse: "Warehouse") -> dict[str, Record]:
     """By table. It only reads, so it also takes a warehouse that no run has upgraded yet."""
-    tables, rows = warehouse.tables(), []
+    tables, unmarked = warehouse.tables(), []
     if OLD_FENCES in tables:
-        rows += warehouse.rows(_old_records(warehouse.name(OLD_FENCES), warehouse.schema))
-    if TABLES in tables:
-        rows += warehouse.rows(f"{_SELECT} FROM {warehouse.name(TABLES)}")
-    return {name: Record(*rest) for name, *rest in rows}
+        unmarked += warehouse.rows(_old_records(warehouse.name(OLD_FENCES), warehouse.schema))
+    if TABLES in tables and MARKS not in tables:  # as after a restore that left it out
+        unmarked += warehouse.rows(f"SELECT {_RECORD_COLUMNS} FROM {warehouse.name(TABLES)}")
+    found = {
+        name: Record(kind, owner, home, fence, MarkState.UNMARKED)
+        for name, kind, owner, home, fence in unmarked
+    }
+    if {TABLES, MARKS} <= tables:
+        found |= _read(warehouse, None)
+    return found
 
 
 def record_of(warehouse: "Warehouse", table: str) -> Record | None:
-    found = warehouse.rows(f"{_SELECT} FROM {warehouse.name(TABLES)} WHERE {_is(table)}")
-    return Record(*found[0][1:]) if found else None
+    return _read(warehouse, table).get(table.lower())
+
+
+def _read(warehouse: "Warehouse", table: str | None) -> dict[str, Record]:
+    """The record of one table, or of all."""
+    rows = warehouse.with_present_marks(
+        f"SELECT {_RECORD_COLUMNS}, mark "
+        f"FROM {warehouse.name(TABLES)} LEFT JOIN {warehouse.name(MARKS)} USING (name) "
+        f"WHERE {_is(table) if table else 'TRUE'}"
+    )
+    return {
+        name: Record(kind, owner, home, fence, marks.state(recorded, present))
+        for name, kind, owner, home, fence, recorded, present in rows
+    }
 
 
 def is_own(record: Record | None, owner: Owner, kind: Kind = "table") -> bool:
-    return record is not None and record.belongs_to(owner) and kind in ("sql", record.kind)
+    if record is None or not record.belongs_to(owner):
+        return False
+    return kind == "sql" or (kind == record.kind and not record.is_replaced)
 
 
 def refuse_others(
@@ -93,11 +139,14 @@ def refuse_others(
         raise NotOwnedError(f"{name} is a view, which bynine never replaces. {remedies}")
     if lease.take_over:
         return
-    if other is None:
+    if record and record.is_replaced:
+        whose = f"Somebody has {warehouse.how_a_mark_is_lost.format(table=name)}"
+    elif other is None:
         whose = f"The warehouse has a table {name} that this workspace did not make"
     else:
         what = f"The table {name}" if other.kind != "sql" else f"The sql step {name}"
-        whose = f"{what} belongs to another workspace ({other.owner_home or 'not upgraded yet'})"
+        who = "copy of this workspace" if other.has_id_of(lease.owner) else "workspace"
+        whose = f"{what} belongs to another {who} ({other.owner_home or 'not upgraded yet'})"
     raise NotOwnedError(
         f"{whose}, so it is left as it is. {remedies} To let this workspace replace it from now "
         "on, run with --take-over."
@@ -109,7 +158,7 @@ def claim(warehouse: "Warehouse", table: str, record: Record | None, kind: Kind)
     lease, tables = warehouse.lease, warehouse.name(TABLES)
     refuse_others(warehouse, table, record, kind)
     values = {
-        "owner": literal(lease.owner.id),
+        "owner": literal(lease.owner.text),
         "owner_home": literal(lease.owner.home),
         "fence": str(lease.fence),
         "last_run": "NULL" if lease.run is None else str(lease.run),
@@ -126,6 +175,23 @@ def claim(warehouse: "Warehouse", table: str, record: Record | None, kind: Kind)
     else:
         changes = ", ".join(f"{column} = {value}" for column, value in values.items())
         warehouse.execute(f"UPDATE {tables} SET {changes} WHERE {_is(table)}")
+
+
+@contextmanager
+def keeping_marks(warehouse: "Warehouse", sql: str) -> Iterator[None]:
+    """Around a `sql` step's statements. Our tables stay ours if the step makes them again."""
+    words, owner = set(re.findall(r"\w+", sql.lower())), warehouse.lease.owner
+    if not words & {"create", "drop", "rename", "comment"}:
+        yield
+        return
+    named = warehouse.rows(
+        f"SELECT name FROM {warehouse.name(MARKS)} WHERE {one_of('name', words)}"
+    )
+    own = [name for (name,) in named if is_own(record_of(warehouse, name), owner)]
+    yield
+    for name in own:
+        if (record := record_of(warehouse, name)) and record.is_replaced:
+            marks.renew(warehouse, name)
 
 
 def note_sql_run(warehouse: "Warehouse", step: str, job: str, run: str) -> bool:
@@ -166,10 +232,12 @@ def set_data_through(warehouse: "Warehouse", through: Mapping[str, datetime | No
         f"({literal(name.lower())}, {literal(at) if at else 'CAST(NULL AS TIMESTAMPTZ)'})"
         for name, at in through.items()
     )
+    owners = warehouse.rows(f"SELECT DISTINCT owner FROM {warehouse.name(TABLES)}")
+    own = [each for (each,) in owners if each and warehouse.lease.owner.inherits_from(each)]
     warehouse.execute(
         f"UPDATE {warehouse.name(TABLES)} AS t SET data_through = s.through "
         f"FROM (VALUES {rows}) AS s (name, through) WHERE t.name = s.name "
-        f"AND t.owner = {literal(warehouse.lease.owner.id)} "
+        f"AND {one_of('t.owner', own)} "
         "AND t.data_through IS DISTINCT FROM s.through"
     )
 

@@ -2,6 +2,7 @@ import pytest
 
 from tests.support.helpdesk import Helpdesk, warehouse_section  # noqa: F401
 from tests.support.sql_server import LIVE, MirroredHelpdesk, live, live_database  # noqa: F401
+from tests.warehouse.teams import teams  # noqa: F401
 
 
 @pytest.fixture

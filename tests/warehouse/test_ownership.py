@@ -7,68 +7,13 @@ import psycopg
 import pytest
 
 from core.model.requests import ExtractRequest
-from core.model.roles import Role
-from core.services import definition_check, definitions
-from core.services.access import Caller
+from core.services import definition_check
 from core.steps import integrity
 from core.store import warehouse_tables
-from core.store.runs import RunOptions
-from core.store.workspace import Workspace
-from core.warehouse import opened
 from core.warehouse.base import WriterLease
 from tests.support.helpdesk import on_postgres
 from tests.support.steps import run_now
-
-TAKE_OVER = RunOptions(take_over=True)
-REPORT = """
-[steps.report]
-layer = "mart"
-{step}
-[jobs.build]
-targets = ["report"]
-"""
-
-
-class Team:
-    """A workspace with one step, `report`."""
-
-    def __init__(self, folder, clock, warehouse):
-        self.workspace, self._warehouse = Workspace(folder, clock), warehouse
-        self.admin, self.file = Caller(self.workspace, "admin", Role.ADMIN), folder / "file.toml"
-
-    def write(self, step, settings=""):
-        self.file.write_text(f"{self._warehouse}\n{settings}\n{REPORT.format(step=step)}", "utf-8")
-
-    def run(self, step, settings="", **options):
-        """Returns the run's error, if any."""
-        self.write(step, settings)
-        definitions.apply(self.admin, self.file)
-        return run_now(self.workspace, "build", **options).error
-
-    def faults(self, step):
-        self.write(step)
-        return definition_check.check(self.admin, self.file).faults
-
-    def sql(self, sql):
-        with opened(self.workspace.warehouse_url, WriterLease()) as warehouse:
-            return warehouse.rows(sql) if sql.startswith("SELECT") else warehouse.execute(sql)
-
-
-@pytest.fixture
-def teams(tmp_path, clock, warehouse_section):
-    """Two workspaces with one warehouse."""
-    shared = warehouse_section or f'[warehouse]\nurl = "duckdb:///{tmp_path.as_posix()}/w.duckdb"'
-    both = [Team(tmp_path / name, clock, shared) for name in ("production", "development")]
-    for team in both:
-        team.write('select = "select 1"')
-        definitions.apply(team.admin, team.file)
-    yield both
-    for team in both:
-        team.workspace.close()
-
-
-def figure(n):
-    return f'select = "select {n} as n"'
+from tests.warehouse.teams import TAKE_OVER, figure
 
 
 def test_a_strangers_table_is_refused_until_it_is_taken_over(teams):
@@ -161,17 +106,8 @@ def test_only_an_upgraded_workspace_adopts_what_has_no_owner(teams):
     assert "another workspace" in new.faults(figure(2))[0] and not upgraded.faults(figure(2))
     assert "another workspace (not upgraded yet)" in new.run(figure(2))
     assert not upgraded.run(figure(3))
-    assert new.sql("SELECT name, owner FROM _bynine_tables") == [("report", "upgraded-1")]
-
-
-def test_a_restored_workspace_still_owns_its_tables(bynine, postgres_url, tmp_path):
-    file, backup = tmp_path / "file.toml", tmp_path / "backup.zip"
-    file.write_text(f'warehouse.url = "{postgres_url}"\n{REPORT.format(step=figure(1))}', "utf-8")
-    bynine("apply", file)
-    bynine("backup", backup)
-    bynine("run", "build")
-    bynine("--home", tmp_path / "restored", "restore", backup)
-    bynine("--home", tmp_path / "restored", "run", "build")
+    [(name, owner)] = new.sql("SELECT name, owner FROM _bynine_tables")
+    assert name == "report" and owner.startswith("upgraded-1/")
 
 
 class TestInTheSourcesDatabase:

@@ -16,7 +16,7 @@ from core.sql import quoted
 from core.store.workers import SILENCE
 from core.warehouse import damage, ownership
 from core.warehouse.base import OWN_TABLES, BusyError, WarehouseError, WriterLease
-from core.warehouse.duckdb import memory
+from core.warehouse.duckdb import comments, memory
 from core.warehouse.duckdb.lock import PauseWatch, Queue, Ticket
 
 # Opening and closing cost some 30 ms, which steps that follow each other need not pay.
@@ -261,7 +261,9 @@ def _connect(path: Path, limits: Mapping[str, str]) -> duckdb.DuckDBPyConnection
                     f"SELECT max(hash(COLUMNS(*))) FROM {'.'.join(map(quoted, table))}"
                 )
         for name, columns in OWN_TABLES.items():
-            database.execute(f"CREATE TABLE IF NOT EXISTS {name} ({columns})")
+            declared = columns.format(mark_type="TEXT")
+            database.execute(f"CREATE TABLE IF NOT EXISTS {name} ({declared})")
+        comments.forget_lost_marks(database)
         with suppress(duckdb.CatalogException):  # there is nothing of bynine 0.1's to upgrade
             database.table(ownership.OLD_FENCES)
             database.execute(f"BEGIN; {ownership.upgrade_statements(quoted, 'main')}; COMMIT")

@@ -23,8 +23,8 @@ from core.warehouse.base import (
     WarehouseError,
     WriterLease,
 )
+from core.warehouse.duckdb import comments, memory, refill
 from core.warehouse.duckdb import file as duck_file
-from core.warehouse.duckdb import memory, refill
 from core.warehouse.duckdb.text_forms import DuckTextForms
 from core.warehouse.sql import literal, name_list
 from core.warehouse.target import Target
@@ -50,6 +50,7 @@ def opened(path: Path, options: Mapping[str, object], lease: WriterLease) -> Ite
 class DuckWarehouse(Warehouse):
     widest_decimal = 38
     longest_name = 1000
+    how_a_mark_is_lost = "replaced the table {table}, or removed bynine's mark from its comment"
     text_forms: DuckTextForms
 
     def __init__(
@@ -72,6 +73,26 @@ class DuckWarehouse(Warehouse):
     def is_view(self, table: str) -> bool:
         views = "SELECT 1 FROM duckdb_views() WHERE schema_name = 'main' AND lower(view_name) = ?"
         return bool(self.rows(views, [table.lower()]))
+
+    def apply_mark(self, table: str) -> str | None:
+        if (comment := self._comment(table)) is None:
+            return None
+        self._set_comment(table, comments.with_mark(comment, table))
+        return literal(table.lower())
+
+    def with_present_marks(self, query: str) -> list[tuple[Any, ...]]:
+        if not (rows := self.rows(query)):
+            return []
+        found = self.rows(comments.query(rows[0][0] if len(rows) == 1 else None))
+        present = {name: comments.mark_in(comment) for name, comment in found}
+        return [(*row, present.get(row[0])) for row in rows]
+
+    def _comment(self, table: str) -> str | None:
+        """None if there is no such table."""
+        return dict(self.rows(comments.query(table))).get(table.lower())
+
+    def _set_comment(self, table: str, comment: str) -> None:
+        self.execute(f"COMMENT ON TABLE {self.name(table)} IS {literal(comment)}")
 
     def allow_more_memory(self) -> None:
         self._memory_mb = self._file.allow_memory(for_users_sql=True)
@@ -127,7 +148,11 @@ class DuckWarehouse(Warehouse):
                 raise SeveralStatementsError
         if refill.has_additions(self, table):
             return refill.refill(self, table, select)
-        return self.execute(f"CREATE OR REPLACE TABLE {self.name(table)} AS\n{select}") or 0
+        comment = self._comment(table)
+        count = self.execute(f"CREATE OR REPLACE TABLE {self.name(table)} AS\n{select}")
+        if comment:  # it holds the table's mark
+            self._set_comment(table, comment)
+        return count or 0
 
     def insert(
         self,

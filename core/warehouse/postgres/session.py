@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 from typing import Any
+from zlib import crc32
 
 import psycopg
 from psycopg import errors
@@ -62,7 +63,8 @@ class Session:
         self.chosen_schema = str(url.query.get(libpq.SCHEMA, ""))
         seconds = url.query.get(libpq.LOCK_SECONDS)
         self.timeout = timedelta(seconds=float(str(seconds))) if seconds else DEFAULT_LOCK_TIMEOUT
-        self.owner_mark = lease.owner.id[-8:]  # which other sessions can see, in our name
+        # Other sessions see it in our application name, and so know the same workspace's writers.
+        self.owner_mark = f"{crc32(lease.owner.text.encode()):08x}"
         self._borrowed: libpq.Borrowed | None = None
 
     @property

@@ -67,6 +67,7 @@ class PostgresWarehouse(Warehouse):
     reserved_columns = ("tableoid", "xmin", "cmin", "xmax", "cmax", "ctid")
     updates_in_place = True
     has_schemas = True
+    how_a_mark_is_lost = "replaced the table {table} with another"
 
     def __init__(self, lease: WriterLease, schema: str, session: Session) -> None:
         super().__init__(lease, schema)
@@ -88,7 +89,8 @@ class PostgresWarehouse(Warehouse):
                 self.execute(f"CREATE SCHEMA {quoted(self.schema)}")
             tables = self.tables()
             for table in OWN_TABLES.keys() - tables:
-                self.execute(f"CREATE TABLE {self.name(table)} ({OWN_TABLES[table]})")
+                declared = OWN_TABLES[table].format(mark_type="regclass")
+                self.execute(f"CREATE TABLE {self.name(table)} ({declared})")
         except StatementError as error:
             raise WarehouseError(
                 f"bynine cannot make its tables in the schema {self.schema}: "
@@ -112,6 +114,17 @@ class PostgresWarehouse(Warehouse):
     def is_view(self, table: str) -> bool:
         found = f"SELECT relkind FROM pg_class WHERE oid = to_regclass({literal(self.name(table))})"
         return self.value(found) in ("v", "m", "f")
+
+    def apply_mark(self, table: str) -> str | None:
+        """The mark is the table's oid as a `regclass`, so the table itself is not touched.
+
+        pg_dump writes a `regclass` as the table's name, and a restore turns that into the new oid.
+        """
+        return f"to_regclass({literal(self.name(table))})" if self.columns(table) else None
+
+    def with_present_marks(self, query: str) -> list[tuple[Any, ...]]:
+        present = f"to_regclass({literal(quoted(self.schema))} || '.' || quote_ident(name))"
+        return self.rows(f"SELECT *, {present} FROM ({query}) AS named")
 
     def _execute(self, sql: str, parameters: Sequence[object]) -> int | None:
         with self._errors():
