@@ -1,4 +1,4 @@
-"""A workspace in one zip file, and back."""
+"""Backing a workspace up into one zip file, and restoring it."""
 
 import shutil
 import zipfile
@@ -32,7 +32,11 @@ class Contents:
 
 
 def write(workspace: Workspace, path: Path, *, with_packages: bool) -> Contents:
-    """The store goes first, so that its ledger never claims rows that the warehouse lacks."""
+    """Write a backup.
+
+    The store is copied before the warehouse, so that its ledger never claims rows that the copied
+    warehouse lacks.
+    """
     if path.exists():
         raise InputError(f"{path} exists already. Give a new name.")
     if not path.parent.is_dir():
@@ -73,7 +77,7 @@ def restore(
     by: str,
     prepare: Callable[[Workspace], None],
 ) -> Contents:
-    """Make a workspace where there is none. Nothing that exists is overwritten."""
+    """Restore a backup into a folder that has no workspace. Nothing is overwritten."""
     for existing in (home / STORE_FILE, home / _WAREHOUSE):
         if existing.exists():
             raise InputError(
@@ -152,7 +156,7 @@ def _unpack(path: Path, folder: Path) -> None:
 
 
 def _destinations(saved: Workspace, home: Path) -> dict[Path, Path]:
-    """Where each unpacked part belongs."""
+    """Map each unpacked file or folder to the path where it belongs."""
     destinations = {saved.home / KEY_FILE: home / KEY_FILE}
     if (saved.home / _WAREHOUSE).exists():
         elsewhere = saved.definitions().warehouse.url and warehouse.embedded_file(

@@ -27,7 +27,7 @@ _AT_ONCE = 100
 
 
 def columns(warehouse: Warehouse, models: Mapping[str, Model]) -> dict[str, Columns]:
-    """The columns of those of the models that the warehouse has."""
+    """Return the columns of each model that exists in the warehouse."""
     if not models:
         return {}
     schemas = {model.relation[0].lower() for model in models.values()}

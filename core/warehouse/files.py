@@ -1,4 +1,4 @@
-"""Files' rows and the record of those files, which change in one transaction."""
+"""A files step's table, and the record of its files. Both change in one transaction."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import astuple, dataclass
@@ -29,7 +29,7 @@ class FileRecord:
 
 
 def records(warehouse: Warehouse, table: str) -> dict[str, FileRecord]:
-    """What is known of each file. Dropping the table forgets what was loaded into it."""
+    """Return each file's record. If the table was dropped, the records are cleared."""
     mine = f"FROM {warehouse.name(FILES)} WHERE table_name = {literal(table.lower())}"
     if warehouse.recorded_fence(table) is None and warehouse.columns(table):
         record = ownership.record_of(warehouse, table)
@@ -46,7 +46,7 @@ def records(warehouse: Warehouse, table: str) -> dict[str, FileRecord]:
 
 
 def put(warehouse: Warehouse, table: str, record: FileRecord) -> None:
-    """Inside a transaction."""
+    """Inside a transaction, save a file's record."""
     key = (table.lower(), record.file)
     warehouse.execute(f"DELETE FROM {warehouse.name(FILES)} WHERE table_name = ? AND file = ?", key)
     warehouse.execute(
@@ -56,7 +56,10 @@ def put(warehouse: Warehouse, table: str, record: FileRecord) -> None:
 
 
 def stored_types(warehouse: Warehouse, table: str, file: str) -> dict[str, pa.DataType]:
-    """The columns' types, but for text columns that no other file has put a value in."""
+    """Return the columns' types, leaving out text columns that no other file has filled.
+
+    Those are still free to take any type.
+    """
     found = {field.name: field.type for field in columns.schema_with_lists(warehouse, table)}
     others = "TRUE" if found.pop(FILE_COLUMN, None) is None else f"{FILE_COLUMN} <> {literal(file)}"
     if not (texts := [name for name, type in found.items() if type == pa.string()]):

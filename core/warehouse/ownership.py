@@ -81,7 +81,7 @@ class Record(NamedTuple):
 
 
 def records(warehouse: "Warehouse") -> dict[str, Record]:
-    """By table. It only reads, so it also takes a warehouse that no run has upgraded yet."""
+    """Return the record of each table. It only reads, and also understands the old layout."""
     tables, unmarked = warehouse.tables(), []
     if OLD_FENCES in tables:
         unmarked += warehouse.rows(_old_records(warehouse.name(OLD_FENCES), warehouse.schema))
@@ -227,7 +227,7 @@ def upgrade_statements(name: Callable[[str], str], schema: str) -> str:
 
 
 def set_data_through(warehouse: "Warehouse", through: Mapping[str, datetime | None]) -> None:
-    """For reports to read. Only this workspace's rows change."""
+    """Publish the tables' data-through for reports. Only this workspace's rows change."""
     rows = ", ".join(
         f"({literal(name.lower())}, {literal(at) if at else 'CAST(NULL AS TIMESTAMPTZ)'})"
         for name, at in through.items()
@@ -243,7 +243,7 @@ def set_data_through(warehouse: "Warehouse", through: Mapping[str, datetime | No
 
 
 def _old_records(fences: str, schema: str) -> str:
-    """A history had no fence of its own, so it is known by its table's."""
+    """Return a query for bynine 0.1's records. A history had none, so it gets its table's."""
     return f"""
         SELECT name, 'table' AS kind, CAST(NULL AS TEXT) AS owner,
             CAST(NULL AS TEXT) AS owner_home, max(fence) AS fence

@@ -28,7 +28,8 @@ _MARK_OR_QUOTED = re.compile(r"""\?|"[^"]*"|'[^']*'""")
 
 _SETTINGS = libpq.settings(
     "SESSION",
-    # This frees the tables that a paused worker was reading. Its successor frees the one it wrote.
+    # This frees the tables that a paused worker was reading. The one that it was writing is freed
+    # by the next writer, which ends its session.
     idle_in_transaction_session_timeout="10min",
     # The server's defaults suit small queries on spinning disks, and make a merge scan the table.
     work_mem="64MB",
@@ -56,7 +57,7 @@ _ADVICE = {
 
 
 class Session:
-    """It connects when first used, and again after `close`."""
+    """A lazy connection: it opens on first use, and again after `close`."""
 
     def __init__(self, url: URL, lease: WriterLease) -> None:
         self.url, self._lease = libpq.without_own_options(url), lease
@@ -112,7 +113,7 @@ class Session:
         alone: bool = False,
         binary: bool = False,
     ) -> psycopg.Cursor[Any]:
-        """Run statements, and again for as long as a lock is refused. Gives the last result.
+        """Run statements, retrying while they time out on a lock. Return the last result.
 
         Users' SQL is sent `alone`, so that an error quotes nothing else.
         """
@@ -145,11 +146,14 @@ class Session:
         return locks.Wait(self.connection, self._lease, self.timeout, sql)
 
     def whole_wait(self) -> str:
-        """The setting for a statement that cannot be tried twice, and that holds up no reader."""
+        """Return a SET that allows the whole lock timeout in one wait.
+
+        It is for a statement that cannot be retried, and that blocks no reader.
+        """
         return locks.setting(self.timeout.total_seconds(), "LOCAL")
 
     def _undo_attempt(self, in_transaction: bool) -> bool:
-        """Returns False if users' SQL had committed part of it."""
+        """Roll back a failed attempt. Return False if a user's SQL had committed part of it."""
         if not in_transaction:
             self.connection.rollback()
             return True
@@ -160,7 +164,7 @@ class Session:
 
     @contextmanager
     def errors(self) -> Iterator[None]:
-        self._lease.check()  # an interrupt that came between two statements stopped neither
+        self._lease.check()  # an interrupt between two statements stops neither
         try:
             yield
         except psycopg.Error as error:

@@ -80,7 +80,7 @@ class PostgresWarehouse(Warehouse):
         return self._session.connection
 
     def make_own_tables(self) -> None:
-        """Make the schema too if need be, and upgrade what bynine 0.1 left."""
+        """Create bynine's own tables, and the schema if need be. Upgrade bynine 0.1's tables."""
         self.execute("BEGIN")
         self.execute(f"SELECT pg_advisory_xact_lock({sole_writer.LOCK_CLASS}, 0)")
         try:
@@ -140,7 +140,7 @@ class PostgresWarehouse(Warehouse):
             return self._session.run(sql, parameters).fetchall()
 
     def read_only(self, sql: str, most_rows: int) -> TextResult:
-        # After a first query it cannot be made writable.
+        # Once it has run a query, a transaction cannot be made writable.
         self.execute(f"BEGIN READ ONLY; {self._session.whole_wait()}; SELECT 1")
         with self._errors(), self._connection.cursor() as cursor:
             types = cursor.adapters.types
@@ -222,7 +222,7 @@ class PostgresWarehouse(Warehouse):
 
         types = list(map(self.columns(table).__getitem__, schema.names))
         sql = f"COPY {self.name(table)} ({name_list(schema.names)}) FROM STDIN (FORMAT binary)"
-        if not table.startswith(TEMPORARY):  # the rows can be sent only once, so it is locked first
+        if not table.startswith(TEMPORARY):  # COPY cannot be retried, so take the lock first
             self.execute(f"INSERT INTO {self.name(table)} SELECT WHERE FALSE")
         with self._errors(), self._connection.cursor() as cursor:
             cursor.execute(self._session.whole_wait())
@@ -259,7 +259,7 @@ class PostgresWarehouse(Warehouse):
         super().retype(table, column, kind, values)
 
     def checksum(self, target: Target) -> Checksum:
-        """Every write gives a row a new `xmin`, so here it changes with any edit."""
+        """Sum the rows' `xmin`, which every write changes, so that any edit is noticed."""
         [(rows, total)] = self.rows(
             f"SELECT count(*), sum(xmin::text::int8) FROM {self.name(target.table)}"
         )
@@ -295,7 +295,7 @@ class PostgresWarehouse(Warehouse):
         )
         wanted = (", ".join(f"({each})" for each in expressions) for expressions in indexes)
         prefixes = {f"_bynine_{crc32(listed.encode()):08x}": listed for listed in wanted}
-        # A table that was renamed keeps its indexes, so their names cannot come from ours.
+        # A renamed table keeps its indexes, so a name based on the table's could clash.
         if missing := [
             f"CREATE INDEX {prefix}_{uuid4().hex[:8]} ON {name} ({listed})"
             for prefix, listed in prefixes.items()
