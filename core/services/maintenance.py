@@ -38,14 +38,17 @@ def backup(caller: Caller, path: Path, *, with_packages: bool = True) -> Content
 
 
 def restore(path: Path, by: str) -> tuple[Path, Contents]:
-    """Make the local workspace from a backup. Until then there is none to have a caller."""
+    """Restore a backup. It takes no caller, because the workspace does not exist yet."""
     home, url = default_home(), os.environ.get("BYNINE_DATABASE_URL")
     return home, backups.restore(path, home, url, by=by, prepare=liveness.forget_workers)
 
 
 @for_admins
 def move_store(caller: Caller, database_url: str) -> int:
-    """Copy the SQLite store to an empty PostgreSQL database, and retire it. Returns the rows."""
+    """Copy the SQLite store to an empty PostgreSQL database, and retire the file.
+
+    Returns the number of rows copied.
+    """
     workspace, url = caller.workspace, parse_url(database_url)
     if url.get_backend_name() != "postgresql":
         raise InputError("BYNINE_DATABASE_URL must start with postgresql://.")
