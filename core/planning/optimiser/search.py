@@ -111,8 +111,8 @@ def frontier(
     for budget in budgets:
         solver = search.solver(whole_seconds(budget))
         partial = search.costs.partial_days(whole_seconds(budget) + search.margin)
-        for count in counts:
-            if chosen := solver.solve(range(count, count + 1), partial):
+        for count, chosen in solver.cheapest_of_each_size(counts, partial).items():
+            if chosen:
                 share = 1 - paid(partial, chosen) / sum(partial.values())
                 optimal = search.limit.proven and is_whole
                 found.append(FrontierPoint(count, budget, share, optimal))

@@ -85,12 +85,32 @@ class Solver:
             return known
         return chosen or known
 
+    def cheapest_of_each_size(self, counts: Sequence[int], cost: Cost) -> dict[int, int]:
+        """For each count, one of the cheapest sets of that many starts. Empty if there is none."""
+        highs, _ = self._programme(range(1, max(counts, default=1) + 1), cost, [])
+        found = {}
+        for count in counts:
+            highs.changeColBounds(self._size, count, count)
+            found[count] = self._single(cost, []) if count == 1 else self._any_optimum(highs)
+        return found
+
     def contenders(self, counts: range, limit: Limit, known: int) -> int:
         """Every start that is in some set within the limit; all of them, if there are many."""
-        found = known
+        if counts[-1] == 1:
+            within = [start for start in self._alone if paid(limit.cost, start) <= limit.most]
+            return self.every if len(within) > _MAX_ROUNDS else known | sum(within)
+        highs, _ = self._programme(counts, {}, [limit])
+        found, whole = known, self._size + 1
         for _ in range(_MAX_ROUNDS):
-            unseen = {1 << position: 1 for position in members(self.every & ~found)}
-            another = self.solve(counts, unseen, [limit], known)
+            # Each round asks for as many starts as possible that no round has chosen yet.
+            objective = np.zeros(whole)
+            for column, sign in _count(self.every & ~found).items():
+                objective[column] = -sign
+            highs.changeColsCost(whole, np.arange(whole), objective)
+            another = self._any_optimum(highs)
+            if another and paid(limit.cost, another) > limit.most:
+                self._limit.proven = False  # as in `solve`
+                return found
             if not another & ~found:
                 return found
             found |= another
@@ -106,10 +126,46 @@ class Solver:
         return min(within, key=lambda start: paid(cost, start), default=0)
 
     def _run(self, counts: range, cost: Cost | None, limits: Sequence[Limit], known: int) -> int:
-        # Under a limit of zero, a start from every set is simply required, so it needs no variable.
-        required = {starts for limit in limits if not limit.most for starts in limit.cost}
-        if 0 in required:
+        if any(0 in limit.cost and not limit.most for limit in limits):
             return 0
+        highs, sets = self._programme(counts, cost, limits)
+        if known:
+            start = highspy.HighsSolution()
+            start.col_value = [
+                *((known & (1 << i) - 1).bit_count() for i in range(self._size + 1)),
+                *(not starts & known for starts in sets),
+            ]
+            highs.setSolution(start)
+        highs.run()
+        return self._chosen(highs)
+
+    def _any_optimum(self, highs: highspy.Highs) -> int:
+        """For a programme that is solved again and again, where any equally good set will do.
+
+        The relaxation goes on from its last answer, which is many times quicker than a new search.
+        """
+        highs.setOptionValue("solve_relaxation", True)
+        highs.run()
+        running_counts = np.array(highs.getSolution().col_value[: self._size + 1])
+        is_whole = np.allclose(running_counts, np.rint(running_counts), rtol=0, atol=1e-7)
+        if not (is_whole and highs.getModelStatus() == highspy.HighsModelStatus.kOptimal):
+            highs.setOptionValue("solve_relaxation", False)
+            highs.run()
+        return self._chosen(highs)
+
+    def _chosen(self, highs: highspy.Highs) -> int:
+        self._limit.proven &= highs.getModelStatus() in _SETTLED
+        if highs.getInfo().primal_solution_status != highspy.kSolutionStatusFeasible:
+            return 0
+        picked = np.diff(np.rint(highs.getSolution().col_value[: self._size + 1]))
+        return sum(1 << int(position) for position in np.flatnonzero(picked))
+
+    def _programme(
+        self, counts: range, cost: Cost | None, limits: Sequence[Limit]
+    ) -> tuple[highspy.Highs, list[int]]:
+        """The programme, and the priced sets in the order of their variables."""
+        # Where nothing may be paid, every set is simply required, and needs no variable.
+        required = {starts for limit in limits if not limit.most for starts in limit.cost}
         limits = [limit for limit in limits if limit.most]
         costs = [cost or {}, *(limit.cost for limit in limits)]
         sets = list(dict.fromkeys(starts for each in costs for starts in each))
@@ -121,22 +177,9 @@ class Solver:
             unit, terms = _priced(limit.cost, columns)
             rows.append(Row(terms, 0, limit.most // unit))
         prices = {self._size: 1} if cost is None else _priced(cost, columns)[1]
-        highs = self._programme(whole + len(sets), prices, rows, counts)
-        if known:
-            start = highspy.HighsSolution()
-            start.col_value = [
-                *((known & (1 << i) - 1).bit_count() for i in range(whole)),
-                *(not starts & known for starts in sets),
-            ]
-            highs.setSolution(start)
-        highs.run()
-        self._limit.proven &= highs.getModelStatus() in _SETTLED
-        if highs.getInfo().primal_solution_status != highspy.kSolutionStatusFeasible:
-            return 0
-        picked = np.diff(np.rint(highs.getSolution().col_value[:whole]))
-        return sum(1 << int(position) for position in np.flatnonzero(picked))
+        return self._loaded(whole + len(sets), prices, rows, counts), sets
 
-    def _programme(
+    def _loaded(
         self, width: int, prices: Mapping[int, int], rows: Sequence[Row], counts: range
     ) -> highspy.Highs:
         highs = highspy.Highs()
