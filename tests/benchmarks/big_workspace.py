@@ -1,8 +1,10 @@
 """A large company's workspace, for timing pages and commands.
 
-python -m tests.benchmarks.big_workspace DIR [--sites 500] [--slices 1000] [--runs 1000000]
+python -m tests.benchmarks.big_workspace DIR [--sites 500] [--slices 1000] [--tables 1000]
+    [--runs 1000000]
 
-The definitions, the source and one run of the global job are real. Earlier runs are generated.
+The global job builds all the tables, in four layers. Its definitions, its source and its last run
+are real, and so is one run of a job whose steps fail. Earlier runs and a long log are generated.
 """
 
 import argparse
@@ -23,7 +25,7 @@ from core.planning.starts import plan_starts
 from core.services import definitions, external_runs
 from core.services.access import Caller
 from core.store.indicators import IndicatorValue
-from core.store.runs import SCHEDULER, Run, RunKind, Status, StepRun
+from core.store.runs import SCHEDULER, LogLine, Run, RunKind, Status, StepRun
 from core.store.workspace import Workspace
 from core.timing.windows import Window
 from tests.support.classic import CLASSIC
@@ -31,16 +33,18 @@ from tests.support.steps import run_now
 
 DAYS = 80  # inside the default retention, so an engine prunes none of it
 INDICATORS = 100
+FAILURES = 10  # each blocks one more table
+LOG_LINES = 100_000
 LAYERS = ("dimension", "fact", "mart", "cube")
 _BATCH = 20_000
 
 
-def build(home, sites=500, slices=1000, runs=1_000_000, database_url=None):
+def build(home, sites=500, slices=1000, tables=1000, runs=1_000_000, database_url=None):
     """The workspace, on the real clock. Sites are `Site 0`, `Site 1`..., and slices 0, 1..."""
     workspace = Workspace(home, database_url=database_url)
     admin = Caller(workspace, "builder", Role.ADMIN)
     _source(home / "source.sqlite", slices)
-    _define(admin, sites, slices)
+    _define(admin, sites, slices, tables)
     now = workspace.now()
     # Starts whose runs are over, whatever the time of day.
     window = Window(now - timedelta(DAYS), now - timedelta(hours=5))
@@ -55,6 +59,8 @@ def build(home, sites=500, slices=1000, runs=1_000_000, database_url=None):
     external_runs.import_file(admin, "generated.csv", "\n".join(lines).encode())
     real = run_now(workspace, "global")
     assert real.status is Status.SUCCEEDED, real.error
+    _long_log(workspace, real)
+    assert run_now(workspace, "broken").status is Status.FAILED
     return workspace
 
 
@@ -69,17 +75,29 @@ def _source(path, slices):
         )
 
 
-def _define(admin, sites, slices):
-    zones = list(islice(cycle(sorted(zone_countries())), sites))
+def _steps(tables):
+    """Each table reads two of the layer before."""
     steps = {"ods_tickets": {"layer": "ods", "extract": "tickets"}}
     below = ["ods_tickets"]
     for layer in LAYERS:
-        names = [f"{layer}_{n}" for n in range(5)]
-        select = f"select * from {below[0]}"
-        steps |= {name: {"layer": layer, "needs": below, "select": select} for name in names}
+        names = [f"{layer}_{n}" for n in range(max(tables // len(LAYERS), 1))]
+        for n, name in enumerate(names):
+            one, other = below[n % len(below)], below[(n + 1) % len(below)]
+            select = f"select * from {one} union all select * from {other} limit 100"
+            steps[name] = {"layer": layer, "select": select}
         below = names
+    steps["cube_days"] = {"layer": "cube", "needs": below[:1], "sql": "select '{start}', '{end}'"}
+    for n in range(FAILURES):
+        steps[f"failing_{n}"] = {"layer": "mart", "select": "select error('It failed.') as value"}
+        steps[f"blocked_{n}"] = {"layer": "cube", "select": f"select * from failing_{n}"}
+    return steps
+
+
+def _define(admin, sites, slices, tables):
+    zones, steps = list(islice(cycle(sorted(zone_countries())), sites)), _steps(tables)
     jobs = {
-        "global": {"targets": below, "trigger": "plan"},
+        "global": {"targets": ["cube_*"], "trigger": "plan"},
+        "broken": {"targets": ["blocked_*"], "trigger": "manual"},
         "legacy": {"external": True, "trigger": "plan"},
     }
     for n in range(INDICATORS):
@@ -167,6 +185,15 @@ def _indicator_runs(workspace, count, chance):
                 connection.execute(insert(IndicatorValue), readings)
 
 
+def _long_log(workspace, run):
+    lines = [
+        {"run_id": run.id, "step": "cube_days", "at": run.finished_at, "text": f"Wrote part {n}."}
+        for n in range(LOG_LINES)
+    ]
+    with workspace.store.write() as session:
+        session.connection().execute(insert(LogLine), lines)
+
+
 def _run(job, start, took, failed):
     return {
         "kind": RunKind.JOB,
@@ -189,7 +216,13 @@ def _step(run_id, name, layer, start, took, run):
 def add_size_flags(parser):
     parser.add_argument("--sites", type=int, default=500)
     parser.add_argument("--slices", type=int, default=1000)
+    parser.add_argument("--tables", type=int, default=1000)
     parser.add_argument("--runs", type=int, default=1_000_000)
+
+
+def sizes(given):
+    """The arguments of `build`, from those flags."""
+    return {name: getattr(given, name) for name in ("sites", "slices", "tables", "runs")}
 
 
 if __name__ == "__main__":

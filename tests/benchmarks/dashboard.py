@@ -88,7 +88,7 @@ def main():
         if given.home:
             workspace = Workspace.open(given.home)
         else:
-            workspace = big_workspace.build(Path(folder), given.sites, given.slices, given.runs)
+            workspace = big_workspace.build(Path(folder), **big_workspace.sizes(given))
         viewers = list(_viewers(workspace, given.sessions, given.admins))
         workspace.close()
         port, log = free_port(), Path(folder) / "server.log"

@@ -12,10 +12,11 @@ from tests.support.browser import new_session
 
 
 class Tab:
-    def __init__(self, socket, path, query):
-        self.socket, self.path, self.query = socket, path, query
+    def __init__(self, socket, path, query, clock):
+        self.socket, self.path, self.query, self.clock = socket, path, query, clock
         self.timers = {}
         self.page = self.drawn = ""
+        self.answer_seconds = None  # until the last run drew its first sentence
 
     async def run(self, fragment=""):
         """The seconds that a run of the page, or of one fragment, takes."""
@@ -25,7 +26,7 @@ class Tab:
         request.rerun_script.page_script_hash = self.page
         request.rerun_script.fragment_id = fragment
         request.rerun_script.is_auto_rerun = bool(fragment)
-        began, self.drawn = time.perf_counter(), ""
+        began, self.drawn, self.answer_seconds = self.clock(), "", None
         await self.socket.send(request.SerializeToString())
         while True:
             message = ForwardMsg.FromString(await self.socket.recv())
@@ -39,15 +40,24 @@ class Tab:
                 element = message.delta.new_element
                 assert "Something went wrong" not in element.alert.body, self.path
                 self.drawn += element.markdown.body + element.html.body
+                if self.answer_seconds is None and _is_sentence(message):
+                    self.answer_seconds = self.clock() - began
             elif kind == "script_finished":
-                return time.perf_counter() - began
+                return self.clock() - began
+
+
+def _is_sentence(message):
+    """Whether it draws plain text in the page's body. Titles and captions are other kinds."""
+    markdown = message.delta.new_element.markdown
+    is_in_body = message.metadata.delta_path[0] == 0
+    return is_in_body and markdown.element_type == markdown.NATIVE and bool(markdown.body)
 
 
 @asynccontextmanager
-async def open_tab(port, cookie, path, query):
+async def open_tab(port, cookie, path, query, clock=time.perf_counter):
     address, headers = f"ws://127.0.0.1:{port}/_stcore/stream", {"Cookie": cookie}
     async with connect(address, additional_headers=headers, max_size=None, proxy=None) as socket:
-        yield Tab(socket, path, query)
+        yield Tab(socket, path, query, clock)
 
 
 def session_cookie(workspace, name, role, sites=()):
