@@ -12,7 +12,7 @@ from core import warehouse
 from core.engine.attempt import Attempt
 from core.errors import log_errors
 from core.model.lineage import lineage_of
-from core.model.steps import ExtractStep
+from core.model.steps import ExtractStep, SelectStep
 from core.steps import connect, source_tables
 from core.store import locks, table_state, warehouse_tables
 from core.store.workspace import Workspace
@@ -29,10 +29,10 @@ class WarehouseAges:
         self._is_behind, self._copied_at = False, time.monotonic()
 
     def after_step(self, done: Attempt, following: Attempt | None) -> None:
-        """Copy the ages once a step is recorded. Consecutive small loads share one copy."""
+        """Copy the ages once a step is recorded. Consecutive small steps share one copy."""
         work = done.run.parsed_request or done.definition
         written = work and source_tables.written_by(done.definitions, done.step.step, work)
-        is_in_a_row = following is not None and isinstance(following.definition, ExtractStep)
+        is_in_a_row = following is not None and self._can_wait_for(following)
         with self._lock:
             self._is_behind = self._is_behind or bool(written or done.committed)
             is_recent = time.monotonic() - self._copied_at < _EVERY_SECONDS
@@ -41,6 +41,14 @@ class WarehouseAges:
                 with log_errors("Copying data-through to the warehouse"), suppress(TimeoutError):
                     self._copy()
                 self._is_behind, self._copied_at = False, time.monotonic()
+
+    def _can_wait_for(self, following: Attempt) -> bool:
+        """Whether the copy may come after this step. A command, say, may refresh a report."""
+        step = following.definition
+        if isinstance(step, SelectStep) and ownership.TABLES not in step.select.lower():
+            with self._workspace.store.read() as session:
+                return table_state.last_seconds(session, following.step.step) < _EVERY_SECONDS
+        return isinstance(step, ExtractStep)
 
     def _copy(self) -> None:
         workspace, deadline = self._workspace, time.monotonic() + _WAIT_SECONDS
