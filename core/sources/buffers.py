@@ -6,17 +6,18 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import DTypeLike, NDArray
 
+Block = bytearray | memoryview
 Flags = NDArray[np.bool_]
 PADDING = bytes(16)  # after a block, so that a wide read of its last field stays inside
 
 
-def values_at(data: bytearray, kind: DTypeLike, places: NDArray[np.intp]) -> NDArray[Any]:
-    every_byte: NDArray[Any] = np.ndarray(len(data) - 7, kind, data, strides=1)
+def values_at(data: Block, kind: DTypeLike, places: NDArray[np.intp]) -> NDArray[Any]:
+    every_byte: NDArray[Any] = np.ndarray(len(data) - 15, kind, data, strides=1)
     return every_byte[places]
 
 
 def bytes_at(
-    data: bytearray, starts: NDArray[np.intp], sizes: NDArray[Any], empty: Flags | None
+    data: Block, starts: NDArray[np.intp], sizes: NDArray[Any], empty: Flags | None
 ) -> pa.Array:
     # The block as an array, in which every other item is a value and the rest lie between.
     edges = np.empty(2 * len(sizes), np.int32)
