@@ -55,6 +55,10 @@ class Executor:
         self._gone = threading.Event()
         self._heartbeat_at = self._in_touch_since = time.monotonic()
 
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._attempts)
+
     @contextmanager
     def registered(self) -> Iterator[None]:
         """Register as a worker. On exit, running steps are stopped and queued again."""

@@ -15,6 +15,8 @@ from core.store.runs import Run, RunKind, Stage, StepRun
 from core.store.workspace import Workspace
 
 LOOK_SECONDS = 0.1
+# While its own steps run, each of them starts the next, and says when there is more to start.
+BUSY_LOOK_SECONDS = 0.5
 
 OnProgress = Callable[[list[StepRun]], object]
 
@@ -74,10 +76,10 @@ def _drive(
             with workspace.store.read() as session:
                 on_progress(runs.steps_of(session, run_id))
             # Report less often when there are many steps, so that reporting takes little CPU.
-            show_at = time.monotonic() + max(LOOK_SECONDS, 40 * (time.thread_time() - cost))
+            show_at = time.monotonic() + max(LOOK_SECONDS, 100 * (time.thread_time() - cost))
         if run.status.is_over:
             return run
-        work_arrived.wait(LOOK_SECONDS)
+        work_arrived.wait(BUSY_LOOK_SECONDS if executor.is_busy else LOOK_SECONDS)
 
 
 def _take_turn(

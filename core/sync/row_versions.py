@@ -93,11 +93,10 @@ class RowHasher:
         key = [parts[name] for name in self._dataset.own_key]
         key_hash = f"hash(hash({', '.join(key)}))" if key else f"{row} >> {DIGEST_BITS}"
         bits = pa.table(list(map(_as_bits, rows)), [f"c{n}" for n in range(rows.num_columns)])
-        database = self._context.database
-        database.register("hashed", bits.__arrow_c_stream__())
-        found: pa.Table = database.sql(
-            f"SELECT ((({row} & {2**DIGEST_BITS - 1}) << {KEY_BITS}) "
-            f"| (({key_hash}) & {MAX_BUCKETS - 1}))::BIGINT FROM hashed"
+        relation = self._context.database.from_arrow(bits.__arrow_c_stream__())
+        found: pa.Table = relation.project(
+            f"((({row} & {2**DIGEST_BITS - 1}) << {KEY_BITS}) "
+            f"| (({key_hash}) & {MAX_BUCKETS - 1}))::BIGINT"
         ).to_arrow_table()
         return found[0].combine_chunks()
 

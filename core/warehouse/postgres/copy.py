@@ -20,6 +20,7 @@ _NULL = b"\xff" * 4
 _DAYS_TO_2000 = 10_957
 _NARROWED = {"integer": pa.int32(), "smallint": pa.int16()}  # by somebody else
 _NEGATIVE = 0x4000
+_WORD_MASK = 2**32 - 1
 _JSONB_VERSION = b"\x01"
 _UUID_CHARACTERS = 36
 
@@ -87,17 +88,42 @@ def _fixed_parts(column: pa.Array) -> list[NDArray[Any]]:
 def _numerics(column: pa.Array) -> list[NDArray[Any]]:
     """Digits in groups of four either side of the point. The server strips leading zeros."""
     kind, rows = column.type, len(column)
-    before, after = -((kind.scale - kind.precision) // 4), -(-kind.scale // 4)
-    width = 4 * before + kind.scale
-    whole = (pa.decimal128 if kind.bit_width == 128 else pa.decimal256)(kind.precision)
-    unscaled = column.view(whole).fill_null(0)
-    text = _bytes(pc.ascii_lpad(pc.abs(unscaled).cast(pa.string()), width, "0"))
-    digits = np.zeros((rows, 4 * (before + after)), np.int16)
-    digits[:, :width] = np.frombuffer(text, np.uint8).reshape(rows, width) - ord("0")
-    groups = sum(digits[:, n::4] * 10 ** (3 - n) for n in range(4))
-    heads = np.tile(np.array([before + after, before - 1, 0, kind.scale], np.int16), (rows, 1))
-    heads[pc.sign(unscaled).to_numpy() < 0, 2] = _NEGATIVE
-    return [heads, np.asarray(groups)]
+    words = np.frombuffer(column.buffers()[1], np.uint32)
+    words = words[column.offset * kind.byte_width // 4 :][: rows * kind.byte_width // 4]
+    words = words.reshape(rows, -1).T  # two's complement, least significant first
+    is_negative = words[-1] >= 2**31
+    magnitude = _magnitude(words, is_negative)
+    # The last group after the point may be short of digits, and is filled with zeros.
+    whole_groups, odd_digits = divmod(kind.scale, 4)
+    groups = [_divide(magnitude, 10**odd_digits) * 10 ** (4 - odd_digits)] if odd_digits else []
+    after_point = len(groups) + whole_groups
+    while len(groups) <= after_point or any(word.any() for word in magnitude):
+        groups.append(_divide(magnitude, 10_000))
+    head = [len(groups), len(groups) - after_point - 1, 0, kind.scale]
+    heads = np.tile(np.array(head, np.int16), (rows, 1))
+    heads[is_negative, 2] = _NEGATIVE
+    return [heads, np.array(groups[::-1], np.int16).T]
+
+
+def _magnitude(words: NDArray[np.uint32], is_negative: NDArray[np.bool_]) -> list[NDArray[Any]]:
+    """Absolute values, as 32-bit words from the least significant. Unused words are left out."""
+    carry, found = is_negative.astype(np.int64), []
+    flip = carry * _WORD_MASK
+    for word in words:
+        total = (word ^ flip) + carry
+        found.append(total & _WORD_MASK)
+        carry = total >> 32
+    while len(found) > 1 and not found[-1].any():
+        found.pop()
+    return found
+
+
+def _divide(magnitude: list[NDArray[Any]], divisor: int) -> NDArray[Any]:
+    """Long division, in place. Returns the remainders."""
+    magnitude[-1], remainder = np.divmod(magnitude[-1], divisor)
+    for place in reversed(range(len(magnitude) - 1)):
+        magnitude[place], remainder = np.divmod(remainder << 32 | magnitude[place], divisor)
+    return remainder
 
 
 def _arrays(column: pa.Array, element_type: str) -> pa.Array:
