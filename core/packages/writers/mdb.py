@@ -8,7 +8,7 @@ import msaccessdb
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyopenvba.access import AccessDatabase, ColumnSpec
-from pyopenvba.access import PackageTable as AccessTable
+from pyopenvba.access import Table as AccessTable
 from pyopenvba.access._alloc import remove_from_map
 from pyopenvba.access._pages import read_usage_map_ref
 from pyopenvba.access_read import AccessError
