@@ -12,7 +12,8 @@ PADDING = bytes(16)  # after a block, so that a wide read of its last field stay
 
 
 def values_at(data: Block, kind: DTypeLike, places: NDArray[np.intp]) -> NDArray[Any]:
-    every_byte: NDArray[Any] = np.ndarray(len(data) - 15, kind, data, strides=1)
+    count = len(data) - np.dtype(kind).itemsize + 1
+    every_byte: NDArray[Any] = np.ndarray(count, kind, data, strides=1)
     return every_byte[places]
 
 
