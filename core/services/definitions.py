@@ -149,9 +149,25 @@ def _read(caller: Caller, path: Path | Sequence[Path], prune: bool) -> workspace
     found = workspace_file.read(paths)
     if prune and not (found.entries or found.problems):
         raise InputError(f"{paths[0]} defines nothing, so --prune would remove everything.")
+    known = caller.workspace.definitions()
+    _keep_mirror_options(found.entries, known)
     if prune:
-        found.entries = dict.fromkeys(caller.workspace.definitions().entries()) | found.entries
+        found.entries = dict.fromkeys(known.entries()) | found.entries
     return found
+
+
+def _keep_mirror_options(entries: Mapping[Place, Any], known: Definitions) -> None:
+    """Give the file's connections their stored `mirror`, unless they have one of their own.
+
+    `bynine mirror` stores those options without the file's knowledge, and losing `exclude` would
+    let the next mirror copy passwords. An empty `mirror` removes them.
+    """
+    for (section, name), entry in entries.items():
+        if section == "connections" and isinstance(entry, dict):
+            if entry.get("mirror") == {}:
+                del entry["mirror"]
+            elif name in known.connections:
+                entry.setdefault("mirror", known.connections[name].mirror)
 
 
 @lru_cache(maxsize=4)

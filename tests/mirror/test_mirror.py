@@ -185,7 +185,12 @@ def test_the_options_can_be_written_and_edited_by_hand(database, mirror, define,
     assert warehouse.query(admin, "FROM b").names == ["id"]
     assert mirror("db", tables=["c"]).keys() == {"a", "b", "c"}
     assert definitions.current(admin).connections["db"].mirror.skip == ()
-    assert "will copy pin and note" in options('zone = "UTC"')
+
+    database.run("CREATE TABLE d (id integer PRIMARY KEY, pin, note)")
+    assert options('zone = "UTC"') == ""  # a file that was written before the mirror
+    assert "d" in mirror("db") and warehouse.query(admin, "FROM d").names == ["id"]
+    assert "will copy pin and note" in options("mirror = {}")
+    assert definitions.current(admin).connections["db"].mirror is None
 
 
 @only("postgresql")
