@@ -25,20 +25,22 @@ def of_run(session: Session, definitions: Definitions, run: Run) -> tuple[str, l
         locked = sorted({table.lower() for table in tables})
         return StepRun(run_id=run.id, step=name, layer=layer, status=Status.QUEUED, tables=locked)
 
+    def rows_for(names: Iterable[str]) -> dict[str, StepRun]:
+        shared = definitions.graph.shared_models
+        return {n: queued(n, definitions.steps[n].layer, [n, *shared.get(n, ())]) for n in names}
+
     if request := run.parsed_request:
         from core.steps.extract.request import tables_written
 
         return run.kind, [queued(run.kind, Layer.ODS, tables_written(definitions, request))]
     if backfill := run.backfill:
-        wanted = backfill.steps(definitions)
-        steps = {name: queued(name, definitions.steps[name].layer, [name]) for name in wanted}
+        steps = rows_for(backfill.steps(definitions))
         _skip_backfilled(session, definitions, run, steps)
         return run.kind, list(steps.values())
     job = named("job", definitions.jobs, run.job)
     if job.external:
         raise BynineError(f"Another scheduler now runs '{run.job}'.")
-    names = definitions.steps_for(job.targets)
-    steps = {name: queued(name, definitions.steps[name].layer, [name]) for name in names}
+    steps = rows_for(definitions.steps_for(job.targets))
     if run.rerun_of or run.parsed_options.is_partial:
         _skip_done(session, definitions, run, steps)
     return "indicator" if definitions.is_indicator(job) else "job", list(steps.values())

@@ -1,5 +1,6 @@
 """How steps depend on each other, once patterns are matched and their SQL is read."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -197,6 +198,12 @@ class StepGraph:
         return {
             table: name for name in reversed(in_order) for table in self.models_of.get(name, ())
         }
+
+    @cached_property
+    def shared_models(self) -> dict[str, list[str]]:
+        """For each dbt step, its models that another step selects too. It must lock those."""
+        uses = Counter(table for models in self.models_of.values() for table in models)
+        return {name: [t for t in models if uses[t] > 1] for name, models in self.models_of.items()}
 
     @cached_property
     def table_inputs(self) -> dict[str, tuple[str, ...]]:
