@@ -12,9 +12,10 @@ from core.engine.attempt import Attempt
 from core.errors import BynineError
 from core.freshness.data_through import oldest
 from core.model.definitions import Definitions
+from core.model.lineage import lineage_of
 from core.model.problems import STEP_FAILURES, Hold, ProblemKind
 from core.steps.context import DetailedError, Outcome, StoppedError, TableOutcome
-from core.store import problems, runs, series_state, table_state
+from core.store import pending_changes, problems, runs, series_state, table_state
 from core.store.database import upsert
 from core.store.problems import Problem
 from core.store.runs import Run, Status, StepRun
@@ -95,9 +96,12 @@ def _record_backfill(
     """Record a backfill's step, which changes only its tables' row counts.
 
     The exception is a dbt model that failed, as when its committed rows fail a test. It is marked
-    as failed.
+    as failed. The backfill does not run other jobs' steps, so their next windows reach back to it.
     """
-    now = attempt.workspace.now()
+    now, definitions, backfill = attempt.workspace.now(), attempt.definitions, attempt.run.backfill
+    assert backfill
+    own_steps = lineage_of(definitions).tables_of_job.get(backfill.job, ())
+    pending_changes.note(session, definitions, step.step, backfill.window.start, own_steps)
     parts = dict(result.tables) if isinstance(result, Outcome | DetailedError) else {}
     if isinstance(result, Outcome):
         parts[step.step] = TableOutcome(rows=result.details.get("table_rows"))

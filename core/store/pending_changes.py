@@ -1,5 +1,6 @@
 """How far back each step's inputs have changed since it last succeeded. This sets its window."""
 
+from collections.abc import Collection
 from datetime import datetime
 
 from sqlmodel import Field, Session, SQLModel
@@ -17,9 +18,17 @@ class PendingChange(SQLModel, table=True):
     taken: datetime | None = None  # changes from before that start; kept until the step succeeds
 
 
-def note(session: Session, definitions: Definitions, table: str, since: datetime) -> None:
+def note(
+    session: Session,
+    definitions: Definitions,
+    table: str,
+    since: datetime,
+    except_steps: Collection[str] = (),
+) -> None:
     """Tell the table's readers that its rows changed back to this cursor. This is idempotent."""
     for step in definitions.graph.change_readers.get(table, ()):
+        if step in except_steps:
+            continue
         row = session.get(PendingChange, step) or PendingChange(step=step)
         row.noted = min(row.noted or since, since)
         session.add(row)

@@ -69,6 +69,19 @@ def test_the_days_are_done_again_and_nothing_else_moves(backfill, admin, workspa
     assert (facts.window_start, facts.window_end) == (at("2025-03-12T12:00Z"), clock())
 
 
+def test_another_jobs_window_reaches_back_to_the_days(backfill, define, workspace, clock):
+    define(step("export", python("pass"), "cube", ["mart"]) + job("weekly", "export"))
+    run_now(workspace, "weekly")
+    clock.advance(hours=1)
+    backfill()
+    done = steps(workspace, run_now(workspace, "weekly"))
+    assert (done["facts"].window_start, done["export"].window_start) == (
+        at("2025-03-12T13:00Z"),
+        DAYS[0],
+    )
+    assert steps(workspace, run_now(workspace, "weekly"))["export"].window_start == clock()
+
+
 def test_a_failure_holds_nothing_back_and_a_rerun_carries_on(backfill, admin, workspace, tmp_path):
     before = ages(admin)
     (tmp_path / "broken").touch()
