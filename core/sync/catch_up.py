@@ -74,6 +74,9 @@ def catch_up(destination: Destination, *, verify: bool = False) -> Result:
     else:
         after = _save_versions(destination, comparison, read, state)
     guards.check_losses(context, destination.name, before, _lost(destination, diff, after), after)
+    if comparison and (moved := comparison.diff.count(Rows.MOVED)):
+        held = comparison.held
+        guards.check_moves(context, destination.name, moved, held.schema, held.batches(None))
 
     destination.apply(diff, after, state)
     state.columns, state.rows = destination.columns, after[EVERY]

@@ -18,6 +18,7 @@ from core.warehouse.spool import Spool
 
 @dataclass(frozen=True)
 class Comparison:
+    held: HeldVersions  # all that the destination holds; `found` has only the rows that may differ
     found: Candidates
     diff: Diff
     is_partial: bool  # only a window's rows were looked at
@@ -81,7 +82,7 @@ def _compared(destination: Destination, held: HeldVersions, verify: bool) -> Com
     if is_doubtful and (more := candidates.with_second_look(context, source, found, diff)):
         found, diff = more, Diff(context, more.source, more.held, scope)
     is_current = has_versions and not (found.has_new_versions or destination.has_new_recipient)
-    return Comparison(found, diff, is_partial, verify, is_current, time.monotonic() - began)
+    return Comparison(held, found, diff, is_partial, verify, is_current, time.monotonic() - began)
 
 
 def _goes_by_cursor(destination: Destination) -> bool:

@@ -1,7 +1,7 @@
 """What stops a catch-up: a key that cannot tell rows apart, and the loss of most rows at once."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +10,7 @@ from core.errors import BynineError
 from core.model.sources import Dataset
 from core.store.ledger import EVERY
 from core.sync.context import SyncContext
+from core.text import counted
 from core.warehouse.spool import Spool
 from core.warehouse.sql import slice_id
 
@@ -52,11 +53,7 @@ def check_unique(context: SyncContext, rows: Spool) -> None:
     dataset, names = context.dataset, context.dataset.identity_columns
     if not dataset.key or rows.rows < 2 or _are_distinct_integers(rows, dataset.lookup_column):
         return
-    schema = pa.schema((f"key{n}", rows.schema.field(name).type) for n, name in enumerate(names))
-    batches = (batch.select(names).rename_columns(schema.names) for batch in rows)
-    context.database.register(
-        "listed", pa.RecordBatchReader.from_batches(schema, batches).__arrow_c_stream__()
-    )
+    schema = _register_keys(context, rows.schema, rows)
     # An empty text is the same slice as NULL.
     identity = ", ".join(
         slice_id(each.name)
@@ -67,6 +64,43 @@ def check_unique(context: SyncContext, rows: Spool) -> None:
     query = f"SELECT {identity} FROM listed GROUP BY ALL HAVING count(*) > 1 LIMIT 1"
     for twice in context.database.execute(query).fetchall():
         raise repeated_key(dataset, twice)
+
+
+def check_moves(
+    context: SyncContext, name: str, moved: int, schema: pa.Schema, held: Iterable[pa.RecordBatch]
+) -> None:
+    """Refuse to remove rows as moved, where deleted rows are kept and tenants share ids.
+
+    Such a row may be one that its tenant deleted, whose id another tenant has now reached.
+    """
+    dataset = context.dataset
+    if context.allow_drop or dataset.deletes == "remove":
+        return
+    *key, slice_column = _register_keys(context, schema, held).names
+    id = slice_id(slice_column)
+    query = f"SELECT 1 FROM listed GROUP BY {', '.join(key)} HAVING min({id}) <> max({id}) LIMIT 1"
+    if context.database.execute(query).fetchall():
+        tenant = ", ".join(dataset.parent.on) if dataset.parent else dataset.slice_column
+        raise RowKeyError(
+            f"This load would remove {counted(moved, 'row')} of {name} as moved to another slice. "
+            f"But tenants share values of the key ({', '.join(dataset.key)}), so these may be "
+            f"deleted rows that it should {dataset.deletes}. Nothing was changed. If each tenant "
+            f"numbers its own rows, add {tenant} to the dataset's key. If the rows "
+            "really have moved, repeat with --allow-drop."
+        )
+
+
+def _register_keys(
+    context: SyncContext, schema: pa.Schema, rows: Iterable[pa.RecordBatch]
+) -> pa.Schema:
+    """Offer the rows' key and slice as the table `listed`, to be read once. Returns its schema."""
+    names = context.dataset.identity_columns
+    keys = pa.schema((f"key{n}", schema.field(name).type) for n, name in enumerate(names))
+    batches = (batch.select(names).rename_columns(keys.names).cast(keys) for batch in rows)
+    context.database.register(
+        "listed", pa.RecordBatchReader.from_batches(keys, batches).__arrow_c_stream__()
+    )
+    return keys
 
 
 def _are_distinct_integers(rows: Spool, column: str) -> bool:

@@ -83,6 +83,25 @@ def test_children_whose_parents_have_gone_are_a_loss(copy):
     refused(copy, "no rows for t, which holds 5,000")
 
 
+@over("sqlite")
+@pytest.mark.parametrize("deletes", ["keep", "mark"])
+def test_a_kept_row_is_not_lost_to_another_tenant_that_uses_its_id(copy, deletes):
+    copy.fill(5, tenant=1)
+    copy.database.run("INSERT INTO t (id, tenant) VALUES (1, 2), (2, 2)")
+    copy.define(deletes=deletes).catch_up()
+    copy.database.run("DELETE FROM t WHERE id = 3")
+    if deletes == "keep":
+        copy.catch_up()
+    copy.database.run("INSERT INTO t (id, tenant) VALUES (3, 2)")
+    refused(copy, r"remove 1 row of \w+ as moved.*add tenant to the dataset's key")
+
+    if copy.kind == "table":
+        copy.define(deletes=deletes, key=["tenant", "id"]).catch_up()
+        assert sorted(copy.in_warehouse("SELECT tenant FROM {table} WHERE id = 3")) == [(1,), (2,)]
+    else:
+        assert "1 moved" in copy.catch_up(allow_drop=True)
+
+
 @over("sqlite", "postgresql", "mysql")
 @pytest.mark.parametrize(
     ("row", "message"),
