@@ -19,7 +19,7 @@ from core.model.definitions import Definitions
 from core.model.lineage import lineage_of
 from core.model.problems import Hold, ProblemKind
 from core.model.steps import ExtractStep
-from core.store import problems, source_activity, table_state
+from core.store import problems, source_activity, sync_state, table_state
 from core.store.runs import UNFINISHED, Run, StepRun
 from core.store.source_activity import SourceActivity
 from core.store.table_state import TableState
@@ -31,6 +31,8 @@ PROBLEM_KINDS = (ProblemKind.STALE, ProblemKind.HIDDEN_LAG)
 _USUAL_LAG = timedelta(hours=1)
 # A table that has not been read for this long is no longer evidence about its source.
 _LONGEST_UNREAD = timedelta(days=2)
+# A source that has never changed passes for lookup tables only if each has fewer rows than this.
+_LOOKUP_ROWS = 1000
 
 _UNFINISHED = select(StepRun.step).where(
     StepRun.run_id == bindparam("run"), col(StepRun.status).in_(UNFINISHED)
@@ -136,7 +138,7 @@ def _stale(
         if defined.stale_after == "never":
             continue
         activity = [row for row in seen if dataset in (None, row.dataset)]
-        newest, limits = _silence(activity, defined.stale_after)
+        newest, limits = _silence(session, activity, defined.stale_after)
         if newest is None:
             continue
         silent_for = _watched_until(activity, read_at, now) - newest
@@ -181,7 +183,7 @@ def _release(
 
 
 def _silence(
-    activity: Sequence[SourceActivity], limit: timedelta | str | None
+    session: Session, activity: Sequence[SourceActivity], limit: timedelta | str | None
 ) -> tuple[datetime | None, silence.Limits]:
     """When the source last changed (None if that is unknown), and how long it may be silent."""
     newest = max((row.newest for row in activity if row.newest), default=None)
@@ -189,11 +191,16 @@ def _silence(
         # With no cursor and no change, all that is known is how long it has been watched.
         watched_since = min(row.first_read_at for row in activity)
         return newest or watched_since, silence.Limits(limit, limit)
-    # A lookup table that was filled once is no evidence about tables that have not changed yet.
-    is_static = all(len(row.hours) <= 1 for row in activity)
-    if is_static and not all(row.newest for row in activity):
-        newest = None
-    return newest, silence.limits([row.hours for row in activity])
+    limits = silence.limits([row.hours for row in activity])
+    unchanged = [row for row in activity if not row.newest]
+    if not unchanged or any(len(row.hours) > 1 for row in activity):
+        return newest, limits
+    # Nothing has been seen to change. A table with a cursor was filled once, which is no evidence
+    # about the others, so the silence counts from their first read.
+    if sync_state.most_rows(session, [row.dataset for row in unchanged]) < _LOOKUP_ROWS:
+        return None, limits
+    watched_since = min(row.first_read_at for row in unchanged)
+    return max(newest or watched_since, watched_since), silence.Limits(limits.stale, limits.stale)
 
 
 def _behind_hidden_lag(

@@ -247,13 +247,30 @@ def test_with_no_cursor_silence_is_the_time_since_a_row_changed(workspace, shop,
 
 
 @pytest.mark.parametrize(("limit", "is_stale"), [("auto", False), ("36h", True)])
-def test_tables_that_never_change_are_stale_only_by_a_stated_limit(
+def test_small_tables_that_never_change_are_stale_only_by_a_stated_limit(
     workspace, no_cursor, clock, limit, is_stale
 ):
     no_cursor(f'stale_after = "{limit}"')
     assert run_now(workspace, "global").warnings == []
     clock.advance(days=30)
     assert bool(run_now(workspace, "global").warnings) is is_stale
+
+
+def test_a_feed_that_was_dead_from_the_start_goes_stale(admin, workspace, shop, no_cursor, clock):
+    shop.sql(
+        "WITH RECURSIVE n(id) AS (SELECT 2 UNION ALL SELECT id + 1 FROM n WHERE id < 1000) "
+        "INSERT INTO orders (id) SELECT id FROM n"
+    )
+    no_cursor()
+    first_read = clock()
+    for _ in range(3):
+        assert run_now(workspace, "global").warnings == []
+        assert "newest row" not in site(admin, "London").sentence  # its time is not known
+        clock.advance(days=1)
+    assert run_now(workspace, "global").data_through == first_read
+    assert [(each.kind, each.subject) for each in problems.listing(admin)] == [("stale", "shop")]
+    shop.add([0])
+    assert run_now(workspace, "global").data_through == clock()
 
 
 def test_a_cursor_that_is_named_later_shows_how_old_the_rows_are(workspace, shop, no_cursor):
