@@ -70,7 +70,7 @@ class Attempt:
             waits=self.step.waits,
             spawned=self._note_process,
             committed=self.committed.add,
-            allow_drop=self.run.parsed_options.allow_drop,
+            allow_drop=self.run.parsed_options.allows_drop(self.definitions, self.step.step),
             take_over=self.run.parsed_options.take_over,
             inputs_through=self.inputs_through,
             changed_since=self.changed_since,

@@ -129,6 +129,10 @@ def rerun(
             asked = old.parsed_options
             start_at = asked.start_at if old.stage is Stage.PENDING else ()
             options = options.model_copy(update={"only": asked.only, "start_at": start_at})
+        if options.allow_drop:
+            steps = runs.steps_of(session, run_id)
+            stopped = sorted(each.step for each in steps if each.is_stopped_by_drop)
+            options = options.model_copy(update={"drop_only": tuple(stopped)})
         new = job(
             workspace, session, old.job, requested_by=requested_by, reason=reason, options=options
         )

@@ -10,8 +10,11 @@ from sqlmodel import Field, Session, SQLModel, col, select
 
 from core.errors import NotFoundError
 from core.model.backfill import Backfill
+from core.model.definitions import Definitions
 from core.model.fields import Frozen, Names
+from core.model.graph import reachable
 from core.model.requests import ExtractRequest, Request, VerifyRequest
+from core.model.steps import SelectStep
 from core.store.database import by_id
 
 SCHEDULER = "scheduler"
@@ -57,12 +60,25 @@ class RunOptions(Frozen):
     only: Names = ()  # steps or patterns: run these and no others
     start_at: Names = ()  # run these, and the steps that build on them
     allow_drop: bool = False
+    drop_only: Names = ()  # the steps that `allow_drop` is meant for; by default, all
     take_over: bool = False
     backfill: Backfill | None = None
 
     @property
     def is_partial(self) -> bool:
         return bool(self.only or self.start_at)
+
+    def allows_drop(self, definitions: Definitions, step: str) -> bool:
+        """Whether this step may remove most of its table's rows.
+
+        A `select` that is built from one of `drop_only` loses the same rows, so it may too. A step
+        that reads a source of its own has to ask for itself.
+        """
+        if not (self.allow_drop and self.drop_only) or step in self.drop_only:
+            return self.allow_drop
+        is_select = isinstance(definitions.steps.get(step), SelectStep)
+        upstream = reachable([step], definitions.graph.inputs)
+        return is_select and not upstream.isdisjoint(self.drop_only)
 
 
 class RunKind(StrEnum):
@@ -200,6 +216,11 @@ class StepRun(SQLModel, table=True):
     def failed_tables(self) -> list[str]:
         """The dbt models that a failed step left unbuilt, or else the step's own table."""
         return self.details.get("unbuilt") or [self.step]
+
+    @property
+    def is_stopped_by_drop(self) -> bool:
+        """Whether it was refused because it would have removed too many rows."""
+        return "--allow-drop" in (self.error or "")
 
     @property
     def is_done(self) -> bool:

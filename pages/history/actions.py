@@ -61,7 +61,7 @@ def _reruns(detail: RunDetail) -> Run | None:
         if any(map(_failed_a_check, detail.steps)):
             # The same rows would fail the check again, so this is the one to offer first.
             offered = {label: offered[label]} | offered
-    if any("--allow-drop" in (step.error or "") for step in detail.steps):
+    if any(step.is_stopped_by_drop for step in detail.steps):
         offered["Rerun and allow the removal"] = (
             RunOptions(allow_drop=True, take_over=run.takes_over),
             "The removed rows are kept aside for 30 days.",

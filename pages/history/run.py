@@ -123,7 +123,8 @@ def _story(run: Run) -> str:
     if options.start_at:
         asked += f" From {plain(listed(options.start_at))}."
     if options.allow_drop:
-        asked += " Large removals were allowed."
+        where = f" in {plain(listed(options.drop_only))}" if options.drop_only else ""
+        asked += f" Large removals were allowed{where}."
     if run.takes_over:
         asked += " It was allowed to take over tables."
     if run.kind is RunKind.EXTRACT:

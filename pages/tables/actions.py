@@ -48,18 +48,21 @@ def _rebuild(found: TableDetail, *, allow_drop: bool) -> None:
     st.markdown(_effects(found, job), width=420)
     if allow_drop:
         st.markdown(
-            "In this one run, these tables may lose any share of their rows. "
-            "Allow it only if the source really has lost them.",
+            f"In this one run, **{plain(report.table)}** and the queries that are built from it "
+            "may lose any share of their rows. Allow it only if the source really has lost them.",
             width=420,
         )
     label = "Rebuild and allow the drop" if allow_drop else "Rebuild"
     if st.button(label, type="primary", key=f"start {key}"):
+        step = (report.step,)
         run = jobs.start(
             viewer.caller(),
             job,
             token=clicks.token(f"rebuild {key} {job}"),
             reason=f"Rebuild from {report.table}",
-            options=RunOptions(start_at=(report.step,), allow_drop=allow_drop),
+            options=RunOptions(
+                start_at=step, allow_drop=allow_drop, drop_only=step if allow_drop else ()
+            ),
         )
         navigation.open_run(run.id)
 

@@ -134,7 +134,7 @@ def test_each_way_to_rerun(open_page, admin, define, workspace, clock):
     click(app.selectbox(key=f"rerun_step_{run.id}").select("accounts").run(), "Rerun")
     assert [each.options for each in runs.history(admin)[-2::-1]] == [
         {"start_at": ["ledger"]},
-        {"allow_drop": True},
+        {"allow_drop": True, "drop_only": ["accounts"]},
         {"start_at": ["accounts"]},
     ]
     labels = [each.label for each in open_page("history", run=str(run.id)).button]
