@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, wait
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from datetime import datetime, timedelta
+from functools import partial
 from typing import TypeVar
 
 import pyarrow as pa
@@ -134,7 +135,9 @@ class Session:
         them already: unsized decimals stay text, and parents' keys are not checked for uniqueness.
         """
         reader = self._reader(dataset, measure=measure)
-        stream = self._call(lambda: Stream(reader, selection or Selection(), self._watchdog))
+        prepare = partial(Stream, reader, selection or Selection(), self._watchdog)
+        # With a limit the rows are not counted first, so preparing does not wait for the source.
+        stream = prepare() if selection and selection.limit else self._call(prepare)
         try:
             yield stream
         finally:

@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import cache
 
 import pyarrow as pa
 from sqlalchemy import URL
@@ -25,7 +26,7 @@ from core.sources.waiting import ReadInterruptedError
 
 _LOCK_TIMEOUT = timedelta(seconds=30)
 # A session keeps its snapshot, and a lock on each table that it has read, until it is closed.
-_MAX_USES = 100
+_MAX_SESSION_DATASETS = 100
 _MAX_SESSION_SECONDS = 2
 # With two, the server answers one session while this process works on the other's rows.
 _MAX_SESSIONS = 2
@@ -56,6 +57,7 @@ def try_datasets(
 ) -> dict[str, Result]:
     """Read the first rows of each of these datasets. The results are in the order of `names`."""
     stopped = threading.Event()
+    url_named = cache(lambda name: url_of(definitions.connections[name]))
 
     def try_group(group: Sequence[str]) -> list[Result]:
         results = []
@@ -64,7 +66,7 @@ def try_datasets(
                 results.append(result := Result())
                 connection = definitions.connections[dataset.connection]
                 try:
-                    url = url_of(connection)
+                    url = url_named(dataset.connection)
                     if with_schemas:
                         result.schema = trial.schema(url, connection, dataset)
                     result.has_rows = trial.has_rows(url, connection, dataset)
@@ -74,7 +76,7 @@ def try_datasets(
                     break
         return results
 
-    size = _MAX_USES // 2 if with_schemas else _MAX_USES
+    size = _MAX_SESSION_DATASETS
     groups = [names[first : first + size] for first in range(0, len(names), size)]
     with ThreadPoolExecutor(min(_MAX_SESSIONS, definitions.settings.parallel_steps)) as threads:
         try:
@@ -97,7 +99,6 @@ class Trial:
         self._closing = ExitStack()
         self._session: Session | None = None
         self._connection: Connection | None = None
-        self._uses = 0
         self._opened_at = 0.0
         self._deadline = math.inf
 
@@ -134,7 +135,6 @@ class Trial:
             self._session is None
             or self._session.has_ended
             or connection is not self._connection
-            or self._uses >= _MAX_USES
             or time.monotonic() - self._opened_at > _MAX_SESSION_SECONDS
         ):
             self.close()
@@ -149,8 +149,7 @@ class Trial:
                     filtered=connection.filtered,
                 )
             )
-            self._connection, self._uses, self._opened_at = connection, 0, time.monotonic()
-        self._uses += 1
+            self._connection, self._opened_at = connection, time.monotonic()
         try:
             yield self._session
         except BaseException:

@@ -40,7 +40,7 @@ def test_each_dataset_gets_its_own_result_from_several_sessions(
     database, monkeypatch, with_schemas
 ):
     database.run("CREATE TABLE small AS SELECT 1 AS id", "CREATE TABLE nothing_in (name text)")
-    monkeypatch.setattr(trial, "_MAX_USES", 4)
+    monkeypatch.setattr(trial, "_MAX_SESSION_DATASETS", 2)
     tables = ["small", "missing", "nothing_in"] * 3
     defined = Definitions(
         connections={"c": Connection(url=database.url)},
