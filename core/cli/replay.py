@@ -26,8 +26,10 @@ def replay(
 ) -> None:
     """Apply a series of packages to a database file. Safe to repeat."""
     done = packages.replay(place, into, series)
+    for table in done.removed_tables:
+        typer.echo(f"A full package lacks some rows that you had. They are in {table}.", err=True)
     if as_json:
-        print_json(done)
+        print_json({"applied": done.applied, "sequence": done.sequence})
     else:
         applied = f"Applied {counted(done.applied, 'package')}" if done.applied else "Nothing new"
         typer.echo(f"{applied}. {into} is at package {done.sequence}.")

@@ -23,6 +23,8 @@ Model = TypeVar("Model", bound=BaseModel)
 class Replayed:
     applied: int  # packages
     sequence: int
+    # The tables that now hold the kept and marked rows which full packages did not have.
+    removed_tables: tuple[str, ...] = ()
 
 
 class _Link(BaseModel):
@@ -76,13 +78,14 @@ def _replay(folder: PackageFolder, into: Path, series: str | None) -> Replayed:
                     f"{into} has {listed(taken)}, which replay did not make and would replace. "
                     "Give another file."
                 )
+        removed_tables: list[str] = []
         for number, (package, datasets) in enumerate(plan.items()):
             link = links[package]
             position = Position(str(link.series), link.slice, link.sequence, link.id)
             starts_again = number == 0 and not follows
             with folder.with_files(package), target.transaction(start_again=starts_again):
-                _apply(target, folder, package, datasets, position)
-        return Replayed(len(plan), newest.sequence)
+                removed_tables += _apply(target, folder, package, datasets, position)
+        return Replayed(len(plan), newest.sequence, tuple(removed_tables))
 
 
 def _one_series(folder: PackageFolder, series: str | None) -> dict[Path, _Link]:
@@ -151,7 +154,8 @@ def _plan(
 
 def _apply(
     target: Target, folder: PackageFolder, package: Path, names: Sequence[str], position: Position
-) -> None:
+) -> list[str]:
+    """Apply these datasets of one package. Returns the tables that it made for removed rows."""
     found = _parsed(_Manifest, folder, package)
     _check(folder, package, found.files, position.sequence)
     order = [(name, False) for name in found.datasets]
@@ -162,20 +166,26 @@ def _apply(
         table = readers.StoredTable(package, files, name, is_deleted, place, schema)
         return readers.read(found.format, table)
 
+    removed_tables = []
     for name in names:
         contents = found.datasets[name]
         schema = pa.schema((each.name, readers.arrow_type(each.type)) for each in contents.columns)
         marks = []
         if contents.deletes == "mark":
             marks.append(pa.field(DELETED_AT, pa.timestamp("us", "UTC")))
-        if contents.full:
-            target.replace(name, contents, schema, rows(name, False, schema), marks=bool(marks))
+        if contents.full and contents.deletes != "remove" and target.has(name):
+            aside = f"_bynine_removed_{name}_{position.id}"
+            if target.replace_keeping(name, contents, schema, rows(name, False, schema), aside):
+                removed_tables.append(aside)
+        elif contents.full:
+            target.replace(name, contents, schema, rows(name, False, schema))
         if contents.deleted:
             keys = pa.schema([*map(schema.field, contents.identity), *marks])
             target.delete(name, contents, keys, rows(name, True, keys))
         if contents.rows and not contents.full:
             target.upsert(name, contents, schema, rows(name, False, schema))
         target.advance(name, position)
+    return removed_tables
 
 
 def _check(folder: PackageFolder, package: Path, files: Sequence[File], sequence: int) -> None:

@@ -65,15 +65,34 @@ class Target(ABC):
         self._execute(f"DELETE FROM {_PROGRESS} WHERE dataset = ?", [table])
         self._execute(f"INSERT INTO {_PROGRESS} VALUES (?, ?, ?, ?, ?)", [table, *position])
 
-    def replace(
-        self, table: str, contents: Contents, schema: pa.Schema, rows: Batches, *, marks: bool
-    ) -> None:
+    def replace(self, table: str, contents: Contents, schema: pa.Schema, rows: Batches) -> None:
         self._execute(f"DROP TABLE IF EXISTS {quoted(table)}")
         self._create(table, schema, rows, contents.key)
-        if marks:
+        if contents.deletes == "mark":
             self._execute(
                 f"ALTER TABLE {quoted(table)} ADD COLUMN {DELETED_AT} {self.instant_type}"
             )
+
+    def replace_keeping(
+        self, table: str, contents: Contents, schema: pa.Schema, rows: Batches, aside: str
+    ) -> bool:
+        """Replace the table, and save the rows that it loses in `aside`. Returns whether any were.
+
+        They cannot stay in the table, since a full package does not say which of them the source
+        has deleted, and which have moved to another tenant.
+        """
+        name, saved = quoted(table), quoted(aside)
+        self._execute(f"CREATE TABLE {saved} AS SELECT * FROM {name}")
+        columns = self._execute(f"SELECT * FROM {saved} LIMIT 0").description
+        self.replace(table, contents, schema, rows)
+        if {each[0].lower() for each in columns}.issuperset(map(str.lower, contents.identity)):
+            # As text, since the key may have changed its type.
+            key = ", ".join(f"coalesce(CAST({quoted(n)} AS TEXT), '')" for n in contents.identity)
+            self._execute(f"DELETE FROM {saved} WHERE ({key}) IN (SELECT {key} FROM {name})")
+        if self._execute(f"SELECT 1 FROM {saved} LIMIT 1").fetchall():
+            return True
+        self._execute(f"DROP TABLE {saved}")
+        return False
 
     def upsert(self, table: str, contents: Contents, schema: pa.Schema, rows: Batches) -> None:
         with self._staged(schema, rows):

@@ -190,6 +190,29 @@ def test_deleted_rows_may_be_kept_or_marked_but_not_those_that_moved(
     assert [row["id"] for row in rows if row.get("_deleted_at")] == marked
 
 
+@pytest.mark.parametrize("into", ["copy.sqlite", "copy.duckdb"])
+@pytest.mark.parametrize("deletes", ["keep", "mark", "remove"])
+def test_a_full_package_loses_no_row_that_the_recipient_keeps(
+    step, helpdesk, workspace, tmp_path, deletes, into
+):
+    run, file = step(dataset=f'deletes = "{deletes}"'), tmp_path / into
+    run()
+    helpdesk("delete from tickets where id = 1")
+    run()
+    for column in ("priority", "channel"):  # each makes a package full
+        helpdesk(f"alter table tickets add column {column} text")
+        run()
+
+    tables = replay(workspace.package_folder / "7", file).removed_tables
+    assert [row["id"] for row in replayed(workspace.package_folder / "7", file)["tickets"]] == [
+        2,
+        3,
+    ]
+    with closing((sqlite3 if file.suffix == ".sqlite" else duckdb).connect(file)) as database:
+        kept = [database.execute(f"select id from {name}").fetchall() for name in tables]
+    assert kept == ([] if deletes == "remove" else [[(1,)]])
+
+
 def test_between_reconciles_rows_are_still_remembered(step, helpdesk, clock, ids):
     run = step(dataset='reconcile = "1h"')
     run()
