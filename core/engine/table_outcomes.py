@@ -276,7 +276,7 @@ def _report_column_changes(session: Session, run: Run, outcome: Outcome, now: da
     for name, changes in outcome.details.get("column_changes", {}).items():
         if changes:
             said = " ".join(f"{each.rstrip('.')}." for each in changes)
-            text = f"The source's columns have changed for {name}. {said}"
+            text = f"The columns that are read for {name} have changed. {said}"
             problems.report(
                 session, ProblemKind.COLUMNS, name, text, now, run.id, variant=str(run.id)
             )
