@@ -31,9 +31,9 @@ def use_utf8_in_pipes() -> None:
 
 def tune(command: str) -> None:
     # Imports make many objects and little garbage. Together these save a third of a short command.
-    gc.set_threshold(200_000)
+    gc.set_threshold(400_000)
     atexit.register(gc.freeze)
     if command in _WITHOUT_PANDAS:  # pyarrow and DuckDB would spend half a second importing it
         sys.meta_path.insert(0, _NoPandas())
-    if command == "extract":  # or NumPy starts a busy thread per core
+    if command in ("extract", "mirror", "verify"):  # or NumPy starts a busy thread per core
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
