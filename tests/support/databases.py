@@ -11,6 +11,7 @@ from sqlalchemy import make_url
 
 from core import sources
 from core.model.sources import Dataset
+from tests.support.servers import connect_to_mysql
 
 READERS = ["sqlite", "postgresql", "mysql", "postgresql-sqlalchemy", "mysql-sqlalchemy"]
 
@@ -34,12 +35,9 @@ class Database:
             return sqlite3.connect(url.database, isolation_level=None)
         if self.kind == "postgresql":
             return psycopg.connect(self.address, autocommit=True)
-        import pymysql
-
-        return pymysql.connect(
+        return connect_to_mysql(
             **url.translate_connect_args(username="user"),
             autocommit=True,
-            ssl_disabled=True,  # or each connection loads the system's certificates
             sql_mode="ANSI_QUOTES,NO_BACKSLASH_ESCAPES",
         )
 

@@ -66,16 +66,20 @@ class Postgres:
         )
 
 
+def connect_to_mysql(**options):
+    """As `pymysql.connect`, which would load the system's certificates every time."""
+    from core.sources.mysql.session import _Connection
+
+    return _Connection(**options)
+
+
 class MariaDb:
     def __init__(self, port):
         self.port = port
 
     def new_database(self):
-        import pymysql
-
         name = f"db_{uuid4().hex}"
-        server = {"host": "127.0.0.1", "port": self.port, "user": "root", "ssl_disabled": True}
-        with pymysql.connect(**server) as connection:
+        with connect_to_mysql(host="127.0.0.1", port=self.port, user="root") as connection:
             connection.cursor().execute(f"CREATE DATABASE {name} CHARACTER SET utf8mb4")
         return f"mysql://root@127.0.0.1:{self.port}/{name}"
 
