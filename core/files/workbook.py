@@ -146,7 +146,8 @@ def _text(cell: object, decimal: str) -> str:
             return cell.isoformat(" ")
         case timedelta():
             minutes, seconds = divmod(round(abs(cell).total_seconds()), 60)
-            return f"{'-' * (cell.days < 0)}{minutes // 60:02}:{minutes % 60:02}:{seconds:02}"
+            sign = "-" if cell.days < 0 else ""
+            return f"{sign}{minutes // 60:02}:{minutes % 60:02}:{seconds:02}"
         case CellError():
             return cell.value
     return str(cell)

@@ -49,4 +49,4 @@ def as_url(text: str) -> str:
         del keys["server"]
     database = quote(keys.pop("database", ""), safe="")
     query = urlencode(keys, quote_via=quote)
-    return f"mssql://{user}{'@' * bool(user)}{address}/{database}?{query}".rstrip("?")
+    return f"mssql://{user}{'@' if user else ''}{address}/{database}?{query}".rstrip("?")

@@ -28,7 +28,8 @@ class Database:
         if not path.is_file():
             raise MissingFileError(f"There is no SQLite file at {path}.")
         # SQLite wants a network share's server in the path, where `as_uri` does not put it.
-        uri = f"file://{'/' * (path.as_posix()[0] != '/')}{quote(path.as_posix())}?mode=ro"
+        slash = "" if path.as_posix().startswith("/") else "/"
+        uri = f"file://{slash}{quote(path.as_posix())}?mode=ro"
         database = closing.enter_context(adbc_driver_sqlite.connect(uri))
         self.connection = closing.enter_context(AdbcConnection(database))
         self.rows("PRAGMA busy_timeout = 30000")

@@ -53,7 +53,7 @@ def _reruns(detail: RunDetail) -> Run | None:
         label = "Rerun the unfinished steps" if run.cancelled_by else "Rerun from the failed step"
         offered[label] = RunOptions(), "Steps whose definition has changed run again too."
     if sources := detail.reused_sources:
-        label = f"Rerun from the extract{'s' * (len(sources) > 1)}"
+        label = "Rerun from the extracts" if len(sources) > 1 else "Rerun from the extract"
         offered[label] = (
             RunOptions(start_at=tuple(sources)),
             f"For a source that has been mended. It loads {plain(listed(sources))} again.",
@@ -81,14 +81,14 @@ def _reruns(detail: RunDetail) -> Run | None:
 
 
 def _failed_a_check(step: StepRun) -> bool:
-    """One of its own checks, or one of dbt's tests."""
+    """Whether the step failed one of its own checks, or one of dbt's tests."""
     checks = [each["status"] for each in step.details.get("checks", ())]
     tests = [each["status"] for each in step.details.get("dbt", ()) if each["kind"] == "test"]
     return "failed" in [*checks, *map(DBT_STATUSES.get, tests)]
 
 
 def _take_over(detail: RunDetail) -> RunOptions | None:
-    """It cannot be undone, so it takes a second press."""
+    """Offer to take over refused tables. That cannot be undone, so it needs a second press."""
     refused = [step.step for step in detail.steps if "--take-over" in (step.error or "")]
     if not refused:
         return None

@@ -146,7 +146,7 @@ def _related(detail: RunDetail) -> None:
 
 
 def _comparisons(detail: RunDetail) -> None:
-    """What each load showed about its table against the source, or that it did not compare."""
+    """Show, for each loaded table, whether it was found equal to its source."""
     lines = [
         f"- **{plain(table)}**: {_plain(sentence)}"
         for kind in ("not_compared", "proofs")

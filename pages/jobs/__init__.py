@@ -89,7 +89,7 @@ def _sentence(found: list[JobStatus], now: datetime) -> str:
     }
     if any(troubled.values()):
         told = [
-            f"**{plain(listed(names))}** {_TROUBLES[health][len(names) > 1]}."
+            f"**{plain(listed(names))}** {_TROUBLES[health][0 if len(names) == 1 else 1]}."
             for health, names in troubled.items()
             if names
         ]

@@ -32,7 +32,7 @@ def show(found: TableDetail) -> None:
 
 
 def verify_button(label: str, dataset: str | None) -> None:
-    """With no dataset, it verifies every loaded table and every series."""
+    """Draw a button that verifies a dataset or, with None, every loaded table and series."""
     about = "Compares every column of every row with the source, and changes nothing."
     if st.button(label, icon=":material/fact_check:", help=about):
         request, token = VerifyRequest(dataset=dataset), clicks.token(f"verify_{dataset}")

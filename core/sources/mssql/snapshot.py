@@ -56,7 +56,7 @@ class MssqlSnapshot(Snapshot):
             name: str = self._connection.ask("SELECT CURRENT_TIMEZONE()")[0][0]
             return None if name.startswith("(UTC)") else name
         hours, minutes = divmod(abs(self._offset), 60)
-        return f"{UNNAMED_ZONE}{'+-'[self._offset < 0]}{hours:02}:{minutes:02}"
+        return f"{UNNAMED_ZONE}{'-' if self._offset < 0 else '+'}{hours:02}:{minutes:02}"
 
     def waiting_for(self) -> str:
         """Name the blocking session. A user without VIEW SERVER STATE cannot see it."""
