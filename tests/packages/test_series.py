@@ -203,11 +203,9 @@ def test_a_full_package_loses_no_row_that_the_recipient_keeps(
         helpdesk(f"alter table tickets add column {column} text")
         run()
 
-    tables = replay(workspace.package_folder / "7", file).removed_tables
-    assert [row["id"] for row in replayed(workspace.package_folder / "7", file)["tickets"]] == [
-        2,
-        3,
-    ]
+    folder = workspace.package_folder / "7"
+    tables = replay(folder, file).removed_tables
+    assert [row["id"] for row in replayed(folder, file)["tickets"]] == [2, 3]
     with closing((sqlite3 if file.suffix == ".sqlite" else duckdb).connect(file)) as database:
         kept = [database.execute(f"select id from {name}").fetchall() for name in tables]
     assert kept == ([] if deletes == "remove" else [[(1,)]])
