@@ -104,7 +104,7 @@ def frontier(
     counts: Sequence[int],
     budgets: Sequence[timedelta],
 ) -> list[FrontierPoint]:
-    """The best share of user-days for each pair, leaving out those that admit no plan."""
+    """The best share of user-days for each count of starts and each budget that allow a plan."""
     replace(constraints, starts=None).check(definitions)
     search, found = _Search(definitions, constraints, SECONDS), []
     is_whole = not constraints.unsearched(definitions)

@@ -117,7 +117,7 @@ class Solver:
         return self.every
 
     def _single(self, cost: Cost, limits: Sequence[Limit]) -> int:
-        """One start is quicker to find by trying each."""
+        """The best plan of one start. Trying each start is quicker than calling the solver."""
         within = (
             start
             for start in self._alone
