@@ -14,7 +14,7 @@ OPTIONS = {
     "sftp": ("host_key", "known_hosts", "key_file", "private_key", "passphrase"),
     "s3": ("region", "endpoint", "session_token"),
     "az": ("sas_token", "endpoint"),
-    "gs": ("access_token", "endpoint"),
+    "gs": ("service_account_key", "access_token", "endpoint"),
 }
 # A cloud's secret key may hold a slash, so the credentials run to the last @.
 _URL = re.compile(r"(\w+)://(?:([^:/]*)(?::(.*))?@)?([^/?]*)([^?]*)\??(.*)")

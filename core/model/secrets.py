@@ -15,7 +15,9 @@ MASK = "***"
 
 _PASSWORD = re.compile(r"^(\w[\w+.-]*://[^:/]*:)(.+)(?=@[^@]*$)")
 _SECRET_OPTION = re.compile(
-    r"([?&;](?:\w*(?:pass|pwd|secret|token)\w*|private_key|odbc_connect|dsn)=)([^&]+)", re.I
+    r"([?&;](?:\w*(?:pass|pwd|secret|token)\w*|private_key|service_account_key|odbc_connect|dsn)=)"
+    r"([^&]+)",
+    re.I,
 )
 
 

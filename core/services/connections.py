@@ -1,20 +1,23 @@
-"""Setting up sources: connections, the datasets on them, and the slices in those."""
+"""Setting up connections, the datasets on them, the slices in those, and the warehouse."""
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from core.errors import InputError
-from core.model.definitions import named
+from core import warehouse
+from core.errors import BynineError, InputError
+from core.model.definitions import Definitions, named
 from core.model.secrets import MASK, DatabaseUrl
-from core.model.sources import Connection, Dataset, Slice
+from core.model.sources import Connection, Dataset, Slice, WarehouseSettings
 from core.model.validation import merged, validated
 from core.services import definitions
 from core.services.access import Caller, for_admins
 from core.sources import Source, profiling, survey
 from core.sources.survey import outline as outlines
 from core.store import hash_key
-from core.store.workspace import anchored, parse_url
+from core.store.workspace import anchored, database_at, parse_url
+from core.warehouse.base import WarehouseError, WriterLease
 
 
 @for_admins
@@ -47,6 +50,29 @@ def save_connection(
     found = survey.table_names(caller.workspace.source_url(Connection(url=url))) if test else None
     definitions.edit(caller, place, opened, fields, confirmed=confirmed)
     return found
+
+
+@for_admins
+def save_warehouse(
+    caller: Caller,
+    opened: WarehouseSettings,
+    fields: Mapping[str, Any],
+    *,
+    password: str = "",
+    confirmed: Collection[str] | None = None,
+) -> None:
+    """Change the warehouse's settings, if it answers. The URL is given as for a connection.
+
+    With no URL, the warehouse is the DuckDB file in the workspace.
+    """
+    if text := fields.get("url"):
+        typed = validated(Connection, {"url": anchored(text.strip())}).url
+        fields = {**fields, "url": _unmasked(typed, opened.url, password)}
+    place, settings = ("warehouse", ""), validated(WarehouseSettings, merged(opened, fields))
+    # This goes first, so that what may not be saved is not connected to either.
+    definitions.edit(caller, place, opened, fields, dry_run=True)
+    _check_warehouse(caller, replace(caller.workspace.definitions(), warehouse=settings))
+    definitions.edit(caller, place, opened, fields, confirmed=confirmed)
 
 
 @for_admins
@@ -121,6 +147,29 @@ def save_slices(
     }
     expected = {place: before.get(place[1]) for place in edits}
     return definitions.save(caller, edits, expected=expected, confirmed=confirmed)
+
+
+def _check_warehouse(caller: Caller, known: Definitions) -> None:
+    """Refuse a warehouse that cannot be reached, or that is one of the sources."""
+    workspace = caller.workspace
+    url = workspace.warehouse_of(known)
+    if file := warehouse.embedded_file(url):  # which is not opened, since a load may have it
+        if file.is_dir() or not file.parent.is_dir():
+            raise InputError("url: Give the path of a file, in a folder that exists.")
+        return
+    if known.warehouse.url != workspace.definitions().warehouse.url:
+        for name, connection in known.connections.items():
+            try:
+                source = workspace.source_url(connection)
+            except InputError:  # its variable is not set here
+                continue
+            if database_at(source) == database_at(url):
+                raise InputError(f"url: That database is the source {name}, which is only read.")
+    try:
+        with warehouse.opened(url, WriterLease()) as reached:
+            reached.tables()
+    except WarehouseError as error:
+        raise BynineError(known.scrub(str(error))) from None
 
 
 def _unmasked(typed: DatabaseUrl, stored: DatabaseUrl | None, password: str) -> DatabaseUrl:

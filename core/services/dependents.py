@@ -15,12 +15,14 @@ from core.model.consistency import noun, references
 from core.model.definitions import Definitions, Place, named
 from core.model.fields import Frozen
 from core.model.mirror import MirrorOptions
+from core.model.sources import WarehouseSettings
 from core.services.access import Caller
 from core.store import acceptances, job_problems, ledger, names, packages, runs
 from core.store import definitions as stored
 from core.store.accounts import Account
 from core.store.requests import State, StoredRequest
 from core.store.runs import UNFINISHED, Run, Status
+from core.store.workspace import database_at, parse_url
 from core.text import counted, listed
 from core.timing.zones import local
 
@@ -33,7 +35,7 @@ def follow(
     """Bring the store in line with new definitions. Returns what each entry's change affects."""
     effects = defaultdict(list)
     of_datasets = (_hidden_columns, _kept_rows, _load_history)
-    for find in (_sites, _grants, _requests, _slices, _mirrors, *of_datasets, _jobs):
+    for find in (_sites, _grants, _requests, _slices, _mirrors, *of_datasets, _jobs, _warehouse):
         for place, sentence in find(caller, session, old, new):
             effects[place].append(sentence)
     for section in (names.HISTORY | names.STATE).keys() - {"accounts"}:
@@ -284,6 +286,27 @@ def _jobs(caller: Caller, session: Session, old: Definitions, new: Definitions) 
             if run.status is Status.QUEUED:
                 submit.cancel(caller.workspace, session, run.id, by=caller.name)
                 yield ("jobs", name), f"Run {run.id} of {name}, which has not begun, is cancelled."
+
+
+def _warehouse(caller: Caller, session: Session, old: Definitions, new: Definitions) -> Effects:
+    """A new password or option leaves the tables where they are, so it has no effect."""
+
+    def place(settings: WarehouseSettings) -> object:
+        url = settings.url
+        if url is None or url.variable:
+            return url, settings.schema
+        return database_at(parse_url(url.given)), settings.schema
+
+    if (
+        old.steps
+        and old.warehouse != new.warehouse
+        and place(old.warehouse) != place(new.warehouse)
+    ):
+        yield (
+            ("warehouse", ""),
+            "No table is moved to the new warehouse. Each job fills it from its sources at its "
+            "next run. Histories, and rows that a source no longer has, stay in the old one.",
+        )
 
 
 def _open_requests(session: Session) -> list[StoredRequest]:

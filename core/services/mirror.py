@@ -230,7 +230,7 @@ def _with_warehouse(
         if known.steps and workspace.warehouse_of(new) != workspace.warehouse_of(known):
             raise InputError(
                 "This workspace has steps that fill another warehouse. To move them all, change "
-                "[warehouse] in the workspace file."
+                "[warehouse] in the workspace file, or the warehouse in Settings, System."
             )
         known = known if known.steps else new
     if database_at(workspace.warehouse_of(known)) == database_at(workspace.source_url(connection)):

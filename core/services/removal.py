@@ -1,4 +1,4 @@
-"""Removing a dataset, a delivery or a whole mirror, together with what exists only to serve it."""
+"""Removing a connection, dataset, delivery, job or mirror, with what exists only to serve it."""
 
 from collections.abc import Collection, Iterator, Mapping
 
@@ -27,10 +27,14 @@ def remove(
     dry_run: bool = False,
     confirmed: Collection[str] | None = None,
 ) -> list[str]:
-    """Remove datasets or extract steps, all or nothing. Returns the effects, as sentences."""
+    """Remove connections, datasets, extract steps or jobs, all or nothing.
+
+    Returns the effects, as sentences.
+    """
     known = caller.workspace.definitions()
     edits: Edits = dict.fromkeys(opened)
-    effects = _follow(known, edits)
+    effects = [*_steps_left_idle(known, edits), *_datasets_of_connections(known, edits)]
+    effects += _follow(known, edits)
     effects += _skip_in_mirrors(known, edits)
     return _save(caller, known, edits, opened, effects, dry_run, confirmed)
 
@@ -87,6 +91,25 @@ def _follow(known: Definitions, edits: Edits) -> list[str]:
 
 def _removed(edits: Edits, section: str) -> set[str]:
     return {name for (kind, name), entry in edits.items() if kind == section and entry is None}
+
+
+def _steps_left_idle(known: Definitions, edits: Edits) -> Iterator[str]:
+    gone = _removed(edits, "jobs")
+    if not gone:
+        return
+    lost: set[str] = set()
+    still_run: set[str] = set()
+    for name, job in known.jobs.items():
+        (lost if name in gone else still_run).update(known.steps_for(job.targets))
+    if idle := sorted(lost - still_run):
+        yield f"No other job runs these steps, so they stop: {listed(idle, _MAX_NAMED)}."
+
+
+def _datasets_of_connections(known: Definitions, edits: Edits) -> Iterator[str]:
+    gone = _removed(edits, "connections")
+    if datasets := [name for name, each in known.datasets.items() if each.connection in gone]:
+        edits.update({("datasets", name): None for name in datasets})
+        yield f"These datasets are removed: {listed(datasets, _MAX_NAMED)}."
 
 
 def _child_datasets(known: Definitions, edits: Edits) -> Iterator[str]:
@@ -167,7 +190,8 @@ def _sites(known: Definitions, edits: Edits) -> Iterator[str]:
 def _skip_in_mirrors(known: Definitions, edits: Edits) -> Iterator[str]:
     """Or the next `bynine mirror` of an exported workspace would bring the tables back."""
     gone = _removed(edits, "datasets")
-    for name in known.connections.keys() & known.jobs.keys():
+    connections = known.connections.keys() - _removed(edits, "connections")
+    for name in sorted(connections & known.jobs.keys()):
         loaded = [known.datasets[each] for each in known.loaded_datasets(name) if each in gone]
         if tables := [each.table for each in loaded if each.table]:
             connection = known.connections[name]

@@ -1,19 +1,19 @@
 """Asking for extracts, approving them, and stopping them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from datetime import datetime, timedelta
 
 from sqlmodel import Session
 
 from core.engine import submit as engine
-from core.errors import InputError, NotFoundError
+from core.errors import InputError, NotFoundError, StaleError, check_confirmed
 from core.model.requests import ExtractKind, ExtractRequest, Repeat
 from core.services import extracts
 from core.services.access import Caller, for_admins, for_users
 from core.store import requests, runs
 from core.store.database import by_id
 from core.store.requests import MAX_REPEATS, State, StoredRequest
-from core.store.runs import Run, RunKind, StepRun
+from core.store.runs import Run, RunKind, Status, StepRun
 from core.timing.dates import show
 
 MAX_TEXT = 500
@@ -33,35 +33,60 @@ def submit(
     token: str | None = None,
 ) -> StoredRequest:
     """An admin's request is queued at once, and a super user's waits for approval."""
-    workspace, request = caller.workspace, extracts.checked(caller, request)
-    if not (reason := _short("reason", reason)) and not caller.is_admin:
-        raise InputError("Give a reason. The admin who approves the request will read it.")
-    with workspace.store.write() as session:
+    request, reason = extracts.checked(caller, request), _checked_reason(caller, reason)
+    with caller.workspace.store.write() as session:
         if earlier := requests.with_token(session, caller.name, token):
             return earlier
-        _check_timing(request, workspace.now(), due_at, repeat)
-        if requests.count(session, caller.name, State.AWAITING_APPROVAL) >= MAX_AWAITING:
-            raise InputError(f"You have {MAX_AWAITING} requests awaiting approval, the limit.")
-        if request.kind is ExtractKind.LAST_DAYS and not (request.as_of or repeat):
-            # So that the days are those that were shown, however long it waits.
-            request = request.model_copy(update={"as_of": due_at or workspace.now()})
-        stored = StoredRequest(
-            requested_by=caller.name,
-            requested_at=workspace.now(),
-            token=_short("token", token or "") or None,
-            extract=request.model_dump(mode="json"),
-            reason=reason,
-            state=State.AWAITING_APPROVAL,
-            due_at=due_at,
-            repetition=repeat.written() if repeat else None,
-        )
-        session.add(stored)
-        session.flush()
-        if caller.is_admin:
-            _start(caller, session, stored)
-        timing = {"due_at": due_at, "repeats": repeat, "run": stored.run_id}
-        _audit(caller, session, "request", stored, **request.written(), reason=reason, **timing)
-        return stored
+        return _add(caller, session, request, reason, due_at, repeat, token)
+
+
+@for_users
+def change(
+    caller: Caller,
+    request_id: int,
+    request: ExtractRequest,
+    *,
+    reason: str = "",
+    due_at: datetime | None = None,
+    repeat: Repeat | None = None,
+    confirmed: Collection[str] | None = None,
+) -> StoredRequest:
+    """Change a request that repeats, awaits approval or has not started. Returns the result.
+
+    A repeating request keeps its series of packages if only its times or reason change. Any other
+    change ends the request and makes a new one, so an approval never covers what nobody saw.
+    """
+    request, reason = extracts.checked(caller, request), _checked_reason(caller, reason)
+    with caller.workspace.store.write() as session:
+        old = _own(caller, session, request_id)
+        run = session.get(Run, old.run_id or 0)
+        is_queued = old.state is State.APPROVED and run is not None and run.status is Status.QUEUED
+        if not (is_queued or old.state in (State.AWAITING_APPROVAL, State.REPEATING)):
+            raise StaleError(f"Request {old.id}")
+        keeps_series = old.state is State.REPEATING and repeat is not None and request == old.wanted
+        if keeps_series and (repeat, reason) == (old.repeat, old.reason):
+            return old
+
+        effects = []
+        if old.repeat and (old.state is State.REPEATING or run) and not keeps_series:
+            effects.append(f"Request {old.id} stops, and a new request of yours takes its place.")
+            if repeat:
+                effects.append("The new request starts with a full package.")
+        if not caller.is_admin and old.state is not State.AWAITING_APPROVAL:
+            effects.append("Nothing runs until an admin approves the change.")
+        _check_timing(request, caller.workspace.now(), due_at, repeat)
+        check_confirmed(effects, confirmed)
+
+        if repeat and keeps_series:
+            _reschedule(caller, session, old, repeat, reason)
+            return old
+        old.state = old.state.ended
+        if run and is_queued:
+            engine.cancel(caller.workspace, session, run.id, by=caller.name)
+        new = _add(caller, session, request, reason, due_at, repeat, token=None)
+        old.note = f"Request {new.id} by {caller.name} took its place."
+        _audit(caller, session, "cancel", old, note=old.note)
+        return new
 
 
 @for_users
@@ -139,6 +164,65 @@ def run_here(
     stored = submit(caller, request, reason=reason)
     assert stored.run_id
     return in_process.finish(caller.workspace, stored.run_id, on_progress)
+
+
+def _add(
+    caller: Caller,
+    session: Session,
+    request: ExtractRequest,
+    reason: str,
+    due_at: datetime | None,
+    repeat: Repeat | None,
+    token: str | None,
+) -> StoredRequest:
+    now = caller.workspace.now()
+    _check_timing(request, now, due_at, repeat)
+    _check_room_to_wait(caller, session)
+    if request.kind is ExtractKind.LAST_DAYS and not (request.as_of or repeat):
+        # So that the days are those that were shown, however long it waits.
+        request = request.model_copy(update={"as_of": due_at or now})
+    stored = StoredRequest(
+        requested_by=caller.name,
+        requested_at=now,
+        token=_short("token", token or "") or None,
+        extract=request.model_dump(mode="json"),
+        reason=reason,
+        state=State.AWAITING_APPROVAL,
+        due_at=due_at,
+        repetition=repeat.written() if repeat else None,
+    )
+    session.add(stored)
+    session.flush()
+    if caller.is_admin:
+        _start(caller, session, stored)
+    timing = {"due_at": due_at, "repeats": repeat, "run": stored.run_id}
+    _audit(caller, session, "request", stored, **request.written(), reason=reason, **timing)
+    return stored
+
+
+def _reschedule(
+    caller: Caller, session: Session, stored: StoredRequest, repeat: Repeat, reason: str
+) -> None:
+    stored.repetition, stored.reason = repeat.written(), reason
+    if caller.is_admin:
+        stored.due_at = repeat.next_after(caller.workspace.now())
+    else:
+        _check_room_to_wait(caller, session)
+        stored.state, stored.due_at = State.AWAITING_APPROVAL, None
+        stored.decided_by, stored.note = None, ""
+    _audit(caller, session, "change", stored, repeats=repeat, reason=reason)
+
+
+def _check_room_to_wait(caller: Caller, session: Session) -> None:
+    if requests.count(session, caller.name, State.AWAITING_APPROVAL) >= MAX_AWAITING:
+        raise InputError(f"You have {MAX_AWAITING} requests awaiting approval, the limit.")
+
+
+def _checked_reason(caller: Caller, reason: str) -> str:
+    reason = _short("reason", reason)
+    if not reason and not caller.is_admin:
+        raise InputError("Give a reason. The admin who approves the request will read it.")
+    return reason
 
 
 def _if_to_come(caller: Caller, due_at: datetime | None) -> datetime | None:

@@ -24,31 +24,30 @@ def page() -> None:
         return
 
     _answer()
-    names = ["Requests", "Packages", "Ledger", *["Deliveries"] * caller.is_admin]
-    asking, delivered, days, *sent = st.tabs(
-        names, key="view", on_change="rerun", bind="query-params"
-    )
-    if asking.open:
-        # A fixed width keeps each of the form's controls on one line.
-        row = asking.container(horizontal=True, gap="medium")
-        left, right = row.container(width=420), row.container()
-        with left:
-            form.show(offered)
-        with right:
-            requests.show()
-    if delivered.open:
-        with delivered:
-            packages.show(offered)
-    if days.open:
-        with days:
-            ledger.show(offered)
-    if sent and sent[0].open:
-        with sent[0]:
-            deliveries.show(offered)
+    views = {"Requests": _requests, "Packages": packages.show, "Ledger": ledger.show}
+    if caller.is_admin:
+        views["Deliveries"] = deliveries.show
+    tabs = st.tabs(list(views), key="view", on_change="rerun", bind="query-params")
+    for tab, show_view in zip(tabs, views.values(), strict=True):
+        if tab.open:
+            with tab:
+                show_view(offered)
+
+
+def _requests(offered: extracts.Choices) -> None:
+    row = st.container(horizontal=True, gap="medium")
+    with row.container(width=420):  # a fixed width keeps each of the form's controls on one line
+        form.show(offered)
+    with row.container():
+        requests.show()
+    # The list redraws itself every few seconds, which would close a dialog that it had opened.
+    if request := st.session_state.pop(requests.TO_EDIT, None):
+        form.edit(offered, request)
 
 
 @st.fragment(run_every=requests.REFRESH_SECONDS)
 def _answer() -> None:
+    """One sentence that counts the requests which are not over."""
     caller = viewer.caller()
     tally = request_progress.tally(caller)
     awaiting = "awaiting your approval" if caller.is_admin else "awaiting an admin's approval"

@@ -68,7 +68,7 @@ def slice_destination(form: Form[None], id: str, stored: Slice) -> None:
 
 def _step_fields(
     form: Form[None], offered: extracts.Choices, stored: ExtractStep | None
-) -> tuple[dict[str, object], destination.Typed]:
+) -> tuple[dict[str, object], destination.TypedDestination]:
     datasets = form.field(st.multiselect, "extract")(
         "Datasets", offered.datasets, stored and stored.extract
     )
@@ -83,14 +83,14 @@ def _step_fields(
     return {"extract": datasets, "format": format}, to
 
 
-def _step(contents: dict[str, object], to: destination.Typed) -> dict[str, object]:
+def _step(contents: dict[str, object], to: destination.TypedDestination) -> dict[str, object]:
     if not contents["extract"]:
         raise InputError("extract: Choose a dataset, or several.")
     return contents | {"to": to.destination()}
 
 
 def _is_saved(
-    form: Form[None], label: str, to: destination.Typed, slice_id: str | None = None
+    form: Form[None], label: str, to: destination.TypedDestination, slice_id: str | None = None
 ) -> bool:
     """Draw the button that saves, and Test beside it."""
     with st.container(horizontal=True):

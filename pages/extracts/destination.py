@@ -1,5 +1,6 @@
 """The fields of a destination, with a button that tests it. They are stored as one URL."""
 
+import json
 import re
 from typing import Any, NamedTuple
 
@@ -64,9 +65,14 @@ _SECRETS = {
     "az": {"password": "Account key", "sas_token": "SAS token"},
     "gs": {"access_token": "Access token"},
 }
+# The kinds that take an uploaded key: its option in the URL, and its field's label.
+_KEY_FILES = {
+    "sftp": ("private_key", "Private key"),
+    "gs": ("service_account_key", "Service account key"),
+}
 
 
-class Typed(NamedTuple):
+class TypedDestination(NamedTuple):
     """What the fields hold, which may not be a valid destination yet."""
 
     kind: str
@@ -84,7 +90,7 @@ class Typed(NamedTuple):
         return Destination(_address(self.kind, self.values).url())
 
 
-def fields(form: Form[Any], stored: Destination | None, nowhere: str) -> Typed:
+def fields(form: Form[Any], stored: Destination | None, nowhere: str) -> TypedDestination:
     """`nowhere` says what having no destination means. The form must be live."""
     kinds, (stored_kind, old) = {_NOWHERE: nowhere} | _KINDS, _values_of(stored)
     kind = form.field(st.selectbox, "to")(
@@ -105,10 +111,10 @@ def fields(form: Form[Any], stored: Destination | None, nowhere: str) -> Typed:
     if kind in _SECRETS:
         hidden = {key: value for key, value in old.items() if key not in values}
         values |= _credentials(form, kind, _kept(form, kind, hidden, old, values))
-    return Typed(kind, {key: value for key, value in values.items() if value}, stored)
+    return TypedDestination(kind, {key: value for key, value in values.items() if value}, stored)
 
 
-def test(form: Form[Any], typed: Typed, slice_id: str | None = None) -> None:
+def test(form: Form[Any], typed: TypedDestination, slice_id: str | None = None) -> None:
     """What the Test button does. Nothing is saved."""
     with form.errors_shown(), st.spinner("Sending a test file"):
         if (to := typed.destination()) is None:
@@ -135,14 +141,20 @@ def _credentials(form: Form[Any], kind: str, kept: dict[str, str]) -> dict[str, 
         with column:
             if secret := form.secret(label, is_stored=key in kept, name=key):
                 found[key] = secret
-    if kind == "sftp":
-        has_key = "private_key" in kept or "key_file" in kept
-        label = "Private key, to replace the stored one" if has_key else "Private key"
-        file = st.file_uploader(label, key=form.key("private key"), max_upload_size=1)
-        form.error_place("private_key", "Private key")
+    if kind in _KEY_FILES:
+        key, label = _KEY_FILES[kind]
+        is_stored = key in kept or "key_file" in kept
+        file = st.file_uploader(
+            f"{label}, to replace the stored one" if is_stored else label,
+            key=form.key(key),
+            max_upload_size=1,
+        )
+        form.error_place(key, label)
         if file:
+            # A stored access token or path to a key would be used in place of the upload.
             found.pop("key_file", None)
-            found["private_key"] = file.getvalue().decode(errors="replace") or "empty"
+            found.pop("access_token", None)
+            found[key] = file.getvalue().decode("utf-8-sig", errors="replace") or "empty"
     st.caption("Credentials are stored encrypted. With none, this server's own are used.")
     return found
 
@@ -195,5 +207,20 @@ def _check(kind: str, values: dict[str, str]) -> None:
             "private_key: This is not a private key in OpenSSH or PEM format. "
             "A file that ends in .pub is the public half."
         )
+    if "service_account_key" in values and not _is_google_key(values["service_account_key"]):
+        problems.append(
+            "service_account_key: This is not a service account's key. "
+            "In Google Cloud, add a key of type JSON to the account, and upload that file."
+        )
     if problems:
         raise InputError(*problems)
+
+
+def _is_google_key(text: str) -> bool:
+    if len(text) > _MAX_KEY_BYTES:
+        return False
+    try:
+        key = json.loads(text)
+    except (ValueError, RecursionError):
+        return False
+    return isinstance(key, dict) and key.keys() >= {"client_email", "private_key", "private_key_id"}

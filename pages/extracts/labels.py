@@ -31,10 +31,10 @@ def slice_name(id: str, slices: Mapping[str, Slice]) -> str:
 
 def days(start: datetime, end: datetime) -> str:
     """The GMT days that a window touches."""
-    return dates(start.date(), (end - timedelta(microseconds=1)).date())
+    return date_range(start.date(), (end - timedelta(microseconds=1)).date())
 
 
-def dates(first: date, last: date) -> str:
+def date_range(first: date, last: date) -> str:
     final = f"{last.day} {last:%b} {last.year}"
     if first == last:
         return final
@@ -44,7 +44,7 @@ def dates(first: date, last: date) -> str:
 
 def asked_for(request: ExtractRequest) -> str:
     if request.first and request.last:
-        return f"{dates(request.first, request.last)} GMT"
+        return f"{date_range(request.first, request.last)} GMT"
     if request.days and request.as_of:
         window = last_days(request.days, request.as_of)
         return f"{days(window.start, window.end)} GMT"

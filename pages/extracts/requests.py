@@ -15,6 +15,7 @@ from pages.widgets import clicks, navigation, pager, status, viewer
 from pages.widgets.text import errors_shown, plain
 
 REFRESH_SECONDS = 2
+TO_EDIT = "request_to_edit"  # the key in the session's state that opens the edit dialog
 
 _CARDS = 8
 _MAX_DOWNLOADS = 6
@@ -150,11 +151,26 @@ def _actions(caller: Caller, request: Progress) -> None:
         with row:
             navigation.run_link(request.run)
     if request.is_open:
-        row.space("stretch")  # so that it never takes the place of a button just clicked
+        row.space("stretch")  # so that these never take the place of a button just clicked
+        if _can_edit(caller, request) and row.button(
+            "Edit", type="tertiary", icon=":material/edit:", key=f"edit-{id}"
+        ):
+            st.session_state[TO_EDIT] = request
+            st.rerun()
         verb = "Stop repeating" if request.status == State.REPEATING else "Cancel"
         if row.button(verb, type="tertiary", icon=":material/close:", key=f"cancel-{id}"):
             requests.cancel(caller, id)
             st.rerun()
+
+
+def _can_edit(caller: Caller, request: Progress) -> bool:
+    """Whether the request has yet to start, and the form has a field for all that it asks."""
+    wanted = request.wanted
+    if wanted.fills or wanted != wanted.without_permissions():
+        return False
+    is_later = request.due_at is not None and request.due_at > caller.workspace.now()
+    is_scheduled = request.status == Status.QUEUED and is_later
+    return is_scheduled or request.status in (State.AWAITING_APPROVAL, State.REPEATING)
 
 
 def _shown(instant: datetime) -> str:

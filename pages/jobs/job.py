@@ -1,11 +1,11 @@
 """One job: its coming starts, its controls, and its steps as they run."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from textwrap import shorten
 
 import streamlit as st
 
-from core.services import definitions, jobs, runs, tables
+from core.services import definitions, jobs, removal, runs, tables
 from core.services.jobs import JobStatus
 from core.services.runs import RunDetail, RunOptions, Stage, StepRun
 from core.text import listed
@@ -15,6 +15,7 @@ from pages.jobs import advice, backfill, durations, grid, recovery, trigger
 from pages.widgets import (
     address,
     clicks,
+    forms,
     gantt,
     navigation,
     run_controls,
@@ -61,6 +62,17 @@ def _controls(found: JobStatus) -> None:
         if st.button("Change the trigger", icon=":material/schedule:"):
             trigger.dialog(name, found.job)
         navigation.page_link("history", "All its runs", ":material/history:", job=name)
+        if st.button("Remove", type="tertiary", icon=":material/delete:"):
+            _confirm_removal(found)
+
+
+def _confirm_removal(found: JobStatus) -> None:
+    def remove(dry_run: bool, confirmed: Collection[str]) -> list[str]:
+        return removal.remove(
+            viewer.caller(), {("jobs", found.name): found.job}, dry_run, confirmed
+        )
+
+    forms.confirm_removal(f"the job {found.name}", remove, "Its steps and past runs stay.")
 
 
 def _run_part(found: JobStatus) -> None:

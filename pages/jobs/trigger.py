@@ -63,7 +63,9 @@ def _fields(
         index = schedules.index(old.schedule) if old.schedule in schedules else 0
         return {"schedule": form.field(st.selectbox)("Schedule", schedules, index)}
     if kind == "cron":
-        line = text("Minute, hour, day, month, weekday", old.cron or "30 20 * * *")
+        line = form.field(st.text_input, "trigger")(
+            "Minute, hour, day, month, weekday", old.cron or "30 20 * * *", live=True
+        )
         try:
             st.caption(plain(f"{cron_words(cron_line(line))}."))
         except InputError as error:
@@ -71,5 +73,6 @@ def _fields(
         return {"cron": line, "zone": text("Zone", old.zone or viewer.zone())}
     if kind in ("every", "delay"):
         given = format_duration(old.interval) if old.interval else "5m"
-        return {kind: text("Interval, such as 30s, 15m or 1h30m", given)}
+        interval = form.field(st.text_input, "trigger")
+        return {kind: interval("Interval, such as 30s, 15m or 1h30m", given)}
     return kind

@@ -85,7 +85,7 @@ def _row(account: AccountSummary, known: Definitions, has_sso: bool) -> dict[str
     }
 
 
-@forms.dialog("Add an account")
+@forms.dialog("Add an account", live=True)
 def _add(form: Form[None], has_sso: bool) -> None:
     name = form.field(st.text_input, "name")(
         "Name or email", help="For single sign-on, their email address.", autocomplete="off"
@@ -103,12 +103,10 @@ def _add(form: Form[None], has_sso: bool) -> None:
             )
 
 
-@forms.dialog("Edit an account")
+@forms.dialog("Edit an account", live=True)
 def _edit(form: Form[None], account: AccountSummary) -> None:
     caller, name = viewer.caller(), account.name
     st.markdown(f"**{plain(name)}**")
-    slices = listed(_slices(account.grants, definitions.current(caller)), 10)
-    st.caption(f"Its slices now: {plain(slices or 'none')}.")
     grants = _grants(form, account.grants)
     password = form.secret("New password", is_stored=True)
     revoke = bool(account.tokens) and form.field(st.checkbox)(
@@ -141,15 +139,28 @@ def _grants(form: Form[None], start: Grants) -> Grants:
     role = form.field(st.radio)(
         "Role", list(Role), list(Role).index(start.role), format_func=status.word, horizontal=True
     )
-    st.caption(
-        "An admin sees and changes everything. A super user sees every site's status, and can "
-        "request and download the slices of these sites:"
-    )
-    sites, regions = site_choices(form, start.sites, start.regions)
-    indicators = form.field(st.checkbox)("May see company-wide indicators", start.indicators)
-    if role is Role.ADMIN:
-        return Grants(role=role)
-    return Grants(role=role, sites=sites, regions=regions, indicators=indicators)
+    with st.container():  # so that the fields below keep their place as these come and go
+        if role is Role.ADMIN:
+            st.caption("An admin sees and changes everything.")
+            return Grants(role=role)
+        st.caption(
+            "A super user sees every site's status, and can request and download the slices of "
+            "these sites:"
+        )
+        sites, regions = site_choices(form, start.sites, start.regions)
+        slices_place = st.empty()
+        indicators = form.field(st.checkbox)("May see company-wide indicators", start.indicators)
+    grants = Grants(role=role, sites=sites, regions=regions, indicators=indicators)
+    if slices := _slices(grants, definitions.current(viewer.caller())):
+        slices_place.markdown(f"It gets the slices **{plain(listed(slices, 10))}**.")
+    elif sites or regions:
+        slices_place.warning(
+            "No slice names these sites, so it gets no extracts or packages. Give a slice its "
+            "sites under Slices."
+        )
+    else:
+        slices_place.caption("With no site, it gets no extracts or packages.")
+    return grants
 
 
 def _tokens(names: list[str]) -> None:

@@ -44,8 +44,9 @@ def section() -> None:
 def first(opening: str) -> None:
     """The form, where there is no connection yet."""
     st.markdown(opening)
-    with st.container(border=True, width=760):
-        _form(forms.on_page("connection", None), "", None)
+    form = forms.on_page("connection", None)
+    with st.container(border=True, width=760), form.saved_by_enter():
+        _form(form, "", None)
 
 
 def _card(
@@ -64,7 +65,7 @@ def _card(
             _edit(name, connection)
         if buttons.button("Remove", key=f"remove_{name}", disabled=is_demo):
             note = "Its stored password is deleted. The database is not touched."
-            confirm_removal(("connections", name), connection, note)
+            confirm_removal(("connections", name), connection, note, with_dependents=True)
     if is_testing:
         with errors_shown(), st.spinner("Connecting"):
             tables = connections.tables(viewer.caller(), name)

@@ -1,4 +1,4 @@
-"""The workers, the checks, and the definitions as a file."""
+"""The workers, the warehouse, the health checks, and the definitions as a file."""
 
 import streamlit as st
 
@@ -7,11 +7,15 @@ from core.services.maintenance import WorkerStatus
 from core.text import counted
 from core.timing.dates import show
 from core.timing.durations import about
+from pages.settings import warehouse
 from pages.widgets import cells, lists, viewer
 
 
 def section() -> None:
     _workers()
+    st.header("Warehouse", anchor=False)
+    warehouse.show()
+
     st.header("Checks", anchor=False)
     st.caption("The store, warehouse, connections, datasets, disk, zone rules, workers and plan.")
     if st.button("Run the checks", icon=":material/stethoscope:"):

@@ -13,7 +13,11 @@ _PLACED = re.compile(
     r"(?P<keys>[a-z_]+(?:\.[\w-]+)*)?: (?P<message>.*)",
     re.S,
 )
-_ABOUT_THE_NAME = re.compile(r"^A (\w+'s )?name |(a|another) name\.$|only in letter case\.$")
+# Messages that name no key, because they also serve commands, by the field that they are about.
+_MESSAGES_ABOUT = {
+    "name": re.compile(r"^A (\w+'s )?name |(a|another) name\.$|only in letter case\.$"),
+    "reason": re.compile(r"^Give a reason\."),
+}
 _KEY_LABELS = {"to": "destination", "extract": "datasets", "workweek": "working week", "url": "URL"}
 _PAGE_WORDS = {
     "Give it a slice_column or a parent, or set shared = true if": (
@@ -45,8 +49,8 @@ def parsed(problem: str) -> Problem:
         key, message = (found["keys"] or "").partition(".")[0], found["message"]
         if found["section"]:
             entry = f"{noun(found['section'])} {found['quoted'] or found['name']}"
-    if not key and _ABOUT_THE_NAME.search(message):
-        key = "name"
+    if not key:
+        key = next((name for name, words in _MESSAGES_ABOUT.items() if words.search(message)), "")
     return Problem(entry, key, in_page_words(message))
 
 

@@ -6,7 +6,7 @@ A refusal that names a key of the workspace file is shown under that key's field
 """
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from functools import wraps
 from typing import Any, Concatenate, Generic, Literal, NoReturn, ParamSpec, TypeVar, cast
 from uuid import uuid4
@@ -25,6 +25,20 @@ T = TypeVar("T")
 W = TypeVar("W", bound=Callable[..., Any])
 
 _MAX_EFFECTS = 20
+# Streamlit submits on Enter only inside `st.form`, whose fields cannot respond to each other. The
+# click waits a moment, so that the field has sent its text first.
+_ENTER_SAVES = """<script>
+window.bynineEnterSaves ??= (event) => {
+  const form = event.target.closest('[class*="st-key-enter-saves"]');
+  const isText = event.target.matches(
+    'input:is([type=text], [type=password], [type=number]):not([role=combobox])'
+  );
+  if (form && isText && event.key === "Enter" && !event.repeat && !event.isComposing) {
+    setTimeout(() => form.querySelector('button[kind="primary"]')?.click(), 100);
+  }
+};
+document.addEventListener("keydown", window.bynineEnterSaves, true);
+</script>"""
 
 
 class Form(Generic[T]):
@@ -114,6 +128,17 @@ class Form(Generic[T]):
             self._pressed = label
         return bool(is_pressed or is_confirmed)
 
+    @contextmanager
+    def saved_by_enter(self) -> Iterator[None]:
+        """Around the fields and buttons. Enter in a text field presses the primary button."""
+        if not self._is_live:
+            with st.form(self.key(""), border=False):
+                yield
+            return
+        with st.container(key=f"enter-saves-{self._id}"):
+            st.html(_ENTER_SAVES, unsafe_allow_javascript=True)
+            yield
+
     def discard_button(self) -> None:
         """For a form on the page, which has no X."""
         if self.is_edited and self.button("Discard changes", type="tertiary"):
@@ -182,7 +207,7 @@ def dialog(
 ) -> Callable[[Callable[Concatenate[Form[None], P], None]], Callable[P, None]]:
     """Each call opens a new form, and its arguments are what was stored at that moment.
 
-    Enter saves it. With `live` it does not, and the form can instead respond to each change.
+    Enter saves it. With `live`, it is drawn again at each change, so fields can come and go.
     """
 
     def decorate(draw: Callable[Concatenate[Form[None], P], None]) -> Callable[P, None]:
@@ -192,7 +217,7 @@ def dialog(
             if form.is_saved:
                 form.close()
             form.start_drawing()
-            with errors_shown(), nullcontext() if live else st.form(form.key(""), border=False):
+            with errors_shown(), form.saved_by_enter():
                 draw(form, *args, **kwargs)
 
         return lambda *args, **kwargs: show(Form(None, is_live=live), *args, **kwargs)
@@ -209,6 +234,15 @@ def on_page(name: str, stored: T) -> Form[T]:
         form = st.session_state[f"form {name}"] = Form(stored)
     form.start_drawing()
     return form
+
+
+@contextmanager
+def errors_about(name: str) -> Iterator[None]:
+    """Around a check of one field, so that its refusal is shown under the field with that key."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(*(f"{name}: {problem}" for problem in error.problems)) from None
 
 
 def confirm_removal(

@@ -81,6 +81,9 @@ def test_the_api_covers_the_work(api, admin, tmp_path):
         api.wait(first, poll=0.1)
     assert api.start("night / ly", key="täsk")["run"] == first
     assert api.call("GET", f"runs/{first}/log", {"step": "b"})[0]["text"] == "Hello"
+    found = api.call("GET", f"runs/{first}/log", {"search": "hELLo"})
+    assert found and all("Hello" in line["text"] for line in found)
+    assert api.call("GET", f"runs/{first}/log", {"search": "H%o"}) == []
     assert api.call("GET", JOB).items() >= {"is_failing": True, "health": "failed"}.items()
     assert [(each["kind"], each["subject"]) for each in api.problems()] == [
         ("failed", "b"),

@@ -81,6 +81,9 @@ def test_the_commands_run_list_and_rerun(bynine, define):
     define(PIPELINE.format(column="absent"))
     failed = bynine("run", "nightly", "--json", status=1)
     assert failed["status"] == "failed" and "absent" in bynine("log", failed["run"])
+    [line] = bynine("log", failed["run"], "--search", "ABSENT", "--json")
+    assert line["step"] == "second" and "absent" in line["text"]
+    assert bynine("log", failed["run"], "--search", "a_sent", "--json") == []
     define(PIPELINE.format(column="n"))
     said = bynine("rerun", failed["run"])
     assert "second: succeeded" in said and "first:" not in said

@@ -1,11 +1,21 @@
 """A destination's fields, and where their errors are shown. The browser test uploads a key."""
 
+import json
+from base64 import urlsafe_b64decode
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from threading import Thread
+
 import pytest
+from cryptography.hazmat.primitives.asymmetric import rsa
+from cryptography.hazmat.primitives.asymmetric.padding import PKCS1v15
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 from streamlit.testing.v1 import AppTest
 
 from core.errors import BynineError
 from core.model.destinations import Address, Destination, Server
 from core.services import deliveries
+from pages.extracts.destination import TypedDestination
 from pages.widgets.error_words import parsed
 
 AWKWARD = "a/b@c:d?e&f=g%2 +#\n"
@@ -96,3 +106,40 @@ def test_a_test_leaves_no_file_and_says_why_it_failed(admin, tmp_path):
     (tmp_path / "out/tenant-7").touch()
     with pytest.raises(BynineError, match=r"Nothing could be written to .*tenant-7/in"):
         deliveries.check_destination(admin, to, "7")
+
+
+class RecordingBucket(BaseHTTPRequestHandler):
+    def do_PUT(self):
+        self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self.server.tokens.append(self.headers["Authorization"].removeprefix("Bearer "))
+        self.send_response(200)
+        self.send_header("ETag", '"1"')
+        self.send_header("Content-Length", "0")
+        self.end_headers()
+
+    do_DELETE = do_PUT
+
+    def log_message(self, *_):
+        pass
+
+
+def test_a_service_account_key_signs_the_requests_and_is_masked(admin, monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    private = rsa.generate_private_key(65537, 2048)
+    pem = private.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()).decode()
+    key = {"client_email": "sender@example.com", "private_key_id": "1", "private_key": pem}
+    with HTTPServer(("127.0.0.1", 0), RecordingBucket) as server:
+        server.tokens = []
+        Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        endpoint = f"http://127.0.0.1:{server.server_port}"
+        values = {"host": "bucket", "endpoint": endpoint, "service_account_key": json.dumps(key)}
+        to = TypedDestination("gs", values, None).destination()
+        assert "It works" in deliveries.check_destination(admin, to)
+        server.shutdown()
+    signed, _, signature = server.tokens[0].rpartition(".")
+    private.public_key().verify(
+        urlsafe_b64decode(f"{signature}=="), signed.encode(), PKCS1v15(), SHA256()
+    )
+    assert str(to).endswith("&service_account_key=***")
+    with pytest.raises(BynineError, match="service_account_key: This is not"):
+        TypedDestination("gs", values | {"service_account_key": pem}, None).destination()

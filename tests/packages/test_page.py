@@ -3,6 +3,7 @@
 import pytest
 from streamlit.testing.v1 import AppTest
 
+from core.model.requests import Repeat
 from core.services import ledger, request_progress, requests
 from tests.support import lists
 from tests.support.clock import at
@@ -161,3 +162,32 @@ def test_one_click_fills_the_holes(open_page, admin, clock, helpdesk):
     finish(admin, requests.approve(admin, request.id))
     assert not any(each.holes for each in ledger.by_slice(admin, "tickets", "requests"))
     assert "No holes" in text_of(app.run())
+
+
+def draw_edit_form(request):
+    from core.services import extracts
+    from pages.extracts import form
+    from pages.widgets import forms, viewer
+
+    offered = extracts.choices(viewer.caller())
+    draft, _ = form._fields(forms.on_page("edit", None), offered, request)
+    assert (draft.request, draft.reason) == (request.wanted, request.reason)
+    assert draft.timing == ((None, request.repeat) if request.repeat else (request.due_at, None))
+
+
+@pytest.mark.parametrize(
+    "asked, timing",
+    [
+        (
+            {"days": 3, "slices": ["8"]},
+            {"repeat": Repeat(at="21:30", zone="Asia/Tokyo", days="Tue")},
+        ),
+        ({"format": "csv"}, {"repeat": Repeat(at="06:00", zone="UTC", monthly=True)}),
+        ({"first": "2025-03-01", "last": "2025-03-02"}, {"due_at": at("2025-03-20T07:15Z")}),
+    ],
+)
+def test_the_edit_form_opens_on_exactly_what_was_asked(open_page, admin, helpdesk, asked, timing):
+    stored = requests.submit(admin, wanted(**asked), reason="Audit", **timing)
+    assert button(open_page(admin), "Edit")
+    request = request_progress.get(admin, stored.id)
+    assert not AppTest.from_function(draw_edit_form, args=(request,)).run(timeout=60).exception

@@ -89,3 +89,21 @@ def test_a_table_that_a_query_reads_is_not_abandoned(admin, define):
     with pytest.raises(InputError, match="The step total is built from plans"):
         removal.remove_mirror(admin, "shop")
     assert "plans" in admin.workspace.definitions().steps
+
+
+def test_a_connection_takes_its_datasets_with_it(admin):
+    effects = remove(admin, "connections", "shop", dry_run=True)
+    assert effects[0] == "These datasets are removed: orders, lines, plans and notes."
+    remove(admin, "connections", "shop", confirmed=effects)
+    known = admin.workspace.definitions()
+    assert not (known.connections or known.datasets or known.steps or known.jobs)
+
+
+def test_a_job_names_the_steps_and_sites_that_it_leaves(admin, define):
+    define("jobs.plans.targets = ['plans']")
+    assert remove(admin, "jobs", "shop") == [
+        "No other job runs these steps, so they stop: lines and orders.",
+        "Oslo stops waiting for shop, and waits for every job that follows the plan.",
+    ]
+    known = admin.workspace.definitions()
+    assert set(known.jobs) == {"send", "plans"} and len(known.steps) == 4

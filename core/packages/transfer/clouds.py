@@ -58,6 +58,8 @@ def store(server: Server) -> S3Store | AzureStore | GCSStore:
         return S3Store(server.host, config=given, **common)  # type: ignore[arg-type]
     if server.scheme == "az":
         return AzureStore(server.host, config=given, **common)  # type: ignore[arg-type]
+    if key := dict(server.options).get("service_account_key"):
+        given["google_service_account_key"] = key  # the client signs its own tokens with it
     return GCSStore(server.host, config=given, **common)  # type: ignore[arg-type]
 
 
@@ -100,7 +102,10 @@ def credential_settings(server: Server) -> dict[str, str]:
             "azure_storage_sas_token": options.get("sas_token"),
         }
     else:
-        found = {"google_bearer_token": options.get("access_token")}
+        found = {
+            "google_service_account_key": options.get("service_account_key"),
+            "google_bearer_token": options.get("access_token"),
+        }
     return {name: value for name, value in found.items() if value}
 
 
