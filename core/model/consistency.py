@@ -140,7 +140,7 @@ def _deliveries(definitions: Definitions) -> Iterator[str]:
                 if step.format and dataset in definitions.datasets:
                     definitions.check_packable(dataset)
             except InputError as error:
-                yield f"steps.{name}.extract: {error}"
+                yield f"{place_name(('steps', name))}.extract: {error}"
     owners: dict[str, str] = {}
     for id, each in definitions.slices.items():
         to = each.to and not each.to.variable and str(each.to.address())

@@ -10,7 +10,7 @@ from streamlit.delta_generator import DeltaGenerator
 from core.errors import InputError
 from core.model.requests import ExtractKind, ExtractRequest, bounds_text
 from core.services import extracts, requests
-from core.services.request_progress import Progress
+from core.services.request_progress import Progress, State
 from core.text import listed
 from core.timing import dates
 from pages.extracts import labels, request_fields
@@ -42,7 +42,7 @@ def show(offered: extracts.Choices) -> None:
 def edit(form: Form[None], offered: extracts.Choices, old: Progress) -> None:
     draft, last_row = _fields(form, offered, old)
     with last_row:
-        is_saving = form.button("Save", type="primary", disabled=not draft)
+        is_saving = form.button("Save", type="primary")
     if is_saving and draft:
         with form.saving():
             saved = requests.change(
@@ -85,7 +85,10 @@ def _fields(
             st.caption("Give both days to see the exact bounds.")
         else:
             request, timing = contents.request(), times.timing()
-            _preview(form, offered, request, timing)
+            if old and _keeps_series(old, request, timing):
+                st.caption("It carries on from its last package, at the times above.")
+            else:
+                _preview(form, offered, request, timing)
             draft = Draft(request, timing, reason)
     return draft, last_row
 
@@ -97,6 +100,12 @@ def _timing_of(old: Progress | None) -> Timing:
         return Timing(repeat=old.repeat)
     is_later = old.due_at and old.due_at > viewer.caller().workspace.now()
     return Timing(due_at=old.due_at if is_later else None)
+
+
+def _keeps_series(old: Progress, request: ExtractRequest, timing: Timing) -> bool:
+    """Whether the edit changes only when a repeating request runs, and not what it extracts."""
+    has_packages = old.status == State.REPEATING and old.run is not None
+    return has_packages and timing.repeat is not None and request == old.wanted
 
 
 def _preview(

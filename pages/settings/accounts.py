@@ -108,7 +108,7 @@ def _edit(form: Form[None], account: AccountSummary) -> None:
     caller, name = viewer.caller(), account.name
     st.markdown(f"**{plain(name)}**")
     grants = _grants(form, account.grants)
-    password = form.secret("New password", is_stored=True)
+    password = form.secret("New password", is_stored=True, name="password")
     revoke = bool(account.tokens) and form.field(st.checkbox)(
         f"With a new password, revoke its {counted(account.tokens, 'API token')}", True
     )

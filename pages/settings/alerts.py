@@ -92,7 +92,7 @@ def _form(form: Form[None], name: str, old: Channel | None) -> None:
         help="It is stored encrypted, and never shown again.",
     )
     st.expander("Examples", type="compact").markdown(_EXAMPLES)
-    admins = form.field(st.toggle)(
+    admins = form.field(st.toggle, "admins")(
         "For the admins",
         old.admins if old else True,
         help="Every site's alerts, and failed, missed and slow runs with each error's first line.",
@@ -100,19 +100,20 @@ def _form(form: Form[None], name: str, old: Channel | None) -> None:
     st.caption("Any other channel gets only the alerts for these:")
     sites, regions = site_choices(form, old.sites if old else (), old.regions if old else ())
     if form.button("Save", type="primary"):
-        with form.saving(f"Saved {name}."):
-            if (
-                admins
-                and (sites or regions)
-                and not (old and old.admins and (old.sites or old.regions))
-            ):
+        with form.saving(f"Saved {name}.", about="url"):
+            # A workspace file may give both, and such a channel must stay editable.
+            had_both = old and old.admins and (old.sites or old.regions)
+            if admins and (sites or regions) and not had_both:
                 raise InputError(
-                    "The admins' channel gets every alert. Turn that off, or clear its sites and "
-                    "regions."
+                    "admins: The admins' channel gets every alert. Turn that off, or clear its "
+                    "sites and regions."
                 )
-            fields = {"admins": admins, "sites": sites, "regions": regions}
-            typed = {"url": url} if url or not old else {}
-            alerts.save_channel(viewer.caller(), name.strip(), fields | typed, old)
+            if not (admins or sites or regions):
+                raise InputError("sites: Choose sites or regions, or make it the admins' channel.")
+            fields: dict[str, object] = {"admins": admins, "sites": sites, "regions": regions}
+            if url or not old:  # an empty field keeps the stored URL
+                fields["url"] = url
+            alerts.save_channel(viewer.caller(), name.strip(), fields, old)
 
 
 def _row(posted: AlertNotification, zone: str) -> lists.Row:

@@ -136,7 +136,8 @@ def _form(form: Form[None], name: str, old: Connection | None) -> None:
         is_tested = form.button("Test and save", type="primary")
         is_untested = form.button("Save without testing", type="tertiary")
     if is_tested or is_untested:
-        with form.saving(f"Saved {name}.", doing="Connecting" if is_tested else "Saving"):
+        doing = "Connecting" if is_tested else "Saving"
+        with form.saving(f"Saved {name}.", doing=doing, about="url"):
             tables = connections.save_connection(
                 viewer.caller(),
                 name,

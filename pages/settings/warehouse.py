@@ -38,7 +38,7 @@ def _edit(form: Form[None], old: WarehouseSettings) -> None:
         if kind == _AT_A_URL:
             fields, password = _server_fields(form, old)
     if form.button("Test and save", type="primary"):
-        with form.saving("Saved the warehouse.", doing="Connecting"):
+        with form.saving("Saved the warehouse.", doing="Connecting", about="url"):
             if kind == _AT_A_URL and not fields["url"]:
                 raise InputError("url: Give the warehouse's URL.")
             connections.save_warehouse(

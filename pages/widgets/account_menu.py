@@ -73,7 +73,8 @@ def _change_password(form: Form[None]) -> None:
     current = form.field(st.text_input)(
         "Current password", type="password", autocomplete="current-password"
     )
-    new, again = (form.secret(each, is_stored=False) for each in ("New password", "And again"))
+    new = form.secret("New password", is_stored=False, name="password")
+    again = form.secret("And again", is_stored=False)
     st.caption("You will be signed out everywhere.")
     if form.button("Change", type="primary"):
         with form.saving():

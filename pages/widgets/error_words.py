@@ -9,13 +9,20 @@ from core.model.definitions import SECTIONS, SINGLE
 _NAMED_SECTIONS = "|".join(each for each in SECTIONS if each not in SINGLE)
 # As in `slices.2.to: ...`, `sites."New York": ...` and `lookback: ...`.
 _PLACED = re.compile(
-    rf'(?:(?P<section>{_NAMED_SECTIONS})\.(?:"(?P<quoted>.*?)"|(?P<name>[\w-]+))\.?)?'
+    rf'(?:warehouse(?:\.|(?=:))|(?P<section>{_NAMED_SECTIONS})\.(?:"(?P<quoted>.*?)"|(?P<name>[\w-]+))\.?)?'
     r"(?P<keys>[a-z_]+(?:\.[\w-]+)*)?: (?P<message>.*)",
     re.S,
 )
 # Messages that name no key, because they also serve commands, by the field that they are about.
 _MESSAGES_ABOUT = {
-    "name": re.compile(r"^A (\w+'s )?name |(a|another) name\.$|only in letter case\.$"),
+    "name": re.compile(
+        r"^A (\w+'s )?name |^There is already an? (site|account) |(a|another) name\.$"
+        r"|only in letter case\.$|cannot be an account's name"
+    ),
+    "password": re.compile(r"^(A|Give a|Type the) password\b"),
+    "role": re.compile(r" is the only admin\."),
+    "current_password": re.compile(r"^The current password "),
+    "datasets": re.compile(r"^Dataset '.*' is not sliced"),
     "reason": re.compile(r"^Give a reason\."),
 }
 _KEY_LABELS = {"to": "destination", "extract": "datasets", "workweek": "working week", "url": "URL"}

@@ -27,7 +27,9 @@ W = TypeVar("W", bound=Callable[..., Any])
 _MAX_EFFECTS = 20
 # Streamlit submits on Enter only inside `st.form`, whose fields cannot respond to each other. The
 # click waits a moment, so that the field has sent its text first.
-_ENTER_SAVES = """<script>
+_ENTER_SAVES = """<div class="enter-saves"><style>
+[data-testid="stElementContainer"]:has(.enter-saves) { display: none; }
+</style><script>
 window.bynineEnterSaves ??= (event) => {
   const form = event.target.closest('[class*="st-key-enter-saves"]');
   const isText = event.target.matches(
@@ -38,7 +40,7 @@ window.bynineEnterSaves ??= (event) => {
   }
 };
 document.addEventListener("keydown", window.bynineEnterSaves, true);
-</script>"""
+</script></div>"""
 
 
 class Form(Generic[T]):
@@ -145,8 +147,11 @@ class Form(Generic[T]):
             self.close()
 
     @contextmanager
-    def saving(self, done: str = "", *, doing: str = "Saving") -> Iterator[None]:
-        """Around the service call. A refusal keeps what was typed, and success closes the form."""
+    def saving(self, done: str = "", *, doing: str = "Saving", about: str = "") -> Iterator[None]:
+        """Around the service call. A refusal keeps what was typed, and success closes the form.
+
+        An error that names no field is shown under the field whose key is `about`.
+        """
         try:
             with st.spinner(doing):
                 yield
@@ -159,7 +164,7 @@ class Form(Generic[T]):
         except StaleError as error:
             st.error(f"{plain(error)} Close it, or discard your changes, to see what is stored.")
         except BynineError as error:
-            self._show_error(error)
+            self._show_error(error, about)
         else:
             self.close()
 
@@ -171,16 +176,17 @@ class Form(Generic[T]):
         except BynineError as error:
             self._show_error(error)
 
-    def _show_error(self, error: BynineError) -> None:
+    def _show_error(self, error: BynineError, about: str = "") -> None:
         """Each problem goes under its field. The rest go here, which is by the button."""
-        if not isinstance(error, InputError):
-            show_error(error)
-            return
+        if isinstance(error, InputError):
+            problems = [error_words.parsed(each) for each in error.problems]
+        else:
+            problems = [error_words.Problem("", "", error_words.in_page_words(str(error)))]
         by_field: dict[str, list[str]] = {}
         rest = []
-        for problem in map(error_words.parsed, error.problems):
-            if problem.key in self._error_places:
-                by_field.setdefault(problem.key, []).append(plain(problem.message))
+        for problem in problems:
+            if (key := problem.key or about) in self._error_places:
+                by_field.setdefault(key, []).append(plain(problem.message))
             else:
                 rest.append(str(problem))
         for name, messages in by_field.items():

@@ -6,14 +6,14 @@ from typing import Any
 
 import streamlit as st
 
-from core.errors import InputError
 from core.geo.zone_names import zone_choices
 from core.importers.mirror import findings, sensitive
 from core.importers.mirror.choice import Options
 from core.importers.mirror.proposal import Mirrored
-from core.services import definitions, mirror
+from core.services import mirror
 from core.services.mirror import Proposal, Source, Standing
 from core.text import counted, listed
+from pages.settings import warehouse
 from pages.widgets import lists, viewer
 from pages.widgets.forms import Form
 from pages.widgets.text import plain
@@ -28,14 +28,16 @@ def show(form: Form[Any], source: Source, standing: Standing, ticked: list[str])
         skip=tuple(standing.loaded.difference(ticked)),
         slice_column=_slice_column(form, source, standing),
     )
-    zone, url = _zone(form, source, options.tables), _warehouse(form)
-    if zone == "":
+    needs_zone = _needs_zone(source, options.tables)
+    zone = _zone(form, source) if needs_zone else None
+    warehouse.show()
+    if needs_zone and zone is None:
         return
-    first = mirror.propose(caller, source, options, zone=zone, warehouse_url=url)
-    options, filtered = _columns(form, first, options), _filtered(form, source, first)
-    proposed = mirror.propose(
-        caller, source, options, zone=zone, warehouse_url=url, filtered=filtered
-    )
+    # The first proposal finds the columns and tables to ask about. The second has the answers.
+    first = mirror.propose(caller, source, options, zone=zone)
+    options = options.model_copy(update={"exclude": _columns_to_leave_out(form, first)})
+    filtered = _filtered(form, source, first)
+    proposed = mirror.propose(caller, source, options, zone=zone, filtered=filtered)
     tables = proposed.draft.tables
     is_sliced = bool(proposed.earlier.slice_column)
     lists.show(
@@ -72,12 +74,14 @@ def _slice_column(form: Form[Any], source: Source, standing: Standing) -> str | 
     )
 
 
-def _zone(form: Form[Any], source: Source, ticked: Sequence[str]) -> str | None:
-    """Empty while it is needed and not chosen."""
-    server = source.survey.server_zone
+def _needs_zone(source: Source, ticked: Sequence[str]) -> bool:
+    """Whether a ticked table has timestamps with no zone, and the connection declares none."""
     has_naive = any(source.survey.tables[name].naive for name in ticked)
-    if source.connection.zone or not (server and has_naive):
-        return None
+    return has_naive and bool(source.survey.server_zone) and not source.connection.zone
+
+
+def _zone(form: Form[Any], source: Source) -> str | None:
+    server = source.survey.server_zone
     zone = form.field(st.selectbox)(
         "Zone of timestamps that carry none",
         zone_choices("UTC"),
@@ -88,27 +92,7 @@ def _zone(form: Form[Any], source: Source, ticked: Sequence[str]) -> str | None:
     st.caption(
         f"The server's clock is on {plain(server)}, but the application may write in another zone."
     )
-    return zone or ""
-
-
-def _warehouse(form: Form[Any]) -> str | None:
-    caller = viewer.caller()
-    known = definitions.current(caller)
-    if known.steps or known.warehouse.url:
-        return None
-    inside = "A DuckDB file in the workspace"
-    if form.field(st.radio)("Warehouse", [inside, "PostgreSQL"], horizontal=True) == inside:
-        return None
-    url = form.field(st.text_input)(
-        "Warehouse URL",
-        type="password",
-        autocomplete="new-password",
-        placeholder="postgresql://user:password@host/db, then Enter",
-        width=560,
-    )
-    if not url.strip():
-        raise InputError("Give the warehouse's URL to go on.")
-    return url.strip()
+    return zone
 
 
 def _filtered(form: Form[Any], source: Source, proposed: Proposal) -> bool:
@@ -123,7 +107,8 @@ def _filtered(form: Form[Any], source: Source, proposed: Proposal) -> bool:
     return form.field(st.checkbox)("Filtered: take only what this user is shown")
 
 
-def _columns(form: Form[Any], proposed: Proposal, options: Options) -> Options:
+def _columns_to_leave_out(form: Form[Any], proposed: Proposal) -> tuple[str, ...]:
+    """Warn of columns whose names suggest secrets or personal data, and offer to exclude them."""
     tables = proposed.draft.tables
     secret = findings.sensitive_columns(tables, sensitive.SECRET)
     personal = findings.sensitive_columns(tables, sensitive.PERSONAL)
@@ -142,7 +127,7 @@ def _columns(form: Form[Any], proposed: Proposal, options: Options) -> Options:
             help="They are never read. To hash one instead, edit its dataset afterwards.",
             width=560,
         )
-    return options.model_copy(update={"exclude": tuple(exclude)})
+    return tuple(exclude)
 
 
 def _row(each: Mirrored, is_sliced: bool) -> dict[str, str]:

@@ -91,14 +91,14 @@ def _shown(name: str, site: Site) -> dict[str, Any]:
 
 def _zone(form: Form[None], at: Location, stored: str | None) -> tuple[str | None, InputError]:
     """The zone, or why there is none yet. A doubt is asked about, below the fields."""
-    unanswered = InputError("Choose its zone from those above.")
+    unanswered = InputError("answer: Choose the zone that it is in.")
     if not at.name:
         return None, InputError("Give the site a name.")
     try:
         return locations.zone_of(at), unanswered
     except WhichZoneError as question:
         zones = question.candidates
-        return form.field(st.radio)(
+        return form.field(st.radio, "answer")(
             plain(f"{question.doubt} Which zone is it in?"),
             zones,
             zones.index(stored) if stored in zones else None,
@@ -106,7 +106,7 @@ def _zone(form: Form[None], at: Location, stored: str | None) -> tuple[str | Non
             key=f"answer for {at}",
         ), unanswered
     except InputError as error:
-        return None, error
+        return None, InputError(f"zone: {error}")
 
 
 def _fields(form: Form[None], old: Mapping[str, Any], current: Definitions) -> dict[str, Any]:
