@@ -100,7 +100,8 @@ class Form(Generic[T]):
             label,
             type="password",
             autocomplete="new-password",
-            live=True,  # Tab moves to the eye inside the field, which commits nothing
+            # Tab moves to the eye inside the field and commits nothing, so commit at each key.
+            live="0ms",
             placeholder="Leave empty to keep it" if is_stored else placeholder,
             help=help or None,
         )

@@ -54,7 +54,7 @@ def test_a_careless_admin_imports_edits_renames_and_removes(visit, workspace, de
     dialog.get_by_label("Name", exact=True).fill("Support")
     dialog.get_by_label("City", exact=True).fill("Lisbon")
     page.keyboard.press("Enter")
-    expect(dialog).to_contain_text("Choose its zone")
+    expect(dialog).to_contain_text("Choose the zone")
     dialog.get_by_test_id("stRadio").get_by_text("Europe/Lisbon").click()
     dialog.get_by_role("button", name="Save", exact=True).click()
     expect(dialog).to_contain_text("Łódź becomes Support")
