@@ -22,7 +22,7 @@ from core.warehouse.base import WarehouseError, WriterLease
 
 @for_admins
 def tables(caller: Caller, connection: str) -> list[str]:
-    """Its tables and views. Asking is also the test of a connection."""
+    """The connection's tables and views. This also serves to test the connection."""
     found = named("connection", caller.workspace.definitions().connections, connection)
     return survey.table_names(caller.workspace.source_url(found))
 
@@ -38,14 +38,14 @@ def save_connection(
     test: bool = True,
     confirmed: Collection[str] | None = None,
 ) -> list[str] | None:
-    """With `test`, it is saved only if it answers, and its tables are returned.
+    """Save a connection. With `test`, it is saved only if it answers, and its tables are returned.
 
     The URL may have its secrets masked, as a form shows them. `password` replaces the URL's.
     """
     typed = validated(Connection, {"url": anchored(fields.get("url", "").strip())}).url
     url = _unmasked(typed, opened.url if opened else None, password)
     place, fields = ("connections", name), {**fields, "url": url}
-    # This goes first, so that what may not be saved is not connected to either.
+    # Validate first, so that a connection which may not be saved is never opened either.
     definitions.edit(caller, place, opened, fields, dry_run=True)
     found = survey.table_names(caller.workspace.source_url(Connection(url=url))) if test else None
     definitions.edit(caller, place, opened, fields, confirmed=confirmed)
@@ -69,7 +69,7 @@ def save_warehouse(
         typed = validated(Connection, {"url": anchored(text.strip())}).url
         fields = {**fields, "url": _unmasked(typed, opened.url, password)}
     place, settings = ("warehouse", ""), validated(WarehouseSettings, merged(opened, fields))
-    # This goes first, so that what may not be saved is not connected to either.
+    # Validate first, so that a connection which may not be saved is never opened either.
     definitions.edit(caller, place, opened, fields, dry_run=True)
     _check_warehouse(caller, replace(caller.workspace.definitions(), warehouse=settings))
     definitions.edit(caller, place, opened, fields, confirmed=confirmed)
@@ -77,13 +77,13 @@ def save_warehouse(
 
 @for_admins
 def outline(caller: Caller, dataset: Dataset) -> outlines.DatasetSuggestion:
-    """What its columns look fit for, whether or not the ones that it names still exist."""
+    """Suggest a key, cursor and slice column, ignoring those that the dataset now names."""
     return outlines.outline(_bare_source(caller, dataset))
 
 
 @for_admins
 def column_names(caller: Caller, dataset: Dataset) -> list[str]:
-    """No row is asked for, since some of them may be excluded."""
+    """The source's column names. No row is read, since some columns may be excluded."""
     return profiling.column_names(_bare_source(caller, dataset))
 
 
@@ -108,7 +108,7 @@ def save_dataset(
     *,
     confirmed: Collection[str] | None = None,
 ) -> None:
-    """It is saved only if it can be read as it is defined."""
+    """Save a dataset, if it can be read as it is defined."""
     definitions.edit(caller, ("datasets", name), opened, fields, dry_run=True)
     preview(caller, validated(Dataset, merged(opened, fields)))
     definitions.edit(caller, ("datasets", name), opened, fields, confirmed=confirmed)
@@ -130,7 +130,7 @@ def save_slices(
     after: Sequence[tuple[str, Mapping[str, Any]]],
     confirmed: Collection[str] | None = None,
 ) -> list[definitions.Change]:
-    """Turn `before` into `after`. Only the slices that differ must still be as they were."""
+    """Save an edited list of slices. It is refused if an edited one has changed since `before`."""
     given: dict[str, Mapping[str, Any] | None] = dict.fromkeys(before)
     for row, (id, fields) in enumerate(after, 1):
         if not id:
@@ -173,7 +173,7 @@ def _check_warehouse(caller: Caller, known: Definitions) -> None:
 
 
 def _unmasked(typed: DatabaseUrl, stored: DatabaseUrl | None, password: str) -> DatabaseUrl:
-    """A stored secret is kept only for the server and user that it was given for."""
+    """Restore the masked secrets of a typed URL, but only for the same server and user."""
     if stored and not password and typed.given == str(stored):
         return stored
     if not password and MASK not in typed.given:

@@ -1,7 +1,7 @@
-"""What depends on a definition or an account.
+"""Updating what depends on a definition or an account when that changes.
 
-Each function does to the dependents what a change requires, and says so in sentences. A preview
-is the same work, rolled back, so it cannot differ from what is done.
+Each function makes the updates that a change requires, and describes them in sentences. A preview
+does the same work and rolls it back, so it cannot differ from the real change.
 """
 
 from collections import defaultdict
@@ -66,7 +66,8 @@ def rename_site(caller: Caller, session: Session, old: str, new: str) -> list[st
     names.rename(session, "sites", old, new)
     stored.save(session, vault, changed)
     for account in session.exec(select(Account).order_by(Account.name)):
-        followers += [f"account {account.name}"] * (old in account.sites)
+        if old in account.sites:
+            followers.append(f"account {account.name}")
         account.sites = swapped(account.sites)
     following = f", in its history and for {listed(followers, 10)}" if followers else ""
     return [
@@ -76,7 +77,7 @@ def rename_site(caller: Caller, session: Session, old: str, new: str) -> list[st
 
 
 def of_account(caller: Caller, session: Session, name: str) -> list[str]:
-    """Stop the account's requests, and keep them from any later account of its name."""
+    """Stop a removed account's requests, and hide them from any later account of that name."""
     own = [each for each in _open_requests(session) if each.requested_by == name]
     for request in own:
         _stop(caller, session, request, "Its account was removed.")
@@ -132,7 +133,7 @@ def _granted(account: Account, regions: Mapping[str, set[str]]) -> set[str]:
 
 
 def _requests(caller: Caller, session: Session, old: Definitions, new: Definitions) -> Effects:
-    """A request carries on with whatever is left of its datasets and slices."""
+    """Take removed datasets and slices out of open requests. A request left with none stops."""
     for section, gone in (
         ("datasets", old.datasets.keys() - new.datasets.keys()),
         ("slices", old.delivered_slices.keys() - new.delivered_slices.keys()),
@@ -207,7 +208,10 @@ def _load_history(caller: Caller, session: Session, old: Definitions, new: Defin
 
 
 def _kept_rows(caller: Caller, session: Session, old: Definitions, new: Definitions) -> Effects:
-    """Leaving `deletes` out of a file is enough to lose what the source has long since purged."""
+    """Warn when a change of `deletes` will remove or unmark rows that the source has deleted.
+
+    Simply leaving `deletes` out of a file does that, and the source cannot give the rows back.
+    """
     for table, name in old.loaded_tables.items():
         if new.loaded_tables.get(table) != name:
             continue
@@ -234,9 +238,9 @@ def _cause(name: str, old: Definitions, new: Definitions) -> Place:
 def _hidden_columns(
     caller: Caller, session: Session, old: Definitions, new: Definitions
 ) -> Effects:
-    clear_before = set(_clear_links(old))
-    for child, column, parent in _clear_links(new):
-        if (child, column, parent) not in clear_before:
+    unmasked_before = set(_unmasked_links(old))
+    for child, column, parent in _unmasked_links(new):
+        if (child, column, parent) not in unmasked_before:
             is_own = old.datasets.get(child) != new.datasets[child]
             yield (
                 ("datasets", child if is_own else parent),
@@ -254,7 +258,9 @@ def _hidden_columns(
             lost.append("every column that is not listed")
         if lost:
             tables = [table for table, each in new.loaded_tables.items() if each == name]
-            erased = f"The next load erases them from {listed(tables)}, for good. " * bool(tables)
+            erased = ""
+            if tables:
+                erased = f"The next load erases them from {listed(tables)}, for good. "
             yield (
                 ("datasets", name),
                 f"{name} no longer gives the values of {listed(lost, 10)}. {erased}"
@@ -262,8 +268,8 @@ def _hidden_columns(
             )
 
 
-def _clear_links(definitions: Definitions) -> Iterator[tuple[str, str, str]]:
-    """Each child, with a column that gives away its parent's masked key, and that parent."""
+def _unmasked_links(definitions: Definitions) -> Iterator[tuple[str, str, str]]:
+    """(child, column, parent) for each unmasked column that holds a parent's masked key."""
     for name, child in definitions.datasets.items():
         if child.parent:
             parent = definitions.datasets[child.parent.dataset]

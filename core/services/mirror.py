@@ -42,8 +42,10 @@ class Source:
 
 @dataclass(frozen=True)
 class Standing:
+    """A source's tables, compared with what earlier runs of `mirror` saw and loaded."""
+
     loaded: set[str]
-    appeared: list[str]  # the first time, every table
+    appeared: list[str]  # tables that are new since the last mirror; at first, every table
     earlier: Earlier
 
 
@@ -52,12 +54,12 @@ class Proposal:
     name: str  # of the connection and its job
     before: Definitions
     draft: Draft
-    earlier: Earlier  # as it will be
+    earlier: Earlier  # the options and tables seen, as they will be stored
     take_over: bool = False
 
     @property
     def entries(self) -> dict[Place, Frozen]:
-        """Those that are new or changed."""
+        """The entries that are new or changed."""
         old, new = self.before.entries(), self.draft.definitions.entries()
         return {place: entry for place, entry in new.items() if entry != old.get(place)}
 
@@ -73,7 +75,7 @@ class ZoneNeededError(InputError):
 def look(caller: Caller, source: str, name: str | None = None) -> Source:
     """Survey a connection, a URL or `env:NAME`. Nothing is stored."""
     known, is_name = caller.workspace.definitions().connections, re.fullmatch(r"[\w .-]+", source)
-    if source in known or is_name:  # anything else may hold a password, and is never repeated
+    if source in known or is_name:  # other text may hold a password, so no error repeats it
         if name not in (None, source):
             raise InputError(f"The connection '{source}' has a name already.")
         name, connection = source, named("connection", known, source)
@@ -174,7 +176,7 @@ def load(
 
 @for_admins
 def row_counts(caller: Caller) -> dict[str, int]:
-    """By load step, its source's rows when the two were last equal."""
+    """For each load step, its source's row count when the table was last equal to it."""
     loaded = caller.workspace.definitions().loaded_tables
     steps = {(dataset, ledger.table_destination(step)): step for step, dataset in loaded.items()}
     with caller.workspace.store.read() as session:
@@ -209,7 +211,11 @@ def _connection_at(caller: Caller, url: str, name: str | None) -> tuple[str, Con
 
 
 def _earlier(caller: Caller, connection: str) -> Earlier:
-    """What was seen lasts as long as the connection has datasets, so a namesake starts afresh."""
+    """The stored mirror options, and the tables that earlier mirrors saw.
+
+    The tables are ignored once the connection has no datasets, so that a new connection of the same
+    name starts afresh.
+    """
     with caller.workspace.store.read() as session:
         known = caller.workspace.definitions(session)
         seen = key_values.get(session, f"mirror {connection}")
@@ -239,7 +245,7 @@ def _with_warehouse(
 
 
 def _with_plan(caller: Caller, known: Definitions, zone: str) -> Definitions:
-    """With no start, a job that follows the plan would never run again."""
+    """Add a first plan, since a job that follows a plan with no starts would never run again."""
     if not known.sites:
         start = validated(Schedule, {"at": "02:00", "zone": zone})
         return replace(known, schedules={PROVISIONAL: start})
@@ -253,9 +259,10 @@ def _with_plan(caller: Caller, known: Definitions, zone: str) -> Definitions:
 def _foreign_tables(
     caller: Caller, known: Definitions, take_over: bool
 ) -> Iterator[Callable[[str], bool]]:
-    """Tells whether a name is that of a table that bynine did not make, so that another is chosen.
+    """Yield a test for the names of tables that bynine did not make, so that they are avoided.
 
-    Another workspace's table keeps its name, and the run then asks whether to take it over.
+    A table that another workspace made does not count. It keeps its name, and the run then asks
+    whether to take it over.
     """
     url, deadline = caller.workspace.warehouse_of(known), time.monotonic() + _WAIT_SECONDS
     if take_over or ((file := warehouse.embedded_file(url)) and not file.exists()):

@@ -70,7 +70,7 @@ def _save(
     dry_run: bool,
     confirmed: Collection[str] | None,
 ) -> list[str]:
-    # Each dataset has a routine effect or two, which must not bury those of the jobs.
+    # List datasets last, so that their routine effects do not bury the effects on jobs.
     edits = dict(sorted(edits.items(), key=lambda edit: edit[0][0] == "datasets"))
     stored = known.entries()
     expected = {place: opened.get(place) or stored[place] for place in edits}
@@ -83,7 +83,7 @@ def _save(
 
 
 def _follow(known: Definitions, edits: Edits) -> list[str]:
-    """Add to `edits` all that its removals require, and say what that is."""
+    """Add to `edits` every further change that its removals require, and describe those."""
     effects = [*_child_datasets(known, edits), *_extract_steps(known, edits)]
     _check_unread(known, _removed(edits, "steps"))
     return [*effects, *_jobs(known, edits), *_sites(known, edits)]
@@ -146,7 +146,7 @@ def _extract_steps(known: Definitions, edits: Edits) -> Iterator[str]:
 
 
 def _check_unread(known: Definitions, gone: set[str]) -> None:
-    """A step that read an abandoned table would go on building from old rows, and look fresh."""
+    """Refuse to remove a table that a remaining step reads, as it would build on frozen rows."""
     problems = []
     for name, step in known.steps.items():
         used = set(step.needs)
@@ -188,7 +188,10 @@ def _sites(known: Definitions, edits: Edits) -> Iterator[str]:
 
 
 def _skip_in_mirrors(known: Definitions, edits: Edits) -> Iterator[str]:
-    """Or the next `bynine mirror` of an exported workspace would bring the tables back."""
+    """Add removed tables to their mirror's `skip`.
+
+    Otherwise `bynine mirror` would bring them back in a workspace made from an export of this one.
+    """
     gone = _removed(edits, "datasets")
     connections = known.connections.keys() - _removed(edits, "connections")
     for name in sorted(connections & known.jobs.keys()):

@@ -91,7 +91,7 @@ def change(
 
 @for_users
 def again(caller: Caller, request_id: int, token: str | None = None) -> StoredRequest:
-    """Ask once more for what a request asked for: now, unless its own time is still to come."""
+    """Submit a copy of a request. It is due now, or at its original time if that is ahead."""
     with caller.workspace.store.read() as session:
         old = _own(caller, session, request_id)
     due_at = None if old.repeat else _if_to_come(caller, old.due_at)
@@ -179,7 +179,7 @@ def _add(
     _check_timing(request, now, due_at, repeat)
     _check_room_to_wait(caller, session)
     if request.kind is ExtractKind.LAST_DAYS and not (request.as_of or repeat):
-        # So that the days are those that were shown, however long it waits.
+        # Fix the days now, so that they are the ones shown however long the request waits.
         request = request.model_copy(update={"as_of": due_at or now})
     stored = StoredRequest(
         requested_by=caller.name,
@@ -226,7 +226,7 @@ def _checked_reason(caller: Caller, reason: str) -> str:
 
 
 def _if_to_come(caller: Caller, due_at: datetime | None) -> datetime | None:
-    """Its days were counted back from that time, and are not over before it."""
+    """`due_at` if it is still ahead, since a request's days may not be over until then."""
     return due_at if due_at and due_at > caller.workspace.now() else None
 
 
