@@ -7,7 +7,7 @@ from statistics import median_high
 
 from core.planning.runtimes import NEAR
 from core.text import counted, listed
-from core.timing.durations import format_duration, in_minutes
+from core.timing.durations import about, in_minutes
 
 # The least room that a budget leaves for recovery. Five tries fit in this time.
 MIN_RECOVERY = timedelta(minutes=30)
@@ -52,14 +52,14 @@ class MeasuredBudget:
         job = self.slowest
         growing = f", and is on course for {in_minutes(job.growth)} more in a month"
         yield (
-            f"Past runs justify a budget of {format_duration(job.budget)} for each run: over "
+            f"Past runs justify a budget of {about(job.budget)} for each run: over "
             f"{counted(job.runs, 'run')}, '{job.name}' took {in_minutes(job.slow)} on a slow day"
             f"{growing if job.growth else ''}. That leaves at least {in_minutes(job.room)} "
             "to recover from a failure."
         )
         if self.declared and self.budget > job.budget:
             yield (
-                f"The budget stays at {format_duration(self.budget)} or more for as long as "
+                f"The budget stays at {about(self.budget)} or more for as long as "
                 f"'{self.declared[1]}' declares that runtime."
             )
         if self.unmeasured:

@@ -6,7 +6,7 @@ from typing import Literal
 
 from core.model.definitions import Definitions
 from core.model.jobs import Job
-from core.timing.durations import about, format_duration
+from core.timing.durations import about
 
 Pressure = Literal["near", "over"]
 
@@ -31,7 +31,7 @@ def followers(definitions: Definitions, schedule: str) -> dict[str, Job]:
 
 def cautions(definitions: Definitions, slow_days: Mapping[str, timedelta]) -> Iterator[str]:
     """Why the jobs might not deliver what this plan promises."""
-    budget = format_duration(definitions.plan.budget)
+    budget = about(definitions.plan.budget)
     for name, slow in slow_days.items():
         if pressure := budget_pressure(definitions, definitions.jobs[name], slow):
             yield f"On a slow day '{name}' takes {about(slow)}, {pressure} the budget of {budget}."

@@ -13,6 +13,7 @@ from core.planning import coverage
 from core.planning.starts import FIRST_YEAR
 from core.services import freshness
 from core.services.access import Caller, for_admins, for_users
+from core.timing.dates import with_site_name
 from core.timing.zones import local
 
 MAX_AHEAD = timedelta(days=366)
@@ -32,7 +33,8 @@ class SiteForecast:
 
     @property
     def headline(self) -> str:
-        return forecast_words.headline(self.forecast, self.zone, self.as_of)
+        said = forecast_words.headline(self.forecast, self.zone, self.as_of)
+        return with_site_name(said, self.site, self.zone)
 
     @property
     def short_headline(self) -> str:
@@ -41,7 +43,8 @@ class SiteForecast:
 
     @property
     def reason(self) -> str:
-        return forecast_words.reason(self.forecast, self.zone, self.as_of)
+        said = forecast_words.reason(self.forecast, self.zone, self.as_of)
+        return with_site_name(said, self.site, self.zone)
 
     @property
     def is_doubtful(self) -> bool:

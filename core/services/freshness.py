@@ -21,6 +21,7 @@ from core.steps import integrity
 from core.store import acceptances, ledger, runs, sync_state, table_state
 from core.store.runs import Status
 from core.store.sync_state import SyncState
+from core.timing.dates import with_site_name
 from core.timing.zones import local
 
 _NEED = {status: rank for rank, status in enumerate(SiteStatus)}
@@ -45,7 +46,8 @@ class SiteFreshness:
 
     @property
     def sentence(self) -> str:
-        return sentences.sentence(self.freshness, self.site.zone)
+        said = sentences.sentence(self.freshness, self.site.zone)
+        return with_site_name(said, self.name, self.site.zone)
 
     @property
     def cause(self) -> str:

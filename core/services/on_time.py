@@ -17,6 +17,7 @@ from core.services.access import Caller, for_users
 from core.store import on_time
 from core.store.on_time import OnTimeResult
 from core.store.runs import Run
+from core.timing.dates import with_site_name
 
 
 @dataclass(frozen=True)
@@ -109,10 +110,10 @@ def why(caller: Caller, site: str, day: date | None = None) -> Why:
     with caller.workspace.store.read() as session:
         day, status, found = day_outcome(caller.workspace, session, name, day)
         run = session.get(Run, found.run) if found.run and caller.is_admin else None
+        zone = caller.workspace.definitions(session).sites[name].zone
     error = run.error if run else None
-    return Why(
-        name, day, status, found.cause, found.job, found.run, found.step, found.sentence, error
-    )
+    said = with_site_name(found.sentence, name, zone)
+    return Why(name, day, status, found.cause, found.job, found.run, found.step, said, error)
 
 
 def _bounds(month: date) -> tuple[date, date]:

@@ -14,6 +14,7 @@ from core.freshness.on_time import MAX_WAIT, DeadlineResult, site_result
 from core.freshness.status import SiteStatus
 from core.planning.coverage import Promise
 from core.store.runs import stored_as_text
+from core.timing.dates import with_site_name
 from core.timing.windows import Window
 
 _UNEXPLAINED = text("status = 'late' AND why IS NULL")
@@ -50,8 +51,12 @@ class OnTimeResult(SQLModel, table=True):
     @property
     def explanation(self) -> Explanation | None:
         if self.status is SiteStatus.PARTIAL:
-            return explain_partial(self.promise, self.zone)
-        return Explanation(self.cause, **self.why) if self.why else None
+            found = explain_partial(self.promise, self.zone)
+        elif self.why:
+            found = Explanation(self.cause, **self.why)
+        else:
+            return None
+        return found._replace(sentence=with_site_name(found.sentence, self.site, self.zone))
 
     def explain(self, found: Explanation) -> None:
         self.cause = found.cause

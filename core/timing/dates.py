@@ -90,6 +90,20 @@ def shown_in(text: str, zone: str) -> str:
     return _SHOWN_IN_UTC.sub(moved, text)
 
 
+def with_site_name(text: str, site: str, zone: str) -> str:
+    """A text about one site, with its times named after the site instead of its zone's city.
+
+    For the site Islamabad, `09:00 Karachi time` becomes `09:00 Islamabad time`. This is done to
+    the finished text because sites in one zone share their sentences, and some are stored.
+    """
+    city = zone_city(zone)
+    if city == site:
+        return text
+    # The longer name is tried first, so that doing this twice cannot give "Karachi North North".
+    names = "|".join(map(re.escape, sorted([city, site], key=len, reverse=True)))
+    return re.sub(rf"(?<=\d:\d\d )(?:{names})(?!\w)", lambda _: site, text)
+
+
 def zone_city(zone: str) -> str:
     return zone if zone.startswith("Etc/") else zone.rpartition("/")[2].replace("_", " ")
 

@@ -9,7 +9,7 @@ from plotly.colors import sample_colorscale
 
 from core.planning.coverage import percent
 from core.planning.optimiser.search import FrontierPoint
-from core.timing.durations import format_duration
+from core.timing.durations import about
 from pages.charts import LEGEND_BELOW
 from pages.widgets import status
 
@@ -25,7 +25,7 @@ def figure(
     shades = sample_colorscale("Teal", [0.3 + 0.55 * i / len(lines) for i in range(len(lines))])
     chart = go.Figure()
     for (budget, points), shade in zip(lines.items(), shades, strict=True):
-        picked, name = budget == own.budget, f"{format_duration(budget)} budget"
+        picked, name = budget == own.budget, f"{about(budget)} budget"
         chart.add_scatter(
             x=[each.starts for each in points],
             y=[each.share for each in points],

@@ -110,7 +110,7 @@ def _search(definitions: Definitions) -> str | None:
         "Find",
         dict.fromkeys([*definitions.sites, *sorted(zone_countries())]),
         index=None,
-        placeholder="A site, a zone or any city",
+        placeholder="Site or city",
         accept_new_options=True,
         icon=":material/search:",
         key="find",

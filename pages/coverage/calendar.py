@@ -22,10 +22,11 @@ def show(definitions: Definitions, day: date, acceptances: Acceptances) -> None:
         return
     year = year_coverage(definitions, day.year)
     totals, short_days = year.totals, year.working_days - year.full_days
-    users = f" and **{percent(totals.user_share)} of user-days**" if totals.is_weighted else ""
+    users = f" Counting each site by its users, that is **{percent(totals.user_share)}**."
     st.markdown(
-        f"In {day.year} the current plan serves **{percent(totals.share)} of site-days** in full "
-        f"({totals.full_days:,} of {totals.site_days:,}){users}. Partial days fall on "
+        f"In {day.year} the current plan serves **{percent(totals.share)}** of the sites' "
+        f"working mornings in full ({totals.full_days:,} of {totals.site_days:,})."
+        f"{users if totals.is_weighted else ''} Partial days fall on "
         f"{np.count_nonzero(short_days):,} of {counted(len(year.sites), 'site')}."
     )
     names, missing = list(year.sites), year.served.shortfall.sum(axis=1)[year.rows]

@@ -15,7 +15,6 @@ from core.model.sites import Site
 from core.planning.coverage import coverage, promise
 from core.planning.starts import year_days
 from core.text import counted, listed
-from core.timing.dates import show as show_instant
 from core.timing.weeks import format_week
 from pages.coverage import accepted
 from pages.map.promises import SiteDay, clock, missing, stand_in
@@ -44,6 +43,7 @@ def show(wanted: str, definitions: Definitions, day: date, sites: Mapping[str, S
             )
             st.markdown(_story(found))
             _figures(definitions, found, day)
+            st.caption(f"Times are {plain(wanted)} time.")
             if wanted in sites:
                 accepted.controls(wanted, found, day)
 
@@ -81,7 +81,7 @@ def _story(found: SiteDay) -> str:
         return "No run ends in time to serve it."
     run = (
         f"The last run to end by the deadline is **{plain(given.schedule)}**, "
-        f"which starts at {plain(show_instant(given.starts_at, zone))}."
+        f"which starts on {clock(given.starts_at, zone)}."
     )
     if given.shortfall:
         return f"{run} That is before midnight there, so it lacks the last **{missing(given)}**."
@@ -98,4 +98,3 @@ def _figures(definitions: Definitions, found: SiteDay, day: date) -> None:
         f"Full days in {day.year}": f"{year.full_days} of {year.site_days}",
     }
     st.markdown("  \n".join(f":gray[{label}:] **{value}**" for label, value in figures.items()))
-    st.caption("Times are local.")

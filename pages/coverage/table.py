@@ -4,9 +4,7 @@ from collections.abc import Mapping
 
 import streamlit as st
 
-from core.timing.dates import zone_city
 from core.timing.durations import about
-from core.timing.zones import local
 from pages.map.promises import SiteDay, clock
 from pages.widgets import cells, lists, plan_days
 
@@ -24,7 +22,7 @@ def show(sites: Mapping[str, SiteDay]) -> None:
         # The Find box is bound to the address, and would overrule a link to its own page.
         on_link=lambda query: st.session_state.update(find=query["find"]),
     )
-    st.caption("Times are on each site's own clock, which its deadline names.")
+    st.caption("Each site's times are on its own clock.")
 
 
 def _row(name: str, day: SiteDay) -> lists.Row:
@@ -41,9 +39,5 @@ def _row(name: str, day: SiteDay) -> lists.Row:
         "Schedule": promise.schedule,
         "Data through": clock(promise.data_through, zone),
         "Ready": clock(promise.ready_at, zone),
-        "Deadline": _deadline(day),
+        "Deadline": clock(promise.deadline, zone),
     }
-
-
-def _deadline(day: SiteDay) -> str:
-    return f"{local(day.promise.deadline, day.site.zone):%H:%M} {zone_city(day.site.zone)}"

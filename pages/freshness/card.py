@@ -9,7 +9,7 @@ import streamlit as st
 from core.freshness.status import SiteStatus
 from core.services.forecast import SiteForecast
 from core.services.freshness import SiteFreshness
-from core.timing.dates import show
+from core.timing.dates import show, with_site_name
 from core.timing.zones import day_start
 from pages.widgets import status
 
@@ -23,7 +23,8 @@ def shown_status(each: SiteFreshness) -> str:
 
 
 def large(each: SiteFreshness, coming: SiteForecast) -> None:
-    clock = f'<p class="fresh-small">As of {escape(show(each.freshness.as_of, each.site.zone))}</p>'
+    as_of = with_site_name(show(each.freshness.as_of, each.site.zone), each.name, each.site.zone)
+    clock = f'<p class="fresh-small">As of {escape(as_of)}</p>'
     st.html(_card(each, "fresh-large", _forecast(each, coming, with_reason=True) + clock))
 
 

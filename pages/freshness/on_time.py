@@ -14,7 +14,6 @@ from core.services import on_time
 from core.services.freshness import SiteFreshness
 from core.services.on_time import OnTimeResult
 from core.text import counted
-from core.timing.dates import zone_city
 from pages.freshness import day_strip
 from pages.freshness.site_filter import SiteFilter
 from pages.widgets import address, cells, lists, status, viewer
@@ -43,7 +42,7 @@ def recent(site: SiteFreshness) -> None:
         with details:
             rows = [_row(result) for result in reversed(results.values())]
             lists.show(rows, alt=f"{label}, newest day first")
-            st.caption(f"Times are {zone_city(site.site.zone)} time.")
+            st.caption(f"Times are {plain(site.name)} time.")
             with st.container(horizontal=True, vertical_alignment="bottom"):
                 _download(_month(), [site.name])
 
@@ -66,7 +65,7 @@ def month(shown: SiteFilter, sites: Sequence[str] | None) -> None:
     whole = StatusCounts(*map(sum, zip(*tallies.values(), strict=True)))
     causes = on_time.causes(caller, chosen, sites)
     answer.markdown(
-        f"For {plain(_whose(shown))}, in {chosen:%B %Y} {_record(whole, 'site-day')}"
+        f"For {plain(_whose(shown))}, in {chosen:%B %Y} {_record(whole, 'working morning')}"
         + _causes(sum(causes.values(), Counter()))
     )
     rows = [

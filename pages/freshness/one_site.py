@@ -9,7 +9,7 @@ from core.freshness.sentences import cause_words, near
 from core.services import forecast, freshness
 from core.services.freshness import JobDetail, JobTable, SiteFreshness
 from core.text import counted, listed
-from core.timing.dates import zone_city
+from core.timing.dates import with_site_name
 from core.timing.durations import about
 from pages.freshness import card, on_time
 from pages.freshness.site_filter import REFRESH_SECONDS
@@ -109,7 +109,7 @@ def _tables(site: SiteFreshness, detail: JobDetail) -> None:
     behind = sum(table.is_behind for table in detail.tables)
     label = counted(len(detail.tables), "table") + (f", {behind:,} behind" if behind else "")
     with st.expander(label, type="compact", key=f"tables {detail.freshness.job}"):
-        reach = f"Complete to ({zone_city(site.site.zone)} time)"
+        reach = f"Complete to ({site.name} time)"
         has_checks = any(table.checked_at for table in detail.tables)
         lists.show(
             [
@@ -128,14 +128,14 @@ def _tables(site: SiteFreshness, detail: JobDetail) -> None:
 
 def _check(site: SiteFreshness, table: JobTable) -> str:
     if table.proof:
-        return table.proof.sentence(site.site.zone)
+        return with_site_name(table.proof.sentence(site.site.zone), site.name, site.site.zone)
     return f"Equal to the source at {_when(site, table.checked_at)}" if table.checked_at else ""
 
 
-def _state(table: JobTable) -> str:
+def _state(table: JobTable) -> cells.Cell:
     if table.failed or table.running:
-        return status.label("failed" if table.failed else "running")
-    return f"{status.QUIET.mark} Behind" if table.is_behind else f"{status.GOOD.mark} As promised"
+        return cells.status("failed" if table.failed else "running")
+    return cells.status("behind") if table.is_behind else cells.status("ok", "As promised")
 
 
 def _near(site: SiteFreshness, instant: datetime | None) -> str:
@@ -143,4 +143,4 @@ def _near(site: SiteFreshness, instant: datetime | None) -> str:
 
 
 def _when(site: SiteFreshness, instant: datetime) -> str:
-    return f"{_near(site, instant)} {zone_city(site.site.zone)} time"
+    return f"{_near(site, instant)} {site.name} time"

@@ -16,7 +16,6 @@ from core.services.forecast import SiteForecast
 from core.services.freshness import SiteFreshness
 from core.text import counted, listed
 from core.timing.dates import show as show_time
-from core.timing.dates import zone_city
 from core.timing.zones import local
 from pages.charts.colours import faded
 from pages.freshness import card, site_filter
@@ -168,7 +167,7 @@ def _map(sites: Sequence[SiteFreshness]) -> None:
 
 
 def _style(shown: str, reach: str) -> world.MapStyle:
-    hover = (status.label(shown), f"Complete to {reach}" if reach else "No data yet")
+    hover = (status.label(shown), f"Complete to {reach} local time" if reach else "No data yet")
     return world.MapStyle(
         status.word(shown), status.look(shown).colour, hover, _SYMBOLS.get(shown, "circle")
     )
@@ -203,6 +202,7 @@ def _table(sites: Sequence[SiteFreshness], coming: Mapping[str, SiteForecast]) -
         alt="Every site, most in need first",
         lesser=["Cause"],
     )
+    st.caption("Each site's times are on its own clock.")
 
 
 def _forecast(coming: SiteForecast | None) -> str:
@@ -223,7 +223,7 @@ def _this_week(each: SiteFreshness, instant: datetime | None) -> str:
     """The weekday stands for the date, unless that is a week or more away."""
     if instant is None or instant - each.freshness.as_of >= timedelta(days=6):
         return _clock(instant, each.site.zone)
-    return f"{local(instant, each.site.zone):%a %H:%M} {zone_city(each.site.zone)}"
+    return f"{local(instant, each.site.zone):%a %H:%M}"
 
 
 @lru_cache(maxsize=2**12)
@@ -231,4 +231,4 @@ def _clock(instant: datetime | None, zone: str) -> str:
     if instant is None:
         return ""
     moment = local(instant, zone)
-    return f"{moment:%a} {moment.day} {moment:%b %H:%M} {zone_city(zone)}"
+    return f"{moment:%a} {moment.day} {moment:%b %H:%M}"

@@ -136,10 +136,9 @@ def _hover(promise: Promise, zone: str, shown: str) -> tuple[str, ...]:
     verdict = status.label(shown) + (f": {missing(promise)} missing" if promise.shortfall else "")
     if promise.schedule is None:
         return verdict, "No run serves it"
-    city = zone_city(zone)
     return (
         verdict,
-        f"Ready {clock(promise.ready_at, zone)} {city}",
-        f"Data through {clock(promise.data_through, zone)} {city}",
+        f"Ready {clock(promise.ready_at, zone)} local time",
+        f"Data through {clock(promise.data_through, zone)} local time",
         f"Served by {promise.schedule}",
     )

@@ -5,7 +5,7 @@ import streamlit as st
 from core.planning.admission import admit
 from core.planning.runtimes import budget_pressure
 from core.services import planner
-from core.timing.durations import about, format_duration, parse_duration
+from core.timing.durations import about, parse_duration
 from pages.planner import downloads
 from pages.planner.plans import Plans
 from pages.widgets import address, cells, lists, viewer
@@ -31,7 +31,7 @@ def show(plans: Plans) -> None:
     if runtime.strip():
         _verdict(plans, runtime)
     else:
-        budget = format_duration(plans.current.plan.budget)
+        budget = about(plans.current.plan.budget)
         st.caption(f"It is judged against the plan in force, whose budget is {budget}.")
     _measured(plans)
 
@@ -57,7 +57,7 @@ def _verdict(plans: Plans, runtime: str) -> None:
             ],
             alt="The sites and dates that the job would lose",
         )
-    length = format_duration(verdict.runtime)
+    length = about(verdict.runtime)
     downloads.button(
         "Download the verdict",
         f"A job of **{length}** in {plans.year}. {plain(verdict.headline)}",

@@ -9,7 +9,7 @@ from core.model.plan import Schedule
 from core.planning.shortfalls import shortfalls
 from core.services import planner
 from core.text import counted, listed
-from core.timing.durations import format_duration
+from core.timing.durations import about
 from pages.planner import draft, summary
 from pages.planner.plans import Plans
 from pages.widgets import forms, lists, viewer
@@ -53,7 +53,7 @@ def _changes(current: Definitions, edited: Definitions) -> Iterator[dict[str, st
     old, new = current.plan, edited.plan
     rows = [
         *((n, start(current.schedules.get(n)), start(edited.schedules.get(n))) for n in names),
-        ("Budget", format_duration(old.budget), format_duration(new.budget)),
+        ("Budget", about(old.budget), about(new.budget)),
         ("Deadline", f"{old.deadline:%H:%M}", f"{new.deadline:%H:%M}"),
         ("Runs may overlap", "yes" if old.overlap else "no", "yes" if new.overlap else "no"),
     ]

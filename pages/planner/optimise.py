@@ -12,7 +12,7 @@ from core.planning.optimiser.constraints import Constraints
 from core.planning.optimiser.proposal import Proposal
 from core.planning.optimiser.search import best_plan, quick_plan
 from core.text import counted, listed
-from core.timing.durations import format_duration
+from core.timing.durations import about
 from pages.planner import draft
 from pages.planner.plans import Plans
 from pages.widgets.text import errors_shown, plain
@@ -35,10 +35,10 @@ def button(plans: Plans, *, is_primary: bool) -> None:
     )
     if offered := _offered(plans):
         st.checkbox(
-            f"Use the measured budget of {format_duration(offered)}",
+            f"Use the measured budget of {about(offered)}",
             _is_measured_by_default(plans),
             key=_choice_key(plans),
-            help=f"Otherwise each run is allowed {format_duration(plans.draft.plan.budget)}.",
+            help=f"Otherwise each run is allowed {about(plans.draft.plan.budget)}.",
         )
 
 
@@ -60,7 +60,7 @@ def findings(plans: Plans) -> None:
     title += " is the best plan" if proposal.optimal else " is the best that was found"
     title += "" if plans.constraints == Constraints(plans.year) else " under these options"
     starts = counted(len(proposal.draft.schedules), "start")
-    budget = format_duration(proposal.draft.plan.budget)
+    budget = about(proposal.draft.plan.budget)
     said = [f"It has {starts} a day, and allows each run {budget}.", _left_out(proposal, plans)]
     (st.success if proposal.serves_everyone and proposal.optimal else st.info)(
         plain(" ".join([*said, *proposal.findings()])),
@@ -113,7 +113,7 @@ def _is_measured_by_default(plans: Plans) -> bool:
 
 
 def _choice_key(plans: Plans) -> str:
-    return f"planner-measured-{format_duration(plans.draft.plan.budget)}"
+    return f"planner-measured-{plans.draft.plan.budget}"
 
 
 def _budget(plans: Plans) -> timedelta:

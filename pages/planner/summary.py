@@ -4,7 +4,7 @@ from core.freshness import forecast_words
 from core.model.definitions import Definitions
 from core.planning.coverage import Coverage, percent, year_coverage
 from core.text import counted
-from core.timing.durations import format_duration
+from core.timing.durations import about
 from pages.planner.plans import Plans
 from pages.widgets.text import plain
 
@@ -15,7 +15,7 @@ def answer_without_draft(current: Definitions, year: int) -> str:
             "**There is no plan yet.** bynine can find the daily start times that get all of "
             f"yesterday's data to your {counted(len(current.sites), 'site')} by morning. "
             f"The budget, which is the longest that a run may take, is set to "
-            f"{format_duration(current.plan.budget)}."
+            f"{about(current.plan.budget)}."
         )
     return _served("The current plan", year_coverage(current, year), None, year)
 

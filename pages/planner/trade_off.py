@@ -9,7 +9,7 @@ from core.planning.coverage import percent
 from core.planning.optimiser.constraints import Constraints
 from core.planning.optimiser.search import FrontierPoint, frontier
 from core.text import counted
-from core.timing.durations import format_duration
+from core.timing.durations import about
 from pages.charts import plan_reach
 from pages.planner.plans import Plans
 from pages.widgets import viewer
@@ -26,7 +26,7 @@ def show(plans: Plans) -> None:
     edited, found = plans.draft, _frontier(plans, plans.constraints)
     totals = plans.after.totals
     unit = "users' mornings" if totals.is_weighted else "mornings"
-    budget = format_duration(edited.plan.budget)
+    budget = about(edited.plan.budget)
     if own := [each for each in found if each.budget == edited.plan.budget]:
         best = max(own, key=lambda each: each.share)
         text = (

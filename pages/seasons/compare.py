@@ -9,7 +9,6 @@ from core.model.definitions import Definitions
 from core.planning.seasons import Season, longest, seasons
 from core.services import shortfalls
 from core.text import counted
-from core.timing.dates import zone_city
 from core.timing.zones import local
 from pages.map import promises
 from pages.map.promises import SiteDay
@@ -83,12 +82,14 @@ def _table(
             heading: " → ".join(dict.fromkeys([cell(first[name]), cell(second[name])]))
             for heading, cell in cells.items()
         }
-        | {"Times in": zone_city(first[name].site.zone)}
         for name in names
     ]
     alt = "Shortfall, ready time and schedule of each site on both dates"
     lists.show(rows, alt=alt, filters=days)
-    st.caption(f"An arrow leads from {full_date(days[0])} to {full_date(days[1])}.")
+    st.caption(
+        f"An arrow leads from {full_date(days[0])} to {full_date(days[1])}. "
+        "Each site's times are on its own clock."
+    )
 
 
 def _change(first: SiteDay, second: SiteDay) -> str:

@@ -46,7 +46,7 @@ def test_hovering_and_clicking_the_map(define, visit):
     assert card["x"] > world["x"] + world["width"] and card["y"] < world["y"] + world["height"]
 
     where = point_at(page, ".scattergeo .point", "d => d.data?.[0] === 'Delhi'")
-    expect(page.locator(".hovertext")).to_contain_text("Ready Wed 01:30 Kolkata")
+    expect(page.locator(".hovertext")).to_contain_text("Ready Wed 01:30 local time")
     page.mouse.click(*where)
     expect(page.get_by_role("heading", name="Delhi")).to_be_visible()
     page.get_by_role("button", name="Accept this shortfall").click()

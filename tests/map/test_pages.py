@@ -69,7 +69,8 @@ def test_coverage_answers_first_and_follows_the_date(open_page, define):
 def test_the_year_gives_both_shares(open_page, define):
     define(CLASSIC.replace('"Asia/Kolkata",', '"Asia/Kolkata", users = 23,'))
     text = said(open_page("pages.coverage", view="The year"))
-    assert "66.3% of site-days** in full (5,320 of 8,030) and **33.1% of user-days" in text
+    assert "**66.3%** of the sites' working mornings in full (5,320 of 8,030)" in text
+    assert "Counting each site by its users, that is **33.1%**" in text
 
 
 @pytest.mark.parametrize(

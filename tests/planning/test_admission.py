@@ -74,5 +74,5 @@ def test_an_outside_job_is_judged_by_its_slow_days_not_its_usual_ones(define, ad
         started = clock() - timedelta(days_ago)
         external_runs.record(admin, "legacy", started, started + hours * HOUR)
     assert list(cautions(plan, planner.slow_days(admin))) == [
-        "On a slow day 'legacy' takes 5 h 30 min, over the budget of 5h."
+        "On a slow day 'legacy' takes 5 h 30 min, over the budget of 5 h."
     ]

@@ -62,7 +62,7 @@ def test_with_no_count_it_uses_the_fewest_starts_that_do_best(budget, fewest):
 def test_it_names_who_is_left_out_and_the_longest_budget_that_serves_everyone():
     found = best()
     assert [(each.site, each.days) for each in found.left_out] == [("Los Angeles", 127)]
-    assert "No plan can serve everyone on a budget of 5h." in found.findings()
+    assert "No plan can serve everyone on a budget of 5 h." in found.findings()
     assert best(found.suggestion.budget, starts=found.suggestion.starts).serves_everyone
     assert not best(found.suggestion.budget + HOUR / 4).serves_everyone
 

@@ -138,7 +138,7 @@ def test_it_offers_the_measured_budget_and_gives_each_sites_chance_under_both_pl
     define(CLASSIC + OUTSIDE_ETL)
     add_plan_runs(workspace, "etl", [90] * 30)
     app = opened("")
-    assert "Past runs justify a budget of 2h" in said(app)
+    assert "Past runs justify a budget of 2 h" in said(app)
     assert "On the measured budget, it can end the partial days at" in said(app)
     assert set(lists.column(app, "On time", "full days")) == {"98%"}
     widget(app.button, FIND).click().run()
@@ -146,7 +146,7 @@ def test_it_offers_the_measured_budget_and_gives_each_sites_chance_under_both_pl
     assert "**22 of 22 sites**" in said(app) and "It has 3 starts a day" in said(app)
     # A budget that the runs do not justify shows in the chances.
     widget(app.text_input, "Budget").set_value("1h").run()
-    assert not widget(app.checkbox, "Use the measured budget of 2h").value
+    assert not widget(app.checkbox, "Use the measured budget of 2 h").value
     widget(app.text_input, "Quiet hours").set_value("night").run()
     assert "not a range of hours" in said(app) and widget(app.button, FIND).disabled
     widget(app.time_input, "Deadline").set_value(time(1)).run()

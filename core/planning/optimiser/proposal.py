@@ -10,7 +10,7 @@ from core.planning.optimiser.constraints import Constraints
 from core.planning.shortfalls import Shortfall
 from core.text import counted, listed
 from core.timing.dates import zone_city
-from core.timing.durations import about, format_duration
+from core.timing.durations import about
 
 
 @dataclass(frozen=True)
@@ -66,18 +66,18 @@ class Proposal:
             plan = f"plan of {counted(starts, 'start')}" if starts else "plan"
             yield (
                 f"No {plan}{' under these conditions' if limited else ''} can serve everyone "
-                f"on a budget of {format_duration(self.draft.plan.budget)}."
+                f"on a budget of {about(self.draft.plan.budget)}."
             )
             if not self.suggestion:
                 yield "A shorter budget would not be enough either."
         if self.suggestion:
-            budget = format_duration(self.suggestion.budget)
+            budget = about(self.suggestion.budget)
             needing = "" if starts else f", with {counted(self.suggestion.starts, 'start')}"
             yield f"Faster runs would serve everyone: it takes a budget of {budget}{needing}."
         if self.fewer_starts:
             yield (
                 f"Faster runs would allow fewer starts: {self.fewer_starts.starts} would serve "
-                f"everyone on a budget of {format_duration(self.fewer_starts.budget)}."
+                f"everyone on a budget of {about(self.fewer_starts.budget)}."
             )
         if self.slack and self.slack > margin:
             yield f"Any one run can overrun by {about(self.slack)} and still be in time."
