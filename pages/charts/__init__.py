@@ -2,7 +2,7 @@
 
 Only the browser knows a chart's width, and Plotly redraws the figure whenever that changes. So a
 figure must work from 350 pixels up: leave the number of ticks to Plotly, keep margins narrow, and
-put long names in the legend, which wraps.
+use `LEGEND_BELOW` and `rows.axis`, which wrap. tests/browser/test_demo.py checks every chart.
 """
 
 # It spans the whole chart, margins included, and the plot makes room for as many lines as it needs.

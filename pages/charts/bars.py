@@ -11,6 +11,7 @@ from core.services.runs import Run, RunDetail
 from core.timing.dates import show, zone_city
 from core.timing.durations import about
 from core.timing.zones import local
+from pages.charts import LEGEND_BELOW, rows
 from pages.charts.colours import faded
 from pages.widgets import status
 from pages.widgets.text import chart_text
@@ -23,7 +24,7 @@ _UNITS = (("hours", 3600), ("minutes", 60), ("seconds", 1))
 
 
 class _Bar(NamedTuple):
-    step: str
+    row: int
     start: float
     length: float
     hover: str
@@ -31,6 +32,7 @@ class _Bar(NamedTuple):
 
 def timeline(runs: Sequence[Run], now: datetime, zone: str) -> go.Figure:
     """One lane for each job. Every run also has a mark, as most are too short for a bar."""
+    lanes = sorted({run.job for run in runs})
     by_status = defaultdict(list)
     for run in runs:
         by_status[run.status].append(run)
@@ -42,7 +44,7 @@ def timeline(runs: Sequence[Run], now: datetime, zone: str) -> go.Figure:
             end = (run.finished_at or now) if run.started_at else start
             hover = f"Run {run.id}: {status.word(name)}<br>{show(start, zone, seconds=True)}"
             x += [_wall(start, zone), _wall(end, zone), None]
-            y += [chart_text(run.job)] * 2 + [None]
+            y += [lanes.index(run.job)] * 2 + [None]
             hovers += [f"{hover}<br>{about(end - start)}" if run.started_at else hover] * 3
             ids += [run.id] * 3
         colour = status.look(name).colour
@@ -54,7 +56,6 @@ def timeline(runs: Sequence[Run], now: datetime, zone: str) -> go.Figure:
             "marker": {"color": colour, "size": 10, "symbol": "square"},
             "zorder": int(status.look(name) is status.BAD),
         })  # fmt: skip
-    lanes = sorted({chart_text(run.job) for run in runs})
     return _figure(traces, lanes, {"type": "date", "title": f"{zone_city(zone)} time"})
 
 
@@ -82,20 +83,20 @@ def gantt(detail: RunDetail, dark: bool) -> go.Figure:
     on_path, spare, waiting, failed = colours
     bars: dict[str, list[_Bar]] = defaultdict(list)
     steps = [step for step in detail.steps if step.step in kept]
-    for step in steps:
+    for row, step in enumerate(steps):
         span = spans[step.step]
         start, took = (span.start - zero).total_seconds(), (span.end - span.start).total_seconds()
         waited = min(step.details.get("waited_seconds", took if step.waits else 0), took)
-        hover = f"<b>{step.step}</b> ({step.layer})<br>{about(span.end - span.start)}"
+        hover = f"<b>{chart_text(step.step)}</b> ({step.layer})<br>{about(span.end - span.start)}"
         if waited:
             hover += f", of which {about(timedelta(seconds=waited))} waiting"
-            bars[waiting].append(_Bar(step.step, start, waited, hover))
+            bars[waiting].append(_Bar(row, start, waited, hover))
         kind = failed if step.step in broken else on_path if step.step in critical else spare
-        bars[kind].append(_Bar(step.step, start + waited, max(took - waited, reach / 300), hover))
+        bars[kind].append(_Bar(row, start + waited, max(took - waited, reach / 300), hover))
     traces = [
         {
             "type": "bar", "orientation": "h", "name": kind, "width": 0.65,
-            "y": [bar.step for bar in bars[kind]],
+            "y": [bar.row for bar in bars[kind]],
             "base": [bar.start / size for bar in bars[kind]],
             "x": [bar.length / size for bar in bars[kind]],
             "hovertext": [bar.hover for bar in bars[kind]], "hoverinfo": "text",
@@ -125,15 +126,12 @@ def _wall(instant: datetime, zone: str) -> str:
 
 def _figure(traces: list[dict[str, Any]], lanes: list[str], axis: dict[str, Any]) -> go.Figure:
     layout = {
-        "height": 100 + _ROW_HEIGHT * len(lanes),
-        "margin": {"l": 0, "r": 10, "t": 34, "b": 0},
+        "height": rows.height(lanes, _ROW_HEIGHT) + 110,
+        "margin": {"l": 0, "r": 10, "t": 0, "b": 0},
         "barmode": "overlay",
         "showlegend": True,
-        "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
-        "xaxis": axis | {"showgrid": True},
-        "yaxis": {
-            "type": "category", "categoryarray": lanes, "categoryorder": "array",
-            "range": [len(lanes) - 0.5, -0.5], "showgrid": False, "fixedrange": True, "dtick": 1,
-        },
-    }  # fmt: skip
+        "legend": LEGEND_BELOW,
+        "xaxis": axis | {"showgrid": True, "side": "top", "tickangle": 0},
+        "yaxis": rows.axis(lanes),
+    }
     return go.Figure(traces, layout)

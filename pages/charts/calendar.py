@@ -1,19 +1,20 @@
 """The site-by-day calendar."""
 
 from collections.abc import Sequence
-from datetime import date
+from datetime import date, timedelta
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 import plotly.graph_objects as go
 
 from core.planning.site_days import Flags
+from core.timing.durations import about
 from core.timing.offsets import Seconds
 from pages.charts import LEGEND_BELOW
+from pages.charts import rows as row_names
 from pages.charts.colours import BANDS, band
-from pages.map.markers import shortened
 from pages.widgets import status
-from pages.widgets.text import chart_text
 
 _ROW_HEIGHT = 22
 
@@ -46,7 +47,6 @@ def figure(
     cells = {
         "type": "heatmap",
         "x": [day.isoformat() for day in days],
-        "y": [chart_text(row.site) for row in rows],
         "z": kinds,
         # Each kind lies in the middle of its own stretch of the colour scale.
         "zmin": -0.5,
@@ -70,10 +70,11 @@ def figure(
     return go.Figure({"data": [cells, *legend], "layout": layout}, _validate=False)
 
 
+@cache
 def _words(kind: int, seconds: int) -> str:
     if not seconds:
         return "day off" if kind == _DAY_OFF else "full"
-    return f"{seconds / 60:.0f} min missing{', accepted' if kind == _ACCEPTED else ''}"
+    return f"{about(timedelta(seconds=seconds))} missing{', accepted' if kind == _ACCEPTED else ''}"
 
 
 def _swatch(label: str, colour: str) -> dict[str, Any]:
@@ -94,20 +95,13 @@ def _line(day: date, dark: bool) -> dict[str, Any]:
 
 
 def _layout(rows: Sequence[CalendarRow]) -> dict[str, Any]:
-    fixed = {"fixedrange": True, "showgrid": False}
+    names = [row.site for row in rows]
     months = {"type": "date", "side": "top", "nticks": 13, "tickformat": "%b"}
     return {
-        "height": len(rows) * _ROW_HEIGHT + 80,
+        "height": row_names.height(names, _ROW_HEIGHT) + 100,
         "margin": {"l": 0, "r": 70, "t": 30, "b": 50},
-        "xaxis": {**months, "ticklabelmode": "period", **fixed},
-        "yaxis": {
-            "type": "category",
-            "autorange": "reversed",
-            "automargin": True,
-            "tickvals": list(range(len(rows))),
-            "ticktext": [chart_text(shortened(row.site)) for row in rows],
-            **fixed,
-        },
+        "xaxis": {**months, "ticklabelmode": "period", "fixedrange": True, "showgrid": False},
+        "yaxis": row_names.axis(names),
         "showlegend": True,
         "legend": LEGEND_BELOW,
     }

@@ -7,8 +7,8 @@ import plotly.graph_objects as go
 
 from core.services.ledger import SliceLedger
 from core.timing.windows import Window, gmt_days
+from pages.charts import LEGEND_BELOW, rows
 from pages.widgets import status
-from pages.widgets.text import chart_text
 
 _ROW_HEIGHT = 30
 _WORDS = ("Delivered", "Part of the day", "Waiting", "Hole", "Not extracted")
@@ -30,7 +30,7 @@ def figure(
         zmax=len(colours) - 1,
         colorscale=colours,
         showscale=False,
-        xgap=2 if is_roomy else 0,
+        xgap=1 if is_roomy else 0,
         ygap=6,
         text=[[_MARKS.get(_WORDS[kind], "") for kind in row] for row in kinds],
         texttemplate="%{text}" if is_roomy else None,
@@ -49,17 +49,11 @@ def figure(
     return go.Figure(
         [cells, *legend],
         layout={
-            "height": len(slices) * _ROW_HEIGHT + 80,
+            "height": rows.height(names, _ROW_HEIGHT) + 100,
             "margin": {"l": 0, "r": 0, "t": 30, "b": 0},
             "xaxis": {"type": "date", "side": "top", "tickformat": "%e %b", **still},
-            "yaxis": {
-                "range": [len(slices) - 0.5, -0.5],
-                "tickvals": list(range(len(slices))),
-                "ticktext": [chart_text(name[:40]) for name in names],
-                "automargin": True,
-                **still,
-            },
-            "legend": {"orientation": "h", "y": 0, "yanchor": "top", "itemclick": False},
+            "yaxis": rows.axis(names),
+            "legend": LEGEND_BELOW,
         },
     )
 

@@ -11,10 +11,11 @@ from core.planning.coverage import Promise, coverage
 from core.planning.starts import plan_starts
 from core.text import listed
 from core.timing.dates import zone_city
-from core.timing.durations import about, format_duration
+from core.timing.durations import about
 from core.timing.windows import gmt_days
 from core.timing.zones import local
 from pages.charts import LEGEND_BELOW
+from pages.charts import rows as row_names
 from pages.charts.colours import schedule_colours
 from pages.map.markers import shortened
 from pages.widgets import status
@@ -60,9 +61,10 @@ def figure(definitions: Definitions, day: date, shown: Sequence[Row], dark: bool
     chart = go.Figure(list(_site_bars(definitions, shown, dark)))
     beside = {"xref": "paper", "x": 1, "xanchor": "left", "xshift": 4, "showarrow": False}
     verdicts = [beside | {"y": i, "text": _mark(row.promise)} for i, row in enumerate(shown)]
+    names = [_label(row.sites) for row in shown]
     return chart.update_layout(
-        height=len(shown) * _ROW_HEIGHT + 150,
-        margin={"l": 0, "r": 72, "t": 24, "b": 0},
+        height=row_names.height(names, _ROW_HEIGHT) + 150,
+        margin={"l": 0, "r": 84, "t": 24, "b": 0},
         barmode="overlay",
         xaxis={
             "type": "date",
@@ -72,14 +74,7 @@ def figure(definitions: Definitions, day: date, shown: Sequence[Row], dark: bool
             "side": "top",
             "fixedrange": True,
         },
-        yaxis={
-            "tickvals": list(range(len(shown))),
-            "ticktext": [chart_text(_label(row.sites)) for row in shown],
-            "range": [len(shown) - 0.4, -0.6],
-            "showgrid": False,
-            "zeroline": False,
-            "fixedrange": True,
-        },
+        yaxis=row_names.axis(names),
         legend=LEGEND_BELOW,
         shapes=_run_bands(definitions, day),
         annotations=[beside | _UTC_LABEL, *verdicts],
@@ -139,14 +134,14 @@ def _wrapped(start: datetime, end: datetime) -> Iterator[tuple[datetime, timedel
 
 
 def _label(sites: Sequence[str]) -> str:
-    return shortened(sites[0]) + (f" +{len(sites) - 1:,}" if sites[1:] else "")
+    return sites[0] + (f" +{len(sites) - 1:,}" if sites[1:] else "")
 
 
 def _mark(promise: Promise) -> str:
     """The verdict, short enough for the margin."""
     if not promise.shortfall:
         return status.label("full")
-    return f"<b>{status.look('partial').mark} {format_duration(promise.shortfall)}</b>"
+    return f"<b>{status.look('partial').mark} {about(promise.shortfall)}</b>"
 
 
 def _verdict(promise: Promise) -> str:
@@ -163,8 +158,6 @@ def _hover(definitions: Definitions, row: Row) -> str:
         "Deadline": promise.deadline,
     }
     lines = [
-        f"{label} {local(at, zone):%a %H:%M} {zone_city(zone)}"
-        for label, at in moments.items()
-        if at
+        f"{label} {local(at, zone):%a %H:%M} local time" for label, at in moments.items() if at
     ]
     return "<br>".join([f"<b>{chart_text(listed(row.sites))}</b>", _verdict(promise), *lines])

@@ -130,7 +130,7 @@ def _actions(caller: Caller, request: Progress) -> None:
         note = row.text_input(
             "Note",
             max_chars=requests.MAX_TEXT,
-            placeholder="A note for them (optional)",
+            placeholder="Optional note",
             label_visibility="collapsed",
             key=f"note-{id}",
             persist_state="page",

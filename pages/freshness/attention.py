@@ -1,5 +1,7 @@
 """What needs an admin, above the sites. With nothing, it takes no room."""
 
+import re
+
 import streamlit as st
 
 from core.model.problems import ProblemKind
@@ -17,6 +19,7 @@ from pages.widgets.text import plain
 
 _MAX_SHOWN, _MAX_FOLDED = 4, 50
 _MAX_TEXT = 400
+_MAX_TABLE_LINKS = 4
 
 
 @st.fragment(run_every=REFRESH_SECONDS)
@@ -49,20 +52,31 @@ def show() -> None:
 
 
 def _problem(problem: ProblemReport) -> None:
-    with st.container(horizontal=True, wrap=False, vertical_alignment="center", gap="xsmall"):
-        ago = about(viewer.caller().workspace.now() - problem.since)
-        lines = [shortened(problem.text.partition("\n")[0], _MAX_TEXT), problem.holding_up]
-        if problem.next_try_at:
-            lines.append(f"bynine tries again on {when(problem.next_try_at, seconds=False)}.")
-        elif problem.is_recovering:
-            lines.append("bynine is trying again now.")
+    """Its links are beside the text, or under it on a narrow screen."""
+    ago = about(viewer.caller().workspace.now() - problem.since)
+    text = shortened(problem.text.partition("\n")[0], _MAX_TEXT)
+    lines = [text, problem.holding_up]
+    if problem.next_try_at:
+        lines.append(f"bynine tries again on {when(problem.next_try_at, seconds=False)}.")
+    elif problem.is_recovering:
+        lines.append("bynine is trying again now.")
+    with st.container(
+        horizontal=True, vertical_alignment="center", gap="xsmall", key=f"problem-{problem.id}"
+    ):
         st.markdown(
             f"**{plain(problem.title)}** &nbsp; :gray[:small[{ago} ago]]"
             + "".join(f"  \n:small[{plain(line)}]" for line in lines if line),
             width="stretch",
         )
-        if problem.subject in problem.tables:
-            table_link(problem.subject, "Table")
+        for table in _named_tables(problem, " ".join(lines)):
+            table_link(table, plain(table))
         if problem.run:
             run_link(problem.run)
         dismiss_button(problem)
+
+
+def _named_tables(problem: ProblemReport, text: str) -> list[str]:
+    """The problem's own table, then those that its sentences name."""
+    words = dict.fromkeys([problem.subject, *re.findall(r"\w+", text)])
+    tables = set(problem.tables)
+    return [word for word in words if word in tables][:_MAX_TABLE_LINKS]

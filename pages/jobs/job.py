@@ -10,13 +10,14 @@ from core.services.jobs import JobStatus
 from core.services.runs import RunDetail, RunOptions, Stage, StepRun
 from core.text import listed
 from core.timing.durations import about
-from pages.charts import graph
+from pages.charts import graph as graphs
 from pages.jobs import advice, backfill, durations, grid, recovery, trigger
 from pages.widgets import (
     address,
     clicks,
     forms,
     gantt,
+    graph,
     navigation,
     run_controls,
     set_aside,
@@ -166,7 +167,7 @@ def _graph(found: JobStatus, detail: RunDetail | None) -> None:
     defined, now = definitions.current(caller), caller.workspace.now()
     steps = {name: defined.graph.steps[name] for name in defined.steps_for(found.job.targets)}
     ran, focus = detail.steps if detail else [], None
-    if graph.is_folded(steps):
+    if graphs.is_folded(steps):
         focus = st.selectbox(
             f"Of the {len(steps):,} steps, those with one status share a box",
             steps,
@@ -174,15 +175,15 @@ def _graph(found: JobStatus, detail: RunDetail | None) -> None:
             placeholder="Find a step, and its neighbours",
             width=420,
         )
-    st.graphviz_chart(
-        graph.dot(
+    graph.show(
+        graphs.of_job(
             steps,
             _step_states(found, steps, ran),
             {step.step: took(step, now) for step in ran},
             critical=detail.critical if detail else [],
             focus=focus,
-            dark=viewer.is_dark(),
         ),
+        key="step-graph",
         alt="The job's steps by layer, with what each needs and its status in the latest run",
     )
     if detail and len(detail.critical) > 1:

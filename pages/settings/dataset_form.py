@@ -13,7 +13,7 @@ from core.text import counted
 from core.timing.dates import show
 from pages.settings import dataset_fields
 from pages.settings.fields import asked, confirm_removal
-from pages.widgets import forms, viewer
+from pages.widgets import forms, lists, viewer
 from pages.widgets.forms import Form
 from pages.widgets.text import errors_shown, plain
 
@@ -85,8 +85,7 @@ def _preview(draft: Dataset) -> None:
     rows = asked(connections.preview, draft)
     findings = st.container()
     st.caption(f"The first {counted(len(rows), 'row')}" if rows else "It has no rows yet.")
-    if rows:
-        st.dataframe(rows, hide_index=True, height=min(36 * len(rows) + 38, 282))
+    lists.show_sample(rows, alt="The dataset's first rows")
     if draft.cursors:
         with findings:
             _findings(" or ".join(draft.cursors), asked(connections.cursor_health, draft))

@@ -4,8 +4,8 @@ import streamlit as st
 
 from core.services.table_detail import Relative, TableDetail
 from core.text import counted, listed
-from pages.charts import graph
-from pages.widgets import cells, lists, viewer
+from pages.charts.graph import of_lineage
+from pages.widgets import cells, graph, lists, viewer
 from pages.widgets.table_text import age_cell
 from pages.widgets.text import plain
 
@@ -29,19 +29,17 @@ def show(found: TableDetail) -> None:
 def _graph(found: TableDetail) -> None:
     drawn = [*_nearest(found.upstream), *_nearest(found.downstream)]
     reports = [found.report, *(each.report for each in drawn)]
-    # style.css hides it on a phone, where the lists below say the same.
-    with st.container(key="lineage-graph"):
-        st.graphviz_chart(
-            graph.lineage_dot(
-                {each.table: each.inputs for each in reports},
-                {each.table: each.status for each in reports},
-                focus=found.report.table,
-                dark=viewer.is_dark(),
-            ),
-            alt="The nearest tables that feed it and that read it, each with its status",
-        )
-        if left_out := len(found.upstream) + len(found.downstream) - len(drawn):
-            st.caption(f"The graph leaves out {counted(left_out, 'table')}. The lists have all.")
+    graph.show(
+        of_lineage(
+            {each.table: each.inputs for each in reports},
+            {each.table: each.status for each in reports},
+            focus=found.report.table,
+        ),
+        key="lineage-graph",
+        alt="The nearest tables that feed it and that read it, each with its status",
+    )
+    if left_out := len(found.upstream) + len(found.downstream) - len(drawn):
+        st.caption(f"The graph leaves out {counted(left_out, 'table')}. The lists have all.")
 
 
 def _nearest(relatives: list[Relative]) -> list[Relative]:

@@ -41,12 +41,8 @@ def results(steps: Iterable[StepRun]) -> None:
 
 
 def samples(found: Iterable[Result]) -> None:
-    for each in [each for each in worst_first(found) if each["sample"]][:_MAX_SAMPLES]:
+    sampled = [each for each in worst_first(found) if each["sample"]]
+    for number, each in enumerate(sampled[:_MAX_SAMPLES], 1):
         title = f"{each['table']}, {each['name']}: {each['text']} Some of them:"
         with st.expander(plain(title), expanded=each["status"] == "failed"):
-            st.dataframe(
-                each["sample"],
-                hide_index=True,
-                placeholder="NULL",
-                alt="Rows that offend the check",
-            )
+            lists.show_sample(each["sample"], alt=f"Rows that offend check {number}")

@@ -106,6 +106,13 @@ def show(
     return chosen
 
 
+def show_sample(rows: Sequence[Mapping[str, str | None]], *, alt: str) -> None:
+    """A few rows of a database table. NULL and empty text are spelt out, so no column is hidden."""
+    spelt = {None: "NULL", "": "''"}
+    shown = [{name: spelt.get(value, value) for name, value in row.items()} for row in rows]
+    show(shown, alt=alt, page_size=5)
+
+
 def _search(key: str) -> list[str]:
     text = st.text_input(
         "Search the list",

@@ -33,7 +33,7 @@ def open_row(page, row, until):
 def test_a_job_is_run_followed_and_found_in_the_history(visit, define):
     define(STEPS)
     page = visit("jobs")
-    graph = page.get_by_test_id("stGraphVizChart")
+    graph = page.get_by_role("group", name="The job's steps")
     open_row(page, 1, until=graph.filter(has_text="open_tickets"))
     expect(page.get_by_text("2 never built")).to_be_visible()
     page.get_by_role("button", name="Run now").dblclick()

@@ -28,7 +28,7 @@ def test_a_blocked_table_leads_to_its_cause_where_the_drop_is_allowed(visit, def
     expect(page.get_by_role("heading", name="sales")).to_be_visible()
     settled(page).go_back()
     expect(page.get_by_role("heading", name="totals")).to_be_visible()
-    page.get_by_test_id("stGraphVizChart").locator("a", has_text="sales").click()
+    page.get_by_role("group", name="nearest tables").get_by_role("link", name="sales").click()
 
     page.get_by_role("button", name="Allow the drop").click()
     page.get_by_role("button", name="Rebuild and allow the drop").click()

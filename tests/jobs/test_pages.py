@@ -191,6 +191,20 @@ def test_a_graph_of_hundreds_of_steps_stays_small_and_shows_the_failure():
         for n in range(500)
     }
     states = dict.fromkeys(steps, "succeeded") | {"s250": "failed"}
-    drawn = graph.dot(steps, states, {}, critical=[], focus=None, dark=False)
-    assert drawn.count("tooltip") == 6 and "<b>s250</b>" in drawn and "<b>99 steps</b>" in drawn
-    assert '"s107" -> "s207"' in graph.dot(steps, states, {}, critical=[], focus="s207", dark=True)
+    drawn = graph.of_job(steps, states, {}, critical=[], focus=None)
+    titles = [[box.title for box in column.boxes] for column in drawn.columns]
+    assert titles == [*[["100 steps"]] * 2, ["99 steps", "s250"], *[["100 steps"]] * 2]
+    focused = graph.of_job(steps, states, {}, critical=[], focus="s207")
+    assert graph.Arrow("s107", "s207") in focused.arrows
+
+
+def test_a_shared_box_that_both_feeds_and_needs_a_failed_step_is_drawn():
+    steps = {
+        f"s{n}": SelectStep(layer=Layer.FACT, needs=[f"s{n - 1}"] * (n > 0), select="x")
+        for n in range(20)
+    }
+    states = dict.fromkeys(steps, "succeeded") | {"s7": "failed"}
+    drawn = graph.of_job(steps, states, {}, critical=[], focus=None)
+    first, second = (column.boxes[0] for column in drawn.columns)
+    assert {first.title, second.title} == {"19 steps", "s7"}
+    assert drawn.arrows == [graph.Arrow(first.id, second.id)]

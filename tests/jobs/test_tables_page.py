@@ -106,7 +106,7 @@ def test_one_table_shows_its_state_lineage_history_and_sites(build, open_page):
         "Passed": "2 of 3 runs",
         "Did not pass in runs": str(failed.id),
     }
-    assert app.dataframe[0].value.to_dict("records") == [{"id": "7", "amount": None}]
+    assert lists.rows(app, "offend") == [{"id": "7", "amount": "NULL"}]
     assert lists.column(app, "Column", "Its columns") == ["id", "amount"]
     assert lists.column(app, "Site", "sites that wait") == ["London"]
     assert [(r["Run"], r["Rows after"], r["Change"]) for r in lists.rows(app, "The runs")] == [
@@ -133,7 +133,7 @@ def test_a_job_and_its_runs_lead_to_their_tables(build, open_page):
     assert "**2 of 3 tables are not OK:**" in words(open_page("jobs", job="build"))
     app = open_page("history", run=str(failed.id))
     assert lists.column(app, "Found", "Each check")[0] == "1 row with no amount."
-    assert app.dataframe[0].value.to_dict("records") == [{"id": "7", "amount": None}]
+    assert lists.rows(app, "offend") == [{"id": "7", "amount": "NULL"}]
     assert lists.links(app, "steps")["sales"] == "/tables?table=sales"
     steps = lists.rows(open_page("history", run=str(first.id)), "steps")
     assert {row["Step"]: row["In the table"] for row in steps}["sales"] == "10"
@@ -196,7 +196,7 @@ def test_a_table_that_is_not_a_step_has_a_page_and_is_rebuilt_by_its_step(
 
     app = open_page("tables", table=name)
     assert "Built by the select step totals" in words(app)
-    assert "<b>a &quot;model&quot; &lt;b&gt;</b>" in app.get("graphviz_chart")[0].proto.spec
+    assert lists.graph_titles(app) == [["rates"], ["sales"], [name]]
     press(app, "Rebuild")
     assert runs.get(admin, opened_runs[0]).options == {"start_at": ["totals"]}
 

@@ -5,6 +5,7 @@ from streamlit.testing.v1 import AppTest
 
 from core.services import connections
 from pages.widgets import viewer
+from tests.support import lists
 from tests.support.databases import only
 from tests.support.processes import free_port
 
@@ -93,7 +94,7 @@ def test_a_dataset_is_given_a_parent_and_hides_columns(show, define, database, a
     labelled(app.selectbox, "Or take the slice of a parent").select("customers")
     labelled(app.multiselect, "Exclude").select("card")
     labelled(app.multiselect, "Hash").select("email").run()
-    [row] = app.dataframe[-1].value.to_dict("records")
+    [row] = lists.rows(app, "first rows")
     assert len(row.pop("email")) == 32 and row == {"id": "1", "customer_id": "5", "_slice": "7"}
 
     labelled(app.button, "Save dataset").click().run()

@@ -58,8 +58,15 @@ def overflowing(page):
     )
 
 
-def _all_described(app):
-    return [json.loads(each.proto.json) for each in app.get("bidi_component")]
+def graph_titles(app):
+    """The titles of the boxes in each column of an AppTest's graph."""
+    (graph,) = _all_described(app, "graph")
+    return [[box["title"] for box in column["boxes"]] for column in graph["columns"]]
+
+
+def _all_described(app, component="list"):
+    found = (each.proto for each in app.get("bidi_component"))
+    return [json.loads(each.json) for each in found if each.component_name == component]
 
 
 def _described(app, alt):

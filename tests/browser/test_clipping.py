@@ -1,0 +1,50 @@
+"""The check for clipped pages finds each kind of fault when one is planted, and nothing else."""
+
+import pytest
+
+from tests.support import clipping
+
+WORDS = "The source refused the login, and so nothing was read."
+NO_WRAP = "white-space: nowrap"
+PLANTED = {
+    f'<p style="width: 9em; overflow: hidden; text-overflow: ellipsis; {NO_WRAP}">{WORDS}': "cut",
+    f'<p style="width: 9em; height: 1.2em; overflow: hidden">{WORDS}': "cut",
+    f'<input placeholder="{WORDS}" style="width: 9em">': "cut",
+    f'<input role="combobox" value="{WORDS}" style="width: 9em">': "cut",
+    f'<div style="width: 9em; overflow: auto; {NO_WRAP}">{WORDS}': "scrolls sideways",
+    '<div style="width: 200vw; height: 1em">': "scrolls sideways",
+    '<div><template shadowrootmode="open">'
+    f'<p style="width: 9em; overflow: hidden; {NO_WRAP}">{WORDS}</template>': "cut",
+    f'<svg width="99"><text y="20">{WORDS}</text></svg>': "outside its chart",
+    f'<svg width="99" viewBox="0 0 999 99"><text y="20">{WORDS}</text></svg>': "too small to read",
+    '<div class="js-plotly-plot"><svg><g class="xtick"><text y="20">January</text>'
+    '<text x="20" y="20">February</text></g></svg>': "labels overlap",
+}
+
+
+def kinds(page, html):
+    page.set_content(html)
+    return {fault.partition(":")[0] for fault in clipping.faults(page)}
+
+
+def test_each_planted_fault_is_found(page):
+    for html, kind in PLANTED.items():
+        assert kind in kinds(page, html), html
+
+
+def test_wrapped_hidden_and_downward_scrolling_text_is_no_fault(page):
+    assert not kinds(
+        page,
+        f'<p style="width: 9em; height: 2em; overflow-y: auto">{WORDS}</p>'
+        f'<p style="width: 1px; height: 1px; overflow: hidden">{WORDS}</p>'
+        f'<svg width="999"><text y="20">{WORDS}</text></svg>',
+    )
+
+
+@pytest.mark.parametrize("start", [390, 1440])
+def test_a_fault_is_reported_only_at_the_widths_that_have_it(page, start):
+    clipping.resize(page, start)
+    page.set_content('<div style="width: 1200px; height: 1em">')
+    assert set(clipping.faults_at_every_width(page, patience=0)) == {
+        f"{width} px, scrolls sideways: the page" for width in (390, 1100)
+    }
