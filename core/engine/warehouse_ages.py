@@ -59,7 +59,8 @@ class WarehouseAges:
             names = [
                 n for n in lineage_of(workspace.definitions(session)).step_of if n.lower() in tables
             ]
-            through = dict(zip(names, table_state.tables_through(session, names), strict=True))
+            known = table_state.all_through(session)
+            through = {name: known.get(name) for name in names}
         url = workspace.warehouse_url
         file = warehouse.embedded_file(url)
         if not through or (file and not file.exists()):

@@ -228,17 +228,21 @@ def upgrade_statements(name: Callable[[str], str], schema: str) -> str:
 
 def set_data_through(warehouse: "Warehouse", through: Mapping[str, datetime | None]) -> None:
     """Publish the tables' data-through for reports. Only this workspace's rows change."""
+    wanted = {name.lower(): at for name, at in through.items()}
+    present = warehouse.rows(f"SELECT name, owner, data_through FROM {warehouse.name(TABLES)}")
+    # Parsing a value for every table would cost more than a small step does.
+    behind = {name: owner for name, owner, at in present if owner and wanted.get(name, at) != at}
+    own = [each for each in set(behind.values()) if warehouse.lease.owner.inherits_from(each)]
+    if not own:
+        return
     rows = ", ".join(
-        f"({literal(name.lower())}, {literal(at) if at else 'CAST(NULL AS TIMESTAMPTZ)'})"
-        for name, at in through.items()
+        f"({literal(name)}, {literal(at) if (at := wanted[name]) else 'CAST(NULL AS TIMESTAMPTZ)'})"
+        for name in behind
     )
-    owners = warehouse.rows(f"SELECT DISTINCT owner FROM {warehouse.name(TABLES)}")
-    own = [each for (each,) in owners if each and warehouse.lease.owner.inherits_from(each)]
     warehouse.execute(
         f"UPDATE {warehouse.name(TABLES)} AS t SET data_through = s.through "
         f"FROM (VALUES {rows}) AS s (name, through) WHERE t.name = s.name "
-        f"AND {one_of('t.owner', own)} "
-        "AND t.data_through IS DISTINCT FROM s.through"
+        f"AND {one_of('t.owner', own)}"
     )
 
 
