@@ -26,7 +26,7 @@ _MIN_LEVEL_RUNS = 5
 _MIN_SLOPE_RUNS = 10
 # Noise is taken to be at least 5%, so that a slight drift in a very steady job is not a change.
 _MIN_NOISE = 0.05
-_MIN_GROWTH_DAYS = 14
+MIN_GROWTH_DAYS = 14
 _MIN_GROWTH = 0.1
 _CLEAR_GROWTH = 5.0
 
@@ -214,7 +214,7 @@ class _Segments:
 def _is_growing(days: Floats, values: Floats, line: Floats, slope: float) -> bool:
     """Whether the slope is long, large and sure enough to extend into the future."""
     span = days[-1] - days[0]
-    if span < _MIN_GROWTH_DAYS or slope * span < _MIN_GROWTH * line[-1]:
+    if span < MIN_GROWTH_DAYS or slope * span < _MIN_GROWTH * line[-1]:
         return False
     residuals = values - line
     variance = max(float(np.mean(residuals**2)), 1e-12)

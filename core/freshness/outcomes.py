@@ -9,7 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from core.freshness.durations import Durations, Floats, Start, clear_differences
+from core.freshness.durations import (
+    DAY,
+    MIN_GROWTH_DAYS,
+    Durations,
+    Floats,
+    Start,
+    clear_differences,
+)
 from core.model.definitions import Definitions
 from core.model.jobs import Job, Trigger
 from core.timing.zones import local
@@ -173,6 +180,11 @@ class JobHistory:
         """Whether the start brought no data, or much older data than is usual."""
         is_stale = self.lag > np.median(self.lag) + _STALE
         return np.asarray(np.isinf(self.deliveries[0][:, 1]) | is_stale)
+
+    @property
+    def can_show_growth(self) -> bool:
+        """Whether it covers enough days. A frequent job's does not, so it need not be fitted."""
+        return len(self) > 0 and self.times[-1] - self.times[0] >= MIN_GROWTH_DAYS * DAY
 
     @cached_property
     def durations(self) -> Durations | None:

@@ -74,7 +74,7 @@ class Trend:
 def job_trend(workspace: Workspace, session: Session, name: str) -> Trend:
     definitions, now = workspace.definitions(session), workspace.now()
     history, trigger = job_history(workspace, session, name), trigger_of(definitions.jobs[name])
-    growth = history.durations.growth if history.durations else None
+    growth = history.durations.growth if history.can_show_growth and history.durations else None
     if growth and now - growth.until > MONTH:  # it has stopped running, so it has stopped growing
         growth = None
     budget = definitions.plan.budget if trigger.plan or trigger.schedule else None
@@ -96,7 +96,7 @@ def growing_steps(
 ) -> list[GrowingStep]:
     """The steps with a clear upward trend, fastest growing first."""
     good = {runs[0].id: start for start, runs in history.outcomes if runs and runs[0].succeeded}
-    if history.durations is None:
+    if not history.can_show_growth or history.durations is None:
         return []
     latest = {
         step: max(end - begin for begin, end in times.values())

@@ -105,7 +105,8 @@ def awaited(caller: Caller) -> list[AwaitedTable]:
 
 @for_admins
 def activity(caller: Caller) -> Activity:
-    last_checks = select(TableState.name, col(StepRun.details)["checks"]).join(
+    # With an inner join, SQLite would scan every step that ever ran.
+    last_checks = select(TableState.name, col(StepRun.details)["checks"]).outerjoin(
         StepRun,
         (col(StepRun.run_id) == TableState.run_id) & (col(StepRun.step) == TableState.name),
     )

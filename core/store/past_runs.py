@@ -47,8 +47,10 @@ def step_times(
     session: Session, runs: Collection[int], steps: Collection[str] | None = None
 ) -> dict[str, dict[int, tuple[datetime, datetime]]]:
     """When each successful step began and ended, by step name and then by run id."""
+    # As an expression, the status is kept from its index, which SQLite would read for every run.
+    has_succeeded = col(StepRun.status).concat("") == Status.SUCCEEDED
     query = select(StepRun.step, StepRun.run_id, StepRun.started_at, StepRun.finished_at).where(
-        col(StepRun.run_id).in_(runs), StepRun.status == Status.SUCCEEDED
+        col(StepRun.run_id).in_(runs), has_succeeded
     )
     if steps is not None:
         query = query.where(col(StepRun.step).in_(steps))

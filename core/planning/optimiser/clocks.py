@@ -6,6 +6,7 @@ for each pattern of changes. UTC stands for all the zones that never change.
 
 from collections import Counter
 from datetime import date, timedelta
+from functools import lru_cache
 
 from core.geo.zone_hints import biggest_first
 from core.model.definitions import Definitions
@@ -33,6 +34,7 @@ def default_zones(definitions: Definitions, year: int) -> list[str]:
     return [*own, *(zones[0] for zones in others)]
 
 
+@lru_cache(maxsize=2048)
 def _pattern(zone: str, year: int) -> Pattern:
     days = year_days(year)
     return tuple((shift.day, shift.by) for shift in shifts([zone], days[0], days[-1]))
