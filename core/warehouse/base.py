@@ -255,7 +255,7 @@ class Warehouse(ABC):
 
     @abstractmethod
     def checksum(self, target: Target) -> Checksum:
-        """Of a table that exists. It is quick, and changes when rows are added or removed."""
+        """Of a table that exists. It changes when any row is added, removed or edited."""
 
     @abstractmethod
     def upsert(self, target: Target, stage: str) -> None:

@@ -1,21 +1,12 @@
 """Detecting outside changes to a DuckDB file, and moving a damaged one away."""
 
 import re
-import struct
 from contextlib import suppress
 from pathlib import Path
 from uuid import uuid4
 
 from core import filesystem
 from core.warehouse.base import WarehouseError
-
-# A DuckDB file starts with a page that names the format, and then two headers, of which the one
-# with the higher checkpoint number is in force. Its blocks of data follow.
-_PAGE_BYTES = 4096
-HEADER_BYTES = 3 * _PAGE_BYTES
-_FORMAT_NAME = slice(8, 12)
-_HEADER = struct.Struct("<8x Q 16x Q Q")  # the checkpoint's number, the blocks, and a block's bytes
-_DEFAULT_BLOCK_BYTES = 262_144  # older files do not say
 
 # DuckDB has no error class for these, so match its messages, which are never translated.
 _FAILED_CHECK = re.compile("Corrupt database file|WAL checkpoint iteration does not match")
@@ -49,22 +40,6 @@ def failed_own_check(error: Exception) -> bool:
     return bool(_FAILED_CHECK.search(str(error)))
 
 
-def is_incomplete(path: Path) -> bool:
-    """Whether the file lacks DuckDB's headers, or is shorter than they say.
-
-    Ask only after it has failed to open: a sound file may lack unused blocks at its end.
-    """
-    try:
-        with path.open("rb") as file:
-            start, size = file.read(HEADER_BYTES), path.stat().st_size
-    except OSError:
-        return False
-    if len(start) < HEADER_BYTES or start[_FORMAT_NAME] != b"DUCK":
-        return True
-    _, blocks, block_bytes = max(_HEADER.unpack_from(start, page * _PAGE_BYTES) for page in (1, 2))
-    return bool(size < HEADER_BYTES + blocks * (block_bytes or _DEFAULT_BLOCK_BYTES))
-
-
 def file_id(path: Path) -> int | None:
     """Return the file's inode, which changes when another file takes its name."""
     try:
@@ -73,22 +48,29 @@ def file_id(path: Path) -> int | None:
         return None
 
 
+def suspect(path: Path) -> None:
+    """Have every table read when the file is next opened, to find out whether it is damaged."""
+    with suppress(OSError):  # on a full disk, the next failed read asks again
+        _suspicion(path).touch()
+
+
+def is_suspect(path: Path) -> bool:
+    return _suspicion(path).exists()
+
+
+def clear_suspicion(path: Path) -> None:
+    with suppress(OSError):
+        _suspicion(path).unlink()
+
+
 def outside_version(path: Path) -> str:
-    """Return a version string that changes only when something other than bynine writes."""
-    return _noted_outside_version(path) or _version(path)
-
-
-def is_as_closed(path: Path) -> bool:
-    """Whether nothing has changed the file since bynine closed it."""
-    return bool(_noted_outside_version(path))
-
-
-def _noted_outside_version(path: Path) -> str | None:
+    """A text that stays the same for as long as only bynine changes the file."""
+    version = _version(path)
     with suppress(OSError):
         closed_as, _, outside = _note(path).read_text(encoding="ascii").partition("/")
-        if closed_as == _version(path):
+        if closed_as == version:
             return outside
-    return None
+    return version
 
 
 def note_closing(path: Path, outside_version: str) -> None:
@@ -106,3 +88,7 @@ def _version(path: Path) -> str:
 
 def _note(path: Path) -> Path:
     return Path(f"{path}.queue", "closed")
+
+
+def _suspicion(path: Path) -> Path:
+    return Path(f"{path}.queue", "suspect")

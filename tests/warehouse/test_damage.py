@@ -1,12 +1,15 @@
 """A DuckDB file that will not open is damaged only if the file itself shows that."""
 
+import os
+
 import duckdb
 import pytest
 from sqlalchemy import URL
 
-from core.warehouse import damage, opened
+from core.warehouse import opened
 from core.warehouse.base import WarehouseError, WriterLease
 from core.warehouse.damage import DamagedError
+from core.warehouse.duckdb import blocks
 from core.warehouse.duckdb import file as duck_file
 
 DAMAGE = {
@@ -63,18 +66,38 @@ def test_a_file_whose_holder_has_just_let_go_is_tried_again(file, monkeypatch):
     assert count_rows(file) == 50_000
 
 
-def test_a_short_file_is_read_through_only_when_something_else_has_changed_it(file, monkeypatch):
+def test_a_sound_file_that_duckdb_left_short_is_not_read_through(file, monkeypatch):
+    # DuckDB cuts off unused blocks after it has written the header that counts them.
+    for sql in ("CREATE TABLE gone AS FROM t, range(8) ORDER BY random()", "DROP TABLE gone"):
+        with duckdb.connect(file) as database:
+            database.execute(sql)
+    with duckdb.connect(file, read_only=True) as database:
+        assert file.stat().st_size < blocks.bytes_in_use(database)
     named = []
-    monkeypatch.setattr(damage, "HEADER_BYTES", 2**30)  # so that a sound file seems short
     monkeypatch.setattr(duck_file, "quoted", lambda name: named.append(name) or name)
+    assert count_rows(file) == 50_000
+    assert "t" not in named
 
-    def is_read_through():
-        named.clear()
-        assert count_rows(file) == 50_000
-        duck_file.shared(file)._close_if_unused()
-        return "t" in named
 
-    assert [is_read_through(), is_read_through()] == [True, False]
+@pytest.mark.parametrize("then_writes", [False, True])
+def test_a_file_that_is_cut_short_while_it_is_open_is_recognised(file, then_writes):
+    url = URL.create("duckdb", database=str(file))
+    with opened(url, WriterLease()) as warehouse:
+        if then_writes:  # on closing, which gives the file its full length again
+            warehouse.execute("CREATE TABLE other AS SELECT 1 AS n")
+        os.truncate(file, file.stat().st_size // 2)
+    with pytest.raises(DamagedError), opened(url, WriterLease()):
+        pass
+
+
+def test_damage_that_a_query_meets_is_recognised_at_the_next_opening(file):
     with duckdb.connect(file) as database:
-        database.execute("CREATE TABLE other (id INT)")
-    assert [is_read_through(), is_read_through()] == [True, False]
+        [(block,)] = database.sql("SELECT max(block_id) FROM pragma_storage_info('t')").fetchall()
+    with file.open("r+b") as opened_file:
+        opened_file.seek(3 * 4096 + block * 262_144 + 100)
+        opened_file.write(b"x" * 100)
+    url = URL.create("duckdb", database=str(file))
+    with opened(url, WriterLease()) as warehouse, pytest.raises(WarehouseError, match="Corrupt"):
+        warehouse.value("SELECT max(text) FROM t")
+    with pytest.raises(DamagedError):
+        count_rows(file)

@@ -16,7 +16,7 @@ from core.sql import quoted
 from core.store.workers import SILENCE
 from core.warehouse import damage, ownership
 from core.warehouse.base import OWN_TABLES, BusyError, WarehouseError, WriterLease
-from core.warehouse.duckdb import comments, memory
+from core.warehouse.duckdb import blocks, comments, memory
 from core.warehouse.duckdb.lock import PauseWatch, Queue, Ticket
 
 # Opening and closing cost some 30 ms, which steps that follow each other need not pay.
@@ -55,6 +55,7 @@ class SharedFile:
         self._last_used = self._retry_at = 0.0
         self._refusal = self._outside_version = ""
         self._file_id: int | None = None
+        self._size = 0  # of the open file, when it was last looked at
         atexit.register(self._close_if_unused)
 
     def set_limits(self, options: Mapping[str, object]) -> None:
@@ -135,6 +136,8 @@ class SharedFile:
             raise
 
     def _enter(self, ticket: Ticket) -> bool:
+        if self._database:
+            self._look_for_a_cut(self._database)
         if self._database and damage.file_id(self.path) != self._file_id:
             self.needs_reopening = True  # deleted or replaced: what is written now would go nowhere
         if self.needs_reopening:
@@ -179,7 +182,8 @@ class SharedFile:
             self._retry_at = time.monotonic() + 2 * _POLL_SECONDS
             return False
         self._database, self._refusal, self._last_used = database, "", time.monotonic()
-        self._file_id = damage.file_id(self.path)
+        self._file_id, self._size = damage.file_id(self.path), 0
+        self._look_for_a_cut(database)
         if "memory_limit" not in self._limits:
             self._set_memory(memory.limit_mb(self.path, 1))
         self._queue.note_opening()
@@ -201,7 +205,7 @@ class SharedFile:
             if any(map(filesystem.is_locked, (self.path, Path(f"{self.path}.wal")))):
                 self._refusal = str(failure)
                 return None
-        if damage.failed_own_check(failure) or (is_io_error and damage.is_incomplete(self.path)):
+        if damage.failed_own_check(failure) or (is_io_error and blocks.is_cut_short(self.path)):
             raise damage.DamagedError(self.path, file_id, failure) from failure
         raise WarehouseError(f"The warehouse cannot be opened: {failure}") from failure
 
@@ -209,18 +213,37 @@ class SharedFile:
         while self._database is database:
             time.sleep(2 * _POLL_SECONDS)
             with self.changed:
+                if self._database is database:
+                    self._look_for_a_cut(database)
                 idle = time.monotonic() - self._last_used > _LINGER_SECONDS
                 if not self._users and (idle or self._queue.is_ahead(Ticket.issue())):
                     self._close_if_unused()
 
+    def _look_for_a_cut(self, database: duckdb.DuckDBPyConnection) -> None:
+        """Notice that the open file has been cut short, before DuckDB writes past the gap.
+
+        After that, the file has its full length again, and only reading it shows the damage.
+        """
+        with suppress(OSError, duckdb.Error):
+            last_size, self._size = self._size, self.path.stat().st_size
+            # DuckDB shortens the file too, but only to the size that it then needs.
+            if self._size < last_size and self._size < blocks.bytes_in_use(database):
+                self.suspect()
+
+    def suspect(self) -> None:
+        """Open the file again before any more work, and read every table then."""
+        damage.suspect(self.path)
+        self.needs_reopening = True
+
     def _close_if_unused(self) -> None:
         with self.changed:
             if self._database and not self._users:
+                self._look_for_a_cut(self._database)
                 database, self._database, self._earlier_users = self._database, None, None
                 self.needs_reopening = False
                 with suppress(duckdb.Error):  # what a last checkpoint leaves is in the log file
                     database.close()
-                if damage.file_id(self.path) == self._file_id:
+                if damage.file_id(self.path) == self._file_id and not damage.is_suspect(self.path):
                     damage.note_closing(self.path, self._outside_version)
 
     def _check_holder(self, lease: WriterLease, waited: float) -> None:
@@ -246,20 +269,18 @@ class SharedFile:
 
 
 def _connect(path: Path, limits: Mapping[str, str]) -> duckdb.DuckDBPyConnection:
-    is_as_closed = damage.is_as_closed(path)
+    # A damaged file may still open. Only reading it proves that rows are missing.
+    is_doubtful = blocks.is_cut_short(path) or damage.is_suspect(path)
     with ExitStack() as on_failure:
         database = on_failure.enter_context(duckdb.connect(path, config={**_SETTINGS, **limits}))
         database.execute("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'")
-        # A file that is cut short may still open. Only reading it proves that rows are missing.
-        # DuckDB often leaves a sound file short too, so one that bynine left is not read again.
-        blocks = database.sql("SELECT max(total_blocks * block_size) FROM pragma_database_size()")
-        is_short = path.stat().st_size < blocks.fetchall()[0][0] + damage.HEADER_BYTES
-        if is_short and not is_as_closed:
+        if is_doubtful:
             tables = database.sql("SELECT schema_name, table_name FROM duckdb_tables()").fetchall()
             for table in tables:
                 database.execute(
                     f"SELECT max(hash(COLUMNS(*))) FROM {'.'.join(map(quoted, table))}"
                 )
+            damage.clear_suspicion(path)
         for name, columns in OWN_TABLES.items():
             declared = columns.format(mark_type="TEXT")
             database.execute(f"CREATE TABLE IF NOT EXISTS {name} ({declared})")

@@ -12,6 +12,7 @@ from duckdb import StatementType
 from core.model.column_types import types_entry
 from core.model.typed_text import is_typed_text
 from core.sql import quoted
+from core.warehouse import damage
 from core.warehouse.base import (
     Checksum,
     FencedError,
@@ -234,10 +235,9 @@ class DuckWarehouse(Warehouse):
         self.execute(f"INSERT INTO {self.name(table)} BY NAME SELECT * FROM {self.name(stage)}")
 
     def checksum(self, target: Target) -> Checksum:
-        """Of the key and slice alone, if it has a key: an edit of other values goes unnoticed."""
-        names = {name.lower(): name for name in self.columns(target.table)}
-        key = [names[name.lower()] for name in target.identity_columns if name.lower() in names]
-        hashed = name_list(key if target.key and key else names.values())
+        """DuckDB keeps no version of a row, so this hashes every value."""
+        columns = self.columns(target.table).items()
+        hashed = ", ".join(_hashed_parts(quoted(name), kind) for name, kind in columns)
         [(rows, total)] = self.rows(
             f"SELECT count(*), sum(hash(hash({hashed}))) FROM {self.name(target.table)}"
         )
@@ -311,6 +311,8 @@ class DuckWarehouse(Warehouse):
         except duckdb.Error as error:
             if isinstance(error, duckdb.FatalException | duckdb.InternalException):
                 self._file.needs_reopening = True
+            if damage.failed_own_check(error):
+                self._file.suspect()
             self.lease.check()
             if memory.EXHAUSTED.search(cause := str(error).partition("\n")[0]):
                 if self._file.raise_memory_limit(self._memory_mb):
@@ -318,6 +320,17 @@ class DuckWarehouse(Warehouse):
                 raise WarehouseError(f"{cause} {_MORE_MEMORY}") from error
             outside = self._file.needs_reopening or isinstance(error, duckdb.IOException)
             raise (WarehouseError if outside else StatementError)(str(error).strip()) from error
+
+
+def _hashed_parts(column: str, kind: str) -> str:
+    """What to hash for a column, since DuckDB's hash() is the same for some ordinary values."""
+    if kind.endswith("]"):  # an empty list and NULL
+        return f"CAST({column} AS VARCHAR)"
+    if kind.startswith("DECIMAL"):  # 0.00 and -0.01, if it has over 18 digits
+        return f"{column}, {column} < 0"
+    if kind in ("FLOAT", "DOUBLE"):  # 0.0 and -0.0
+        return f"{column}, signbit({column})"
+    return column
 
 
 def _downloads(statement: duckdb.Statement) -> bool:
