@@ -87,7 +87,9 @@ class TableDetail:
     def is_stopped_by_drop(self) -> bool:
         """Whether its last build was refused because it would have removed too many rows."""
         name = self.report.table
-        return any(p.subject == name and "--allow-drop" in p.text for p in self.problems)
+        # A package step's own problems include those of its slices.
+        own = (p for p in self.problems if p.subject == name or p.kind is ProblemKind.WAITING)
+        return any("--allow-drop" in each.text for each in own)
 
 
 @for_admins

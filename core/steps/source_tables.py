@@ -23,7 +23,8 @@ def written_by(defined: Definitions, name: str, work: Step | Request) -> list[st
         datasets = work.datasets if work.load else ()
         return [table for table, dataset in defined.loaded_tables.items() if dataset in datasets]
     if isinstance(work, VerifyRequest):
-        return [table for table, each in defined.loaded_tables.items() if each == work.dataset]
+        loads = defined.loaded_tables.items()
+        return [table for table, dataset in loads if dataset == (work.dataset or dataset)]
     if isinstance(work, SelectStep):
         return [name, *filter(None, [work.history_of(name)])]
     return [name] if isinstance(work, FilesStep) or name in defined.loaded_tables else []

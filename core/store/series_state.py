@@ -1,5 +1,6 @@
 """What each tenant has been sent of a package step's series, and what is still waiting."""
 
+from collections.abc import Mapping
 from datetime import datetime
 from typing import NamedTuple
 
@@ -51,14 +52,32 @@ def update_waiting_problems(
         heads.setdefault(package.slice, package)
     for package in _given_up(session, step, slice_id):
         heads.setdefault(package.slice, package)
+    withheld = {each.subject for each in found if each.variant == step and not each.can_pass}
     for problem in found:
-        if problem.variant == step and problem.subject not in heads:
+        if problem.variant == step and problem.subject not in heads.keys() | withheld:
             problems.close(session, problem, now)
     for head in heads.values():
+        if head.slice in withheld:
+            continue
         # After a successful send the sender goes straight on to the next package, so that needs no
         # new problem.
         if head.error or slice_id is None or found:
             _report(session, head, now)
+
+
+def set_withheld(
+    session: Session, step: str, reasons: Mapping[str, str], now: datetime, run_id: int
+) -> None:
+    """Record the slices that were left out of the step's newest packages, each with its reason.
+
+    Their WAITING problems are the ones that cannot pass by themselves: a person must answer.
+    """
+    kind = ProblemKind.WAITING
+    for problem in problems.open_problems(session, kind):
+        if problem.variant == step and not problem.can_pass and problem.subject not in reasons:
+            problems.close(session, problem, now)
+    for id, text in reasons.items():
+        problems.report(session, kind, id, text, now, run_id, variant=step, tables=[step])
 
 
 def _given_up(session: Session, step: str, slice_id: str | None) -> list[Package]:

@@ -28,6 +28,8 @@ class Result:
     is_equal: bool  # every row of the source is accounted for, as `state.sentence()` says
     read: Spool  # the row versions of what was read
     comparison: Comparison | None
+    rows_by_slice: Counter[str]  # that the destination now holds, as `Destination.counts` gives
+    emptied: dict[str, int]  # the small slices that lost their last rows, and how many
 
     def sentence(self) -> str:
         if self.is_equal:
@@ -73,7 +75,8 @@ def catch_up(destination: Destination, *, verify: bool = False) -> Result:
         after = before
     else:
         after = _save_versions(destination, comparison, read, state)
-    guards.check_losses(context, destination.name, before, _lost(destination, diff, after), after)
+    lost = _lost(destination, diff, after)
+    emptied = guards.check_losses(context, destination.name, before, lost, after)
     if comparison and (moved := comparison.diff.count(Rows.MOVED)):
         held = comparison.held
         guards.check_moves(context, destination.name, moved, held.schema, held.batches(None))
@@ -81,7 +84,7 @@ def catch_up(destination: Destination, *, verify: bool = False) -> Result:
     destination.apply(diff, after, state)
     state.columns, state.rows = destination.columns, after[EVERY]
     is_equal = _record_times(destination, comparison, read, state)
-    return Result(destination.state, state, rows, is_equal, read, comparison)
+    return Result(destination.state, state, rows, is_equal, read, comparison, after, emptied)
 
 
 def _save_versions(

@@ -16,7 +16,7 @@ from core.warehouse.sql import slice_id
 
 # A destination with fewer rows than this may lose most of them without --allow-drop.
 MIN_GUARDED_ROWS = 1000
-# A slice with fewer rows than this may lose them all, if other slices still have rows.
+# Emptying a slice of this size stops the whole step. A smaller one holds up only its own tenant.
 MIN_GUARDED_ROWS_OF_A_SLICE = 100
 _SORTED_AT_ONCE = 2_000_000
 
@@ -119,16 +119,17 @@ def _are_distinct_integers(rows: Spool, column: str) -> bool:
 
 def check_losses(
     context: SyncContext, name: str, before: Counter[str], lost: Counter[str], after: Counter[str]
-) -> None:
+) -> dict[str, int]:
     """Refuse to empty a destination or remove most of its rows, which usually means a fault.
 
-    The counts are of each recipient's rows by slice, with the total under EVERY.
+    The counts are of each recipient's rows by slice, with the total under EVERY. Returns the small
+    slices that would be emptied, with the rows that each loses. The step decides about those.
     """
     if context.allow_drop or context.dataset.may_be_empty:
-        return
+        return {}
     if lost[EVERY] and not after[EVERY]:
         if context.allow_empty:
-            return
+            return {}
         raise BynineError(
             f"The source has no rows for {name}, which holds {before[EVERY]:,}, so nothing was "
             "changed. If the source really is empty, repeat with --allow-drop, or set "
@@ -142,6 +143,7 @@ def check_losses(
                 f"{large_removal('This load', whose, before[id], count)} If it purges old rows, "
                 'set deletes = "keep" on the dataset.'
             )
+    return {id: count for id, count in lost.items() if count and not after[id]}
 
 
 def is_large_removal(before: int, removed: int) -> bool:

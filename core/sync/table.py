@@ -162,13 +162,17 @@ class TableDestination(Destination):
         if not (has_changes or self._needs_transaction()):
             return
         _free_memory(counts[EVERY])
+        is_known = True
         with self._warehouse.writing(self._oldest_change(diff, leaving)) as warehouse:
             if has_changes:
+                # The new checksum must not cover up an edit made while the source was being read.
+                is_known = is_whole or warehouse.is_unchanged(self._target, checksum)
                 self._write(warehouse, diff, is_whole)
                 checksum = warehouse.checksum(self._target)
             removed.prune(warehouse, self.name, now)
         self.table_rows = checksum.rows
-        state.table_fence, state.table_checksum = self.context.fence, checksum.text
+        state.table_fence = self.context.fence
+        state.table_checksum = checksum.text if is_known else None
         state.slices = {EVERY: {"shape": self.shape(), "rows": counts[EVERY]}}
         if self.context.dataset.deletes == "remove":
             if checksum.rows != counts[EVERY]:  # somebody has edited it meanwhile

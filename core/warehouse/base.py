@@ -91,6 +91,7 @@ class TextResult:
 class Checksum:
     rows: int
     text: str
+    outside_version: str | None = None  # of a DuckDB file, when this was taken
 
 
 class Warehouse(ABC):
@@ -256,6 +257,11 @@ class Warehouse(ABC):
     @abstractmethod
     def checksum(self, target: Target) -> Checksum:
         """Of a table that exists. It changes when any row is added, removed or edited."""
+
+    def is_unchanged(self, target: Target, earlier: Checksum) -> bool:
+        """Whether the table still has the checksum that it had earlier in this load."""
+        text = self.checksum(target).text if self.columns(target.table) else ""
+        return text == earlier.text
 
     @abstractmethod
     def upsert(self, target: Target, stage: str) -> None:

@@ -64,7 +64,7 @@ def clear_suspicion(path: Path) -> None:
 
 
 def outside_version(path: Path) -> str:
-    """A text that stays the same for as long as only bynine changes the file."""
+    """A text that stays the same until another program or a `sql` step changes the file."""
     version = _version(path)
     with suppress(OSError):
         closed_as, _, outside = _note(path).read_text(encoding="ascii").partition("/")

@@ -57,7 +57,6 @@ def test_rows_of_undeclared_slices_hide_no_loss(copy):
         ),
         (1000, "DELETE FROM t WHERE id <= 500", None),
         (100, "DELETE FROM t WHERE tenant = 1", "100 of the 100 rows of t that slice 1 holds"),
-        (99, "DELETE FROM t WHERE tenant = 1", None),
     ],
 )
 def test_what_each_recipient_holds_is_guarded(copy, own, change, stops):

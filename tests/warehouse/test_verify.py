@@ -1,13 +1,21 @@
 from collections import Counter
 from datetime import timedelta
 
+import pytest
+
 from core.model.problems import ProblemKind
+from core.model.steps import SqlStep
 from core.services import warehouse
+from core.steps import sql
 from core.store import problems
 from core.store.sync_state import SyncState
 from core.sync.state import is_due_to_verify
+from core.warehouse import opened
+from core.warehouse.base import WriterLease
+from core.warehouse.duckdb import warehouse as duck_warehouse
+from core.warehouse.target import Target
 from tests.support.helpdesk import on_duckdb
-from tests.support.steps import run_now
+from tests.support.steps import queue, run_now, step_context
 
 
 def differences(details):
@@ -78,32 +86,63 @@ def test_a_missing_table_or_column_is_a_difference_and_a_repair_makes_it(helpdes
     assert helpdesk.loaded("priority") == [3]
 
 
-def test_an_edit_in_the_table_is_undone_within_verify_days_and_reported(helpdesk, workspace, clock):
-    helpdesk.define(step="[settings]\nverify_days = 3")
+def test_an_edit_in_the_table_is_undone_by_the_next_catch_up_and_reported(helpdesk, workspace):
     helpdesk.put(1)
     run_now(workspace, "nightly")
     helpdesk.warehouse("UPDATE ods_tickets SET subject = 'by hand'")
-    warnings = []
-    for _ in range(3):
-        clock.advance(days=1)
-        warnings += run_now(workspace, "nightly").warnings
-
+    warnings = run_now(workspace, "nightly").warnings
     assert helpdesk.loaded("subject") == ["new"]
+
+    warnings += run_now(workspace, "nightly").warnings
     assert sum("changed by something other than its load" in each for each in warnings) == 1
     with workspace.store.read() as session:
         [notice] = problems.open_problems(session, ProblemKind.DRIFT)
     assert notice.subject == "ods_tickets"
 
 
+def test_an_edit_made_while_the_source_is_read_is_undone_too(helpdesk):
+    helpdesk.put(1)
+    helpdesk.step()
+    helpdesk.put(2)
+    edits = [SqlStep(layer="mart", sql="UPDATE ods_tickets SET subject = 'by hand'")]
+
+    def edit(rows, expected):
+        while edits:
+            run = queue(helpdesk.workspace, "nightly")
+            sql.run(step_context(helpdesk.workspace, "edit", run_id=run.id), edits.pop())
+
+    helpdesk.step(progress=edit)
+    assert helpdesk.loaded("subject") == ["by hand", "new"]
+    helpdesk.step()
+    assert helpdesk.loaded("subject") == ["new", "new"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "before", "after"),
+    [("DECIMAL(30, 2)", "0", "-0.01"), ("FLOAT8", "0", "-0.0"), ("INT[]", None, "[]")],
+)
+def test_duckdbs_checksum_tells_apart_values_with_one_hash(workspace, kind, before, after):
+    with opened(workspace.warehouse_url, WriterLease()) as duck:
+        duck.execute(f"CREATE TABLE t AS SELECT CAST(? AS {kind}) AS value", [before])
+        first = duck.checksum(Target.keyed("t"))
+        duck.execute(f"CREATE OR REPLACE TABLE t AS SELECT CAST(? AS {kind}) AS value", [after])
+        assert duck.checksum(Target.keyed("t")).text != first.text
+
+
 @on_duckdb
-def test_verification_can_be_turned_off(helpdesk, clock):
-    helpdesk.define(step="[settings]\nverify_days = 0")
+@pytest.mark.parametrize(("days", "subject"), [(3, "new"), (0, "by hand")])
+def test_what_the_checksum_misses_is_undone_within_verify_days(
+    helpdesk, clock, monkeypatch, days, subject
+):
+    monkeypatch.setattr(duck_warehouse, "_hashed_parts", lambda column, kind: "1")
+    helpdesk.define(step=f"[settings]\nverify_days = {days}")
     helpdesk.put(1)
     helpdesk.step()
     helpdesk.warehouse("UPDATE ods_tickets SET subject = 'by hand'")
-    clock.advance(days=400)
-    helpdesk.step()
-    assert helpdesk.loaded("subject") == ["by hand"]
+    for _ in range(3):
+        clock.advance(days=1 if days else 400)
+        helpdesk.step()
+    assert helpdesk.loaded("subject") == [subject]
 
 
 def test_tables_that_were_loaded_together_are_verified_on_different_days(clock):

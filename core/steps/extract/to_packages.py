@@ -1,7 +1,7 @@
 """The part of an extract that makes packages, and sends those that have a destination."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from datetime import datetime
@@ -14,10 +14,10 @@ from core.freshness.data_through import oldest
 from core.model.requests import ExtractRequest
 from core.steps import checkpoint
 from core.steps.context import Outcome, StepContext
-from core.steps.extract import delivery, read, source_identity, staging, syncing
+from core.steps.extract import delivery, emptied_slices, read, source_identity, staging, syncing
 from core.steps.extract.package_writer import PackageWriter
 from core.steps.extract.series import NextPackages
-from core.store import ledger, packages
+from core.store import ledger, packages, series_state
 from core.store.packages import Package
 from core.sync import dated
 from core.sync.dated import ExtractWindows, WindowInputs
@@ -32,13 +32,37 @@ def run(
         earlier = packages.of_run(session, context.run_id, context.name)
         # If packages exist already, the step was interrupted after its commit.
         outcome = checkpoint.restore(context, session, _outcome(earlier)) if earlier else None
-    outcome = outcome or _make(context, request, destination, repeated)
+    outcome = outcome or _make_unless_emptied(context, request, destination, repeated)
     return replace(outcome, warnings=(*outcome.warnings, *delivery.send_now(context, destination)))
 
 
-def _make(
+def _make_unless_emptied(
     context: StepContext, request: ExtractRequest, destination: str, repeated: bool
 ) -> Outcome:
+    """If a step would empty a slice, it starts again without that one. A request just fails."""
+    withheld: dict[str, str] = {}
+    while True:
+        try:
+            return _make(context, request, destination, repeated, withheld)
+        except emptied_slices.EmptiedSlicesError as error:
+            served = request.slices or context.definitions.delivered_slices
+            others = tuple(id for id in served if id not in error.reasons)
+            if not others or destination != ledger.step_destination(context.name):
+                raise
+            for id, reason in error.reasons.items():
+                withheld[id] = emptied_slices.question(context.job, context.name, reason)
+                context.log(withheld[id])
+            request = request.model_copy(update={"slices": others})
+
+
+def _make(
+    context: StepContext,
+    request: ExtractRequest,
+    destination: str,
+    repeated: bool,
+    withheld: Mapping[str, str],
+) -> Outcome:
+    """`withheld` says, for each slice that is left out of a step's packages, why that is."""
     workspace, definitions = context.workspace, context.definitions
     ids = request.slices or list(definitions.delivered_slices)
     by_connection = defaultdict(list)
@@ -48,7 +72,7 @@ def _make(
         by_connection[definitions.datasets[name].connection].append(name)
     taken: dict[str, ExtractWindows] = {}
     reached: list[datetime | None] = []
-    caveats = read.Caveats()
+    caveats, warnings = read.Caveats(), list(withheld.values())
 
     def record(session: Session) -> None:
         for name in taken:
@@ -60,7 +84,10 @@ def _make(
             reached.append(
                 wanted.data_through(ledger.record(session, name, destination, added), ids)
             )
-        checkpoint.save(context, session, caveats.added_to(Outcome(data_through=oldest(reached))))
+        if destination == ledger.step_destination(context.name):
+            series_state.set_withheld(session, context.name, withheld, now, context.run_id)
+        known = Outcome(data_through=oldest(reached), warnings=tuple(warnings))
+        checkpoint.save(context, session, caveats.added_to(known))
 
     with staging.folder_for(context) as folder:
         writer = PackageWriter(context, request.format, ids, folder)
@@ -80,12 +107,17 @@ def _make(
                     else:
                         taken[name] = _add_once(context, name, source, inputs, writer)
                     caveats.note(source, name, inputs.dataset, taken[name])
+        if series:
+            warnings += emptied_slices.check(series.results)
         outcome = _outcome(writer.commit(series.links() if series else {}, record))
     details: dict[str, Any] = outcome.details | {"undeclared_rows": writer.undeclared_rows}
     if series:
         series.remove_old_versions()
         details |= {"proofs": {}} | syncing.details(context, series.results)
-    return caveats.added_to(replace(outcome, data_through=oldest(reached), details=details))
+        details["proofs"] = emptied_slices.qualified(details["proofs"], withheld)
+    return caveats.added_to(
+        replace(outcome, data_through=oldest(reached), details=details, warnings=tuple(warnings))
+    )
 
 
 def _add_once(

@@ -53,7 +53,8 @@ class SharedFile:
         # The users that had the file when another process began to wait for it.
         self._earlier_users: set[Ticket] | None = None
         self._last_used = self._retry_at = 0.0
-        self._refusal = self._outside_version = ""
+        self._refusal = ""
+        self.outside_version = ""  # see `damage.outside_version`
         self._file_id: int | None = None
         self._size = 0  # of the open file, when it was last looked at
         atexit.register(self._close_if_unused)
@@ -175,7 +176,7 @@ class SharedFile:
         if time.monotonic() < self._retry_at:  # however many threads wait, few attempts are made
             return False
         file_id = damage.file_id(self.path)
-        self._outside_version = damage.outside_version(self.path)
+        self.outside_version = damage.outside_version(self.path)
         self.memory_mb = memory.limit_mb(self.path, None)  # recovering a log may need that much
         limits = {"threads": str(memory.THREADS), "memory_limit": f"{self.memory_mb}MB"}
         if not (database := self._connect_unless_in_use(limits | self._limits, file_id)):
@@ -244,7 +245,7 @@ class SharedFile:
                 with suppress(duckdb.Error):  # what a last checkpoint leaves is in the log file
                     database.close()
                 if damage.file_id(self.path) == self._file_id and not damage.is_suspect(self.path):
-                    damage.note_closing(self.path, self._outside_version)
+                    damage.note_closing(self.path, self.outside_version)
 
     def _check_holder(self, lease: WriterLease, waited: float) -> None:
         """Fail if the process that has the file is paused, or has had it too long.

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from uuid import uuid4
 
 import duckdb
 from duckdb import StatementType
@@ -61,6 +62,7 @@ class DuckWarehouse(Warehouse):
         self._file, self._connection = file, connection
         self.text_forms = DuckTextForms(self, connection)
         self._memory_mb = file.allow_memory(for_users_sql=False)
+        self._has_run_script = False
 
     def name(self, table: str) -> str:
         return quoted(table.lower())  # a file has no search path that could lead elsewhere
@@ -97,6 +99,15 @@ class DuckWarehouse(Warehouse):
 
     def allow_more_memory(self) -> None:
         self._memory_mb = self._file.allow_memory(for_users_sql=True)
+
+    def run_script(self, sql: str) -> int | None:
+        self._has_run_script = True
+        return super().run_script(sql)
+
+    def _commit(self) -> None:
+        super()._commit()
+        if self._has_run_script:  # users' SQL may change any table, as another program may
+            self._file.outside_version = uuid4().hex
 
     def _execute(self, sql: str, parameters: Sequence[object]) -> int | None:
         with self._errors():
@@ -236,12 +247,18 @@ class DuckWarehouse(Warehouse):
 
     def checksum(self, target: Target) -> Checksum:
         """DuckDB keeps no version of a row, so this hashes every value."""
-        columns = self.columns(target.table).items()
+        columns, version = self.columns(target.table).items(), self._file.outside_version
         hashed = ", ".join(_hashed_parts(quoted(name), kind) for name, kind in columns)
         [(rows, total)] = self.rows(
             f"SELECT count(*), sum(hash(hash({hashed}))) FROM {self.name(target.table)}"
         )
-        return Checksum(rows, f"{rows} {total}")
+        return Checksum(rows, f"{rows} {total}", version)
+
+    def is_unchanged(self, target: Target, earlier: Checksum) -> bool:
+        # Usually nothing else has written the file at all, and the table need not be read again.
+        if earlier.outside_version == self._file.outside_version:
+            return True
+        return super().is_unchanged(target, earlier)
 
     def fingerprint(self, expressions: Sequence[str]) -> str:
         # DuckDB's own hash() is the same for many values that differ, such as 0.00 and -0.01.

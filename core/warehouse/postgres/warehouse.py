@@ -261,9 +261,11 @@ class PostgresWarehouse(Warehouse):
     def checksum(self, target: Target) -> Checksum:
         """Sum the rows' `xmin`, which every write changes, so that any edit is noticed."""
         [(rows, total)] = self.rows(
-            f"SELECT count(*), sum(xmin::text::int8) FROM {self.name(target.table)}"
+            # The difference of two ages is a transaction's id. It is far quicker than a cast.
+            f"SELECT count(*), count(*) * age('3'::xid)::numeric - coalesce(sum(age(xmin)), 0) "
+            f"FROM {self.name(target.table)}"
         )
-        return Checksum(rows, f"{rows} {total}")
+        return Checksum(rows, f"{rows} {int(total) % 2**32}")
 
     def upsert(self, target: Target, stage: str) -> None:
         in_place.upsert(self, target, stage)
