@@ -9,6 +9,7 @@ from sqlalchemy.exc import NoSuchModuleError
 
 from core import libpq
 from core.errors import InputError, unknown
+from core.model.connection_strings import plain_key
 from core.sources.reader import (
     CONNECT_SECONDS,
     TableName,
@@ -29,6 +30,7 @@ class SqlDialect:
     snapshot: tuple[str, ...] = ()  # begins the transaction that every read shares
     tables: str = ""  # a query for the schema and name of every table that the user may read
     server_zone: tuple[str, ...] = ()  # queries for the zone; they give no row for UTC
+    replica: str = ""  # a query that gives a row if the server is a replica
     filtered_read: str = ""  # allows row-level security to filter rows
     time_literal: str = "TIMESTAMP '{:%Y-%m-%d %H:%M:%S}'"
     as_text: str = "CAST({} AS VARCHAR(32672))"
@@ -149,6 +151,7 @@ DIALECTS = {
         tables="SELECT owner, object_name FROM all_objects WHERE object_type IN ('TABLE', 'VIEW') "
         "AND oracle_maintained = 'N' AND generated = 'N' AND secondary = 'N' AND temporary = 'N'",
         server_zone=(f"SELECT '{UNNAMED_ZONE}' || TO_CHAR(SYSTIMESTAMP, 'TZH:TZM') FROM dual",),
+        replica="SELECT 1 FROM dual WHERE SYS_CONTEXT('USERENV', 'DATABASE_ROLE') <> 'PRIMARY'",
         # A DATE column's index is not used in a comparison with a TIMESTAMP.
         time_literal="TO_DATE('{:%Y-%m-%d %H:%M:%S}', 'YYYY-MM-DD HH24:MI:SS')",
         # SQLAlchemy rounds FLOAT and NUMBER(9,-2) to a float, but keeps all of a plain NUMBER.
@@ -174,6 +177,8 @@ def connect(url: URL, closing: ExitStack) -> Connection:
         url = url.set(drivername=f"{backend}+{dialect.driver}")
     if dialect is _MYSQL:
         url = with_pymysql_tls(url) if url.get_driver_name() == "pymysql" else url
+    if url.drivername == "mssql+pymssql":
+        url = _with_pymssql_tls(url)
     is_ours = url.drivername == f"{backend}+{dialect.driver}"
     needs_timeout = is_ours and dialect.timeout_option not in url.query
     options: dict[str, object] = {dialect.timeout_option: CONNECT_SECONDS} if needs_timeout else {}
@@ -181,8 +186,6 @@ def connect(url: URL, closing: ExitStack) -> Connection:
         options["prepare_threshold"] = None  # a prepared statement would outlive the transaction
     if url.drivername.endswith("+pymysql") and url.password:
         options["password"] = url.password.encode()  # else it is sent as Latin-1
-    if url.drivername == "mssql+pymssql" and "encryption" not in url.query:
-        options["encryption"] = "require"  # else only the password is encrypted
     try:
         engine = create_engine(
             url.difference_update_query(["reader"]),
@@ -205,6 +208,24 @@ def connect(url: URL, closing: ExitStack) -> Connection:
     for statement in dialect.snapshot:
         connection.exec_driver_sql(statement)
     return connection
+
+
+def _with_pymssql_tls(url: URL) -> URL:
+    """pymssql accepts any certificate, so the URL must say that none need be verified."""
+    keys = {plain_key(key): key for key in url.query}
+    names = [keys[name] for name in ("trustservercertificate", "encrypt") if name in keys]
+    given = {plain_key(name): str(url.query[name]).lower() for name in names}
+    is_off = given.get("encrypt") in ("no", "false", "0", "optional")
+    # Unless it is required, pymssql encrypts only the password.
+    encryption = str(url.query.get("encryption", "request" if is_off else "require"))
+    is_trusted = given.get("trustservercertificate") in ("yes", "true", "1")
+    if not (is_trusted or encryption in ("off", "request")):
+        raise InputError(
+            "This connection needs the driver pymssql, which cannot verify the server's "
+            "certificate. Add TrustServerCertificate=yes to encrypt without verifying. To have it "
+            "verified, use mssql:// with a SQL login or with bynine's own account."
+        )
+    return url.difference_update_query(names).update_query_dict({"encryption": encryption})
 
 
 def with_pymysql_tls(url: URL) -> URL:

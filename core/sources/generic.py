@@ -14,6 +14,7 @@ from sqlalchemy import URL, Connection, CursorResult, Dialect, inspect, types
 from core.sources import dialects, rows
 from core.sources.kept_types import warehouse_type
 from core.sources.reader import WIDEST_OFFSET, Partition, Reader, Snapshot, subquery
+from core.sources.replicas import Replica
 from core.sources.selection import Source
 from core.sources.values import INSTANT, Column, decimal_or_text
 
@@ -37,6 +38,9 @@ class GenericSnapshot(Snapshot):
         self._connection = dialects.connect(url, closing)
         self._driver = self._connection.connection.driver_connection
         self._sql = dialects.DIALECTS.get(self._connection.dialect.name, dialects.SqlDialect())
+        if self._sql.replica and self._connection.exec_driver_sql(self._sql.replica).first():
+            unseen = "It is a standby database, whose lag bynine cannot see."
+            self.replica = Replica(unseen=unseen, is_lag_hidden=True)
 
     def reader(self, source: Source) -> Reader:
         if source.filtered and self._sql.filtered_read:

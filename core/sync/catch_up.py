@@ -129,6 +129,8 @@ def _record_times(
         return False
     state.equal_at, state.until = now, windows.end
     state.found = in_words(destination, comparison.diff if comparison else None)
+    if destination.source.can_miss_rows and destination.context.dataset.key:
+        state.found += ", but with no snapshot a new row may have been missed"
     state.seconds = round(comparison.seconds, 3) if comparison else 0
     is_verified = comparison is None or comparison.is_verified
     if state.verified_at is None or (is_verified and destination.serves_all):

@@ -37,7 +37,7 @@ class Source:
         # These are not cached properties, whose one lock on Python 3.11 would make every step wait
         # for the slowest source.
         self.schema = self.session.schema(self._dataset)
-        self.is_isolated = self.session.is_isolated
+        self.is_isolated, self.can_miss_rows = self.session.is_isolated, self.session.can_miss_rows
         # Versions are comparable only while this stays the same. None if the server has none.
         self.basis = self._whole_basis()
         self.hasher = RowHasher(context, self.schema)

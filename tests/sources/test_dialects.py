@@ -1,5 +1,6 @@
 """The SQL for SQL Server and Oracle, against SQLAlchemy's dialects. No such server is involved."""
 
+from contextlib import ExitStack
 from datetime import UTC, datetime
 from decimal import Decimal
 from unittest.mock import MagicMock
@@ -42,6 +43,16 @@ def read(monkeypatch):
         return connection.exec_driver_sql.call_args.args[0], table
 
     return run
+
+
+@pytest.mark.parametrize("found", [None, (1,)])
+def test_an_oracle_standby_has_a_hidden_lag(monkeypatch, found):
+    connection = MagicMock(dialect=create_engine("oracle+oracledb://").dialect)
+    connection.exec_driver_sql().first.return_value = found
+    monkeypatch.setattr(dialects, "connect", lambda *_: connection)
+    snapshot = generic.GenericSnapshot(make_url("oracle://"), ExitStack())
+    assert "DATABASE_ROLE" in connection.exec_driver_sql.call_args.args[0]
+    assert ("standby" in snapshot.hidden_lag()) == bool(found)
 
 
 SQL_SERVER = {

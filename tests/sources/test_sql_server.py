@@ -11,6 +11,7 @@ from decimal import Decimal
 from itertools import cycle
 
 import pyarrow as pa
+import pymssql
 import pytest
 from sqlalchemy import make_url
 
@@ -20,6 +21,7 @@ from core.errors import BynineError, InputError, TransientError
 from core.model.requests import ExtractRequest
 from core.services import packages, requests, warehouse
 from core.sources import Selection, survey
+from core.store import runs
 from tests.sources.test_kept_types import as_before_the_upgrade
 from tests.support.databases import Database
 from tests.support.processes import wait_for
@@ -187,6 +189,42 @@ def test_the_certificate_is_verified_unless_the_url_says_to_trust_it(server, que
         Database("mssql", server.plain_url + query).read()
     assert not server.logins
     source(server, query).read()
+
+
+@pytest.mark.parametrize(
+    ("scheme", "user"), [("mssql", "CORP\\reader"), ("mssql+pymssql", "reader")]
+)
+def test_pymssql_sends_no_password_until_the_url_says_to_trust_the_server(
+    server, monkeypatch, scheme, user
+):
+    url, asked = make_url(server.plain_url).set(drivername=scheme, username=user), []
+
+    def connect(**options):
+        asked.append(options)
+        raise pymssql.OperationalError("refused")
+
+    def error(query):
+        with pytest.raises(BynineError) as raised:
+            Database("mssql", url.render_as_string(hide_password=False) + query).read()
+        return str(raised.value)
+
+    monkeypatch.setattr(pymssql, "connect", connect)
+    for query in ("", "?Encrypt=yes", "?encryption=require", "?TrustServerCertificate=no"):
+        assert "Add TrustServerCertificate=yes" in error(query) and not asked
+    for query, encryption in (
+        ("?trustServerCertificate=true", "require"),
+        ("?Encrypt=no", "request"),
+    ):
+        assert "refused" in error(query)
+        assert asked[-1].keys() == {
+            "host",
+            "database",
+            "user",
+            "password",
+            "login_timeout",
+            "encryption",
+        }
+        assert asked[-1]["encryption"] == encryption
 
 
 def test_a_wrong_password_is_said_plainly_and_not_retried(server):
@@ -381,6 +419,15 @@ def test_with_no_snapshot_a_row_that_the_scan_missed_is_not_deleted(server, shop
     catch_up(admin)
     server.before_read = lambda sql: setattr(server, "rows", next(answers))
     assert catch_up(admin) == (0, 1)  # 4 is really gone
+
+
+@pytest.mark.parametrize("snapshot", [0, 1])
+def test_a_run_with_no_snapshot_says_what_it_could_not_check(server, shop, admin, snapshot):
+    server.snapshot = snapshot
+    run = requests.run_here(admin, ExtractRequest(datasets=["t"]))
+    with admin.workspace.store.read() as session:
+        [step] = runs.steps_of(session, run.id)
+    assert ("a new row may have been missed" in step.details["proofs"]["t"]) == (not snapshot)
 
 
 def test_with_no_snapshot_a_missed_row_arrives_with_its_new_values(server, shop, admin):

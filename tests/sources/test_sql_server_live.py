@@ -127,5 +127,7 @@ def test_pymssql_gives_the_same_values(live):
         f"INSERT INTO t VALUES ('2025-03-01 12:00:00.000001 -03:30', '2025-03-01T12:00:00.997', "
         f"1.2345, '{GUID}', 1, 19.99, '0001-01-01')",
     )
-    url = make_url(live.url).set(drivername="mssql+pymssql", query={})
+    url = make_url(live.url).set(
+        drivername="mssql+pymssql", query={"TrustServerCertificate": "yes"}
+    )
     assert SqlServer("mssql", url.render_as_string(hide_password=False)).read() == live.read()
