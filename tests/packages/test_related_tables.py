@@ -41,10 +41,9 @@ parent = {{ dataset = "customers", on = "customer" }}
 [datasets.lines]
 {common}
 table = "lines"
-may_be_empty = true
 parent = {{ dataset = "orders", on = "order_id" }}
 """
-COMMON = 'connection = "shop"\nkey = "id"\ncursor = "at"\n'
+COMMON = 'connection = "shop"\nkey = "id"\ncursor = "at"\nmay_be_empty = true\n'
 OWNED = {
     "customers": "select t.value, t.tenant from customers t",
     "orders": "select t.value, c.tenant from orders t left join customers c on c.id = t.customer",

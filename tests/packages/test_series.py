@@ -141,7 +141,7 @@ def test_a_catch_up_of_one_slice_leaves_the_others_where_they_were(admin, helpde
     extract(admin, kind="catch_up")
     helpdesk("update tickets set tenant = 7 where id = 4")
     extract(admin, kind="catch_up", slices=["7"])
-    last = extract(admin, kind="catch_up")
+    last = extract(admin, kind="catch_up", allow_drop=True)  # slice 8 loses its only row
 
     assert (ids("7"), ids("8")) == ([1, 2, 3, 4], [])
     assert [manifest_of(last[id])["sequence"] for id in "78"] == [3, 2]
