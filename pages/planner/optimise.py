@@ -14,10 +14,11 @@ from core.planning.optimiser.search import best_plan, quick_plan
 from core.text import counted, listed
 from core.timing.durations import about
 from pages.planner import draft
+from pages.planner.answers import remembered
 from pages.planner.plans import Plans
 from pages.widgets.text import errors_shown, plain
 
-_FOUND, _ADVISED, _CLICKED = "planner-proposal", "planner-advice", "planner-find"
+_FOUND, _CLICKED = "planner-proposal", "planner-find"
 _ADVICE_SECONDS = 20
 _DAY = timedelta(days=1)
 
@@ -81,16 +82,16 @@ def _possible_gains(plans: Plans) -> str:
     asked = _with_budget(plans.current, _budget(plans))
     if plans.constraints != Constraints(plans.year) or _found(plans) or asked.plan.budget > _DAY:
         return ""
-    question = (plans.question, asked.plan, asked.schedules)
-    earlier, gained = st.session_state.get(_ADVISED, (None, ""))
-    if earlier != question:
+
+    def search() -> str:
         better = quick_plan(asked, Constraints(plans.year), _ADVICE_SECONDS)
         # Both on one budget: what the present plan promises on a shorter one would not be kept.
         is_longer = asked.plan.budget > plans.current.plan.budget
         before = year_coverage(asked, plans.year) if is_longer else plans.before
-        gained = gains(before, year_coverage(better, plans.year)) if better else ""
-        st.session_state[_ADVISED] = (question, gained)
-    return str(gained)
+        return gains(before, year_coverage(better, plans.year)) if better else ""
+
+    present = (plans.current.plan, *asked.schedules.items())
+    return remembered(("advice", plans.question, asked.plan, present), search)
 
 
 def _found(plans: Plans) -> Proposal | None:

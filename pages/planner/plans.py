@@ -1,5 +1,6 @@
 """What every section of the Planner is given."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -25,9 +26,9 @@ class Plans:
     measured: MeasuredBudget | None
 
     @property
-    def question(self) -> object:
+    def question(self) -> Hashable:
         """The search's inputs other than the plan. A cached result holds while these are equal."""
-        return self.whole.sites, len(self.draft.sites), self.constraints
+        return tuple(self.whole.sites.items()), len(self.draft.sites), self.constraints
 
     @property
     def is_edited(self) -> bool:

@@ -11,10 +11,10 @@ from core.planning.optimiser.search import FrontierPoint, frontier
 from core.text import counted
 from core.timing.durations import about
 from pages.charts import plan_reach
+from pages.planner.answers import remembered
 from pages.planner.plans import Plans
 from pages.widgets import viewer
 
-_CHART = "planner-frontier"
 _COUNTS = range(1, 8)
 _BUDGETS = [timedelta(hours=hours) for hours in range(2, 7)]
 
@@ -58,12 +58,12 @@ def show(plans: Plans) -> None:
 
 def _frontier(plans: Plans, constraints: Constraints) -> list[FrontierPoint]:
     edited = plans.draft
-    kept = [edited.schedules[name] for name in constraints.keep]
+    kept = tuple(edited.schedules[name] for name in constraints.keep)
     constraints = replace(constraints, starts=None)
-    question = (plans.question, constraints.anchors(edited), edited.plan, kept)
-    asked, found = st.session_state.get(_CHART, (None, []))
-    if asked != question:
+
+    def search() -> list[FrontierPoint]:
         with st.spinner("Finding the best plan for each point"):
-            found = frontier(edited, constraints, _COUNTS, sorted({*_BUDGETS, edited.plan.budget}))
-        st.session_state[_CHART] = (question, found)
-    return list(found)
+            return frontier(edited, constraints, _COUNTS, sorted({*_BUDGETS, edited.plan.budget}))
+
+    zones = tuple(constraints.anchors(edited)), tuple(constraints.unsearched(edited))
+    return remembered(("chart", plans.question, zones, edited.plan, kept), search)

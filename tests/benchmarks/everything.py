@@ -134,7 +134,7 @@ ROUTES = [
     ("api/jobs/global/backfill", '{{"from": "{yesterday}", "to": "{yesterday}"}}'),
     ("api/jobs/global/runs", "{{}}"),
 ]
-REPEATS = 4
+REPEATS = 3
 
 
 class Bench:
@@ -143,7 +143,9 @@ class Bench:
     def __init__(self, server, port, home, scratch, wanted, by_cpu):
         self.port, self.home, self.wanted = port, home, wanted
         self.server_clock = (lambda: sum(server.cpu_times()[:2])) if by_cpu else time.perf_counter
-        self.command_clock = (lambda: sum(os.times()[2:4])) if by_cpu else time.perf_counter
+        # The server's engine may do a command's work.
+        children = (lambda: sum(os.times()[2:4])) if by_cpu else (lambda: 0)
+        self.command_clock = lambda: self.server_clock() + children()
         workspace = Workspace(home)
         admin, defined = Caller(workspace, "admin", Role.ADMIN), workspace.definitions()
         succeeded = runs.RunFilter(job="global", status=runs.Status.SUCCEEDED)

@@ -27,6 +27,7 @@ class Tab:
         request.rerun_script.fragment_id = fragment
         request.rerun_script.is_auto_rerun = bool(fragment)
         began, self.drawn, self.answer_seconds = self.clock(), "", None
+        has_title = False  # the demo's notice comes before it
         await self.socket.send(request.SerializeToString())
         while True:
             message = ForwardMsg.FromString(await self.socket.recv())
@@ -40,7 +41,8 @@ class Tab:
                 element = message.delta.new_element
                 assert "Something went wrong" not in element.alert.body, self.path
                 self.drawn += element.markdown.body + element.html.body
-                if self.answer_seconds is None and _is_sentence(message):
+                has_title = has_title or element.heading.tag == "h1"
+                if has_title and self.answer_seconds is None and _is_sentence(message):
                     self.answer_seconds = self.clock() - began
             elif kind == "script_finished":
                 return self.clock() - began

@@ -3,6 +3,7 @@ from datetime import time
 import pytest
 from streamlit.testing.v1 import AppTest
 
+from pages.planner import optimise
 from pages.widgets import viewer
 from tests.support import lists
 from tests.support.classic import CLASSIC
@@ -119,6 +120,18 @@ def test_it_leads_to_a_better_plan_which_is_the_best_only_under_its_options(open
     assert "There is a better plan" not in said(app)
     widget(app.text_input, "Safety margin").set_value("30m").run()
     assert "Left out" not in said(app)
+
+
+def test_sessions_share_the_advice_until_the_sites_change(opened, monkeypatch):
+    searched, search = [], optimise.quick_plan
+    monkeypatch.setattr(optimise, "quick_plan", lambda *a: searched.append(1) or search(*a))
+    one_site = 'schedules.noon = { at = "12:00", zone = "UTC" }\nsites.Office.zone = "%s"'
+
+    for _ in range(2):
+        assert "There is a better plan" in said(opened(one_site % "Europe/Oslo"))
+    assert len(searched) == 1
+    assert "There is a better plan" not in said(opened(one_site % "Pacific/Honolulu"))
+    assert len(searched) == 2
 
 
 def test_the_address_keeps_a_draft_and_knows_that_another_plan_was_adopted_since(opened):
