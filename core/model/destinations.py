@@ -22,7 +22,7 @@ _URL = re.compile(r"(\w+)://(?:([^:/]*)(?::(.*))?@)?([^/?]*)([^?]*)\??(.*)")
 
 @dataclass(frozen=True)
 class Server:
-    """All of a destination but its path. A folder has no scheme."""
+    """A destination without its path. For a local folder, the scheme is empty."""
 
     scheme: str = ""
     host: str = ""  # or the bucket
@@ -38,7 +38,7 @@ class Address:
     path: str
 
     def __str__(self) -> str:
-        """With no secret in it."""
+        """The address for display, with no secret in it."""
         server = self.server
         if not server.scheme:
             return self.path
@@ -47,7 +47,7 @@ class Address:
         return f"{server.scheme}://{user}{server.host}{port}{self.path}"
 
     def url(self) -> str:
-        """As a `to` spells it, secrets included."""
+        """Return the address as a `to` key would give it, secrets included."""
         server = self.server
         if not server.scheme:
             return self.path
@@ -62,7 +62,7 @@ class Address:
 
 
 class Destination(DatabaseUrl):
-    """Of which only the credentials are secret."""
+    """A destination as the user gave it. Only its credentials are secret."""
 
     def address(self) -> Address:
         return _parsed(self.reveal().strip())
@@ -76,7 +76,7 @@ class Destination(DatabaseUrl):
 
 
 def is_url(text: str) -> bool:
-    """One letter before the colon is a drive."""
+    """Whether the text is a URL. A single letter before the colon is a Windows drive."""
     return bool(re.match(r"[A-Za-z][\w+.-]+:/", text))
 
 

@@ -22,7 +22,7 @@ _SECRET_OPTION = re.compile(
 
 
 class Secret:
-    """`env:NAME`, or the value itself."""
+    """A secret, given either as the value itself or as `env:NAME` for an environment variable."""
 
     def __init__(self, given: str) -> None:
         self.given = given
@@ -84,7 +84,10 @@ class Secret:
 
 
 class DatabaseUrl(Secret):
-    """A database URL, of which only the password is secret. SQL Server's own strings become one."""
+    """A database URL, of which only the credentials are secret.
+
+    A SQL Server connection string is accepted too, and converted to a URL.
+    """
 
     def __init__(self, given: str) -> None:
         super().__init__(as_url(given))

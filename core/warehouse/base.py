@@ -1,4 +1,4 @@
-"""What both warehouses do in the same way, and the little that each does in its own."""
+"""The warehouse interface, with the logic that DuckDB and PostgreSQL share."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
@@ -65,17 +65,17 @@ class FencedError(WarehouseError):
 
 @dataclass(frozen=True)
 class WriterLease:
-    """Who is connected. One with no fence can only read."""
+    """Who a connection acts for. A lease with no fencing token can only read."""
 
     fence: int | None = None
     check: Callable[[], None] = lambda: None  # raises if the work should stop
-    confirm: Callable[[], None] = lambda: None  # raises if the hold is lost
+    confirm: Callable[[], None] = lambda: None  # raises if the step has lost its lock
     log: Callable[[str], None] = lambda _: None
     committed: Callable[[str], None] = lambda table: None
     owner: Owner = Owner()  # noqa: RUF009
     run: int | None = None
     take_over: bool = False  # a person has agreed to replace tables that are not the owner's
-    dbt_views: Collection[str] = ()  # as schema.name. dbt makes them again, so they may be dropped
+    dbt_views: Collection[str] = ()  # as schema.name; safe to drop, as dbt recreates them
 
 
 @dataclass(frozen=True)
@@ -111,7 +111,7 @@ class Warehouse(ABC):
 
     @abstractmethod
     def name(self, table: str) -> str:
-        """The table's name in SQL. Every statement takes its names from here.
+        """Return the table's name in SQL. Every statement must take its names from here.
 
         It is in lower case, because that is what PostgreSQL makes of a name in a user's query.
         """
@@ -136,9 +136,9 @@ class Warehouse(ABC):
 
     @contextmanager
     def transaction(self, table: str, kind: Kind = "table") -> Iterator[None]:
-        """All or nothing, as the table's one writer, and only while the hold is still ours.
+        """Open a transaction as the table's only writer. It commits only if the lease holds.
 
-        Raises NotOwnedError if the table is somebody else's.
+        Raises NotOwnedError if the table is not this workspace's.
         """
         fence = self.lease.fence
         assert fence is not None, "a reader cannot write"
@@ -159,7 +159,10 @@ class Warehouse(ABC):
             self.lease.committed(table.lower())
 
     def claim(self, table: str, kind: Kind = "table") -> None:
-        """Inside a transaction, before it writes a second table, such as a history."""
+        """Check and record ownership of a table, inside the transaction that writes it.
+
+        `transaction` does this for its own table. Call it for any other, such as a history.
+        """
         record, lease = ownership.record_of(self, table), self.lease
         # Another workspace's fences say nothing about ours.
         if record and record.belongs_to(lease.owner) and record.fence > (lease.fence or 0):
@@ -204,7 +207,7 @@ class Warehouse(ABC):
         return dict(self._known_columns[table])
 
     def allow_more_memory(self) -> None:  # noqa: B027
-        """Before a user's SQL, or whole tables that it made. Loads are given little."""
+        """Raise the memory limit, before a user's SQL or a scan. Ordinary loads get a low one."""
 
     @abstractmethod
     def _execute(self, sql: str, parameters: Sequence[object]) -> int | None: ...
@@ -222,7 +225,7 @@ class Warehouse(ABC):
 
     @abstractmethod
     def check_syntax(self, statements: str) -> None:
-        """Raise StatementError unless they parse. None is run."""
+        """Raise StatementError unless the statements parse. Nothing is run."""
 
     @abstractmethod
     def replace(self, table: str, select: str) -> int:
@@ -251,12 +254,15 @@ class Warehouse(ABC):
             self.retype(table, column, kind, "NULL")
 
     def same_row(self, target: Target, other: str) -> str:
-        """That `t`, of the target's table, has the key and slice of `s`, of the other."""
+        """Return SQL that matches rows `t` (target) and `s` (other) by key and slice."""
         return target.same_row("t", "s")
 
     @abstractmethod
     def checksum(self, target: Target) -> Checksum:
-        """Of a table that exists. It changes when any row is added, removed or edited."""
+        """Return an existing table's checksum.
+
+        It changes if any row is added, removed or edited.
+        """
 
     def is_unchanged(self, target: Target, earlier: Checksum) -> bool:
         """Whether the table still has the checksum that it had earlier in this load."""
@@ -265,7 +271,7 @@ class Warehouse(ABC):
 
     @abstractmethod
     def upsert(self, target: Target, stage: str) -> None:
-        """Staged rows take the place of those with their key and slice, or are added."""
+        """Replace the rows that have a staged row's key and slice, and insert the other ones."""
 
     @abstractmethod
     def match(self, target: Target, stage: str, scope: str = "TRUE") -> None:
@@ -284,24 +290,24 @@ class Warehouse(ABC):
 
     @abstractmethod
     def fingerprint(self, expressions: Sequence[str]) -> str:
-        """A 64-bit hash of these, by which to compare whole rows."""
+        """Return SQL for a 64-bit hash of these expressions, for comparing whole rows."""
 
     @abstractmethod
     def index(self, table: str, *indexes: Sequence[str]) -> None:
-        """Make look-ups by each list of expressions quick, where the database needs telling."""
+        """Make sure of an index on each list of expressions, if the database benefits from one."""
 
     @abstractmethod
     def analyze(self, table: str) -> None:
-        """Let the query planner know a newly filled table, where it needs telling."""
+        """Update the planner's statistics for a newly filled table, if the database needs that."""
 
     @abstractmethod
     def scan(
         self, table: str, names: Sequence[str], *, keep_lists: bool = False
     ) -> AbstractContextManager["Scan"]:
-        """These columns of every row. Not inside a transaction, or with temporary tables.
+        """Read these columns of every row. Do not call it in a transaction or with temp tables.
 
-        JSON, UUIDs and arrays come as strings: see `typed_text`. With `keep_lists`, DuckDB's
-        arrays come as Arrow lists.
+        JSON, UUIDs and arrays come as strings: see `typed_text`. With `keep_lists`, DuckDB's arrays
+        come as Arrow lists.
         """
 
     @abstractmethod
@@ -313,7 +319,7 @@ class Warehouse(ABC):
 
     @abstractmethod
     def make_private(self, table: str) -> None:
-        """Take back the rights that others get by default on a new table."""
+        """Revoke the privileges that other roles get by default on a new table."""
 
     @abstractmethod
     def interrupt(self) -> None:
@@ -321,7 +327,7 @@ class Warehouse(ABC):
 
     @abstractmethod
     def _roll_back(self) -> None:
-        """It never fails: a connection that is lost has rolled back by itself."""
+        """Roll back, without ever raising. A lost connection has rolled back by itself."""
 
     @abstractmethod
     def _sole_writer(self, table: str, fence: int) -> AbstractContextManager[None]:
@@ -329,7 +335,7 @@ class Warehouse(ABC):
 
 
 def with_enough_memory(work: Callable[[], T], log: Callable[[str], None]) -> T:
-    """Do work that is safe to repeat, for as long as the warehouse can give it more memory."""
+    """Run work that is safe to repeat, retrying for as long as the memory limit can be raised."""
     while True:
         try:
             return work()

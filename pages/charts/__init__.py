@@ -5,7 +5,7 @@ figure must work from 350 pixels up: leave the number of ticks to Plotly, keep m
 use `LEGEND_BELOW` and `rows.axis`, which wrap. tests/browser/test_demo.py checks every chart.
 """
 
-# It spans the whole chart, margins included, and the plot makes room for as many lines as it needs.
+# A legend under the chart. It spans the whole width, and the plot makes room for all its lines.
 LEGEND_BELOW = {
     "orientation": "h",
     "xref": "container",

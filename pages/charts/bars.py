@@ -1,4 +1,4 @@
-"""Runs and steps as bars on a line of time: the timeline, and the Gantt chart."""
+"""The timeline of runs, and the Gantt chart of one run's steps."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -60,7 +60,7 @@ def timeline(runs: Sequence[Run], now: datetime, zone: str) -> go.Figure:
 
 
 def gantt(detail: RunDetail, dark: bool) -> go.Figure:
-    """Steps from the run's start. A long run shows its critical path and slowest other steps."""
+    """Draw a run's steps. With many, only the failed, critical and slowest ones are shown."""
     spans, critical = detail.spans, set(detail.critical)
     zero = min(span.start for span in spans.values())
     length = max(span.end for span in spans.values()) - zero

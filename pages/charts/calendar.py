@@ -18,7 +18,7 @@ from pages.widgets import status
 
 _ROW_HEIGHT = 22
 
-# A cell's kind is its band of shortfall, or one of these.
+# A cell's kind is the index of its band of shortfall, or one of these.
 _FULL, _ACCEPTED, _DAY_OFF = 0, len(BANDS), len(BANDS) + 1
 
 

@@ -82,7 +82,7 @@ def of_job(
 def of_lineage(
     inputs: Mapping[str, Sequence[str]], states: Mapping[str, str], *, focus: str
 ) -> Graph:
-    """These tables, with arrows from those of their inputs that are among them."""
+    """Draw the tables in `inputs`, with an arrow for each input that is also drawn."""
     boxes = [Box(name, name, states[name], table=name, is_focus=name == focus) for name in inputs]
     arrows = [Arrow(each, name) for name in inputs for each in inputs[name] if each in inputs]
     return _graph(_columns("", boxes, arrows), arrows)

@@ -1,4 +1,4 @@
-"""A UTC day round the clock: each site's hours from midnight to its deadline, against the runs."""
+"""A chart of one UTC day: each site's hours from midnight to its deadline, and the runs."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, datetime, timedelta
@@ -48,7 +48,7 @@ class Span(NamedTuple):
 
 
 def rows(definitions: Definitions, day: date) -> list[Row]:
-    """Those with the most sites first."""
+    """Group the day's working sites by their promise, with the largest groups first."""
     alike: dict[Promise, list[str]] = {}
     for name, promise in coverage(definitions, [day]).on(day).items():
         if promise.status != "day_off":

@@ -1,4 +1,4 @@
-"""Coverage against starts and budget."""
+"""A chart of the best coverage for each number of starts and each budget."""
 
 from collections.abc import Sequence
 from datetime import timedelta
@@ -17,7 +17,7 @@ from pages.widgets import status
 def figure(
     frontier: Sequence[FrontierPoint], own: FrontierPoint, unit: str, dark: bool
 ) -> go.Figure:
-    """A line for each budget, with the one that `own` has picked out and `own` itself marked."""
+    """Draw a line for each budget. `own` is the viewer's plan: it and its budget stand out."""
     lines: dict[timedelta, list[FrontierPoint]] = {
         budget: list(some) for budget, some in groupby(frontier, lambda each: each.budget)
     }

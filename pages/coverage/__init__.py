@@ -1,4 +1,4 @@
-"""Who in the world does the plan serve on this date, and who gets a partial day?"""
+"""The Coverage map page: which sites the plan serves on a date, and which get a partial day."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -42,7 +42,7 @@ def page() -> None:
     sites = promises.site_days(definitions, day, acceptances)
     answer.markdown(_answer(sites, day))
 
-    # A new outline redraws the map and loses its zoom, and a click shows where it fell anyway.
+    # Outline a zone only if it was searched for. After a click, a redraw would lose the zoom.
     searched = None if wanted == st.session_state.get("clicked") else wanted
     with st.container(horizontal=True, key="map-and-card"):
         with st.container():

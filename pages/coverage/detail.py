@@ -63,8 +63,11 @@ def _zone(wanted: str, definitions: Definitions) -> str:
 
 def _about_site(site: Site) -> str:
     facts = [site.zone, site.region, f"works {format_week(site.workweek)}"]
-    facts += [] if site.users is None else [counted(site.users, "user")]
-    return " · ".join(facts + ["planned"] * site.planned)
+    if site.users is not None:
+        facts.append(counted(site.users, "user"))
+    if site.planned:
+        facts.append("planned")
+    return " · ".join(facts)
 
 
 def _about_zone(zone: str, sites: Mapping[str, SiteDay]) -> str:

@@ -1,4 +1,4 @@
-"""What needs an admin, above the sites. With nothing, it takes no room."""
+"""The box above the sites that lists what needs an admin. It is hidden when empty."""
 
 import re
 

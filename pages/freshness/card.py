@@ -1,4 +1,4 @@
-"""A site's answer at a glance. It is plain HTML: a phone draws that at once, and a chart later."""
+"""A site's status as a card. It is plain HTML, which a phone draws sooner than a chart."""
 
 from datetime import datetime, timedelta
 from html import escape
@@ -47,7 +47,10 @@ def _card(each: SiteFreshness, size: str, footer: str) -> str:
 
 
 def _forecast(each: SiteFreshness, coming: SiteForecast, *, with_reason: bool) -> str:
-    """A small card gives the reason only for bad news, and says nothing with no figure."""
+    """Return the forecast as HTML.
+
+    A small card gives the reason only for bad news, and shows nothing if the chance is unknown.
+    """
     if coming.forecast.decider is None or (coming.forecast.chance is None and not with_reason):
         return ""
     mark = f'<span aria-hidden="true">{status.RISKY.mark}</span> ' if coming.is_doubtful else ""

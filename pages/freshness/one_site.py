@@ -1,4 +1,4 @@
-"""One site: the answer, then its jobs and tables, then its record."""
+"""One site's freshness: its status, then its jobs and tables, then its on-time history."""
 
 from datetime import datetime
 

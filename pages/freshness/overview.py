@@ -1,4 +1,4 @@
-"""Many sites at once, most in need first."""
+"""The freshness of many sites, with those in most trouble first."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -124,7 +124,7 @@ def _outlook(coming: Sequence[SiteForecast]) -> str:
 
 
 def _causes(sites: Sequence[SiteFreshness]) -> None:
-    """What an admin can act on: each job in trouble once, however many sites wait for it."""
+    """List each job that is in trouble once, with the number of sites that wait for it."""
     waiting: dict[tuple[str, str], list[JobFreshness]] = {}
     for each in sites:
         for job in each.freshness.jobs:
@@ -220,7 +220,7 @@ def _deadline(each: SiteFreshness) -> str:
 
 
 def _this_week(each: SiteFreshness, instant: datetime | None) -> str:
-    """The weekday stands for the date, unless that is a week or more away."""
+    """Format a time with only its weekday, or with its date if it is six or more days away."""
     if instant is None or instant - each.freshness.as_of >= timedelta(days=6):
         return _clock(instant, each.site.zone)
     return f"{local(instant, each.site.zone):%a %H:%M}"

@@ -156,7 +156,10 @@ def _latest(found: JobStatus) -> None:
 
 
 def _step_states(found: JobStatus, steps: Iterable[str], ran: list[StepRun]) -> dict[str, str]:
-    """As in the latest run, unless the step is over there and its table is in trouble."""
+    """Return each step's status in the latest run, or its table's if that is in trouble.
+
+    A step that is still going always shows its status in the run.
+    """
     states = dict.fromkeys(steps, "not_run") | {step.step: step_state(step) for step in ran}
     busy = {step.step for step in ran if not step.status.is_over}
     return states | {name: state for name, state in found.troubled.items() if name not in busy}

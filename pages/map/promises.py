@@ -92,7 +92,7 @@ def show(
 
 @lru_cache(maxsize=2**13)
 def clock(instant: datetime | None, zone: str) -> str:
-    """A weekday and wall time, for where the date and zone are already on show."""
+    """Format a weekday and local time, for places that already show the date and zone."""
     return f"{local(instant, zone):%a %H:%M}" if instant else ""
 
 

@@ -1,4 +1,4 @@
-"""May a job this long follow the plan?"""
+"""The Planner's tab that says whether a job of a given length may follow the plan."""
 
 import streamlit as st
 

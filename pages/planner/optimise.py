@@ -24,7 +24,7 @@ _DAY = timedelta(days=1)
 
 
 def button(plans: Plans, *, is_primary: bool) -> None:
-    """It is left out when it would only find the draft again."""
+    """Draw the search button, unless the search would only find the draft again."""
     if _found(plans) and not _offered(plans):
         return
     st.button(
@@ -71,7 +71,7 @@ def findings(plans: Plans) -> None:
 
 
 def advice(plans: Plans) -> str:
-    """What a better plan would gain, before anybody asks."""
+    """Describe what a better plan would gain, without waiting to be asked."""
     if plans.is_edited or not plans.current.schedules or not (gained := _possible_gains(plans)):
         return ""
     budget = "the measured" if _budget(plans) != plans.current.plan.budget else "the same"
@@ -85,7 +85,8 @@ def _possible_gains(plans: Plans) -> str:
 
     def search() -> str:
         better = quick_plan(asked, Constraints(plans.year), _ADVICE_SECONDS)
-        # Both on one budget: what the present plan promises on a shorter one would not be kept.
+        # Compare both plans on one budget. If runs take longer than the current budget, the current
+        # plan's promises would not be kept.
         is_longer = asked.plan.budget > plans.current.plan.budget
         before = year_coverage(asked, plans.year) if is_longer else plans.before
         return gains(before, year_coverage(better, plans.year)) if better else ""
@@ -109,7 +110,7 @@ def _offered(plans: Plans) -> timedelta | None:
 
 
 def _is_measured_by_default(plans: Plans) -> bool:
-    """A budget that was typed into the draft is taken to be wanted."""
+    """Use the measured budget by default, unless the user typed another into the draft."""
     return plans.draft.plan.budget == plans.current.plan.budget
 
 

@@ -1,4 +1,4 @@
-"""How much more starts or a shorter budget would serve."""
+"""The Planner's tab that shows what more starts or a shorter budget would gain."""
 
 from dataclasses import replace
 from datetime import timedelta

@@ -43,7 +43,7 @@ def _graph(found: TableDetail) -> None:
 
 
 def _nearest(relatives: list[Relative]) -> list[Relative]:
-    """Relatives come nearest first, so the table that each is reached through comes before it."""
+    """Return the relatives to draw. They come nearest first, so each one's depth is known."""
     depths: dict[str | None, int] = {None: 0}
     for each in relatives:
         depths[each.report.table] = depths.get(each.through, _MAX_DEPTH) + 1

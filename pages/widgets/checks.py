@@ -1,4 +1,4 @@
-"""Tables' checks, and the rows that offend them."""
+"""The results of tables' checks, with samples of the rows that failed them."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any

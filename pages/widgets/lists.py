@@ -165,7 +165,7 @@ def _giving_way(
 
 
 def _follow(link: Mapping[str, Any]) -> None:
-    """The click brings its own link, since a refresh may have moved the rows meanwhile."""
+    """Follow a clicked link. It comes with the click, since a refresh may have moved the rows."""
     if "page" in link:
         navigation.open_page(link["page"], **link["query"])
     for name, value in link["query"].items():

@@ -1,4 +1,4 @@
-"""Each cloud's settings and errors. Files and Delta logs go through the same Rust client."""
+"""Each cloud's settings and errors, for the Rust client that handles files and Delta logs."""
 
 import os
 import re
@@ -15,8 +15,8 @@ from core.model.destinations import Server
 from core.packages.transfer import aws_profile, progress
 from core.text import listed
 
-PART_BYTES = 5 * 2**20  # the least that S3 takes
-RETRIES = 4  # of each request, after a lost connection or an answer such as 503
+PART_BYTES = 5 * 2**20  # the smallest part of a multipart upload that S3 accepts
+RETRIES = 4  # for each request, after a lost connection or a status such as 503
 FIRST_RETRY_SECONDS = 0.25
 _RETRY_SECONDS = 30  # no request is tried again once it is this old
 
@@ -49,7 +49,7 @@ def store(server: Server) -> S3Store | AzureStore | GCSStore:
             "backoff": {"init_backoff": pause},
         },
     }
-    # As settings, the URL's credentials would be mixed with any that the environment has.
+    # Use a provider, since credentials given as settings get mixed with the environment's.
     if first := _credential(server):
         # The client asks again when one is about to expire.
         credentials = chain([first], iter(partial(_credential, server), None))
@@ -64,7 +64,7 @@ def store(server: Server) -> S3Store | AzureStore | GCSStore:
 
 
 def settings(server: Server) -> dict[str, str]:
-    """Where the bucket is."""
+    """Return the client settings that locate the bucket: its region, account and endpoint."""
     endpoint = _endpoint(server)
     if server.scheme == "s3":
         found = {"aws_region": _s3_region(server), "aws_endpoint_url": endpoint}
@@ -111,7 +111,7 @@ def credential_settings(server: Server) -> dict[str, str]:
 
 @contextmanager
 def errors_of(server: Server, *rights: str) -> Iterator[None]:
-    """Turn the client's errors into OSErrors. `rights` are those that the block needs."""
+    """Turn the client's errors into OSErrors. `rights` are the permissions that the block needs."""
     try:
         yield
     except progress.AbandonedError:
@@ -121,19 +121,22 @@ def errors_of(server: Server, *rights: str) -> Iterator[None]:
 
 
 def _explained(server: Server, rights: Sequence[str], text: str) -> OSError:
-    """The client's text has timings, request ids and addresses, which may end with a SAS token."""
-    text = re.split(r"\n\s*(?:Debug source:|0: )", text)[0]  # the same again, or a backtrace
+    """Turn the client's error text into a short, safe message.
+
+    The original has timings, request ids and URLs, and a URL may end with a SAS token.
+    """
+    text = re.split(r"\n\s*(?:Debug source:|0: )", text)[0]  # drop a repeat or a backtrace
     text = " ".join(re.sub(r"(https?://[^\s?]*)\?[^\s)]*|\x1b\[[\d;]*m", r"\1", text).split())
     if found := _STATUS.search(text):
         status = int(found["number"])
         reasons = re.findall(r"<(?:Code|Message)>(.*?)(?:<| RequestId:)", text)
-        said = f"The server answered {': '.join([found[1].strip(), *reasons]).rstrip('.')}."
+        answer = f"The server answered {': '.join([found[1].strip(), *reasons]).rstrip('.')}."
         if status in (401, 403):
             needed = listed([_RIGHTS[server.scheme][each] for each in rights])
             return PermissionError(
-                f"{said} Check the credentials, and that they have the right to {needed}."
+                f"{answer} Check the credentials, and that they have the right to {needed}."
             )
-        return ConnectionError(said) if status >= 500 or status in (408, 429) else OSError(said)
+        return ConnectionError(answer) if status >= 500 or status in (408, 429) else OSError(answer)
     if "HTTP error" in text:
         host = re.search(r"https?://([^/\s]+)", text)
         cause = re.split(r"[:↳] ", text)[-1]
@@ -142,7 +145,7 @@ def _explained(server: Server, rights: Sequence[str], text: str) -> OSError:
 
 
 def _credential(server: Server) -> dict[str, Any] | None:
-    """None leaves it to the client, which tries the environment and the machine's own identity."""
+    """Return the credentials to use. With None, the client tries the environment and machine."""
     options = dict(server.options)
     if server.scheme == "s3":
         if not server.user:

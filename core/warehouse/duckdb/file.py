@@ -1,4 +1,4 @@
-"""A DuckDB file that this process's threads share, and let go of when idle or when asked."""
+"""A DuckDB file that this process's threads share, closed when idle or when another waits."""
 
 import atexit
 import re
@@ -19,7 +19,7 @@ from core.warehouse.base import OWN_TABLES, BusyError, WarehouseError, WriterLea
 from core.warehouse.duckdb import blocks, comments, memory
 from core.warehouse.duckdb.lock import PauseWatch, Queue, Ticket
 
-# Opening and closing cost some 30 ms, which steps that follow each other need not pay.
+# The file stays open this long when idle, to save consecutive steps some 30 ms each.
 _LINGER_SECONDS = 0.5
 _POLL_SECONDS = 0.02
 # How long a command has to open the file, besides the two seconds that any ticket lasts.
@@ -31,11 +31,11 @@ MAX_PAUSE_SECONDS = SILENCE.total_seconds() + 5  # by then, a worker has been de
 _SETTINGS = {
     "autoinstall_known_extensions": "false",
     "python_enable_replacements": "false",
-    "storage_compatibility_version": "v1.4.0",  # of a new file, so that older clients open it
+    "storage_compatibility_version": "v1.4.0",  # for a new file, so that older clients can open it
     "write_buffer_row_group_memory_limit": "64MB",
 }
 _URL_OPTIONS = ("threads", "memory_limit")
-# A process may let go of the file just after it has kept us out, so one failure proves nothing.
+# Another process may release the file just after it has blocked us, so try several times.
 _TRIES_AT_A_FREE_FILE = 4
 
 
@@ -60,13 +60,13 @@ class SharedFile:
         atexit.register(self._close_if_unused)
 
     def set_limits(self, options: Mapping[str, object]) -> None:
-        """They apply from the next time that the file is opened."""
+        """Set the URL's options. They apply from the next time that the file is opened."""
         for name in options.keys() - set(_URL_OPTIONS):
             raise unknown("warehouse URL option", name, _URL_OPTIONS)
         self._limits = {name: str(value) for name, value in options.items()}
 
     def raise_memory_limit(self, failed_mb: int) -> bool:
-        """Returns whether work that ran out under that limit may now succeed."""
+        """Raise the limit after work ran out at `failed_mb`. Return whether a retry may succeed."""
         with self.changed:
             if "memory_limit" in self._limits:
                 return False
@@ -77,7 +77,10 @@ class SharedFile:
             return True
 
     def allow_memory(self, *, for_users_sql: bool) -> int:
-        """The limit never falls while the file is open. Returns the one in force."""
+        """Raise the memory limit if need be, and return it.
+
+        It never falls while the file is open.
+        """
         with self.changed:
             wanted = memory.limit_mb(self.path, None if for_users_sql else len(self._users))
             if wanted > self.memory_mb and "memory_limit" not in self._limits:
@@ -149,7 +152,8 @@ class SharedFile:
             if not self._open():
                 return False
         else:
-            # While the waiter is held up by earlier work anyway, later work need not wait too.
+            # Another process is waiting. While earlier users keep the file open anyway, later ones
+            # may join them.
             if self._earlier_users is None:
                 self._earlier_users = set(self._users)
             if not self._earlier_users & self._users:
@@ -163,7 +167,8 @@ class SharedFile:
         self._queue.stay(ticket, _HEAD_START_SECONDS)
         if self._users or self._queue.is_ahead(ticket):
             return False
-        # Only opening it shows that another bynine has let go. A command that has it is not ours.
+        # Only opening the file proves that another bynine has released it. If another command has
+        # it, that is for the two commands to settle.
         if not self._open() and not self._queue.has_command_besides(ticket):
             return False
         self._close_if_unused()
@@ -194,7 +199,10 @@ class SharedFile:
     def _connect_unless_in_use(
         self, limits: Mapping[str, str], file_id: int | None
     ) -> duckdb.DuckDBPyConnection | None:
-        """Goes by the file's own state, as the error's words vary with system and language."""
+        """Open the file, or return None if another process has it.
+
+        This checks the file's lock, since the error's wording varies with system and language.
+        """
         for _ in range(_TRIES_AT_A_FREE_FILE):
             try:
                 return _connect(self.path, limits)

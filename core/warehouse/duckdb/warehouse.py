@@ -122,7 +122,7 @@ class DuckWarehouse(Warehouse):
             return result.fetchall() if result else []
 
     def _run(self, sql: str, parameters: Sequence[object]) -> duckdb.DuckDBPyConnection | None:
-        """None if there was nothing but comments."""
+        """Run the statements. Return None if the SQL had only comments."""
         if re.search("install|extensions", sql, re.I):
             for statement in self._connection.extract_statements(sql):
                 if _downloads(statement):
@@ -187,7 +187,7 @@ class DuckWarehouse(Warehouse):
         ]
 
         def pulled() -> Iterator[pa.RecordBatch]:
-            """DuckDB would pass on only the text of an error."""
+            """Yield the batches, saving any error, since DuckDB would pass on only its text."""
             try:
                 for batch in batches:
                     self.lease.check()
@@ -200,7 +200,7 @@ class DuckWarehouse(Warehouse):
         with self._errors():
             self._connection.register(_STREAM, stream.__arrow_c_stream__())
         target = f"{self.name(table)} ({name_list(schema.names)})"
-        # In little memory, keeping the order leaves the work to one thread.
+        # With a low memory limit, preserving order makes the insert single-threaded.
         self.execute(f"SET SESSION preserve_insertion_order = {in_order}")
         count = self.execute(f"INSERT INTO {target} SELECT {', '.join(values)} FROM {_STREAM}")
         if failures:
@@ -219,7 +219,8 @@ class DuckWarehouse(Warehouse):
         return f"CASE {refusal} ELSE {forms.parsed(value, kind)} END"
 
     def retype(self, table: str, column: str, kind: str, values: str | None = None) -> None:
-        # DuckDB also casts deleted rows, which may hold anything. So the others are tried first.
+        # ALTER also casts deleted rows, which may hold anything. So check the live rows with a
+        # strict cast, and then alter with TRY_CAST.
         cast = f"CAST({values or quoted(column)} AS {kind})"
         self.rows(f"SELECT max(hash({cast})) FROM {self.name(table)}")
         super().retype(table, column, kind, f"TRY_{cast}")
@@ -228,7 +229,7 @@ class DuckWarehouse(Warehouse):
         column = target.slice_column
         if not column or self.columns(other)[column] == "VARCHAR":
             return super().same_row(target, other)
-        # It is three times as fast not to turn each slice id into text.
+        # Comparing slice ids directly is three times as fast as casting each to text.
         same = [f"t.{name} = s.{name}" for name in map(quoted, target.own_key)]
         return " AND ".join([*same, f"t.{quoted(column)} IS NOT DISTINCT FROM s.{quoted(column)}"])
 
@@ -265,10 +266,10 @@ class DuckWarehouse(Warehouse):
         return f"md5_number_lower(CAST(ROW({', '.join(expressions)}) AS VARCHAR))"
 
     def index(self, table: str, *indexes: Sequence[str]) -> None:
-        """Scanning a column is as quick, and costs nothing to keep up."""
+        """Do nothing: a column scan is as quick as an index, and needs no upkeep."""
 
     def analyze(self, table: str) -> None:
-        """Statistics are kept as rows go in."""
+        """Do nothing: DuckDB updates its statistics as rows go in."""
 
     @contextmanager
     def scan(
@@ -290,7 +291,7 @@ class DuckWarehouse(Warehouse):
         return nullcontext()  # a view is only text until it is read
 
     def make_private(self, table: str) -> None:
-        """Whoever can open the file can read all of it."""
+        """Do nothing: whoever can open the file can read all of it."""
 
     def interrupt(self) -> None:
         with suppress(duckdb.Error):  # it has just been closed
@@ -322,7 +323,7 @@ class DuckWarehouse(Warehouse):
 
     @contextmanager
     def _errors(self) -> Iterator[None]:
-        self.lease.check()  # an interrupt that came between two statements stopped neither
+        self.lease.check()  # an interrupt between two statements stops neither
         try:
             yield
         except duckdb.Error as error:
