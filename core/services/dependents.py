@@ -14,10 +14,11 @@ from core.errors import InputError
 from core.model.consistency import noun, references
 from core.model.definitions import Definitions, Place, named
 from core.model.fields import Frozen
+from core.model.lineage import lineage_of
 from core.model.mirror import MirrorOptions
 from core.model.sources import WarehouseSettings
 from core.services.access import Caller
-from core.store import acceptances, job_problems, ledger, names, packages, runs
+from core.store import acceptances, check_samples, job_problems, ledger, names, packages, runs
 from core.store import definitions as stored
 from core.store.accounts import Account
 from core.store.requests import State, StoredRequest
@@ -247,8 +248,9 @@ def _hidden_columns(
                 f"{parent} masks its key, but {column} of {child} has the same values in clear, "
                 "and the two will not join. Mask that column too.",
             )
+    hiding_tables = []
     for name, now in new.datasets.items():
-        if (was := old.datasets.get(name)) is None or not ledger.destinations(session, name):
+        if (was := old.datasets.get(name, now)) == now:
             continue
         lost = [
             each for each in was.columns or now.exclude if was.reads(each) and not now.reads(each)
@@ -256,8 +258,10 @@ def _hidden_columns(
         lost += [each for each, mask in now.mask.items() if was.mask.get(each) != mask]
         if now.columns and not was.columns:
             lost.append("every column that is not listed")
+        tables = [table for table, each in new.loaded_tables.items() if each == name]
         if lost:
-            tables = [table for table, each in new.loaded_tables.items() if each == name]
+            hiding_tables += tables
+        if lost and ledger.destinations(session, name):
             erased = ""
             if tables:
                 erased = f"The next load erases them from {listed(tables)}, for good. "
@@ -266,6 +270,19 @@ def _hidden_columns(
                 f"{name} no longer gives the values of {listed(lost, 10)}. {erased}"
                 "Packages that exist, tables built from it and backups keep them.",
             )
+            if histories := _histories_built_from(new, tables):
+                yield (
+                    ("datasets", name),
+                    f"No run erases the earlier versions in {listed(histories, 10)}. If they have "
+                    "those values, erase them with a sql step.",
+                )
+    check_samples.erase(session, new, hiding_tables)
+
+
+def _histories_built_from(definitions: Definitions, tables: list[str]) -> list[str]:
+    built = lineage_of(definitions).downstream(tables)
+    steps = definitions.graph.step_of_table
+    return [table for table, step in steps.items() if table != step and step in built]
 
 
 def _unmasked_links(definitions: Definitions) -> Iterator[tuple[str, str, str]]:

@@ -6,9 +6,13 @@ from core.engine import liveness
 from core.errors import BynineError
 from core.maintenance import backups
 from core.store import hash_key
+from core.store.runs import RunOptions
 from core.store.workspace import Workspace
 from core.warehouse import merge
+from tests.support.engine import steps
 from tests.support.helpdesk import DATASET, on_duckdb
+from tests.support.servers import on_both_stores
+from tests.support.steps import run_now
 
 ASIDE = "_bynine_removed_ods_tickets"
 
@@ -52,6 +56,31 @@ def test_live_marked_and_removed_rows_all_lose_the_values(loaded):
     before = everything(loaded)
     assert loaded.step().window_start is not None
     assert loaded.verify()["changed"] == 0 and everything(loaded) == before
+
+
+@on_duckdb
+@on_both_stores
+def test_failed_checks_lose_their_samples(loaded, define, workspace, store_url):
+    queries = {"titles": "select subject as title from ods_tickets", "other": "select 1 as n"}
+    failing = 'layer = "mart", checks.sql.none = "from {table}"'
+    marts = "".join(f'steps.{n} = {{ {failing}, select = "{q}" }}\n' for n, q in queries.items())
+
+    def fail_checks():
+        define(f"{marts}jobs.marts.targets = {list(queries)}")
+        return run_now(workspace, "marts", options=RunOptions(only=tuple(queries)))
+
+    def sample_sizes(run):
+        done = steps(workspace, run)
+        return [len(done[name].details["checks"][0]["sample"]) for name in queries]
+
+    before = fail_checks()
+    assert sample_sizes(before) == [3, 1]
+    hide(loaded, 'mask = { subject = "hash" }')  # it also removes both steps
+    assert sample_sizes(before) == [0, 0]
+
+    meanwhile = fail_checks()  # the table is in clear until its next load
+    loaded.step()
+    assert sample_sizes(meanwhile) == [0, 1]
 
 
 def test_a_pattern_erases_what_it_matches_and_otherwise_reloads_nothing(loaded):

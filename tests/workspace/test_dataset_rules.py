@@ -124,5 +124,15 @@ def test_hiding_a_column_says_what_is_erased_and_what_gives_it_away(edit):
     ]
 
 
+def test_hiding_a_column_names_the_histories_that_may_keep_it(edit, define):
+    keys = 'layer = "dimension", key = ["id"], history = true'
+    define(
+        f'steps.people = {{ {keys}, select = "from ods_customers" }}\n'
+        f'steps.days = {{ {keys}, select = "select 1 as id" }}'
+    )
+    (change,) = edit("customers", exclude=["password"])
+    assert change.effects[1].startswith("No run erases the earlier versions in people_history. ")
+
+
 def known(admin):
     return admin.workspace.definitions().datasets

@@ -15,7 +15,7 @@ from core.model.steps import ExtractStep
 from core.steps import checks, connect
 from core.steps.context import Outcome, StepContext
 from core.steps.extract import read, source_identity, syncing
-from core.store import ledger, sync_state
+from core.store import check_samples, ledger, sync_state
 from core.store.ledger import EVERY, Delivered
 from core.sync import comparison, dated
 from core.sync.catch_up import Result, catch_up
@@ -158,6 +158,8 @@ class Load:
         with connect.warehouse(context) as warehouse:
             if erased := erasure.erase(warehouse, names, masks, context.workspace.home):
                 context.log(f"Erased the values of {', '.join(erased)} from {table}.")
+        with context.workspace.store.write() as session:
+            check_samples.erase(session, context.definitions, [table])
         return True
 
     def _respell(self) -> None:
