@@ -17,6 +17,7 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
+from contextlib import closing
 from datetime import date, timedelta
 from pathlib import Path
 from statistics import median
@@ -26,6 +27,7 @@ import httpx2
 from core.model.roles import Role
 from core.services import accounts, runs
 from core.services.access import Caller
+from core.store import run_search
 from core.store.workspace import Workspace
 from pages.settings import SECTIONS
 from tests.benchmarks import big_workspace
@@ -218,15 +220,18 @@ def _first_and_later(seconds):
     return f"{seconds[0]:.2f} / {median(seconds[1:]):.2f}"
 
 
-def _wait_until_quiet(server):
-    """An engine has chores to do when it starts."""
+def _wait_until_quiet(server, home):
+    """An engine has chores to do when it starts, and runs that fell due while it was down."""
 
     def is_quiet():
         before = sum(server.cpu_times()[:2])
-        time.sleep(3)
-        return sum(server.cpu_times()[:2]) - before < 0.15
+        time.sleep(2)
+        with workspace.store.read() as session:
+            is_running = bool(run_search.unfinished_job_runs(session))
+        return not is_running and sum(server.cpu_times()[:2]) - before < 0.2
 
-    wait_for(is_quiet, "the server to finish its chores", 600)
+    with closing(Workspace(home)) as workspace:
+        wait_for(is_quiet, "the server to finish its chores", 600)
 
 
 def _measure(size, given, scratch):
@@ -238,8 +243,8 @@ def _measure(size, given, scratch):
     with started(command, *options, log=log, PYTHONDONTWRITEBYTECODE="") as server:
         seconds, _ = _timed(time.perf_counter, wait_until_serving, server, port, log)
         yield "Starting the server", f"{sum(server.cpu_times()[:2]) if given.cpu else seconds:.1f}"
-        _wait_until_quiet(server)
         home = home / "demo" if size == "demo" else home
+        _wait_until_quiet(server, home)
         bench = Bench(server, port, home, scratch, re.compile(given.match).search, given.cpu)
         yield from bench.pages()
         yield from bench.commands()
