@@ -1,4 +1,4 @@
-"""Request, approve, follow and download. Which days are delivered, and where are the holes?"""
+"""The Extracts page, with tabs for requests, packages, the ledger of days, and deliveries."""
 
 import streamlit as st
 

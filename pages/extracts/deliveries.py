@@ -1,4 +1,7 @@
-"""Each tenant's receipts, and what can be done with a delivery."""
+"""The Deliveries tab: what each slice was sent, what is waiting, and a delivery's buttons.
+
+A delivery is an extract step that makes packages. A receipt is its state for one slice.
+"""
 
 from collections.abc import Mapping
 from datetime import datetime
@@ -81,6 +84,7 @@ def _state(receipt: Receipt) -> cells.Cell:
 
 
 def _detail(receipt: Receipt, offered: extracts.Choices) -> None:
+    """One slice's packages from one delivery, under the buttons that act on them."""
     caller = viewer.caller()
     if receipt.error:
         retry = f" The next try is at {_time(receipt.retry_at)}." if receipt.retry_at else ""
@@ -102,13 +106,11 @@ def _detail(receipt: Receipt, offered: extracts.Choices) -> None:
         [
             {
                 "No.": str(each.sequence),
-                "Holds": labels.held(each.window_start, each.window_end),
+                "Holds": labels.package_contents(each.window_start, each.window_end),
                 "Rows": sum(each.rows.values()),
                 "Deleted": each.deleted,
                 "Made": _time(each.created_at),
-                "Sent": "Waiting"
-                if each.waiting_since
-                else _time(each.sent_at) or each.error or "",
+                "Sent": _sent(each),
                 "To": each.sent_to or "",
             }
             for each in found
@@ -116,6 +118,13 @@ def _detail(receipt: Receipt, offered: extracts.Choices) -> None:
         alt="This slice's packages, newest first, and when each was sent",
     )
     pager.buttons("receipts")
+
+
+def _sent(package: Package) -> str:
+    """When the package was sent, or else why it was not."""
+    if package.waiting_since:
+        return "Waiting"
+    return _time(package.sent_at) or package.error or ""
 
 
 def _buttons(receipt: Receipt, found: list[Package], offered: extracts.Choices) -> None:
@@ -152,7 +161,7 @@ def _buttons(receipt: Receipt, found: list[Package], offered: extracts.Choices) 
 
 
 def _job_of(step: str, defined: Definitions) -> str | None:
-    """Of the jobs that run the step, the one that does least besides."""
+    """The job for Run now: of those that run the step, the one with the fewest steps."""
     steps = {name: defined.steps_for(job.targets) for name, job in defined.jobs.items()}
     running = [name for name in steps if step in steps[name]]
     return min(running, key=lambda name: len(steps[name]), default=None)
@@ -162,7 +171,7 @@ def _job_of(step: str, defined: Definitions) -> str | None:
 def _resend(form: forms.Form[None], found: list[Package]) -> None:
     names = {each.id: f"No. {each.sequence}, made {_time(each.created_at)}" for each in found}
     waiting = [each.id for each in found if each.waiting_since]
-    first = list(names).index(waiting[-1]) if waiting else 0
+    first = list(names).index(waiting[-1]) if waiting else 0  # the oldest that is waiting
     id = form.field(st.selectbox)("Package", names, first, format_func=names.__getitem__)
     st.caption("A running engine sends it within seconds. With none, the job's next run does.")
     if form.button("Resend", type="primary"):

@@ -28,7 +28,7 @@ def set_up(form: Form[None], offered: extracts.Choices) -> None:
     name = form.field(left.text_input)("Name", "delivery", help="Of its step and its job.").strip()
     when = form.field(right.selectbox, "trigger")("When", _TRIGGERS)
     contents, to = _step_fields(form, offered, None)
-    if _is_saved(form, "Set up", to):
+    if _save_and_test_buttons(form, "Set up", to):
         with form.saving(f"Set up {name}. Its job is on the Jobs page."):
             given: dict[Place, Mapping[str, object]] = {
                 ("steps", name): {"layer": "ods", **_step(contents, to)},
@@ -41,9 +41,12 @@ def set_up(form: Form[None], offered: extracts.Choices) -> None:
 
 @forms.dialog("Edit the delivery", width="medium", live=True)
 def edit(form: Form[None], offered: extracts.Choices, name: str, stored: ExtractStep) -> None:
-    st.markdown(f"**{plain(name)}**, for every slice. A new format or destination starts in full.")
+    st.markdown(
+        f"**{plain(name)}**, for every slice. A new format or destination starts with a full "
+        "package. To change when it runs, change its job's trigger on the Jobs page."
+    )
     contents, to = _step_fields(form, offered, stored)
-    if _is_saved(form, "Save", to):
+    if _save_and_test_buttons(form, "Save", to):
         with form.saving(f"Saved {name}."):
             fields = _step(contents, to)
             definitions.edit(
@@ -58,7 +61,7 @@ def slice_destination(form: Form[None], id: str, stored: Slice) -> None:
         "A new destination starts with a full package."
     )
     to = destination.fields(form, stored.to, "Each delivery's own")
-    if _is_saved(form, "Save", to, id):
+    if _save_and_test_buttons(form, "Save", to, id):
         with form.saving("Saved."):
             fields = {"to": to.destination()}
             definitions.edit(
@@ -69,6 +72,7 @@ def slice_destination(form: Form[None], id: str, stored: Slice) -> None:
 def _step_fields(
     form: Form[None], offered: extracts.Choices, stored: ExtractStep | None
 ) -> tuple[dict[str, object], destination.TypedDestination]:
+    """Returns the step's datasets and format by their keys, and its destination as typed."""
     datasets = form.field(st.multiselect, "extract")(
         "Datasets", offered.datasets, stored and stored.extract
     )
@@ -77,7 +81,7 @@ def _step_fields(
     format = form.field(st.selectbox)(
         "Format", formats, first, format_func=labels.FORMATS.__getitem__
     )
-    with st.container():  # or the buttons are drawn afresh as fields come and go
+    with st.container():  # so that the buttons keep their place as these fields come and go
         to = destination.fields(form, stored.to if stored else None, _KEPT_HERE)
     st.caption("Each slice gets a folder of its own. You can give a slice another destination.")
     return {"extract": datasets, "format": format}, to
@@ -89,10 +93,10 @@ def _step(contents: dict[str, object], to: destination.TypedDestination) -> dict
     return contents | {"to": to.destination()}
 
 
-def _is_saved(
+def _save_and_test_buttons(
     form: Form[None], label: str, to: destination.TypedDestination, slice_id: str | None = None
 ) -> bool:
-    """Draw the button that saves, and Test beside it."""
+    """Draw the button that saves, with Test beside it. Returns whether the first was pressed."""
     with st.container(horizontal=True):
         is_saved = form.button(label, type="primary")
         is_tested = form.button("Test")

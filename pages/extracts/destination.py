@@ -1,4 +1,8 @@
-"""The fields of a destination, with a button that tests it. They are stored as one URL."""
+"""The fields of a destination, and its Test button.
+
+A destination is stored as one URL. This module splits that URL into fields, and joins the fields
+again. Stored passwords and keys are never sent to the browser.
+"""
 
 import json
 import re
@@ -14,6 +18,7 @@ from pages.widgets.forms import Form
 from pages.widgets.text import plain
 
 _MAX_KEY_BYTES = 32_768
+_HOST_OR_IPV6 = re.compile(r"[\w.-]*|[\da-fA-F]*:[\da-fA-F]*:[\da-fA-F:.]*")
 _NOWHERE, _FOLDER, _VARIABLE = "nowhere", "folder", "env"
 _KINDS = {
     _FOLDER: "A folder on this server",
@@ -35,29 +40,29 @@ class Field(NamedTuple):
 _PATH = Field("path", "Folder", "out/{slice}")
 _ENDPOINT = Field("endpoint", "Endpoint", "The cloud's own")
 _FIELDS = {
-    _FOLDER: [Field("path", "Folder", "/srv/out/{slice}", True)],
-    _VARIABLE: [Field("variable", "Variable", "ACME_DESTINATION", True)],
+    _FOLDER: [Field("path", "Folder", "/srv/out/{slice}", is_required=True)],
+    _VARIABLE: [Field("variable", "Variable", "ACME_DESTINATION", is_required=True)],
     "sftp": [
-        Field("host", "Host", "sftp.example.com", True),
+        Field("host", "Host", "sftp.example.com", is_required=True),
         Field("port", "Port", "22"),
-        Field("user", "User", "", True),
+        Field("user", "User", is_required=True),
         Field("path", "Folder", "in/{slice}, or /a/full/path"),
         Field("host_key", "Host key fingerprint", "SHA256:... Test shows it"),
     ],
     "s3": [
-        Field("host", "Bucket", "", True),
+        Field("host", "Bucket", is_required=True),
         _PATH,
         Field("region", "Region", "The bucket's"),
         _ENDPOINT,
         Field("user", "Access key id", "This server's own"),
     ],
     "az": [
-        Field("user", "Account", "", True),
-        Field("host", "Container", "", True),
+        Field("user", "Account", is_required=True),
+        Field("host", "Container", is_required=True),
         _PATH,
         _ENDPOINT,
     ],
-    "gs": [Field("host", "Bucket", "", True), _PATH, _ENDPOINT],
+    "gs": [Field("host", "Bucket", is_required=True), _PATH, _ENDPOINT],
 }
 _SECRETS = {
     "sftp": {"password": "Password", "passphrase": "Passphrase of the key"},
@@ -91,8 +96,12 @@ class TypedDestination(NamedTuple):
 
 
 def fields(form: Form[Any], stored: Destination | None, nowhere: str) -> TypedDestination:
-    """`nowhere` says what having no destination means. The form must be live."""
-    kinds, (stored_kind, old) = {_NOWHERE: nowhere} | _KINDS, _values_of(stored)
+    """Draw the fields for the chosen kind of destination. The form must be live.
+
+    `nowhere` is the label of the choice to have no destination.
+    """
+    kinds = {_NOWHERE: nowhere} | _KINDS
+    stored_kind, old = _values_of(stored)
     kind = form.field(st.selectbox, "to")(
         "Destination", kinds, list(kinds).index(stored_kind), format_func=kinds.__getitem__
     )
@@ -109,8 +118,8 @@ def fields(form: Form[Any], stored: Destination | None, nowhere: str) -> TypedDe
             autocomplete="off",
         ).strip()
     if kind in _SECRETS:
-        hidden = {key: value for key, value in old.items() if key not in values}
-        values |= _credentials(form, kind, _kept(form, kind, hidden, old, values))
+        kept = _credentials_to_keep(form, kind, old, values)
+        values |= _credentials(form, kind, kept)
     return TypedDestination(kind, {key: value for key, value in values.items() if value}, stored)
 
 
@@ -122,10 +131,14 @@ def test(form: Form[Any], typed: TypedDestination, slice_id: str | None = None) 
         st.success(plain(deliveries.check_destination(viewer.caller(), to, slice_id)))
 
 
-def _kept(
-    form: Form[Any], kind: str, hidden: dict[str, str], old: dict[str, str], new: dict[str, str]
+def _credentials_to_keep(
+    form: Form[Any], kind: str, old: dict[str, str], new: dict[str, str]
 ) -> dict[str, str]:
-    """The stored credentials, unless they would now be sent to another server or user."""
+    """The stored credentials, unless they would now be sent to another server or user.
+
+    They are the parts of the `old` URL that have no visible field among the `new` values.
+    """
+    hidden = {key: value for key, value in old.items() if key not in new}
     if not hidden:
         return {}
     identity = ("host", "port", "user") if kind == "sftp" else ("endpoint", "user")
@@ -136,6 +149,7 @@ def _kept(
 
 
 def _credentials(form: Form[Any], kind: str, kept: dict[str, str]) -> dict[str, str]:
+    """Draw the secret fields and the upload. Whatever is given replaces the `kept` value."""
     found, labels = dict(kept), _SECRETS[kind]
     for column, (key, label) in zip(st.columns(len(labels)), labels.items(), strict=True):
         with column:
@@ -168,7 +182,9 @@ def _values_of(stored: Destination | None) -> tuple[str, dict[str, str]]:
     address = stored.address()
     server, path = address.server, address.path
     if server.scheme == "sftp":
-        path = path[3:] if f"{path}/".startswith("/~/") else path or "/"
+        # The URL writes the user's home as /~/, and the field as a path with no leading slash.
+        is_in_home = f"{path}/".startswith("/~/")
+        path = path[len("/~/") :] if is_in_home else path or "/"
     elif server.scheme:
         path = path.lstrip("/")
     parts = {"host": server.host, "port": server.port, "user": server.user, "path": path}
@@ -177,6 +193,7 @@ def _values_of(stored: Destination | None) -> tuple[str, dict[str, str]]:
 
 
 def _address(kind: str, values: dict[str, str]) -> Address:
+    """The reverse of `_values_of`. A value that is no part of a URL becomes one of its options."""
     options = dict(values)
     path, host, port = (options.pop(key, "") for key in ("path", "host", "port"))
     user, password = options.pop("user", None), options.pop("password", None)
@@ -184,11 +201,12 @@ def _address(kind: str, values: dict[str, str]) -> Address:
         return Address(Server(), path)
     if not path.startswith("/"):
         path = f"/~/{path.removeprefix('~/')}" if kind == "sftp" else f"/{path}"
-    server = Server(kind, host, int(port) if port else None, user, password, (*options.items(),))
+    server = Server(kind, host, int(port) if port else None, user, password, tuple(options.items()))
     return Address(server, path)
 
 
 def _check(kind: str, values: dict[str, str]) -> None:
+    """Refuse bad values, each by its key, so that the form shows it under that field."""
     required = [each.key for each in _FIELDS[kind] if each.is_required]
     if kind == "s3" and values.keys() & {"user", "password"}:
         required += ["user", "password"]
@@ -196,7 +214,7 @@ def _check(kind: str, values: dict[str, str]) -> None:
     port, path, key = values.get("port", "22"), values.get("path"), values.get("private_key")
     if not (re.fullmatch(r"[0-9]{1,5}", port) and 0 < int(port) < 65_536):
         problems.append("port: It must be a number from 1 to 65535.")
-    if not re.fullmatch(r"[\w.-]*|[\da-fA-F]*:[\da-fA-F]*:[\da-fA-F:.]*", values.get("host", "")):
+    if not _HOST_OR_IPV6.fullmatch(values.get("host", "")):
         problems.append("host: Give the name alone, with no scheme, user, port or folder.")
     if kind == _FOLDER and path and not is_full_path(path):
         problems.append("path: Give the folder's full path.")

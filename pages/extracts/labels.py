@@ -1,4 +1,4 @@
-"""How the Extracts page names things."""
+"""The words that the Extracts page uses for kinds, formats, slices, dates and sizes."""
 
 from collections.abc import Mapping
 from datetime import date, datetime, timedelta
@@ -30,11 +30,12 @@ def slice_name(id: str, slices: Mapping[str, Slice]) -> str:
 
 
 def days(start: datetime, end: datetime) -> str:
-    """The GMT days that a window touches."""
+    """The GMT days from `start` up to, but not including, `end`."""
     return date_range(start.date(), (end - timedelta(microseconds=1)).date())
 
 
 def date_range(first: date, last: date) -> str:
+    """Such as "1 Mar to 9 Mar 2025". Both days are included."""
     final = f"{last.day} {last:%b} {last.year}"
     if first == last:
         return final
@@ -43,6 +44,7 @@ def date_range(first: date, last: date) -> str:
 
 
 def asked_for(request: ExtractRequest) -> str:
+    """The days that a request is for, or its kind if it names no days."""
     if request.first and request.last:
         return f"{date_range(request.first, request.last)} GMT"
     if request.days and request.as_of:
@@ -51,7 +53,8 @@ def asked_for(request: ExtractRequest) -> str:
     return f"Last {counted(request.days, 'day')}" if request.days else KINDS[request.kind]
 
 
-def held(start: datetime | None, end: datetime | None) -> str:
+def package_contents(start: datetime | None, end: datetime | None) -> str:
+    """Which rows a package holds, from its window. A full package has no start."""
     if start is None:
         return "Full"
     return f"{days(start, end)} GMT" if end else f"Since {show(start, 'GMT')}"

@@ -1,4 +1,7 @@
-"""The ledger as a calendar for each slice, with its holes and a way to fill them."""
+"""The Ledger tab: a calendar of the GMT days that each slice has been given.
+
+A hole is a range of days that is missing between those. Its Fill button requests them.
+"""
 
 from datetime import date, timedelta
 
@@ -36,16 +39,17 @@ def show(offered: extracts.Choices) -> None:
         "Delivered to", destinations, format_func=destinations.__getitem__, key="to", width=300
     )
     slices = ledger.by_slice(caller, dataset, destination)
-    holed = [each for each in slices if each.holes]
-    if holed:
+    with_holes = [each for each in slices if each.holes]
+    if with_holes:
         _redraw_when_filled(dataset, destination, [each.holes for each in slices])
     with controls:
-        days = _period(caller, holed)
+        days = _period(caller, with_holes)
 
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.markdown(_answer(slices, holed, offered), width="content")
-        if len(holed) > 1:
+        st.markdown(_answer(slices, with_holes, offered), width="content")
+        if len(with_holes) > 1:
             _fill_button(caller, "Fill all the holes", dataset, destination, None)
+    # Slices that need attention come first: with holes, and then with unsent packages.
     slices.sort(key=lambda each: (not each.holes, not each.unsent, not each.windows))
     slices = list(pager.cut("ledger", (dataset, destination), slices, _PAGE))
     pager.buttons("ledger")
@@ -66,18 +70,20 @@ def show(offered: extracts.Choices) -> None:
 
 @st.fragment(run_every=3)
 def _redraw_when_filled(dataset: str, destination: str, drawn: list[list[Window]]) -> None:
+    """Draws nothing. It reruns the page once the holes differ from those that were `drawn`."""
     with errors_shown():
         if [each.holes for each in ledger.by_slice(viewer.caller(), dataset, destination)] != drawn:
             st.rerun()
 
 
-def _period(caller: Caller, holed: list[SliceLedger]) -> list[date]:
+def _period(caller: Caller, with_holes: list[SliceLedger]) -> list[date]:
+    """Draw the choice of period, and return its days. Each year that has a hole is offered."""
     today = caller.workspace.now().date()
     years = {today.year, today.year - 1}
-    years.update(edge.year for each in holed for h in each.holes for edge in (h.start, h.end))
+    years.update(edge.year for each in with_holes for h in each.holes for edge in (h.start, h.end))
     year = st.selectbox(
         "GMT days",
-        [0, *sorted(years, reverse=True)],
+        [0, *sorted(years, reverse=True)],  # 0 stands for the recent days
         format_func=lambda year: str(year) if year else f"The last {_RECENT_DAYS}",
         key="year",
         width=160,
@@ -87,14 +93,20 @@ def _period(caller: Caller, holed: list[SliceLedger]) -> list[date]:
     return [first + timedelta(step) for step in range((last - first).days + 1)]
 
 
-def _answer(slices: list[SliceLedger], holed: list[SliceLedger], offered: extracts.Choices) -> str:
+def _answer(
+    slices: list[SliceLedger], with_holes: list[SliceLedger], offered: extracts.Choices
+) -> str:
     def named(some: list[SliceLedger]) -> str:
         return plain(listed([labels.slice_name(each.slice, offered.slices) for each in some]))
 
-    holes = sum(len(each.holes) for each in holed)
-    said = f"**{counted(holes, 'hole')}**, in {named(holed)}." if holed else "**No holes.**"
+    holes = sum(len(each.holes) for each in with_holes)
+    said = (
+        f"**{counted(holes, 'hole')}**, in {named(with_holes)}." if with_holes else "**No holes.**"
+    )
     if waiting := [each for each in slices if each.unsent]:
-        said = f"**Packages are waiting** for {named(waiting)}. {said if holed else ''}".strip()
+        said = (
+            f"**Packages are waiting** for {named(waiting)}. {said if with_holes else ''}".strip()
+        )
     if never := [each for each in slices if not each.complete_through]:
         said += f" No full extract yet for {named(never)}."
     return said
@@ -128,5 +140,5 @@ def _fill_button(
     if st.button(label, type="secondary" if slice_id else "primary", key=key):
         with errors_shown():
             made = ledger.fill_holes(caller, dataset, destination, slice_id)
-            wait = "Made" if caller.is_admin else "Sent for approval:"
-            st.toast(f"{wait} {counted(len(made), 'request')}. Follow them under Requests.")
+            verb = "Made" if caller.is_admin else "Sent for approval:"
+            st.toast(f"{verb} {counted(len(made), 'request')}. Follow them under Requests.")

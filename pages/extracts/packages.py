@@ -1,4 +1,4 @@
-"""Every package that the viewer may download."""
+"""The Packages tab: every package that the viewer may download."""
 
 import re
 
@@ -23,11 +23,8 @@ def show(offered: extracts.Choices) -> None:
             width=280,
             **address.choice("slice", offered.slices),
         )
-        linked = (
-            int(address.given("run"))
-            if re.fullmatch("[1-9][0-9]{0,8}", address.given("run"))
-            else None
-        )
+        in_address = address.given("run")
+        linked = int(in_address) if re.fullmatch("[1-9][0-9]{0,8}", in_address) else None
         run_id = st.number_input(
             "Run", 1, 10**9 - 1, None, placeholder="Any", width=160, **address.bound("run", linked)
         )
@@ -48,7 +45,7 @@ def show(offered: extracts.Choices) -> None:
                 "Slice": labels.slice_name(each.slice, offered.slices),
                 "Package": cells.download("Download", f"download/{each.id}"),
                 "Datasets": listed(list(each.rows)),
-                "Holds": labels.held(each.window_start, each.window_end),
+                "Holds": labels.package_contents(each.window_start, each.window_end),
                 "Format": labels.FORMATS[each.format],
                 "Rows": sum(each.rows.values()),
                 "Size": cells.number(each.size, labels.size(each.size)),

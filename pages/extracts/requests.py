@@ -1,4 +1,4 @@
-"""The requests, newest first, each with its progress and whatever can be done about it."""
+"""The list of requests, newest first. Each is a card with its progress and its buttons."""
 
 from datetime import datetime
 
@@ -46,7 +46,7 @@ def show() -> None:
     for each in found:
         with st.container(border=True, key=f"request-{each.id}", gap="xsmall"):
             _describe(each, offered)
-            _follow(caller, each, offered)
+            _progress(caller, each, offered)
             with errors_shown():
                 _actions(caller, each)
     pager.buttons("requests")
@@ -66,18 +66,19 @@ def _describe(request: Progress, offered: extracts.Choices) -> None:
         lines.append(f"Reason: {request.reason}")
     if request.decided_by:
         verb = "Declined" if request.status == State.DECLINED else "Approved"
-        lines.append(
-            f"{verb} by {request.decided_by}{': ' + request.note if request.note else '.'}"
-        )
+        ending = f": {request.note}" if request.note else "."
+        lines.append(f"{verb} by {request.decided_by}{ending}")
     elif request.note:
         lines.append(request.note)
     st.caption("  \n".join(map(plain, lines)))
 
 
-def _follow(caller: Caller, request: Progress, offered: extracts.Choices) -> None:
+def _progress(caller: Caller, request: Progress, offered: extracts.Choices) -> None:
     if request.repeat:
-        coming = request.due_at if request.status == State.REPEATING else None
-        st.markdown(plain(f"{request.repeat}." + (f" Next: {_shown(coming)}." if coming else "")))
+        said = f"{request.repeat}."
+        if request.status == State.REPEATING and request.due_at:
+            said += f" Next: {_shown(request.due_at)}."
+        st.markdown(plain(said))
     elif request.is_open and request.due_at and request.due_at > caller.workspace.now():
         st.markdown(plain(f"Starts {_shown(request.due_at)}."))
 
@@ -135,15 +136,19 @@ def _actions(caller: Caller, request: Progress) -> None:
             key=f"note-{id}",
             persist_state="page",
         )
-        if approved or declined:
-            (requests.approve if approved else requests.decline)(caller, id, note)
+        if approved:
+            requests.approve(caller, id, note)
+            st.rerun()
+        if declined:
+            requests.decline(caller, id, note)
             st.rerun()
         return
 
     if not request.is_open and row.button(
         "Request again", type="tertiary", icon=":material/replay:", key=f"again-{id}"
     ):
-        # By content, as the second half of a double click may land on the new card.
+        # The token goes by what is asked for, and not by the request's id, since the second
+        # click of a double click may land on the new request's card.
         requests.again(caller, id, clicks.token(f"again-{hash(request.wanted)}"))
         st.session_state.pop("requests_place", None)
         st.rerun()

@@ -1,4 +1,7 @@
-"""Settings: one section at a time, so that only the open one does any work."""
+"""The Settings page. Each section is the module of its name, with a `section()` that draws it.
+
+Only the open section is drawn, so the others make no queries.
+"""
 
 from importlib import import_module
 

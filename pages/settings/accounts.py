@@ -1,4 +1,4 @@
-"""Accounts and API tokens."""
+"""The Accounts section: who may sign in, what each account may see, and its API tokens."""
 
 from collections.abc import Collection
 from functools import partial
@@ -30,9 +30,11 @@ def section() -> None:
     )
     known = definitions.current(caller)
     has_sso = bool(known.sso.issuer)
-    if without := [name for name, each in everyone.items() if not _slices(each.grants, known)]:
+    without_slices = [name for name, each in everyone.items() if not _slices(each.grants, known)]
+    if without_slices:
+        names = plain(listed(without_slices, 10))
         st.warning(
-            f"**No slice, so no extracts or packages, for {plain(listed(without, 10))}.** A super "
+            f"**No slice, so no extracts or packages, for {names}.** A super "
             "user gets the slices that name one of their sites, under Slices."
         )
     if everyone:
@@ -73,14 +75,14 @@ def _slices(grants: Grants, known: Definitions) -> list[str]:
 
 def _row(account: AccountSummary, known: Definitions, has_sso: bool) -> dict[str, object]:
     grants, is_admin = account.grants, account.grants.role is Role.ADMIN
-    otherwise = "Single sign-on" if has_sso and "@" in account.name else "API tokens alone"
+    without_password = "Single sign-on" if has_sso and "@" in account.name else "API tokens alone"
     return {
         "Name": account.name,
         "Role": status.word(grants.role),
         "Sites and regions": "All" if is_admin else ", ".join(grants.sites + grants.regions),
         "Slices": "All" if is_admin else listed(_slices(grants, known), 5) or "None",
         "Indicators": "Yes" if is_admin or grants.indicators else "No",
-        "Signs in with": "Password" if account.has_password else otherwise,
+        "Signs in with": "Password" if account.has_password else without_password,
         "Sessions": account.sessions,
     }
 
@@ -136,6 +138,7 @@ def _remove(account: AccountSummary, dry_run: bool, confirmed: Collection[str]) 
 
 
 def _grants(form: Form[None], start: Grants) -> Grants:
+    """Draw the role's fields, and say which slices the chosen sites would give the account."""
     role = form.field(st.radio)(
         "Role", list(Role), list(Role).index(start.role), format_func=status.word, horizontal=True
     )
@@ -167,11 +170,12 @@ def _tokens(names: list[str]) -> None:
     st.header("API tokens", anchor=False)
     st.caption("A token acts as its account, on the API and on /metrics.")
     tokens = accounts.tokens(viewer.caller())
-    made_id, made = st.session_state.get("new_token", (None, ""))
-    if any(each.id == made_id for each in tokens):  # unless it was revoked since
+    # A new token's secret is not stored, so the session keeps it until it has been copied.
+    new_id, new_secret = st.session_state.get("new_token", (None, ""))
+    if any(each.id == new_id for each in tokens):  # unless it was revoked since
         with st.container(border=True):
             st.success("Copy it now. It is not shown again.")
-            st.code(made, language=None, wrap_lines=True)
+            st.code(new_secret, language=None, wrap_lines=True)
             st.button("I have copied it", on_click=st.session_state.pop, args=["new_token", None])
     for each in tokens:
         with st.container(horizontal=True, border=True, vertical_alignment="center"):

@@ -1,4 +1,4 @@
-"""Where alerts go, and what has been sent."""
+"""The Alerts section: the channels that alerts go to, and the latest alerts."""
 
 import streamlit as st
 
@@ -37,7 +37,7 @@ def section() -> None:
     else:
         st.markdown("**No channel is the admins'**, so nobody is told of a failed run.")
     for each in channels:
-        _channel(each)
+        _card(each)
     if is_demo := caller.workspace.is_demo:
         st.info("The demo sends no alerts. Run `bynine up` to add your own channels.")
     if st.button("Add a channel", type="primary", icon=":material/add_alert:", disabled=is_demo):
@@ -48,14 +48,15 @@ def section() -> None:
         lists.show([_row(each, zone) for each in latest], alt="Alerts, newest first", page_size=20)
 
 
-def _channel(health: ChannelHealth) -> None:
+def _card(health: ChannelHealth) -> None:
     name, channel = health.name, health.channel
-    audience = "every alert" if channel.admins else ", ".join(channel.regions + channel.sites)
+    gets = "every alert"
+    if not channel.admins:
+        gets = f"the alerts for {', '.join(channel.regions + channel.sites)}"
     with st.container(border=True):
         with st.container(horizontal=True, vertical_alignment="center"):
             st.markdown(
-                f"**{plain(name)}** &nbsp; :gray[{plain(channel.url)}]  \n"
-                f"Gets {'' if channel.admins else 'the alerts for '}{plain(audience)}.",
+                f"**{plain(name)}** &nbsp; :gray[{plain(channel.url)}]  \nGets {plain(gets)}.",
                 width="stretch",
             )
             buttons = st.container(horizontal=True, width="content")
@@ -63,7 +64,7 @@ def _channel(health: ChannelHealth) -> None:
             if buttons.button("Edit", key=f"edit {name}"):
                 _form(name, channel)
             if buttons.button("Remove", key=f"remove {name}"):
-                confirm_removal(("alerts", name), channel, _loss(health))
+                confirm_removal(("alerts", name), channel, _removal_note(health))
         if health.fault:
             st.error(plain(health.fault))
         elif health.error:
@@ -75,7 +76,7 @@ def _channel(health: ChannelHealth) -> None:
                 st.success("The test message was taken. Check that it arrived.")
 
 
-def _loss(health: ChannelHealth) -> str:
+def _removal_note(health: ChannelHealth) -> str:
     waiting = f" and its {counted(health.waiting, 'unsent alert')}" if health.waiting else ""
     return f"Its URL{waiting} will be deleted, and it gets no more alerts."
 

@@ -1,4 +1,4 @@
-"""The audit trail."""
+"""The Audit section: the audit trail, with filters and an export."""
 
 import json
 from urllib.parse import urlencode

@@ -1,4 +1,4 @@
-"""The databases that datasets are read from."""
+"""The Connections section: add, test, edit and remove the databases that datasets read."""
 
 import streamlit as st
 
@@ -26,7 +26,9 @@ def section() -> None:
     known = definitions.current(caller)
     is_demo = caller.workspace.is_demo
     if not known.connections and not is_demo:
-        first("**Start with the database that you want to extract from.** It is only read.")
+        first_connection(
+            "**Start with the database that you want to extract from.** It is only read."
+        )
         return
 
     st.markdown(f"**{counted(len(known.connections), 'connection')}.** Sources are only ever read.")
@@ -41,8 +43,8 @@ def section() -> None:
         _add()
 
 
-def first(opening: str) -> None:
-    """The form, where there is no connection yet."""
+def first_connection(opening: str) -> None:
+    """With no connection yet, the form is on the page, under this sentence, and not in a dialog."""
     st.markdown(opening)
     form = forms.on_page("connection", None)
     with st.container(border=True, width=760), form.saved_by_enter():
@@ -52,6 +54,7 @@ def first(opening: str) -> None:
 def _card(
     name: str, connection: Connection, datasets: int, tables: list[str] | None, *, is_demo: bool
 ) -> None:
+    """One connection and its buttons. `tables` is what its test found, if it was just saved."""
     with st.container(horizontal=True, vertical_alignment="center"):
         with st.container(gap=None):
             st.markdown(f"**{plain(name)}**")
@@ -96,7 +99,7 @@ def _form(form: Form[None], name: str, old: Connection | None) -> None:
     ).strip()
     if old:
         url = text("URL", str(old.url), autocomplete="off")
-    else:  # a pasted one may hold its password
+    else:  # a pasted URL may hold its password
         url = form.secret("URL", is_stored=False, placeholder="postgresql://user:password@host/db")
     st.caption(_EXAMPLES)
     password = form.secret(

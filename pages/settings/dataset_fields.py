@@ -21,28 +21,32 @@ _DELETES = {
 def show(
     form: Form[Any], dataset: Dataset, present: list[str], parents: Mapping[str, Dataset]
 ) -> dict[str, Any]:
-    # MySQL does not list a column that the user may not read.
+    """Draw the fields, and return their values by the dataset's keys.
+
+    `present` are the columns that the source has now. `parents` may give the dataset its slice.
+    """
+    # The dataset's own columns are offered too, since MySQL hides any that the user may not read.
     columns = list(dict.fromkeys([*present, *dataset.named_columns]))
-    if gone := [name for name in columns[len(present) :] if name not in dataset.exclude]:
+    if gone := [name for name in columns if name not in present and name not in dataset.exclude]:
         st.error(f"The source no longer has {plain(', '.join(gone))}. Choose another column.")
-    given = _roles(form, dataset, columns, parents)
+    given = _key_cursor_and_slice(form, dataset, columns, parents)
     is_open = any((dataset.types, dataset.columns, dataset.exclude, dataset.mask))
     with st.expander("Columns: exclude, mask, change type", expanded=is_open):
-        given |= _hidden(form, dataset, columns)
+        given |= _excluded_and_masked(form, dataset, columns)
         given["types"] = _types(form, dataset, columns)
     with st.expander("More options"):
         return given | _options(form, dataset, columns)
 
 
 def check(given: Mapping[str, Any]) -> None:
-    """What is left half done, in the form's own words."""
+    """Refuse a choice that is only half made, which the dataset's own checks would word badly."""
     if given["parent"] and not all(given["parent"]["on"]):
-        raise InputError(f"Choose the column that refers to {given['parent']['dataset']}.")
+        raise InputError(f"parent: Choose the column that refers to {given['parent']['dataset']}.")
     if given["columns"] == []:
-        raise InputError("Choose the columns to read.")
+        raise InputError("columns: Choose the columns to read.")
 
 
-def _roles(
+def _key_cursor_and_slice(
     form: Form[Any], dataset: Dataset, columns: list[str], parents: Mapping[str, Dataset]
 ) -> dict[str, Any]:
     left, middle, right = st.columns(3)
@@ -51,50 +55,66 @@ def _roles(
         st.caption("Rows merge by it." if key else "With none, a table is replaced whole.")
     with middle:
         cursors = form.field(st.multiselect)("Cursor", columns, dataset.cursors, placeholder="None")
-        meanings = [
-            "With none, dates cannot be asked for. Catch-ups need none.",
-            "When a row last changed.",
-            "The first of these that is not empty.",
-        ]
-        st.caption(meanings[min(len(cursors), 2)])
+        cursor: list[str] | str | None
+        if not cursors:
+            cursor, meaning = None, "With none, dates cannot be asked for. Catch-ups need none."
+        elif len(cursors) == 1:
+            cursor, meaning = cursors[0], "When a row last changed."
+        else:
+            cursor, meaning = cursors, "The first of these that is not empty."
+        st.caption(meaning)
     with right:
         sliced_by = _sliced_by(form, dataset, columns, parents)
-    return {"key": key, "cursor": cursors if cursors[1:] else next(iter(cursors), None)} | sliced_by
+    return {"key": key, "cursor": cursor} | sliced_by
 
 
 def _sliced_by(
     form: Form[Any], dataset: Dataset, columns: list[str], parents: Mapping[str, Dataset]
 ) -> dict[str, Any]:
-    own, stored = st.container(), dataset.parent
-    label, was = "Or take the slice of a parent", stored.dataset if stored else None
-    name = _column(form, label, list(parents), was) if parents else None
+    """Either a slice column of its own, or a parent dataset and the columns that refer to it."""
+    slice_column_place = st.container()  # above the parent's field, though it depends on that
+    stored = dataset.parent
+    stored_name = stored.dataset if stored else None
+    label = "Or take the slice of a parent"
+    name = _optional_choice(form, label, list(parents), stored_name) if parents else None
     form.error_place("parent", label)
     if name is None:
-        with own:
-            column = _column(
+        with slice_column_place:
+            column = _optional_choice(
                 form, "Slice column", columns, None if stored else dataset.slice_column
             )
             st.caption("Whose row it is." if column else "With none, its rows are no tenant's.")
         return {"slice_column": column, "parent": None}
-    own.selectbox("Slice column", [], placeholder=f"From {name}", disabled=True)
+    slice_column_place.selectbox("Slice column", [], placeholder=f"From {name}", disabled=True)
     on = []
-    for place, key in enumerate(parents[name].key):
-        if stored and was == name:
-            likely = stored.on[place : place + 1]
+    for position, key in enumerate(parents[name].key):
+        if stored and stored_name == name:
+            likely = list(stored.on[position : position + 1])
         else:
-            likely = (f"{name.removesuffix('s')}_{key}", f"{name}_{key}", *[key] * (key != "id"))
+            likely = _likely_references(name, key)
         current = next((each for each in likely if each in columns), None)
         on.append(
-            _column(form, f"Column that refers to {plain(f'{name}.{key}')}", columns, current)
+            _optional_choice(
+                form, f"Column that refers to {plain(f'{name}.{key}')}", columns, current
+            )
         )
     return {"slice_column": None, "parent": {"dataset": name, "on": on}}
 
 
-def _hidden(form: Form[Any], dataset: Dataset, columns: list[str]) -> dict[str, Any]:
-    def several(label: str, current: list[str], caption: str, typed: bool = False) -> list[str]:
+def _likely_references(parent: str, key: str) -> list[str]:
+    """Usual names for a column that refers to the parent's key: order_id for orders.id."""
+    names = [f"{parent.removesuffix('s')}_{key}", f"{parent}_{key}"]
+    if key != "id":  # a column called id is the child's own key
+        names.append(key)
+    return names
+
+
+def _excluded_and_masked(form: Form[Any], dataset: Dataset, columns: list[str]) -> dict[str, Any]:
+    def several(key: str, label: str, current: list[str], caption: str) -> list[str]:
         choices = list(dict.fromkeys([*columns, *current]))
-        chosen = form.field(st.multiselect)(
-            label, choices, current, placeholder="None", accept_new_options=typed
+        takes_patterns = key == "exclude"
+        chosen = form.field(st.multiselect, key)(
+            label, choices, current, placeholder="None", accept_new_options=takes_patterns
         )
         st.caption(caption)
         return chosen
@@ -104,14 +124,15 @@ def _hidden(form: Form[Any], dataset: Dataset, columns: list[str]) -> dict[str, 
         listing = st.container()
         is_listed = form.field(st.checkbox)("List the ones to read instead", bool(dataset.columns))
     with listing:
-        # Either list starts from the other, so that ticking the box shows no hidden column.
-        only, exclude, read = None, [], list(filter(dataset.reads, columns))
+        # Each list starts as the opposite of the other, so switching exposes no excluded column.
+        read = [each for each in columns if dataset.reads(each)]
+        only, exclude = None, []
         if is_listed:
-            only = several("Columns to read", read, "New columns are left out too.")
+            only = several("columns", "Columns to read", read, "New columns are left out too.")
         else:
             unread = list(dataset.exclude) or [each for each in columns if each not in read]
             caption = "Never read. A pattern, such as `*token*`, covers new columns too."
-            exclude = several("Exclude", unread, caption, typed=True)
+            exclude = several("exclude", "Exclude", unread, caption)
     mask: dict[str, str] = {}
     for place, kind, caption in (
         (middle, "hash", "Equal values get equal hashes, so they still join."),
@@ -119,7 +140,7 @@ def _hidden(form: Form[Any], dataset: Dataset, columns: list[str]) -> dict[str, 
     ):
         with place:
             current = [name for name, each in dataset.mask.items() if each == kind]
-            chosen = several(kind.capitalize(), current, caption)
+            chosen = several("mask", kind.capitalize(), current, caption)
             if both := [name for name in chosen if name in mask]:
                 st.warning(f"Blank takes the place of the hash for {plain(', '.join(both))}.")
             mask |= dict.fromkeys(chosen, kind)
@@ -164,7 +185,7 @@ def _options(form: Form[Any], dataset: Dataset, columns: list[str]) -> dict[str,
         )
         st.caption("What becomes of them in the warehouse.")
         text("lookback", "Lookback", "15m", "How far back a run between comparisons reads.")
-        given["zone_column"] = _column(form, "Zone column", columns, dataset.zone_column)
+        given["zone_column"] = _optional_choice(form, "Zone column", columns, dataset.zone_column)
         st.caption("Where it is empty, a package gives it the slice's zone.")
     with right:
         text("reconcile", "Reconcile", "always", "Compare every row at most once in, say, 1h.")
@@ -178,6 +199,8 @@ def _options(form: Form[Any], dataset: Dataset, columns: list[str]) -> dict[str,
     return given
 
 
-def _column(form: Form[Any], label: str, columns: list[str], current: str | None) -> str | None:
+def _optional_choice(
+    form: Form[Any], label: str, choices: list[str], current: str | None
+) -> str | None:
     form.start_at(label, current)
-    return form.field(st.selectbox)(label, columns, index=None, placeholder="None")
+    return form.field(st.selectbox)(label, choices, index=None, placeholder="None")

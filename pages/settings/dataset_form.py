@@ -1,4 +1,4 @@
-"""One dataset's parts, with its first rows and what is wrong with its cursor."""
+"""Adding or editing a dataset, with a preview of its rows and any faults of its cursor."""
 
 import re
 
@@ -12,13 +12,14 @@ from core.sources.profiling import CursorHealth
 from core.text import counted
 from core.timing.dates import show
 from pages.settings import dataset_fields
-from pages.settings.fields import asked, confirm_removal
+from pages.settings.fields import ask_source, confirm_removal
 from pages.widgets import forms, lists, viewer
 from pages.widgets.forms import Form
 from pages.widgets.text import errors_shown, plain
 
 
 def add(known: Definitions) -> None:
+    """Choose a table. Its form then opens on a suggested key, cursor and slice column."""
     with st.container(border=True), errors_shown():
         left, right = st.columns([1, 2])
         connection = left.selectbox(
@@ -26,7 +27,7 @@ def add(known: Definitions) -> None:
         )
         table = right.selectbox(
             "Table or view",
-            asked(connections.tables, connection),
+            ask_source(connections.tables, connection),
             index=None,
             placeholder="Choose a table",
             accept_new_options=True,
@@ -35,11 +36,7 @@ def add(known: Definitions) -> None:
             help="A dataset can also be a query, which is written in the workspace file.",
         )
         if table:
-            bare = Dataset(connection=connection, table=table)
-            found = asked(connections.outline, bare)
-            parts = {"key": found.key, "cursor": found.cursor, "slice_column": found.slice_column}
-            only = tuple(found.columns) if found.is_partial else None
-            suggested = bare.model_copy(update=parts | {"types": found.types, "columns": only})
+            suggested = _suggested(connection, table)
             form: Form[Dataset | None] = forms.on_page(f"table {connection} {table}", None)
             _form(form, re.sub(r"[^\w-]+", "_", table)[:63], suggested)
 
@@ -58,9 +55,22 @@ def edit(name: str, dataset: Dataset) -> None:
         )
 
 
+def _suggested(connection: str, table: str) -> Dataset:
+    bare = Dataset(connection=connection, table=table)
+    found = ask_source(connections.outline, bare)
+    suggestions = {
+        "key": found.key,
+        "cursor": found.cursor,
+        "slice_column": found.slice_column,
+        "types": found.types,
+        "columns": tuple(found.columns) if found.is_partial else None,
+    }
+    return bare.model_copy(update=suggestions)
+
+
 def _form(form: Form[Dataset | None], name: str, dataset: Dataset) -> None:
     source = {"connection": dataset.connection, "table": dataset.table, "query": dataset.query}
-    columns = asked(connections.column_names, validated(Dataset, source))
+    columns = ask_source(connections.column_names, validated(Dataset, source))
     parents = _possible_parents(name if form.stored else None, dataset.connection)
     given = source | dataset_fields.show(form, dataset, columns, parents)
     with st.container(horizontal=True, vertical_alignment="bottom"):
@@ -74,7 +84,7 @@ def _form(form: Form[Dataset | None], name: str, dataset: Dataset) -> None:
             caller = viewer.caller()
             connections.save_dataset(caller, name, form.stored, given, confirmed=form.confirmed)
             form.keep |= {"dataset_saved": name, "datasets_saved": form.key("")}
-        return  # it was refused, and the preview may say the same again
+        return  # the save was refused, and the preview would only repeat its error
 
     with form.errors_shown():
         dataset_fields.check(given)
@@ -82,27 +92,33 @@ def _form(form: Form[Dataset | None], name: str, dataset: Dataset) -> None:
 
 
 def _preview(draft: Dataset) -> None:
-    rows = asked(connections.preview, draft)
+    rows = ask_source(connections.preview, draft)
     findings = st.container()
     st.caption(f"The first {counted(len(rows), 'row')}" if rows else "It has no rows yet.")
     lists.show_sample(rows, alt="The dataset's first rows")
     if draft.cursors:
         with findings:
-            _findings(" or ".join(draft.cursors), asked(connections.cursor_health, draft))
+            _cursor_findings(
+                " or ".join(draft.cursors), ask_source(connections.cursor_health, draft)
+            )
 
 
 def _possible_parents(child: str | None, connection: str) -> dict[str, Dataset]:
-    """The sliced datasets that have a key, but for the child itself and its descendants."""
+    """The datasets that `child` could take its slice from. A new dataset has no name yet."""
     known = definitions.current(viewer.caller()).datasets
+    stored = known.get(child or "")
+
+    def would_loop(parent: Dataset) -> bool:
+        return any(each is stored for each in (parent, *parent.ancestors(known)))
+
     return {
         name: each
         for name, each in known.items()
-        if each.connection == connection and each.key and each.slice_column
-        if not any(known.get(child or "") is up for up in (each, *each.ancestors(known)))
+        if each.connection == connection and each.key and each.slice_column and not would_loop(each)
     }
 
 
-def _findings(cursor: str, health: CursorHealth) -> None:
+def _cursor_findings(cursor: str, health: CursorHealth) -> None:
     name, at_least = f"**{plain(cursor)}**", "" if health.is_complete else "at least "
     if health.is_counter:
         st.info(

@@ -1,4 +1,4 @@
-"""The tables and queries that extracts read."""
+"""The Datasets section: a list of the tables and queries that are read, and a form for one."""
 
 from collections import defaultdict
 
@@ -28,7 +28,7 @@ def section() -> None:
         return
 
     st.markdown(f"**{counted(len(known.datasets), 'dataset')}.** Choose one to check or change it.")
-    appeared = st.container()
+    new_tables_place = st.container()
     loaded = defaultdict(list)
     for table, dataset in known.loaded_tables.items():
         loaded[dataset].append(table)
@@ -58,7 +58,7 @@ def section() -> None:
         dataset_form.add(known)
     else:
         dataset_form.edit(name, known.datasets[name])
-    with appeared:  # last, since a source may be slow to answer
+    with new_tables_place:  # filled last, since a source may be slow to answer
         mirror.new_tables()
 
 

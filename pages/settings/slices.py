@@ -1,4 +1,7 @@
-"""The tenants that packages go to, typed in or found in a dataset."""
+"""The Slices section. A slice is one tenant's share of the rows, and gets its own packages.
+
+Slices are typed into a grid, or found among the values of a dataset's slice column.
+"""
 
 from collections.abc import Mapping
 from typing import Any
@@ -32,8 +35,12 @@ def section() -> None:
         navigation.page_link(
             "extracts", "Make a package on the Extracts page", ":material/package_2:"
         )
-    for part in (_editor, _discovery) if known.slices else (_discovery, _editor):
-        part(known)
+    if known.slices:
+        _editor(known)
+        _discovery(known)
+    else:  # finding them is the quicker way to start
+        _discovery(known)
+        _editor(known)
 
 
 def _editor(known: Definitions) -> None:
@@ -68,7 +75,7 @@ def _editor(known: Definitions) -> None:
 
 
 def _entry(row: Mapping[Any, Any]) -> tuple[str, dict[str, Any]]:
-    """An empty cell comes back as None or NaN."""
+    """A row of the grid as a slice's id and fields. The grid gives None or NaN for no value."""
     id, name, zone = (
         row[key].strip() if isinstance(row[key], str) else "" for key in ("id", "name", "zone")
     )
@@ -77,6 +84,7 @@ def _entry(row: Mapping[Any, Any]) -> tuple[str, dict[str, Any]]:
 
 
 def _discovery(known: Definitions) -> None:
+    """The button that reads a dataset's slice column, and the ids that it found."""
     sliced = [name for name, dataset in known.datasets.items() if dataset.slice_column]
     if not sliced:
         st.caption("Once a dataset has a slice column, its ids can be found for you.")
@@ -90,22 +98,24 @@ def _discovery(known: Definitions) -> None:
             with errors_shown(), st.spinner("Reading its slice column"):
                 found = connections.discover_slices(viewer.caller(), dataset)
                 st.session_state["slices_found"] = {dataset: found}
-        if dataset in (kept := st.session_state.get("slices_found", {})):
-            _found(kept[dataset], known)
+        found_by_dataset = st.session_state.get("slices_found", {})
+        if dataset in found_by_dataset:
+            _offer_new_slices(found_by_dataset[dataset], known)
 
 
-def _found(found: SliceCounts, known: Definitions) -> None:
+def _offer_new_slices(found: SliceCounts, known: Definitions) -> None:
     if not found.is_complete:
         st.info("The source was slow, so only part of it was read. It may hold more slices.")
     if empty := found.rows.get(""):
         st.warning(
             f"The slice column is empty in {counted(empty, 'row')}, which no package will hold."
         )
-    new = sorted((id for id in found.rows if id and id not in known.slices), key=_natural)
-    if unfit := [id for id in new if id != id.strip()]:
-        named = listed((f"'{id}'" for id in unfit), 10)
+    new = sorted((id for id in found.rows if id and id not in known.slices), key=_numeric_order)
+    if padded := [id for id in new if id != id.strip()]:
+        named = listed((f"'{id}'" for id in padded), 10)
         st.warning(f"An id with a space at either end cannot be a slice: {plain(named)}.")
-    if not (new := [id for id in new if id not in unfit]):
+    new = [id for id in new if id not in padded]
+    if not new:
         st.markdown("It holds no slice that is not declared already.")
         return
     st.markdown(f"**{counted(len(new), 'slice')} found** that no package goes to yet.")
@@ -133,6 +143,6 @@ def _found(found: SliceCounts, known: Definitions) -> None:
             }
 
 
-def _natural(id: str) -> tuple[int, str]:
-    """Whole numbers in their own order, after the rest."""
+def _numeric_order(id: str) -> tuple[int, str]:
+    """A sort key that puts 9 before 10. Ids that are not numbers come first."""
     return (len(id) if id.isdigit() else 0, id)

@@ -1,4 +1,4 @@
-"""The workers, the warehouse, the health checks, and the definitions as a file."""
+"""The System section: workers, the warehouse, health checks, and the workspace file."""
 
 import streamlit as st
 

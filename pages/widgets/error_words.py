@@ -44,9 +44,13 @@ class Problem(NamedTuple):
     message: str
 
     def __str__(self) -> str:
-        label = _KEY_LABELS.get(self.key) or self.key.replace("_", " ")
-        where = ", ".join(filter(None, [self.entry, label]))
+        where = ", ".join(filter(None, [self.entry, label_of(self.key)]))
         return f"{where[0].upper()}{where[1:]}: {self.message}" if where else self.message
+
+
+def label_of(key: str) -> str:
+    """What pages call a key of the workspace file, for use inside a sentence."""
+    return _KEY_LABELS.get(key) or key.replace("_", " ")
 
 
 def parsed(problem: str) -> Problem:

@@ -1,4 +1,4 @@
-"""A whole database into the warehouse: connect, tick tables, review, load."""
+"""The Mirror section, which copies a whole database: connect, tick tables, review and load."""
 
 import streamlit as st
 
@@ -6,7 +6,7 @@ from core.errors import BynineError
 from core.services import definitions, jobs, mirror
 from core.text import counted, listed
 from pages.settings import connections
-from pages.settings.fields import asked
+from pages.settings.fields import ask_source
 from pages.settings.mirror import choose, manage, progress, review
 from pages.widgets import forms, navigation, viewer
 from pages.widgets.text import errors_shown, plain
@@ -16,7 +16,9 @@ def section() -> None:
     caller = viewer.caller()
     known = definitions.current(caller)
     if not known.connections:
-        connections.first("**Start with the database that you want to mirror.** It is only read.")
+        connections.first_connection(
+            "**Start with the database that you want to mirror.** It is only read."
+        )
         return
     st.markdown(
         "**Keep a database's tables in the warehouse,** equal to it at each of the plan's starts."
@@ -34,7 +36,7 @@ def section() -> None:
         if status.last:
             progress.result(status.last.id, known)
     with errors_shown():
-        source = asked(mirror.look, name)
+        source = ask_source(mirror.look, name)
         standing = mirror.standing(caller, source)
         form = forms.on_page(f"mirror {name}", (tuple(source.survey.tables), standing))
         st.header("1\\. Tick the tables", anchor=False)
@@ -44,11 +46,11 @@ def section() -> None:
 
 
 def new_tables() -> None:
-    """For the Datasets section: what has appeared in each mirrored database."""
+    """Name the tables that each database has gained since it was mirrored. Datasets shows this."""
     caller = viewer.caller()
     for name in mirror.mirrored(caller):
         try:
-            appeared = mirror.standing(caller, asked(mirror.look, name)).appeared
+            appeared = mirror.standing(caller, ask_source(mirror.look, name)).appeared
         except BynineError as error:
             st.caption(plain(f"{name} could not be asked for new tables. {error}"))
             continue

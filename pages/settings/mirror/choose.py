@@ -1,4 +1,4 @@
-"""The database's tables, to tick."""
+"""The mirror's first step: a list of the database's tables, with a tick for each to be loaded."""
 
 from typing import Any
 
@@ -12,11 +12,14 @@ from pages.widgets.forms import Form
 
 
 def tables(form: Form[Any], source: Source, standing: Standing) -> list[str]:
+    """Returns the ticked names. The first time all start ticked, and later only the loaded ones."""
     found, loaded = source.survey.tables, standing.loaded
     is_first = not (loaded or standing.earlier.seen)
     new = set(standing.appeared)
+    # A partition is not listed, since it is loaded with its parent table.
     names = [name for name in found if name in loaded or not whole_parents(found, name)]
-    names = sorted([*names, *sorted(loaded - found.keys())], key=lambda name: name not in new)
+    names += sorted(loaded - found.keys())  # those that the source has dropped
+    names.sort(key=lambda name: name not in new)  # new tables first
     if not names:
         st.warning("This user sees no tables. Check the database's name and grants.")
         return []

@@ -10,13 +10,13 @@ from core.model.mirror import MirrorOptions
 from core.model.sources import Connection
 from core.model.validation import merged
 from core.services import definitions, mirror, removal
-from pages.settings.fields import asked
+from pages.settings.fields import ask_source
 from pages.widgets import forms, viewer
 from pages.widgets.forms import Form
 
 
 def buttons(name: str, known: Definitions) -> None:
-    """Removing asks nothing of the source, which may be gone."""
+    """Shown once the connection is mirrored. Remove works even if the source is unreachable."""
     connection = known.connections[name]
     if not (connection.mirror or (name in known.jobs and known.loaded_datasets(name))):
         return
@@ -37,7 +37,7 @@ def _remove(name: str, dry_run: bool, confirmed: Collection[str]) -> list[str]:
 @forms.dialog("Options for new tables", width="medium")
 def _options(form: Form[None], name: str, connection: Connection) -> None:
     old = connection.mirror or MirrorOptions()
-    tables = asked(mirror.look, name).survey.tables.values()
+    tables = ask_source(mirror.look, name).survey.tables.values()
     columns = sorted({column for table in tables for column in table.columns})
     st.markdown("These hold for tables that you add later. For a loaded table, edit its dataset.")
 

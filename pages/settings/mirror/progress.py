@@ -15,9 +15,11 @@ _MAX_FAILURES = 10
 
 @st.fragment(run_every=1)
 def live(run_id: int) -> None:
+    """Follow a run that is under way. When it ends, the whole page is drawn again."""
     detail = runs.detail(viewer.caller(), run_id)
     if detail.run.status.is_over:
         st.rerun()
+    # Running tables first, then those that wait, then those that are done.
     steps = sorted(detail.steps, key=lambda each: (each.status != "running", each.status.is_over))
     done, rows = sum(each.status.is_over for each in steps), sum(each.rows or 0 for each in steps)
     said = f"{done:,} of {counted(len(steps), 'table')} done, {counted(rows, 'row')} read"
@@ -31,6 +33,7 @@ def live(run_id: int) -> None:
 
 
 def result(run_id: int, known: Definitions) -> None:
+    """Say how the last run ended, and link to whatever a new admin should set up next."""
     detail = runs.detail(viewer.caller(), run_id)
     run, steps = detail.run, [each for each in detail.steps if each.step in known.loaded_tables]
     loaded = sum(each.status == "succeeded" for each in steps)

@@ -1,4 +1,4 @@
-"""What a mirror would define, the choices that change it, and the button that loads it."""
+"""The mirror's second step: how each ticked table would be loaded, and the Load button."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -49,11 +49,11 @@ def show(form: Form[Any], source: Source, standing: Standing, ticked: list[str])
     if is_sliced and (unowned := findings.without_tenant(tables)):
         st.info(
             f"**These belong to no tenant:** {_named(unowned)}. They are loaded, but no slice's "
-            "package takes one until you mark it shared."
+            "package takes one until you allow that under Datasets, in its More options."
         )
     if dropped := proposed.draft.dropped:
         st.warning(f"**No longer loaded:** {_named(dropped)}. What was loaded stays as it is.")
-    st.markdown(_when(proposed))
+    st.markdown(_schedule_sentence(proposed))
     if form.button(f"Load {counted(len(tables), 'table')}", type="primary"):
         with form.saving():
             mirror.load(caller, proposed, confirmed=form.confirmed, token=form.key("run"))
@@ -63,10 +63,11 @@ def _slice_column(form: Form[Any], source: Source, standing: Standing) -> str | 
     if standing.earlier.slice_column:
         st.caption(f"New tables are sliced by {plain(standing.earlier.slice_column)}, as before.")
         return None
-    shared = Counter(each for table in source.survey.tables.values() for each in table.columns)
+    # The columns that most tables have are offered first.
+    tables_with = Counter(each for table in source.survey.tables.values() for each in table.columns)
     return form.field(st.selectbox)(
         "If tenants share this database, the column that says whose row it is",
-        [name for name, _ in shared.most_common()],
+        [name for name, _ in tables_with.most_common()],
         index=None,
         placeholder="No tenants",
         help="A table without that column follows its foreign keys to one that has it.",
@@ -96,6 +97,7 @@ def _zone(form: Form[Any], source: Source) -> str | None:
 
 
 def _filtered(form: Form[Any], source: Source, proposed: Proposal) -> bool:
+    """Where row-level security may hide rows, ask whether to load only the visible ones."""
     tables = findings.filtered_tables(proposed.draft.tables)
     if source.connection.filtered or not tables:
         return False
@@ -142,7 +144,7 @@ def _row(each: Mirrored, is_sliced: bool) -> dict[str, str]:
     }
 
 
-def _when(proposed: Proposal) -> str:
+def _schedule_sentence(proposed: Proposal) -> str:
     known, job = proposed.draft.definitions, f"The job **{plain(proposed.name)}** loads them now"
     starts = _named(list(map(str, known.schedules.values())))
     if not known.jobs[proposed.name].trigger.plan:

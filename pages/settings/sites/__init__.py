@@ -1,4 +1,4 @@
-"""The offices: list, add, edit, remove and import."""
+"""The Sites section: list, add, edit, remove and import the offices that need data."""
 
 import streamlit as st
 
@@ -39,19 +39,20 @@ def section() -> None:
 
 
 def _summary(current: Definitions) -> str:
-    each = current.sites.values()
-    if not each:
+    all_sites = current.sites.values()
+    if not all_sites:
         return "There are no sites yet. Add your offices one by one, or import your list."
-    zones = {site.zone for site in each}
-    text = f"**{counted(len(each), 'site')} in {counted(len(zones), 'zone')}**"
-    if users := sum(site.users or 0 for site in each):
+    zones = {site.zone for site in all_sites}
+    text = f"**{counted(len(all_sites), 'site')} in {counted(len(zones), 'zone')}**"
+    if users := sum(site.users or 0 for site in all_sites):
         text += f", with {counted(users, 'user')}"
-    if planned := sum(site.planned for site in each):
+    if planned := sum(site.planned for site in all_sites):
         text += f". {planned:,} planned, which show in what-ifs and raise no alerts"
     return f"{text}."
 
 
 def _contradictions(current: Definitions) -> None:
+    """Warn of sites whose city is not in the zone that they are set to."""
     if not (found := sites.contradictions(viewer.caller())):
         return
     lines = [
@@ -70,7 +71,8 @@ def _table(current: Definitions) -> None:
     picked = lists.show(
         table.rows(current.sites, current),
         alt="Every site, with its zone, working week and deadline",
-        # With other sites it is another list, so a tick never passes to a later site of that name.
+        # The key changes with the sites, which clears the ticks. Otherwise a new site would
+        # inherit the tick of a removed one with the same name.
         key=f"sites {list(current.sites)}",
         sortable=["Site", "Zone", "Country", "Region", "Deadline", "Users"],
         searchable=True,

@@ -22,7 +22,8 @@ def show(form: Form[None], parsed: SiteImport, file_id: str) -> None:
     """Fields for the rows that have a problem, and for those that were corrected already."""
     corrections = of_file(form, file_id)
     waiting = {problem.row for problem in parsed.problems} - corrections.keys()
-    if not (rows := sorted([*corrections, *sorted(waiting)[:_MAX_ROWS]])):
+    rows = sorted([*corrections, *sorted(waiting)[:_MAX_ROWS]])
+    if not rows:
         return
     st.markdown("Correct a row here, or leave it out. Your file is not changed.")
     for row in rows:
@@ -35,6 +36,8 @@ def show(form: Form[None], parsed: SiteImport, file_id: str) -> None:
 def _row(
     form: Form[None], prefix: str, row: int, cells: dict[str, str], corrections: Corrections
 ) -> None:
+    """One row's fields. `prefix` starts each field's key, and is unique to the file and row."""
+
     def note_change() -> None:
         state = st.session_state
         typed = {column: state[form.key(f"{prefix} {column}")] for column in cells}

@@ -43,74 +43,76 @@ def remove(chosen: Mapping[str, Site]) -> None:
 
 
 def _site(form: Form[None], current: Definitions, opened: tuple[str, Site] | None) -> None:
-    was, old = opened or ("", None)
-    shown = _shown(was, old) if old else {}
-    name = form.field(st.text_input)("Name", was, placeholder="Cairo").strip()
+    """`opened` is the name and the site that are being edited, or None for a new site."""
+    old_name, old = opened or ("", None)
+    shown = _starting_values(old_name, old) if old else {}
+    name = form.field(st.text_input)("Name", old_name, placeholder="Cairo").strip()
     given = _fields(form, shown, current)
-    at = Location(name, given.get("zone", ""), given.get("city", ""), "", given.get("country"))
-    is_moved = at.city != shown.get("city", "")
-    if (
-        is_moved
-        and old
-        and at.country == old.country
-        and not geocode.namesakes(at.city, "", at.country)
-    ):
-        at = at._replace(country=None)  # it was left over from the old city
-    is_as_stored = not is_moved and (at.zone, at.country) == (
-        shown.get("zone"),
-        shown.get("country"),
+
+    place = Location(name, given.get("zone", ""), given.get("city", ""), "", given.get("country"))
+    is_moved = place.city != shown.get("city", "")
+    has_old_country = old is not None and place.country == old.country
+    if is_moved and has_old_country and not geocode.namesakes(place.city, "", place.country):
+        place = place._replace(country=None)  # the new city is not in the old city's country
+    is_same_place = (
+        not is_moved and place.zone == shown.get("zone") and place.country == shown.get("country")
     )
-    zone, problem = _zone(form, at, at.zone if is_as_stored else None)
+    zone = _zone(form, place, place.zone if is_same_place else None)
+
     if form.button("Save" if old else "Add", type="primary"):
         with form.saving(f"Saved {name}."):
-            if not zone:
-                raise problem
-            country = at.country if is_as_stored else locations.country_of(at, zone)
+            if isinstance(zone, InputError):
+                raise zone
+            country = place.country if is_same_place else locations.country_of(place, zone)
             given |= {"zone": zone, "country": country}
-            if (
-                old
-                and "workweek" not in old.chosen()
-                and given.get("workweek") == format_week(old.workweek)
-            ):
-                del given["workweek"]  # it was the old country's, so it follows a move
-            if folded(at.city) == folded(name):
+            had_default_week = old is not None and "workweek" not in old.chosen()
+            if old and had_default_week and given.get("workweek") == format_week(old.workweek):
+                del given["workweek"]  # so that the site takes the week of its new country
+            if folded(place.city) == folded(name):
                 given["city"] = None
             sites.save(viewer.caller(), name, given, opened=opened, confirmed=form.confirmed)
 
 
-def _shown(name: str, site: Site) -> dict[str, Any]:
-    """What was chosen, with the city that its name stands for, which must outlive a new name."""
+def _starting_values(name: str, site: Site) -> dict[str, Any]:
+    """What the fields open on, with the defaults that their placeholders name.
+
+    A site that is named after its city has that city filled in, so a rename does not move it.
+    """
     city = site.city or (name if geocode.city_in(name, site.zone) else "")
     usual = Site(zone=site.zone)
-    filled = {
+    return site.chosen() | {
         "usual country": country_names().get(usual.country or ""),
         "usual region": usual.region,
+        "city": city,
+        "workweek": sorted(site.workweek),
     }
-    return site.chosen() | filled | {"city": city, "workweek": sorted(site.workweek)}
 
 
-def _zone(form: Form[None], at: Location, stored: str | None) -> tuple[str | None, InputError]:
-    """The zone, or why there is none yet. A doubt is asked about, below the fields."""
-    unanswered = InputError("answer: Choose the zone that it is in.")
-    if not at.name:
-        return None, InputError("Give the site a name.")
+def _zone(form: Form[None], place: Location, stored: str | None) -> str | InputError:
+    """The site's zone, or the error to show if the user saves now.
+
+    If the fields fit several zones, this draws a question under them. `stored` is its first answer.
+    """
+    if not place.name:
+        return InputError("Give the site a name.")
     try:
-        return locations.zone_of(at), unanswered
+        return locations.zone_of(place)
     except WhichZoneError as question:
         zones = question.candidates
-        return form.field(st.radio, "answer")(
+        answer = form.field(st.radio, "answer")(
             plain(f"{question.doubt} Which zone is it in?"),
             zones,
             zones.index(stored) if stored in zones else None,
             format_func=plain,
-            key=f"answer for {at}",
-        ), unanswered
+            key=f"answer for {place}",
+        )
+        return answer or InputError("answer: Choose the zone that it is in.")
     except InputError as error:
-        return None, InputError(f"zone: {error}")
+        return InputError(f"zone: {error}")
 
 
 def _fields(form: Form[None], old: Mapping[str, Any], current: Definitions) -> dict[str, Any]:
-    """An empty field takes its default, which its placeholder names."""
+    """Draw the fields, and return their values. An empty one is left out, to take its default."""
     for label in ("Country", "Zone", "Users"):
         form.start_at(label, old.get(label.lower()))
     given: dict[str, Any] = {}
@@ -121,7 +123,7 @@ def _fields(form: Form[None], old: Mapping[str, Any], current: Definitions) -> d
         sorted(country_names(), key=country_names().__getitem__),
         None,
         format_func=country_names().__getitem__,
-        placeholder=_default("The zone's", old.get("usual country")),
+        placeholder=_placeholder("The zone's", old.get("usual country")),
     )
     left, right = st.columns(2)
     given["zone"] = form.field(left.selectbox)(
@@ -134,7 +136,7 @@ def _fields(form: Form[None], old: Mapping[str, Any], current: Definitions) -> d
     given["region"] = form.field(right.text_input)(
         "Region",
         old.get("region", ""),
-        placeholder=_default("The zone's continent", old.get("usual region")),
+        placeholder=_placeholder("The zone's continent", old.get("usual region")),
     )
     left, right = st.columns(2)
     given["deadline"] = form.field(left.text_input, "deadline")(
@@ -146,16 +148,18 @@ def _fields(form: Form[None], old: Mapping[str, Any], current: Definitions) -> d
         "Users", 0, MAX_USERS, None, placeholder="Counts as 1"
     )
     week = form.field(st.pills, "workweek")(
-        "Working week. The country's own follows a move; choose no day to take it.",
+        "Working week. With no day chosen, it is the country's usual one.",
         range(7),
         selection_mode="multi",
         default=old.get("workweek"),
         format_func=lambda day: DAY_NAMES[day][:3],
     )
     given["workweek"] = format_week(frozenset(week)) if week else None
-    jobs = current.jobs and form.field(st.multiselect)(
-        "Jobs", current.jobs, old.get("jobs"), placeholder="Every job that follows the plan"
-    )
+    jobs = []
+    if current.jobs:
+        jobs = form.field(st.multiselect)(
+            "Jobs", current.jobs, old.get("jobs"), placeholder="Every job that follows the plan"
+        )
     # Only the workspace file can say "no jobs", and saving the form must not undo that.
     given["jobs"] = jobs or ([] if old.get("jobs") == [] else None)
     given["holidays"] = form.field(st.checkbox, "holidays")(
@@ -168,5 +172,5 @@ def _fields(form: Form[None], old: Mapping[str, Any], current: Definitions) -> d
     return {key: value for key, value in tidy.items() if value not in (None, "")}
 
 
-def _default(source: str, value: str | None) -> str:
+def _placeholder(source: str, value: str | None) -> str:
     return f"{source}, now {value}" if value else source

@@ -1,4 +1,8 @@
-"""Importing a file: its questions, its errors, and a preview of what it would change."""
+"""Importing a list of sites from a file.
+
+The page asks about places that fit several zones, lets bad rows be corrected, and shows what the
+import would change before anything is saved.
+"""
 
 import streamlit as st
 
@@ -45,7 +49,7 @@ def show() -> None:
 
 def _review(form: Form[None], content: bytes, file_id: str) -> None:
     caller = viewer.caller()
-    # Answers are about places, so they hold for a corrected file. An encoding is one file's.
+    # Answers are keyed by place, so they still apply after a corrected file is uploaded.
     answers = st.session_state.setdefault(form.key("answers"), {})
     encoding = (st.session_state.get(form.key(file_id)) or "").strip()
     try:
@@ -76,7 +80,9 @@ def _review(form: Form[None], content: bytes, file_id: str) -> None:
                 ],
                 alt="Every problem in the file, by row",
             )
-    count = counted(changes := _preview(parsed), "site")
+    changes = _preview(parsed)
+    count = counted(changes, "site")
+    # The stored sites as they were when the preview was last drawn, which is what the user saw.
     shown = st.session_state.get(form.key("shown"), parsed.definitions.sites)
     st.session_state[form.key("shown")] = parsed.definitions.sites
     if changes and form.button(f"Import {count}", type="primary", disabled=bool(parsed.problems)):
@@ -97,7 +103,7 @@ def _encoding(form: Form[None], file_id: str) -> None:
 
 
 def _questions(form: Form[None], parsed: SiteImport, answers: dict[str, str], file_id: str) -> None:
-    """Each file gets new fields, which start from the answers so far."""
+    """Ask for the zone of each doubtful place. A new file's fields start from earlier answers."""
 
     def answer(subject: str) -> None:
         answers.pop(subject, None)
@@ -109,7 +115,7 @@ def _questions(form: Form[None], parsed: SiteImport, answers: dict[str, str], fi
     if len(questions) > _MAX_QUESTIONS:
         questions = [each for each in questions if each.rows[0] in unanswered][:_MAX_QUESTIONS]
     for each in questions:
-        rows = f"{'Rows' if each.rows[1:] else 'Row'} {listed(map(str, each.rows))}"
+        rows = f"{'Rows' if len(each.rows) > 1 else 'Row'} {listed(map(str, each.rows))}"
         key = f"{file_id} {each.subject}"
         form.start_at(key, answers.get(each.subject))
         form.field(st.selectbox)(
@@ -123,6 +129,18 @@ def _questions(form: Form[None], parsed: SiteImport, answers: dict[str, str], fi
         )
 
 
+def _preview_row(parsed: SiteImport, name: str, columns: dict[str, object]) -> dict[str, object]:
+    """A site's usual columns, after those that say what the import would do to it."""
+    action = "Add"
+    if old := parsed.definitions.sites.get(name):
+        keys = [key for key, value in parsed.sites[name] if value != getattr(old, key)]
+        action = f"Change {listed(map(error_words.label_of, keys), len(keys))}"
+    row = {"Site": name, "Import will": action, "Row": parsed.rows[name]} | columns
+    if name in parsed.guessed_weeks:
+        row["Working week"] = f"{columns['Working week']} (guessed)"
+    return row
+
+
 def _preview(parsed: SiteImport) -> int:
     """Show the good rows, and return how many of them would change anything."""
     current = parsed.definitions
@@ -133,25 +151,9 @@ def _preview(parsed: SiteImport) -> int:
             f"The file would **add {counted(added, 'site')}**, **change {len(changed) - added:,}** "
             f"and leave {len(parsed.sites) - len(changed):,} unchanged."
         )
-        outcome = [
-            f"Change {', '.join(key for key, value in site if value != getattr(old, key))}"
-            if (old := current.sites.get(name))
-            else "Add"
-            for name, site in changed.items()
-        ]
+        columns = dict(zip(changed, table.rows(changed, current), strict=True))
         lists.show(
-            [
-                {"Site": name, "Import will": will, "Row": parsed.rows[name]}
-                | row
-                | (
-                    {"Working week": f"{row['Working week']} (guessed)"}
-                    if name in parsed.guessed_weeks
-                    else {}
-                )
-                for name, will, row in zip(
-                    changed, outcome, table.rows(changed, current), strict=True
-                )
-            ],
+            [_preview_row(parsed, name, columns[name]) for name in changed],
             page_size=20,
             alt="The sites as they would be after the import",
         )
