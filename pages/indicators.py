@@ -161,7 +161,7 @@ def _own_job(form: forms.Form[None], names: list[str], opened: Definitions) -> N
     kind = form.field(st.radio)(
         "Trigger", _TRIGGERS, int(bool(old.delay)), horizontal=True, key=f"kind {name}"
     )
-    given = form.field(st.text_input)(
+    given = form.field(st.text_input, "trigger")(
         "Interval, such as 30s, 15m or 1h",
         format_duration(old.interval) if old.interval else "2m",
         key=f"interval {name}",

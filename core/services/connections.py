@@ -150,21 +150,24 @@ def save_slices(
 
 
 def _check_warehouse(caller: Caller, known: Definitions) -> None:
-    """Refuse a warehouse that cannot be reached, or that is one of the sources."""
+    """Refuse a warehouse that cannot be reached, or whose tables would go among a source's."""
     workspace = caller.workspace
     url = workspace.warehouse_of(known)
     if file := warehouse.embedded_file(url):  # which is not opened, since a load may have it
         if file.is_dir() or not file.parent.is_dir():
             raise InputError("url: Give the path of a file, in a folder that exists.")
         return
-    if known.warehouse.url != workspace.definitions().warehouse.url:
+    if not known.warehouse.schema and known.warehouse.url != workspace.definitions().warehouse.url:
         for name, connection in known.connections.items():
             try:
                 source = workspace.source_url(connection)
             except InputError:  # its variable is not set here
                 continue
             if database_at(source) == database_at(url):
-                raise InputError(f"url: That database is the source {name}, which is only read.")
+                raise InputError(
+                    f"url: That database is the source {name}. Choose another database, or give "
+                    "the warehouse a schema of its own."
+                )
     try:
         with warehouse.opened(url, WriterLease()) as reached:
             reached.tables()

@@ -3,11 +3,13 @@
 import streamlit as st
 
 from core.errors import InputError
+from core.geo.zone_names import zone_choices
 from core.model.jobs import Job, Trigger, TriggerKind
 from core.services import definitions
 from core.timing.durations import format_duration
 from core.timing.triggers import cron_line, cron_words
 from pages.widgets import forms, viewer
+from pages.widgets.error_words import in_page_words
 from pages.widgets.forms import Form
 from pages.widgets.text import plain
 
@@ -58,21 +60,20 @@ def dialog(form: Form[None], name: str, job: Job) -> None:
 def _fields(
     form: Form[None], kind: TriggerKind, old: Trigger, schedules: list[str]
 ) -> str | dict[str, str]:
-    text = form.field(st.text_input)
+    text = form.field(st.text_input, "trigger")
     if kind == "schedule":
         index = schedules.index(old.schedule) if old.schedule in schedules else 0
         return {"schedule": form.field(st.selectbox)("Schedule", schedules, index)}
     if kind == "cron":
-        line = form.field(st.text_input, "trigger")(
-            "Minute, hour, day, month, weekday", old.cron or "30 20 * * *", live=True
-        )
+        line = text("Minute, hour, day, month, weekday", old.cron or "30 20 * * *", live=True)
         try:
             st.caption(plain(f"{cron_words(cron_line(line))}."))
         except InputError as error:
-            st.caption(f":red[{plain(error)}]")
-        return {"cron": line, "zone": text("Zone", old.zone or viewer.zone())}
+            st.caption(f":red[{plain(in_page_words(str(error)))}]")
+        zone = old.zone or viewer.zone()
+        zones = zone_choices(zone)
+        return {"cron": line, "zone": form.field(st.selectbox)("Zone", zones, zones.index(zone))}
     if kind in ("every", "delay"):
         given = format_duration(old.interval) if old.interval else "5m"
-        interval = form.field(st.text_input, "trigger")
-        return {kind: interval("Interval, such as 30s, 15m or 1h30m", given)}
+        return {kind: text("Interval, such as 30s, 15m or 1h30m", given)}
     return kind

@@ -140,10 +140,11 @@ def _excluded_and_masked(form: Form[Any], dataset: Dataset, columns: list[str]) 
     ):
         with place:
             current = [name for name, each in dataset.mask.items() if each == kind]
-            chosen = several("mask", kind.capitalize(), current, caption)
+            chosen = several(kind, kind.capitalize(), current, caption)
             if both := [name for name in chosen if name in mask]:
                 st.warning(f"Blank takes the place of the hash for {plain(', '.join(both))}.")
             mask |= dict.fromkeys(chosen, kind)
+    form.error_place("mask", "Hash and Blank")
     return {"columns": only, "exclude": exclude, "mask": mask}
 
 

@@ -11,7 +11,7 @@ from pages.widgets import forms, viewer
 from pages.widgets.forms import Form
 from pages.widgets.text import plain
 
-BUILT_IN = "A DuckDB file in the workspace"
+_BUILT_IN = "A DuckDB file in the workspace"
 _AT_A_URL = "PostgreSQL, or another DuckDB file"
 
 
@@ -31,7 +31,7 @@ def show() -> None:
 
 @forms.dialog("Change the warehouse", width="medium", live=True)
 def _edit(form: Form[None], old: WarehouseSettings) -> None:
-    kind = form.field(st.radio)("Warehouse", [BUILT_IN, _AT_A_URL], index=1 if old.url else 0)
+    kind = form.field(st.radio)("Warehouse", [_BUILT_IN, _AT_A_URL], index=1 if old.url else 0)
     fields: dict[str, str | None] = {"url": None, "schema": None, "lock_timeout": None}
     password = ""
     with st.container():  # so that the button keeps its place as these fields come and go

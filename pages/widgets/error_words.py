@@ -15,6 +15,7 @@ _PLACED = re.compile(
 )
 # Messages that name no key, because they also serve commands, by the field that they are about.
 _MESSAGES_ABOUT = {
+    "schema": re.compile(r"^A schema's name |takes a schema\."),
     "name": re.compile(
         r"^A (\w+'s )?name |^There is already an? (site|account) |(a|another) name\.$"
         r"|only in letter case\.$|cannot be an account's name"
@@ -22,6 +23,9 @@ _MESSAGES_ABOUT = {
     "password": re.compile(r"^(A|Give a|Type the) password\b"),
     "role": re.compile(r" is the only admin\."),
     "current_password": re.compile(r"^The current password "),
+    "exclude": re.compile(r", so it cannot be left out\.$"),
+    "mask": re.compile(r"^'.*' is (masked, |.*(hash, not blank|cannot be masked)\.$)"),
+    "deletes": re.compile(r"needs a key, to tell which rows have gone\.$"),
     "datasets": re.compile(r"^Dataset '.*' is not sliced"),
     "reason": re.compile(r"^Give a reason\."),
 }
@@ -34,6 +38,13 @@ _PAGE_WORDS = {
     "add ?host_key=SHA256:... to the URL, or the key to known_hosts": (
         "enter it as the destination's Host key fingerprint"
     ),
+    'deletes = "mark" needs': "Marking them needs",
+    'deletes = "keep" needs': "Keeping them needs",
+    'With deletes = "remove"': 'With "Remove them"',
+    'With deletes = "keep"': 'With "Keep them"',
+    "run `bynine mirror` with --exclude": "edit their datasets",
+    'For seconds, use { every = "30s" }': "For seconds, choose Fixed rate",
+    "The url must": "It must",
     " a slice_column": " a slice column",
 }
 

@@ -288,7 +288,7 @@ def _removal(
 
 
 def _show_effects(effects: Sequence[str], opening: str = "") -> None:
-    lines = [plain(each) for each in effects[:_MAX_EFFECTS]]
+    lines = [plain(error_words.in_page_words(each)) for each in effects[:_MAX_EFFECTS]]
     if more := effects[_MAX_EFFECTS:]:
         lines.append(f"... and {len(more):,} more.")
     st.warning("\n- ".join([opening, *lines]))

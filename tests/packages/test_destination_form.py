@@ -12,8 +12,10 @@ from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 from streamlit.testing.v1 import AppTest
 
-from core.errors import BynineError
+from core.errors import BynineError, InputError
 from core.model.destinations import Address, Destination, Server
+from core.model.sources import Dataset
+from core.model.validation import validated
 from core.services import deliveries
 from pages.extracts.destination import TypedDestination
 from pages.widgets.error_words import parsed
@@ -92,11 +94,29 @@ def test_an_error_is_shown_under_its_field():
         ('sites."St. John\'s": Too few.', "", "Site St. John's: Too few."),
         ("stale_after: Too short.", "stale_after", "Stale after: Too short."),
         ("Give the site a name.", "name", "Name: Give the site a name."),
+        ("warehouse.lock_timeout: Too short.", "lock_timeout", "Lock timeout: Too short."),
+        ("warehouse: A schema's name is long.", "schema", "Schema: A schema's name is long."),
         ("It failed: [Errno 111] Connection refused", "", "It failed: Connection refused"),
     ],
 )
 def test_a_problem_is_put_in_the_words_of_a_page(problem, key, said):
     assert (parsed(problem).key, str(parsed(problem))) == (key, said)
+
+
+@pytest.mark.parametrize(
+    "fields, key",
+    [
+        ({"deletes": "mark"}, "deletes"),
+        ({"key": ["id"], "exclude": ["id"]}, "exclude"),
+        ({"key": ["id"], "mask": {"id": "blank"}}, "mask"),
+        ({"cursor": "at", "mask": {"at": "hash"}}, "mask"),
+    ],
+)
+def test_a_dataset_s_real_messages_find_their_fields(fields, key):
+    with pytest.raises(InputError) as refused:
+        validated(Dataset, {"connection": "shop", "table": "orders", **fields})
+    problem = parsed(refused.value.problems[0])
+    assert problem.key == key and " = " not in problem.message
 
 
 def test_a_test_leaves_no_file_and_says_why_it_failed(admin, tmp_path):
