@@ -143,7 +143,8 @@ def _warehouse(caller: Caller, defined: Definitions) -> Iterator[Warehouse]:
     with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         if (file := warehouse.embedded_file(url)) and not file.exists():
             url = url.set(database=str(Path(scratch, file.name)))
-        with warehouse.opened(url, WriterLease(owner=connect.owner(caller.workspace))) as opened:
+        lease = WriterLease(owner=connect.owner(caller.workspace, defined))
+        with warehouse.opened(url, lease) as opened:
             yield opened
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 
 from core.errors import blaming
+from core.model.definitions import Definitions
 from core.steps.context import StepContext
 from core.store.workspace import Workspace
 from core.warehouse import embedded_file, opened
@@ -47,18 +48,18 @@ def lease(context: StepContext) -> WriterLease:
         confirm=confirm,
         log=context.log,
         committed=context.committed,
-        owner=owner(context.workspace),
+        owner=owner(context.workspace, context.definitions),
         run=context.run_id,
         take_over=context.take_over,
         dbt_views=context.definitions.graph.dbt_views,
     )
 
 
-def owner(workspace: Workspace) -> Owner:
+def owner(workspace: Workspace, definitions: Definitions | None = None) -> Owner:
     """The workspace as its warehouse knows it. Do not call this while writing to the store."""
     home = f"{socket.gethostname()}:{workspace.home}"
     branch, began = workspace.instance
-    if not workspace.definitions().warehouse.url:
+    if not (definitions or workspace.definitions()).warehouse.url:
         # The default warehouse is in the folder, so a copy of the folder has its own.
         return Owner(workspace.id, home, workspace.is_upgraded)
     return Owner(workspace.id, home, workspace.is_upgraded, branch, f"{began:019d}")

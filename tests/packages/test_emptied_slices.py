@@ -56,7 +56,7 @@ def test_only_the_emptied_tenant_waits(helpdesk, workspace, admin, clock, answer
     for _ in range(2):
         clock.advance(days=1)
         run = run_now(workspace, "send")
-        assert not run.error and "Slice 7 would lose all of its notes (10 rows)" in run.warnings[0]
+        assert not run.error and "Slice 7 would lose all its rows of notes (10)" in run.warnings[0]
     assert ids(workspace, "8", "notes") == [98, 99]
     assert ids(workspace, "7", "notes") == list(range(1, 11))
     [(tenant, text)] = waiting(workspace).items()
@@ -75,7 +75,7 @@ def test_only_the_emptied_tenant_waits(helpdesk, workspace, admin, clock, answer
 def test_a_tenants_last_row_of_one_dataset_goes_with_a_warning(helpdesk, workspace):
     helpdesk("delete from notes where tenant = 8")
     assert run_now(workspace, "send").warnings == [
-        "sent: Slice 8 has lost all of its notes (1 row)."
+        "sent: Slice 8 has lost all its rows of notes (1)."
     ]
     assert ids(workspace, "8", "notes") == [] and not waiting(workspace)
 

@@ -8,6 +8,8 @@ import pytest
 from sqlalchemy import make_url
 
 from core.store import warehouse_tables
+from core.warehouse.ownership import NotOwnedError
+from tests.support.helpdesk import on_postgres
 from tests.warehouse.teams import REPORT, TAKE_OVER, Team, figure
 
 COPY = "belongs to another copy of this workspace"
@@ -49,6 +51,21 @@ def test_a_copied_folder_is_refused_until_it_takes_over(start, home):
     assert not copy.run(figure(4), options=TAKE_OVER)
     assert not start("copy").run(figure(5))
     assert COPY in original.run(figure(6))
+
+
+@on_postgres
+def test_a_copy_that_takes_over_keeps_the_rows_that_the_source_has_deleted(helpdesk):
+    helpdesk.define('key = ["id"]\ndeletes = "keep"')
+    helpdesk.put(1)
+    helpdesk.put(2)
+    helpdesk.step()
+    helpdesk.run("DELETE FROM tickets WHERE id = 1")
+    helpdesk.put(3)
+    helpdesk.workspace.instance = helpdesk.workspace.instance._replace(branch="copy")
+    with pytest.raises(NotOwnedError, match=COPY):
+        helpdesk.step()
+    helpdesk.step(take_over=True)
+    assert helpdesk.loaded() == [1, 2, 3]
 
 
 def test_a_copy_keeps_the_default_warehouse_that_was_copied_with_it(start, tmp_path):

@@ -10,7 +10,7 @@ from collections.abc import Collection, Mapping
 
 from core.errors import BynineError
 from core.sync.catch_up import Result
-from core.text import counted, listed
+from core.text import listed
 
 # A tenant that keeps rows of other datasets may lose fewer than this with only a warning.
 FEW_ROWS = 10
@@ -32,12 +32,12 @@ def check(results: Mapping[str, Result]) -> list[str]:
             losses[id][dataset] = rows
     reasons, warnings = {}, []
     for id, lost in sorted(losses.items()):
-        what = listed([f"{dataset} ({counted(rows, 'row')})" for dataset, rows in lost.items()])
+        what = listed([f"{dataset} ({rows:,})" for dataset, rows in lost.items()])
         keeps_rows = any(result.rows_by_slice.get(id) for result in results.values())
         if keeps_rows and sum(lost.values()) < FEW_ROWS:
-            warnings.append(f"Slice {id} has lost all of its {what}.")
+            warnings.append(f"Slice {id} has lost all its rows of {what}.")
         else:
-            reasons[id] = f"Slice {id} would lose all of its {what}."
+            reasons[id] = f"Slice {id} would lose all its rows of {what}."
     if reasons:
         raise EmptiedSlicesError(reasons)
     return warnings
