@@ -30,7 +30,8 @@ def enabled() -> Iterator[None]:
         yield
     finally:
         _workers.remove(token)
-        close_idle(0)
+        if not _workers:
+            close_idle(0)
 
 
 def take(key: Hashable) -> Any:

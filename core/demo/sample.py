@@ -14,6 +14,7 @@ from random import Random
 
 from filelock import FileLock, Timeout
 
+from core import pool
 from core.demo import feeds, helpdesk, history
 from core.errors import BynineError, InputError, log_errors
 from core.model.requests import ExtractKind, ExtractRequest
@@ -40,6 +41,7 @@ def super_user(workspace: Workspace) -> Caller:
     return Caller(workspace, "demo super user", Role.SUPER_USER, frozenset([SUPER_USERS_SITE]))
 
 
+@pool.enabled()  # so that each of its runs reuses what the last one opened
 def build(home: Path) -> Workspace:
     """A new sample workspace, in a folder of its own under `home`. Its jobs have a history."""
     folder = _emptied(home if (home / _MARKER).exists() else home / DEMO_FOLDER)
