@@ -1,20 +1,21 @@
 """The Slices section. A slice is one tenant's share of the rows, and gets its own packages.
 
-Slices are typed into a grid, or found among the values of a dataset's slice column.
+Slices are typed into a form, or found among the values of a dataset's slice column.
 """
 
 from collections.abc import Mapping
 from typing import Any
 
-import pandas as pd
 import streamlit as st
 
+from core.errors import InputError
 from core.geo.zone_names import zone_choices
-from core.model.definitions import Definitions
+from core.model.definitions import Definitions, Place
+from core.model.sources import Slice
 from core.services import connections, definitions
 from core.sources.profiling import SliceCounts
 from core.text import counted, listed
-from pages.widgets import forms, navigation, viewer
+from pages.widgets import cells, forms, lists, navigation, viewer
 from pages.widgets.text import errors_shown, plain
 
 
@@ -36,51 +37,85 @@ def section() -> None:
             "extracts", "Make a package on the Extracts page", ":material/package_2:"
         )
     if known.slices:
-        _editor(known)
+        _declared(known)
         _discovery(known)
     else:  # finding them is the quicker way to start
         _discovery(known)
-        _editor(known)
+        _declared(known)
 
 
-def _editor(known: Definitions) -> None:
-    form = forms.on_page("slices", known.slices)
-    rows = [(id, each.name, each.zone, list(each.sites)) for id, each in form.stored.items()]
-    zones = zone_choices(*(each.zone for each in form.stored.values()))
-    if not rows:
-        st.markdown("Slices can also be typed in:")
-    edited = form.grid(
-        pd.DataFrame(rows, columns=["id", "name", "zone", "sites"], dtype=object),
-        num_rows="dynamic",
-        hide_index=True,
-        placeholder="",
-        column_config={
-            # Not `required`: the editor would then leave such a row out in silence.
-            "id": st.column_config.TextColumn("Id", help="As the slice column has it."),
-            "name": st.column_config.TextColumn("Name"),
-            "zone": st.column_config.SelectboxColumn("Zone", options=zones, default="UTC"),
-            "sites": st.column_config.MultiselectColumn("Sites", options=list(known.sites)),
-        },
+def _declared(known: Definitions) -> None:
+    """The list of slices. A click on a row opens its form."""
+    if st.button("Add a slice", icon=":material/add:"):
+        _add(known)
+    ticked = lists.show(
+        [
+            {
+                "Id": cells.choice(id, slice=id),
+                "Name": each.name,
+                "Zone": each.zone,
+                "Sites": each.sites,
+            }
+            for id, each in known.slices.items()
+        ],
+        alt="Every slice, with its zone and sites",
+        # With other slices it is another list, so a tick never passes to a later one with that id.
+        key=f"slices {list(known.slices)}",
+        searchable=True,
+        page_size=25,
+        ticked=[],
+        on_link=lambda query: st.session_state.update(slice_to_edit=query["slice"]),
     )
-    st.caption("Type in the last row to add a slice. Tick a row and press Delete to remove it.")
-    with st.container(horizontal=True):
-        is_saving = form.button("Save slices", type="primary" if known.slices else "secondary")
-        form.discard_button()
-    if is_saving:
-        with form.saving():
-            after = [_entry(row) for row in edited.to_dict("records")]
-            changes = connections.save_slices(viewer.caller(), form.stored, after, form.confirmed)
-            said = f"Saved {counted(len(changes), 'change')}." if changes else "Nothing to change."
-            form.keep["slices_saved"] = said
+    if (opened := st.session_state.pop("slice_to_edit", None)) in known.slices:
+        _edit(known, opened)
+    if known.slices:
+        st.caption("Click a slice to change it.")
+        label = f"Remove {counted(len(ticked), 'slice')}" if ticked else "Tick slices to remove"
+        if st.button(label, disabled=not ticked, icon=":material/delete:"):
+            _remove({id: known.slices[id] for id in ticked})
 
 
-def _entry(row: Mapping[Any, Any]) -> tuple[str, dict[str, Any]]:
-    """A row of the grid as a slice's id and fields. The grid gives None or NaN for no value."""
-    id, name, zone = (
-        row[key].strip() if isinstance(row[key], str) else "" for key in ("id", "name", "zone")
+@forms.dialog("Add a slice", live=True)
+def _add(form: forms.Form[None], known: Definitions) -> None:
+    id = form.field(st.text_input)("Id", help="As the slice column has it.").strip()
+    fields = _fields(form, known, Slice())
+    if form.button("Save", type="primary"):
+        with form.saving(f"Added slice {id}.", about="id"):
+            if not id:
+                raise InputError("Give the id that this tenant's rows have in the slice column.")
+            if id in known.slices:
+                raise InputError(f"There is already a slice '{id}'.")
+            connections.save_slices(viewer.caller(), {}, [(id, fields)], form.confirmed)
+
+
+@forms.dialog("Change a slice", live=True)
+def _edit(form: forms.Form[None], known: Definitions, id: str) -> None:
+    st.markdown(f"Slice **{plain(id)}**")
+    stored = known.slices[id]
+    fields = _fields(form, known, stored)
+    if form.button("Save", type="primary"):
+        with form.saving(f"Saved slice {id}."):
+            connections.save_slices(viewer.caller(), {id: stored}, [(id, fields)], form.confirmed)
+
+
+def _fields(form: forms.Form[None], known: Definitions, stored: Slice) -> dict[str, Any]:
+    zones = zone_choices(stored.zone)
+    name = form.field(st.text_input)("Name", stored.name or "", placeholder="Optional")
+    zone = form.field(st.selectbox)(
+        "Zone", zones, zones.index(stored.zone), help="For the local times in its packages."
     )
-    sites = tuple(row["sites"]) if pd.api.types.is_list_like(row["sites"]) else ()
-    return id, {"name": name or None, "zone": zone or "UTC", "sites": sites}
+    sites = form.field(st.multiselect)(
+        "Sites", known.sites, stored.sites, help="Their super users may request its packages."
+    )
+    return {"name": name.strip() or None, "zone": zone, "sites": tuple(sites)}
+
+
+def _remove(chosen: Mapping[str, Slice]) -> None:
+    opened: dict[Place, Slice] = {("slices", id): each for id, each in chosen.items()}
+    forms.confirm_removal(
+        f"{'slices' if len(chosen) > 1 else 'slice'} {listed(chosen, 10)}",
+        lambda dry_run, seen: definitions.remove(viewer.caller(), opened, dry_run, seen),
+    )
 
 
 def _discovery(known: Definitions) -> None:
@@ -120,14 +155,14 @@ def _offer_new_slices(found: SliceCounts, known: Definitions) -> None:
         return
     st.markdown(f"**{counted(len(new), 'slice')} found** that no package goes to yet.")
     form = forms.on_page(f"found slices {hash(tuple(new))}", None)
-    chosen = form.grid(
-        pd.DataFrame([{"Add": True, "Id": id, "Rows": found.rows[id]} for id in new]),
-        disabled=["Id", "Rows"],
-        column_config={"Rows": st.column_config.NumberColumn(format="localized")},
-        hide_index=True,
-        width=480,
+    ids = lists.show(
+        [{"Id": id, "Rows": found.rows[id]} for id in new],
+        alt="The slices that were found, with their rows",
+        key=form.key("found"),
+        searchable=True,
+        page_size=25,
+        ticked=new,
     )
-    ids = list(chosen["Id"][chosen["Add"]])
     with st.container(horizontal=True, vertical_alignment="bottom"):
         zone = form.field(st.selectbox)("Their zone", zone_choices(), width=320)
         is_adding = form.button(

@@ -11,7 +11,6 @@ from functools import wraps
 from typing import Any, Concatenate, Generic, Literal, NoReturn, ParamSpec, TypeVar, cast
 from uuid import uuid4
 
-import pandas as pd
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
@@ -53,8 +52,6 @@ class Form(Generic[T]):
         self._opened_with: dict[str, Any] = {}
         self._asked: Collection[str] = ()
         self._pressed = ""
-        self._grid: tuple[str, pd.DataFrame, pd.DataFrame] | None = None
-        self._is_grid_edited = False
         # By the file's key: the field's label, and the place under it in this drawing of the page.
         self._error_places: dict[str, tuple[str, DeltaGenerator]] = {}
 
@@ -106,20 +103,10 @@ class Form(Generic[T]):
             help=help or None,
         )
 
-    def grid(self, rows: pd.DataFrame, **options: Any) -> pd.DataFrame:
-        """Streamlit forgets an editor that is out of sight, so a new one starts from its edits."""
-        key, base, edited = self._grid or (self._id, rows, rows)
-        if key not in st.session_state:
-            key, base = self.key(uuid4().hex), edited
-        edited = st.data_editor(base, key=key, **options)
-        self._grid = (key, base, edited)
-        self._is_grid_edited |= any(st.session_state[key].values())
-        return edited
-
     @property
     def is_edited(self) -> bool:
         state, opened = st.session_state, self._opened_with.items()
-        return self._is_grid_edited or any(state.get(key, was) != was for key, was in opened)
+        return any(state.get(key, was) != was for key, was in opened)
 
     def button(self, label: str, **options: Any) -> bool:
         """Whether it was pressed, or its effects have just been confirmed. Enter is the first."""

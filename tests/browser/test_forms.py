@@ -8,7 +8,8 @@ from playwright.sync_api import expect
 from core.model.requests import Repeat
 from core.model.roles import Grants, Role
 from core.services import accounts, connections, request_progress, requests
-from tests.support.browser import choose_dataset, click_cell, settled
+from tests.support import lists
+from tests.support.browser import choose_dataset, settled
 from tests.support.tenants import extract, helpdesk, wanted  # noqa: F401
 
 pytestmark = pytest.mark.usefixtures("helpdesk")
@@ -124,10 +125,7 @@ def test_forms_on_the_page_keep_their_edits_and_name_their_effects(visit, admin,
     choose(settled(page), "Key", "tenant")
     page.keyboard.press("Escape")
 
-    grid = section(page, "Slices").get_by_test_id("stDataFrame")
-    click_cell(grid, 18, 0, until=page.get_by_role("button", name="Delete row"))
-    press(page, "Delete row")
-    expect(page.get_by_role("button", name="Discard changes")).to_be_visible()
+    expect(lists.table(section(page, "Slices"), "Every slice")).to_be_visible()
 
     # The dataset's picker has gone, and that must not cost a press of Back.
     assert "dataset=tickets" in page.url and page.evaluate("history.length") == entries
@@ -139,17 +137,30 @@ def test_forms_on_the_page_keep_their_edits_and_name_their_effects(visit, admin,
     saved = workspace.definitions().datasets["tickets"]
     assert (saved.key, saved.written()["cursor"]) == (("id", "tenant"), "modified_at")
 
-    press(section(page, "Slices"), "Save slices")
-    expect(page.get_by_text("carries on without slice 7")).to_be_visible()
-    press(page, "Save slices anyway")
-    expect(page.get_by_text("Saved 1 change")).to_be_visible()
+    section(page, "Slices").get_by_role("checkbox", name="7").check()
+    press(page, "Remove 1 slice")
+    dialog = page.get_by_role("dialog")
+    expect(dialog).to_contain_text("carries on without slice 7")
+    press(dialog, "Yes, remove")
+    expect(page.get_by_text("Removed slice 7")).to_be_visible()
     assert request_progress.get(admin, daily.id).wanted.slices == ("8",)
 
-    settled(page).get_by_test_id("stDataFrame").hover()
-    press(page, "Add row")
-    expect(page.get_by_role("button", name="Discard changes")).to_be_visible()
-    press(page, "Save slices")
-    expect(page.get_by_text("Row 2 has no id")).to_be_visible()
+    before = workspace.definitions().slices["8"]
+    settled(page).get_by_role("link", name="8", exact=True).click()
+    dialog.get_by_label("Name", exact=True).fill("Initech")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("Saved slice 8")).to_be_visible()
+    assert workspace.definitions().slices["8"] == before.model_copy(update={"name": "Initech"})
+
+    press(settled(page), "Add a slice")
+    press(dialog, "Save")
+    expect(dialog).to_contain_text("Give the id")
+    dialog.get_by_role("textbox", name="Id").fill("8")
+    page.keyboard.press("Enter")
+    expect(dialog).to_contain_text("There is already a slice '8'")
+    dialog.get_by_role("textbox", name="Id").fill("9")
+    page.keyboard.press("Enter")
+    expect(lists.table(page).get_by_role("rowheader")).to_have_text(["8", "9"])
 
 
 def test_a_request_survives_a_change_of_dataset_or_tab(visit, admin):

@@ -131,9 +131,10 @@ def test_saving_untouched_slices_changes_nothing(show, define, admin):
         "[slices.b]\nname = 'B'\nto = 'sftp://me:hunter2@127.0.0.1/out'"
     )
     app = show("slices")
-    labelled(app.button, "Save slices").click().run()
-    assert said(app.success) == "Nothing to change."
-
+    assert lists.column(app, "Sites") == ["Tokyo", ""]
     before = admin.workspace.definitions().slices
+    untouched = {"name": "B", "zone": "UTC", "sites": ()}
+    assert connections.save_slices(admin, {"b": before["b"]}, [("b", untouched)]) == []
+
     connections.save_slices(admin, before, [("1", {}), ("b", {"name": "C"})])
     assert admin.workspace.definitions().slices["b"] == before["b"].model_copy(update={"name": "C"})

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from datetime import timedelta
 from urllib.parse import urlsplit
 
@@ -59,18 +59,6 @@ def settled(page):
     expect(page.get_by_test_id("stException")).to_have_count(0)
     expect(page.get_by_text("Something went wrong")).to_have_count(0)
     return page
-
-
-def click_cell(table, x, row, *, until):
-    """A table is a canvas, which ignores clicks until it is drawn and gives no sign of that."""
-    place = {"x": x, "y": 52 + 35 * row}
-    for _ in range(5):
-        table.hover(position=place)
-        table.page.wait_for_timeout(300)
-        table.click(position=place)
-        with suppress(AssertionError):
-            return expect(until).to_be_visible(timeout=10_000)
-    return expect(until).to_be_visible()
 
 
 def choose_dataset(page, name):
