@@ -16,6 +16,17 @@ from pages.widgets import account_menu, forms, viewer
 from pages.widgets.text import plain, show_error
 
 _LOGO = Path(__file__).with_name("logo.svg")
+# Streamlit sends a typed date when its calendar closes, which Escape does and Enter does not.
+# Dialogs are left out, since Escape would close them too.
+_ENTER_COMMITS_DATES = """<script>
+window.bynineEnterCommitsDates ??= ({ key, target }) => {
+  const isDate = target.matches('.stMain [data-testid="stDateInput"] [role="spinbutton"]');
+  if (key === "Enter" && isDate && !target.closest('[role="dialog"]')) {
+    target.dispatchEvent(new KeyboardEvent("keydown", { key: "Escape", bubbles: true }));
+  }
+};
+document.addEventListener("keydown", window.bynineEnterCommitsDates, true);
+</script>"""
 
 
 class Entry(NamedTuple):
@@ -73,6 +84,7 @@ def show() -> None:
         if not server.workspace().is_demo:
             account_menu.show(caller)
         st.caption(f"Your zone: {plain(viewer.zone())}  \nZone rules: tzdata {RULES_VERSION}")
+        st.html(_ENTER_COMMITS_DATES, unsafe_allow_javascript=True)
     _notices(caller)
     forms.announce()
     page.run()

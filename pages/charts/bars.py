@@ -107,16 +107,18 @@ def gantt(detail: RunDetail, dark: bool) -> go.Figure:
     axis = {"title": f"{unit.capitalize()} from the start", "range": [0, 1.04 * reach / size or 1]}
     figure = _figure(traces, [step.step for step in steps], axis)
     if budget:
-        figure.add_vline(budget.total_seconds() / size, **budget_line(budget))
+        # The label goes on the side of the line that has more room.
+        side = "top left" if budget > length / 2 else "top right"
+        figure.add_vline(budget.total_seconds() / size, **budget_line(budget, side))
     return figure
 
 
-def budget_line(budget: timedelta) -> dict[str, Any]:
+def budget_line(budget: timedelta, label_at: str = "top left") -> dict[str, Any]:
     """How every chart draws and labels the budget."""
     return {
         "line": {"color": status.BAD.colour, "dash": "dash", "width": 2},
-        "annotation_text": f"Budget {about(budget)} ",
-        "annotation_position": "top left",
+        "annotation_text": f" Budget {about(budget)} ",
+        "annotation_position": label_at,
     }
 
 

@@ -17,7 +17,6 @@ from core.timing.zones import local
 from pages.charts import LEGEND_BELOW
 from pages.charts import rows as row_names
 from pages.charts.colours import schedule_colours
-from pages.map.markers import shortened
 from pages.widgets import status
 from pages.widgets.text import chart_text
 
@@ -95,8 +94,8 @@ def _site_bars(definitions: Definitions, shown: Sequence[Row], dark: bool) -> It
             if p.schedule == name and p.ready_at
         ]
         schedule = definitions.schedules[name]
-        label = f"{shortened(name)}, {schedule.at:%H:%M} {zone_city(schedule.zone)}"
-        yield _bars(chart_text(label), runs, 0.34, {"color": colour})
+        label = f"{name}, {schedule.at:%H:%M} {zone_city(schedule.zone)}"
+        yield _bars(row_names.legend_label(label), runs, 0.34, {"color": colour})
 
 
 def _run_bands(definitions: Definitions, day: date) -> list[Marks]:

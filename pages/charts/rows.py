@@ -1,4 +1,4 @@
-"""The vertical axis of every chart that has one row for each site, step, job or slice."""
+"""Names in charts: the axis of a chart with one row for each name, and names in a legend."""
 
 import re
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ def axis(names: Sequence[str]) -> dict[str, Any]:
         "type": "linear",
         "range": [len(names) - 0.5, -0.5],
         "tickvals": list(range(len(names))),
-        "ticktext": ["<br>".join(map(chart_text, wrapped(name))) for name in names],
+        "ticktext": [_label(name, _LINE_LENGTH) for name in names],
         "automargin": True,
         "showgrid": False,
         "zeroline": False,
@@ -29,12 +29,21 @@ def axis(names: Sequence[str]) -> dict[str, Any]:
 
 def height(names: Sequence[str], row_height: int) -> int:
     """The pixels that all rows need. Every row grows to fit the name with the most lines."""
-    lines = max((len(wrapped(name)) for name in names), default=1)
+    lines = max((len(_lines(name, _LINE_LENGTH)) for name in names), default=1)
     return len(names) * max(row_height, lines * _LINE_HEIGHT + 2)
 
 
-def wrapped(name: str) -> list[str]:
+def legend_label(name: str) -> str:
+    """A name for a legend, which has the chart's whole width."""
+    return _label(name, 2 * _LINE_LENGTH)
+
+
+def _label(name: str, length: int) -> str:
+    return "<br>".join(map(chart_text, _lines(name, length)))
+
+
+def _lines(name: str, length: int) -> list[str]:
     """A name's lines, broken after a space, underscore, dot or hyphen where it has one."""
-    length = max(_LINE_LENGTH, ceil(len(name) / _MAX_LINES))
+    length = max(length, ceil(len(name) / _MAX_LINES))
     line = rf".{{1,{length}}}$|.{{{length // 2},{length - 1}}}[ _.-]|.{{{length}}}"
     return [each.strip() for each in re.findall(line, name, re.DOTALL)]

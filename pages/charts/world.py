@@ -8,6 +8,7 @@ import plotly.graph_objects as go
 from core.geo.zone_names import zone_countries
 from pages.charts import LEGEND_BELOW
 from pages.charts.colours import faded
+from pages.charts.rows import legend_label
 from pages.map import SOUTH_EDGE
 from pages.map.markers import MIDDLE_MERIDIAN, Marker, name_sides, title
 from pages.widgets.text import chart_text
@@ -81,7 +82,7 @@ def _zone_traces(zones: Mapping[str, MapStyle], theme: _Theme) -> list[Trace]:
     return [
         _area(members, colour)
         | {
-            "name": chart_text(label),
+            "name": legend_label(label),
             "showlegend": bool(label),
             "text": [_hover(zone.replace("_", " "), zones[zone].hover) for zone in members],
             "hovertemplate": "%{text}<extra></extra>",

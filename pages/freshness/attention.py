@@ -68,11 +68,12 @@ def _problem(problem: ProblemReport) -> None:
             + "".join(f"  \n:small[{plain(line)}]" for line in lines if line),
             width="stretch",
         )
-        for table in _named_tables(problem, " ".join(lines)):
-            table_link(table, plain(table))
-        if problem.run:
-            run_link(problem.run)
-        dismiss_button(problem)
+        with st.container(horizontal=True, gap="xsmall", width="content"):
+            for table in _named_tables(problem, " ".join(lines)):
+                table_link(table, plain(table))
+            if problem.run:
+                run_link(problem.run)
+            dismiss_button(problem)
 
 
 def _named_tables(problem: ProblemReport, text: str) -> list[str]:

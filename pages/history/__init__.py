@@ -73,7 +73,7 @@ def _filters() -> RunFilter:
         [*definitions.current(viewer.caller()).jobs, *filter(None, [given("job")])]
     )
     statuses = {status.word(each): each for each in Status}
-    with st.container(key="run-filters"):
+    with st.container(horizontal=True, vertical_alignment="bottom"):
         job, word, kind = (
             st.selectbox(label, options, None, placeholder="Any", **_chosen(label.lower(), options))
             for label, options in (("Job", [*jobs]), ("Status", [*statuses]), ("Kind", [*_KINDS]))

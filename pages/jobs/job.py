@@ -33,9 +33,9 @@ def show(names: list[str]) -> None:
     if (name := address.given("job") or names[0]) not in names:
         st.warning(f"There is no job **{plain(name)}**. It may have been removed.")
         navigation.page_link("history", "Any runs that it left", ":material/history:", job=name)
-        st.selectbox("Job to look at", names, None, width=300, **address.bound("job", None))
+        st.selectbox("Job to look at", names, None, width=440, **address.bound("job", None))
         return
-    st.selectbox("Job to look at", names, width=300, **address.bound("job", name))
+    st.selectbox("Job to look at", names, width=440, **address.bound("job", name))
     (found,) = jobs.statuses(viewer.caller(), name)
     _controls(found)
     advice.warnings(name)

@@ -19,6 +19,7 @@ def ask(edited: Definitions, year: int, *, errors: DeltaGenerator) -> Constraint
             format_func=lambda count: str(count or "Fewest that do best"),
             key="starts",
             bind="query-params",
+            width=190,
         )
         margin = st.text_input(
             "Safety margin",
@@ -34,7 +35,7 @@ def ask(edited: Definitions, year: int, *, errors: DeltaGenerator) -> Constraint
         key="anchors",
         bind="query-params",
         max_selections=MAX_ZONES,
-        placeholder="UTC and every clock that a site keeps",
+        placeholder="UTC and every site's clock",
         help="A start set in a zone moves when that zone changes its clocks. A plan can mix zones.",
     )
     with st.container(horizontal=True, vertical_alignment="bottom"):

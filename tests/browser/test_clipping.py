@@ -1,8 +1,11 @@
-"""The check for clipped pages finds each kind of fault when one is planted, and nothing else."""
+"""The check for clipped pages finds planted faults, and finds none on pages with long names."""
 
 import pytest
+from playwright.sync_api import expect
 
 from tests.support import clipping
+from tests.support.browser import settled
+from tests.support.steps import run_now
 
 WORDS = "The source refused the login, and so nothing was read."
 NO_WRAP = "white-space: nowrap"
@@ -48,3 +51,31 @@ def test_a_fault_is_reported_only_at_the_widths_that_have_it(page, start):
     assert set(clipping.faults_at_every_width(page, patience=0)) == {
         f"{width} px, scrolls sideways: the page" for width in (390, 1100)
     }
+
+
+LONG_STEP = "fact_monthly_recurring_revenue_by_product_and_by_sales_region"
+LONG_SITE = "Shared Service Centre, Rawalpindi and Islamabad Capital Territory"
+LONG_NAMES = f"""
+schedules.the-nightly-run-for-europe-africa-and-the-middle-east = {{ at = "00:00", zone = "UTC" }}
+sites."{LONG_SITE}".zone = "Asia/Karachi"
+steps.rates = {{ layer = "ods", select = "select null as rate, repeat('x', 70) as token" }}
+steps.{LONG_STEP} = {{ layer = "fact", select = "from rates", checks = {{ not_null = ["rate"] }} }}
+jobs.nightly_load_of_{LONG_STEP[:40]} = {{ targets = ["{LONG_STEP}"], trigger = "plan" }}
+"""
+
+
+def test_pages_about_a_failure_fit_with_the_longest_names(visit, define, workspace):
+    """The demo, which test_demo.py tours, has short names and nothing that is broken."""
+    (job,) = define(LONG_NAMES).jobs
+    run_now(workspace, job)
+    page = visit()
+    expect(page.get_by_text("Needs you")).to_be_visible()
+    assert clipping.faults_at_every_width(page) == []
+
+    page.get_by_role("link", name=LONG_STEP).click()
+    expect(page.get_by_role("group", name="nearest tables")).to_be_visible()
+    assert clipping.faults_at_every_width(settled(page)) == []
+
+    page.get_by_role("link", name="Steps and log of run 1").click()
+    expect(page.get_by_text("critical path").first).to_be_visible()
+    assert clipping.faults_at_every_width(settled(page)) == []

@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 from core.geo.cities import zone_populations
 from core.timing.dates import zone_city
 from tests.support import lists
+from tests.support.browser import settled
 from tests.support.classic import CLASSIC
 
 
@@ -87,8 +88,13 @@ def test_no_names_overlap_with_sixty_sites_at_any_width(define, visit):
         ] == []
 
 
-def test_a_row_of_the_list_opens_its_site(define, visit):
+def test_enter_commits_the_date_and_a_row_of_the_list_opens_its_site(define, visit):
     define(CLASSIC)
-    page = visit("coverage?on=2025-07-16")
+    page = visit("coverage?on=2026-01-05")
+    page.get_by_test_id("stDateInput").get_by_role("spinbutton").first.click()
+    page.keyboard.type("20250716")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("On Wednesday 16 July 2025")).to_be_visible()
+    settled(page)
     lists.table(page).get_by_role("link", name="Delhi").click()
     expect(page.get_by_role("heading", name="Delhi")).to_be_visible()
