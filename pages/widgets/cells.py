@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
 from urllib.parse import urlencode
 
 from pages.widgets import status as statuses
@@ -73,11 +72,6 @@ def number(value: float | None, text: str | None = None) -> Cell | None:
     if value is None:
         return None
     return Cell(f"{value:,}" if text is None else text, {"isNumber": True}, value)
-
-
-def time(at: datetime | None, text: str) -> Cell:
-    """A time in words, which sorts as the instant does."""
-    return Cell(text, order=at.timestamp() if at else None)
 
 
 def share(percent: int) -> Cell:
