@@ -176,6 +176,8 @@ def _slices(caller: Caller, session: Session, old: Definitions, new: Definitions
 def _mirrors(caller: Caller, session: Session, old: Definitions, new: Definitions) -> Effects:
     in_use = {each.connection for each in old.datasets.values()}
     for name in in_use & new.connections.keys():
+        if old.loaded_datasets(name) and not new.loaded_datasets(name):
+            continue  # the whole mirror is being removed
         was, now = (each.connections[name].mirror or MirrorOptions() for each in (old, new))
         if lost := [each for each in was.exclude if each not in now.exclude]:
             yield (

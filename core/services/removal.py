@@ -1,4 +1,4 @@
-"""Removing a connection, dataset, delivery, job or mirror, with what exists only to serve it."""
+"""Removing a definition, such as a dataset or a mirror, with what exists only to serve it."""
 
 from collections.abc import Collection, Iterator, Mapping
 
@@ -27,13 +27,14 @@ def remove(
     dry_run: bool = False,
     confirmed: Collection[str] | None = None,
 ) -> list[str]:
-    """Remove connections, datasets, extract steps or jobs, all or nothing.
+    """Remove sites, connections, datasets, extract steps or jobs, all or nothing.
 
     Returns the effects, as sentences.
     """
     known = caller.workspace.definitions()
     edits: Edits = dict.fromkeys(opened)
     effects = [*_steps_left_idle(known, edits), *_datasets_of_connections(known, edits)]
+    effects += [*_slices_of_sites(known, edits), *_channels_of_sites(known, edits)]
     effects += _follow(known, edits)
     effects += _skip_in_mirrors(known, edits)
     return _save(caller, known, edits, opened, effects, dry_run, confirmed)
@@ -110,6 +111,29 @@ def _datasets_of_connections(known: Definitions, edits: Edits) -> Iterator[str]:
     if datasets := [name for name, each in known.datasets.items() if each.connection in gone]:
         edits.update({("datasets", name): None for name in datasets})
         yield f"These datasets are removed: {listed(datasets, _MAX_NAMED)}."
+
+
+def _slices_of_sites(known: Definitions, edits: Edits) -> Iterator[str]:
+    gone = _removed(edits, "sites")
+    for id, each in known.slices.items():
+        if lost := sorted(gone.intersection(each.sites)):
+            kept = tuple(site for site in each.sites if site not in gone)
+            edits["slices", id] = each.model_copy(update={"sites": kept})
+            yield f"Slice {id} no longer belongs to {listed(lost, _MAX_NAMED)}."
+
+
+def _channels_of_sites(known: Definitions, edits: Edits) -> Iterator[str]:
+    gone = _removed(edits, "sites")
+    for name, channel in known.alerts.items():
+        if not (lost := sorted(gone.intersection(channel.sites))):
+            continue
+        kept = tuple(site for site in channel.sites if site not in gone)
+        if kept or channel.regions or channel.admins:
+            edits["alerts", name] = channel.model_copy(update={"sites": kept})
+            yield f"The alert channel {name} carries on without {listed(lost, _MAX_NAMED)}."
+        else:
+            edits["alerts", name] = None
+            yield f"The alert channel {name} has no site left, so it is removed."
 
 
 def _child_datasets(known: Definitions, edits: Edits) -> Iterator[str]:

@@ -38,8 +38,8 @@ def page() -> None:
     defined = definitions.current(viewer.caller()).jobs
     if not defined:
         st.info(
-            "There are no jobs yet. Put one in your workspace file, "
-            "and load it with `bynine apply FILE`."
+            "There are no jobs yet. Mirroring a database in Settings makes one. Or put one in "
+            "your workspace file, and load it with `bynine apply FILE`."
         )
         st.code(_EXAMPLE, "toml")
         return

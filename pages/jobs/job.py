@@ -69,9 +69,11 @@ def _controls(found: JobStatus) -> None:
 
 def _confirm_removal(found: JobStatus) -> None:
     def remove(dry_run: bool, confirmed: Collection[str]) -> list[str]:
-        return removal.remove(
-            viewer.caller(), {("jobs", found.name): found.job}, dry_run, confirmed
-        )
+        opened = {("jobs", found.name): found.job}
+        effects = removal.remove(viewer.caller(), opened, dry_run, confirmed)
+        if not dry_run:
+            address.put("job", None)  # so that the page opens on a job that still exists
+        return effects
 
     forms.confirm_removal(f"the job {found.name}", remove, "Its steps and past runs stay.")
 

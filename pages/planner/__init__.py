@@ -44,6 +44,7 @@ def page() -> None:
             f"[Add or import your sites]({viewer.url('settings?section=Sites')}) first. The "
             "Planner then finds the starts that get each one all of yesterday's data by morning."
         )
+        adoption.remove_button(whole)
         return
 
     # The answer is shown first, but depends on the options, so its place is kept for it.

@@ -7,7 +7,7 @@ import streamlit as st
 from core.model.definitions import Definitions
 from core.model.plan import Schedule
 from core.planning.shortfalls import shortfalls
-from core.services import planner
+from core.services import definitions, planner
 from core.text import counted, listed
 from core.timing.durations import about
 from pages.planner import draft, summary
@@ -43,6 +43,19 @@ def confirm(form: Form[None], plans: Plans) -> None:
     if form.button("Adopt", type="primary"):
         with form.saving("Adopted. It is now the current plan."):
             planner.adopt(caller, plans.draft, plans.whole)
+
+
+def remove_button(whole: Definitions) -> None:
+    """For a workspace with no sites. A plan that a job still follows is not offered for removal."""
+    if not whole.schedules or any(job.follows_plan for job in whole.jobs.values()):
+        return
+    opened = {("schedules", name): schedule for name, schedule in whole.schedules.items()}
+    if st.button("Remove the plan", icon=":material/delete:"):
+        forms.confirm_removal(
+            "the plan",
+            lambda dry_run, seen: definitions.remove(viewer.caller(), opened, dry_run, seen),
+            "No site or job uses its starts.",
+        )
 
 
 def _changes(current: Definitions, edited: Definitions) -> Iterator[dict[str, str]]:

@@ -27,7 +27,9 @@ _MESSAGES_ABOUT = {
     "mask": re.compile(r"^'.*' is (masked, |.*(hash, not blank|cannot be masked)\.$)"),
     "deletes": re.compile(r"needs a key, to tell which rows have gone\.$"),
     "datasets": re.compile(r"^Dataset '.*' is not sliced"),
-    "reason": re.compile(r"^Give a reason\."),
+    "reason": re.compile(r"^Give (a|the) reason\b"),
+    "owner": re.compile(r"^Say who owns "),
+    "last_day": re.compile(r"^It (cannot|must) expire "),
 }
 _KEY_LABELS = {"to": "destination", "extract": "datasets", "workweek": "working week", "url": "URL"}
 _PAGE_WORDS = {

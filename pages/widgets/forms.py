@@ -16,7 +16,7 @@ from streamlit.delta_generator import DeltaGenerator
 
 from core.errors import BynineError, InputError, StaleError, UnconfirmedError
 from core.text import listed
-from pages.widgets import error_words
+from pages.widgets import error_words, keyboard
 from pages.widgets.text import errors_shown, plain, show_error
 
 P = ParamSpec("P")
@@ -24,22 +24,6 @@ T = TypeVar("T")
 W = TypeVar("W", bound=Callable[..., Any])
 
 _MAX_EFFECTS = 20
-# Streamlit submits on Enter only inside `st.form`, whose fields cannot respond to each other. The
-# click waits a moment, so that the field has sent its text first.
-_ENTER_SAVES = """<div class="enter-saves"><style>
-[data-testid="stElementContainer"]:has(.enter-saves) { display: none; }
-</style><script>
-window.bynineEnterSaves ??= (event) => {
-  const form = event.target.closest('[class*="st-key-enter-saves"]');
-  const isText = event.target.matches(
-    'input:is([type=text], [type=password], [type=number]):not([role=combobox])'
-  );
-  if (form && isText && event.key === "Enter" && !event.repeat && !event.isComposing) {
-    setTimeout(() => form.querySelector('button[kind="primary"]')?.click(), 100);
-  }
-};
-document.addEventListener("keydown", window.bynineEnterSaves, true);
-</script></div>"""
 
 
 class Form(Generic[T]):
@@ -125,8 +109,8 @@ class Form(Generic[T]):
             with st.form(self.key(""), border=False):
                 yield
             return
-        with st.container(key=f"enter-saves-{self._id}"):
-            st.html(_ENTER_SAVES, unsafe_allow_javascript=True)
+        with st.container(key=f"{keyboard.SAVED_BY_ENTER}-{self._id}"):
+            keyboard.handle_enter()
             yield
 
     def discard_button(self) -> None:

@@ -31,7 +31,7 @@ def test_a_delivery_is_set_up_and_a_waiting_package_is_resent(visit, workspace, 
     dialog.get_by_role("combobox", name="Datasets").click()
     page.get_by_role("option", name="tickets").click()
     dialog.get_by_label("Name", exact=True).click()
-    dialog.get_by_role("button", name="Set up").click()
+    page.keyboard.press("Enter")
     expect(page.get_by_text("No package is waiting")).to_be_visible()
 
     (tmp_path / "out").mkdir()

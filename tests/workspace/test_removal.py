@@ -107,3 +107,21 @@ def test_a_job_names_the_steps_and_sites_that_it_leaves(admin, define):
     ]
     known = admin.workspace.definitions()
     assert set(known.jobs) == {"send", "plans"} and len(known.steps) == 4
+
+
+def test_slices_and_channels_let_go_of_a_site(admin, define):
+    define(
+        "sites.Rome.zone = 'Europe/Rome'\n"
+        "alerts.oslo = { url = 'env:OSLO', sites = ['Oslo'] }\n"
+        "alerts.both = { url = 'env:BOTH', sites = ['Oslo', 'Rome'] }\n"
+        "slices.7.sites = ['Oslo', 'Rome']\n"
+        "steps.send = { layer = 'ods', extract = 'orders', format = 'csv' }"
+    )
+    assert remove(admin, "sites", "Oslo") == [
+        "Slice 7 no longer belongs to Oslo.",
+        "The alert channel oslo has no site left, so it is removed.",
+        "The alert channel both carries on without Oslo.",
+    ]
+    known = admin.workspace.definitions()
+    assert list(known.alerts) == ["both"]
+    assert known.alerts["both"].sites == known.slices["7"].sites == ("Rome",)

@@ -13,7 +13,7 @@ from core.geo.zone_hints import WhichZoneError
 from core.geo.zone_names import country_names, zone_choices
 from core.model.definitions import Definitions, Place
 from core.model.sites import MAX_USERS, Site
-from core.services import definitions, sites
+from core.services import removal, sites
 from core.text import listed
 from core.timing.weeks import DAY_NAMES, format_week
 from pages.widgets import forms, viewer
@@ -37,7 +37,7 @@ def remove(chosen: Mapping[str, Site]) -> None:
     opened: dict[Place, Site] = {("sites", name): site for name, site in chosen.items()}
     forms.confirm_removal(
         listed(chosen, _MAX_NAMED),
-        lambda dry_run, seen: definitions.remove(viewer.caller(), opened, dry_run, seen),
+        lambda dry_run, seen: removal.remove(viewer.caller(), opened, dry_run, seen),
         f"The plan will no longer look after {'them' if len(chosen) > 1 else 'it'}.",
     )
 
