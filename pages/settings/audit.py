@@ -8,7 +8,7 @@ import streamlit as st
 from core.services import audit
 from core.services.audit import AuditEntry
 from core.timing.dates import show
-from pages.widgets import keyboard, lists, pager, viewer
+from pages.widgets import lists, pager, viewer
 
 
 def section() -> None:
@@ -27,7 +27,6 @@ def section() -> None:
             first=st.date_input("From (GMT)", None, format="YYYY-MM-DD"),
             last=st.date_input("To (GMT)", None, format="YYYY-MM-DD"),
         )
-    keyboard.handle_enter()
     entries = pager.page(
         "audit",
         filters,

@@ -1,33 +1,26 @@
-"""Making Enter do what users expect, in the two places where Streamlit ignores it.
+"""Making Enter save a form whose fields respond to each other.
 
-Streamlit submits on Enter only inside `st.form`, whose fields cannot respond to each other. And a
-date field sends its value only when its calendar closes.
+Streamlit submits on Enter only inside `st.form`, where fields cannot do that.
 """
 
 import streamlit as st
 
-SAVED_BY_ENTER = (
-    "saved-by-enter"  # starts the key of a container whose primary button Enter presses
-)
+# Starts the key of a container whose primary button is pressed by Enter.
+SAVED_BY_ENTER = "saved-by-enter"
 
 _SCRIPT = """<div class="enter-handler">
 <style>[data-testid="stElementContainer"]:has(.enter-handler) { display: none; }</style>
 <script>
-window.bynineOnEnter ??= (event) => {
+window.bynineEnterSaves ??= (event) => {
   if (event.key !== "Enter" || event.repeat || event.isComposing) return;
-  const field = event.target;
-  const form = field.closest('[class*="st-key-saved-by-enter"]');
+  const form = event.target.closest('[class*="st-key-saved-by-enter"]');
   const text = "input:is([type=text], [type=password], [type=number]):not([role=combobox])";
-  const datePart = '[data-testid="stDateInput"] [role=spinbutton]';
-  if (form && field.matches(text)) {
+  if (form && event.target.matches(text)) {
     // A moment later, so that the field has sent its text first.
     setTimeout(() => form.querySelector('button[kind="primary"]')?.click(), 100);
-  } else if (field.matches(datePart) && !field.closest("[role=dialog]")) {
-    // Escape closes the calendar. In a dialog it could close the dialog instead.
-    field.dispatchEvent(new KeyboardEvent("keydown", { key: "Escape", bubbles: true }));
   }
 };
-document.addEventListener("keydown", window.bynineOnEnter, true);
+document.addEventListener("keydown", window.bynineEnterSaves, true);
 </script></div>"""
 
 

@@ -7,7 +7,7 @@ import streamlit as st
 
 from core.model.definitions import Definitions
 from core.planning.starts import FIRST_YEAR, LAST_YEAR
-from pages.widgets import address, keyboard, navigation, viewer
+from pages.widgets import address, navigation, viewer
 
 FIRST, LAST = date(FIRST_YEAR, 1, 1), date(LAST_YEAR, 12, 31)
 
@@ -45,7 +45,6 @@ def date_input(label: str, default: date, *, key: str) -> date:
         width=150,
         **address.bound(key, shown),
     )
-    keyboard.handle_enter()
     return day or default
 
 

@@ -1,4 +1,3 @@
-import re
 from itertools import combinations
 
 from playwright.sync_api import expect
@@ -62,10 +61,6 @@ def test_hovering_and_clicking_the_map(define, visit):
     page.get_by_role("button", name="Withdraw acceptance").click()
     dialog.get_by_role("button", name="Yes, withdraw").click()
     expect(page.get_by_text("BI team accepted")).to_have_count(0)
-
-    settled(page).get_by_role("spinbutton", name="year, Date at each site").click()
-    page.keyboard.type("20270315\n")
-    expect(page).to_have_url(re.compile("on=2027-03-15"))
 
     page.get_by_role("tab", name="The year").click()
     expect(page.locator(".heatmaplayer image")).to_be_visible()
