@@ -1,24 +1,9 @@
 // Draws the graph that graph.py describes. Users' text is only ever set as a text node.
 
-const SVG = "http://www.w3.org/2000/svg";
 // Sizes in pixels.
 const WIDEST_COLUMN = 210;
 const LANE_WIDTH = 12;
 const CORNER = 5;
-
-const mounted = new WeakMap();
-
-// Streamlit calls this on mounting, and again whenever the data or the theme changes.
-export default function (component) {
-  const { parentElement } = component;
-  if (!mounted.has(parentElement)) mounted.set(parentElement, new Graph(parentElement));
-  const graph = mounted.get(parentElement);
-  graph.update(component);
-  return () => {
-    graph.remove();
-    mounted.delete(parentElement);
-  };
-}
 
 class Graph {
   constructor(parent) {
@@ -140,11 +125,13 @@ class Graph {
       if (event.ctrlKey || event.metaKey || event.shiftKey) return;
       event.preventDefault();
       this.component.setTriggerValue("opened", table);
-      document.querySelector('[data-testid="stMain"]').scrollTo(0, 0);
+      scrollToTop();
     };
     return box;
   }
 }
+
+export default mounting(Graph);
 
 // An arrow that skips a column gets an empty slot there, so that it never runs behind a box.
 // Returns each column's slots from top to bottom, and the slots that each arrow goes through.
@@ -200,11 +187,5 @@ function path(outline, { is_critical, is_layer_wait }) {
   made.setAttribute("d", outline);
   made.classList.toggle("critical", is_critical);
   made.classList.toggle("wait", Boolean(is_layer_wait));
-  return made;
-}
-
-function element(tag, properties = {}, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
   return made;
 }

@@ -4,18 +4,10 @@ graph.js draws it from left to right where that fits, and otherwise with one box
 Text keeps its size either way.
 """
 
-from pathlib import Path
-
-import streamlit as st
-
 from pages.charts.graph import Box, Graph
-from pages.widgets import cells, navigation, status
+from pages.widgets import cells, component, navigation, status
 
-_component = st.components.v2.component(
-    "graph",
-    css=Path(__file__).with_suffix(".css").read_text(encoding="utf-8"),
-    js=Path(__file__).with_suffix(".js").read_text(encoding="utf-8"),
-)
+_component = component.declare("graph", __file__)
 
 
 def show(graph: Graph, *, alt: str, key: str) -> None:

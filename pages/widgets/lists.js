@@ -3,23 +3,6 @@
 // Text up to this many characters stays on one line, so that times and names are not broken.
 const SHORT_TEXT = 32;
 const OPENING_MS = 10_000;
-const SVG = "http://www.w3.org/2000/svg";
-
-const mounted = new WeakMap();
-
-// Streamlit calls this on mounting, and again whenever the data or the theme changes.
-export default function (component) {
-  const { parentElement } = component;
-  if (!mounted.has(parentElement)) {
-    mounted.set(parentElement, new List(parentElement, component.data));
-  }
-  const list = mounted.get(parentElement);
-  list.update(component);
-  return () => {
-    list.remove();
-    mounted.delete(parentElement);
-  };
-}
 
 class List {
   constructor(parent, data) {
@@ -191,15 +174,7 @@ class List {
   }
 }
 
-function element(tag, properties = {}, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
-  return made;
-}
-
-function scrollToTop() {
-  document.querySelector('[data-testid="stMain"]').scrollTo(0, 0);
-}
+export default mounting(List);
 
 function addressWith(query) {
   const url = new URL(location.href);

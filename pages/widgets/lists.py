@@ -13,20 +13,15 @@ first cell.
 
 import hashlib
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import streamlit as st
 
-from pages.widgets import address, cells, navigation, pager
+from pages.widgets import address, cells, component, navigation, pager
 
 Row = Mapping[str, object]
 
-_component = st.components.v2.component(
-    "list",
-    css=Path(__file__).with_suffix(".css").read_text(encoding="utf-8"),
-    js=Path(__file__).with_suffix(".js").read_text(encoding="utf-8"),
-)
+_component = component.declare("list", __file__)
 
 
 def show(

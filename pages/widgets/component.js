@@ -1,0 +1,29 @@
+// What our components share. component.py puts this before each one's own script.
+
+const SVG = "http://www.w3.org/2000/svg";
+
+// Returns the function that Streamlit calls on mounting, and again whenever the data or the theme
+// changes. It keeps one instance of the class, which needs `update(component)` and `remove()`.
+function mounting(Widget) {
+  const mounted = new WeakMap();
+  return (component) => {
+    const { parentElement, data } = component;
+    if (!mounted.has(parentElement)) mounted.set(parentElement, new Widget(parentElement, data));
+    const widget = mounted.get(parentElement);
+    widget.update(component);
+    return () => {
+      widget.remove();
+      mounted.delete(parentElement);
+    };
+  };
+}
+
+function element(tag, properties = {}, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children);
+  return made;
+}
+
+function scrollToTop() {
+  document.querySelector('[data-testid="stMain"]').scrollTo(0, 0);
+}
