@@ -67,7 +67,7 @@ def page() -> None:
                 "Find",
                 placeholder="Find an indicator",
                 label_visibility="collapsed",
-                key="find",
+                key="find-indicator",
                 bind="query-params",
                 width=260,
             )

@@ -85,7 +85,7 @@ def _period(caller: Caller, with_holes: list[SliceLedger]) -> list[date]:
         "GMT days",
         [0, *sorted(years, reverse=True)],  # 0 stands for the recent days
         format_func=lambda year: str(year) if year else f"The last {_RECENT_DAYS}",
-        key="year",
+        key="ledger-year",  # with the Planner's key, it would open on the Planner's year
         width=160,
     )
     first = date(year, 1, 1) if year else today - timedelta(_RECENT_DAYS - 1)
