@@ -1,4 +1,7 @@
-"""A newcomer's first visit: the demo from cold, every page, and a delta checked at its source."""
+"""A newcomer's first visit: the demo from cold, every page, and a delta checked at its source.
+
+The tour of the pages also checks that each of them fits a phone, a laptop and a wide screen.
+"""
 
 import io
 import sqlite3
@@ -10,13 +13,16 @@ from datetime import UTC, datetime, timedelta
 
 import httpx2
 import pyarrow.parquet as pq
+import pytest
 from playwright.sync_api import expect
 
+from tests.support import clipping
 from tests.support.browser import choose_dataset, settled
 from tests.support.processes import ROOT, environment, free_port, started, wait_until_serving
 
 # Each page, and words that it shows only when it has data.
 PAGES = {
+    "Freshness": "all of yesterday's data",
     "Coverage map": "working sites",
     "Seasons": "The sites that change",
     "Planner": "There is a better plan",
@@ -25,23 +31,79 @@ PAGES = {
     "Indicators": "Open tickets",
     "Run history": "last 24 hours",
     "Settings": "22 sites",
-    "Freshness": "all of yesterday's data",
     "Extracts": "awaiting your approval",
 }
 
+# Words in the row that opens one site, table, job or run, and words that this then shows.
+DETAILS = {
+    "Freshness": ("Islamabad", "Islamabad time"),
+    "Coverage map": ("Islamabad", "Times are Islamabad time"),
+    "Tables": ("fact_tickets", "Lineage"),
+    "Jobs": ("legacy_etl", "Another scheduler runs this job"),
+    "Run history": ("Recovered by run", "recovered by itself"),
+}
+
+SHOWN_ELEMENTS = "main => new Set(main.querySelectorAll('.stElementContainer > *'))"
+HAS_A_NEW_ELEMENT = """before =>
+    [...document.querySelectorAll('.stMain .stElementContainer > *')].some(e => !before.has(e))"""
+
 
 def open_page(page, title):
+    clipping.resize(page, max(clipping.WIDTHS))
     page.get_by_test_id("stSidebarNav").get_by_role("link", name=title).click()
     expect(page.get_by_role("heading", level=1)).to_have_text(title)
     return settled(page)
 
 
-def test_every_page_and_a_delta_that_matches_the_source(serve, page, tmp_path):
+def tour(page, title):
+    """Opens each view of the page in turn, and yields its name."""
+    main = open_page(page, title).get_by_test_id("stMain")
+    expect(main).to_contain_text(PAGES[title])
+    yield title
+    tabs = main.get_by_role("tab").or_(main.locator(".st-key-section button")).all()
+    for tab in tabs[1:]:
+        redraw(page, tab)
+        yield f"{title}, {tab.inner_text()}"
+    if title in DETAILS:
+        row, words = DETAILS[title]
+        if tabs:
+            redraw(page, tabs[0])
+        main.locator(".list tbody", has_text=row).first.get_by_role("link").first.click()
+        expect(main).to_contain_text(words)
+        yield f"{title}, {row}"
+    if title == "Planner":
+        main.get_by_text("Change the starts").click()
+        expect(main.get_by_label("Quiet hours", exact=True)).to_be_visible()
+        yield "The Planner's options"
+    if title == "Run history":
+        redraw(page, main.get_by_role("radio", name="Log"))
+        yield "A run's log"
+
+
+def redraw(page, control):
+    """Clicks a tab, and waits until the new view has replaced the old."""
+    main = page.get_by_test_id("stMain")
+    before = main.evaluate_handle(SHOWN_ELEMENTS)
+    control.click()
+    page.wait_for_function(HAS_A_NEW_ELEMENT, arg=before)
+    expect(main.locator('[data-stale="true"]')).to_have_count(0)
+    settled(page)
+
+
+@pytest.mark.timeout(480)
+def test_every_page_fits_every_screen_and_a_delta_matches_the_source(serve, page, tmp_path):
     address = serve("demo")
     page.goto(address)
     expect(page.get_by_text("Sample data", exact=True)).to_be_visible()
-    for title, words in PAGES.items():
-        expect(open_page(page, title).get_by_test_id("stMain")).to_contain_text(words)
+    faults = {
+        view: clipping.faults_at_every_width(settled(page))
+        for title in PAGES
+        for view in tour(page, title)
+    }
+    assert {view: found for view, found in faults.items() if found} == {}
+    assert {"Planner, Export", "Settings, System", "Extracts, Ledger"} < set(faults)
+    clipping.resize(page, max(clipping.WIDTHS))
+    redraw(page, page.get_by_role("tab", name="Requests"))
 
     # Long enough ago that none of these tickets is still open, and so about to change.
     first = datetime.now(UTC).date() - timedelta(days=30)
