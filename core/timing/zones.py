@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import tzdata
 
-# ZoneInfo prefers the system's files, which differ between machines. This also binds pandas.
+# ZoneInfo prefers the system's files, which differ between machines.
 zoneinfo.reset_tzpath(to=[])
 zoneinfo.ZoneInfo.clear_cache()
 
