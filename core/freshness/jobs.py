@@ -137,10 +137,14 @@ class JobProgress:
             return self._failure(promise.starts_at) or self._delay(promise.starts_at, in_time, now)
         # The plan names no start for a job with its own trigger. Any start from `required` on will
         # do.
+        if self._is_bringing(required):
+            # Such a job may start often, so a new start does not clear what the last run found.
+            earlier = self._shortfall(self.last, required)
+            if earlier in (Cause.FAILED, Cause.STALE):
+                return earlier
+            return None if in_time else Cause.SLOW
         if failure := self._failure(required):
             return failure
-        if self._is_bringing(required):
-            return None if in_time else Cause.SLOW
         later = (at for at in self.starts if at >= required)
         start = self.queued_for or next(later, None) or self.missed(now)
         if start is None or start + self.runtime > promise.deadline:
@@ -159,6 +163,10 @@ class JobProgress:
     def _failure(self, start: datetime) -> Cause | None:
         """How the latest run for that start, or a later one, fell short."""
         run = self.running if self.running and self.running.began >= start else self.last
+        return self._shortfall(run, start)
+
+    def _shortfall(self, run: RunSummary | None, start: datetime) -> Cause | None:
+        """Why a run does not bring the data, or None if it belongs to an earlier start."""
         if run is None or self.start_of(run) < start:
             return None
         return Cause.FAILED if self.has_failed else run.failure or Cause.STALE

@@ -227,6 +227,22 @@ def test_a_job_on_a_trigger_of_its_own(admin, define, trigger, when, expected):
     assert verdict(admin, when=when) == expected
 
 
+def test_a_job_on_its_own_trigger_is_on_course_while_it_runs(admin, workspace, timeline, define):
+    define(
+        PLAN.replace('"Mon-Fri" }', '"Mon-Fri", jobs = ["global"] }')
+        + OWN_JOB.replace('"plan"', '{ cron = "5 * * * *", zone = "UTC" }')
+    )
+    timeline.tick("2025-03-11T14:30Z")
+    timeline.whole_run("2025-03-11T15:05Z", "2025-03-11T15:10Z", "2025-03-11T15:20Z")
+    timeline.tick("2025-03-11T16:05Z")
+    assert verdict(admin) == ("pending", None)
+
+    # The next start does not clear a failure, or the status would change with every run.
+    timeline.end("feed", "2025-03-11T16:10Z", error=BynineError("a row is bad"))
+    timeline.tick("2025-03-11T17:05Z")
+    assert verdict(admin) == ("at_risk", "failed")
+
+
 def test_each_day_is_judged_under_the_plan_then_in_force(admin, legacy, define, clock):
     define('[schedules]\nasia = { at = "17:00", zone = "Europe/London" }')
     clock.set("2025-08-20T00:00Z")
