@@ -70,13 +70,16 @@ class Form(Generic[T]):
         self._error_places = {}
 
     def start_at(self, label: str, value: object) -> None:
-        """For a field that code sets, or that can be cleared: neither may have a default."""
+        """Set a field's first value, for one that code sets or that can be cleared.
+
+        Streamlit does not allow such a field to have a default.
+        """
         st.session_state.setdefault(self.key(label), value)
 
     def secret(
         self, label: str, *, is_stored: bool, placeholder: str = "", help: str = "", name: str = ""
     ) -> str:
-        """Empty keeps the stored one, which is never sent to the browser."""
+        """Draw a password field. Empty keeps the stored value, which the browser never gets."""
         return self.field(st.text_input, name)(
             label,
             type="password",
@@ -93,7 +96,7 @@ class Form(Generic[T]):
         return any(state.get(key, was) != was for key, was in opened)
 
     def button(self, label: str, **options: Any) -> bool:
-        """Whether it was pressed, or its effects have just been confirmed. Enter is the first."""
+        """Draw a button. Return whether it was pressed, or its effects were just confirmed."""
         draw: Any = st.button if self._is_live else st.form_submit_button
         is_pressed = draw(label, key=self.key(f"button {label}"), **options)
         if is_confirmed := st.session_state.get(self.key(f"button {label} anyway"), False):
@@ -114,13 +117,13 @@ class Form(Generic[T]):
             yield
 
     def discard_button(self) -> None:
-        """For a form on the page, which has no X."""
+        """Draw a Discard button, for a form on the page, which has no X to close it."""
         if self.is_edited and self.button("Discard changes", type="tertiary"):
             self.close()
 
     @contextmanager
     def saving(self, done: str = "", *, doing: str = "Saving", about: str = "") -> Iterator[None]:
-        """Around the service call. A refusal keeps what was typed, and success closes the form.
+        """Wrap the service call. A refusal keeps what was typed, and success closes the form.
 
         An error that names no field is shown under the field whose key is `about`.
         """
@@ -142,7 +145,7 @@ class Form(Generic[T]):
 
     @contextmanager
     def errors_shown(self) -> Iterator[None]:
-        """Around work that checks the fields but saves nothing, such as a preview or a test."""
+        """Wrap work that checks the fields but saves nothing, such as a preview or a test."""
         try:
             yield
         except BynineError as error:
@@ -204,7 +207,7 @@ def dialog(
 
 
 def on_page(name: str, stored: T) -> Form[T]:
-    """The form of this name. It follows what is stored until it is edited."""
+    """Return the page's form of this name. It follows what is stored until it is edited."""
     form: Form[T] | None = st.session_state.get(f"form {name}")
     if form and form.is_saved and form.keep:  # a second click interrupted its closing
         form.close()
@@ -226,7 +229,7 @@ def errors_about(name: str) -> Iterator[None]:
 def confirm_removal(
     what: str, remove: Callable[[bool, Collection[str]], Sequence[str]], note: str = ""
 ) -> None:
-    """Ask, and name the effects, which `remove(dry_run, confirmed)` returns."""
+    """Open a dialog that confirms a removal, listing what `remove(dry_run, confirmed)` returns."""
     try:
         effects: Sequence[str] | BynineError = remove(True, ())
     except BynineError as error:
