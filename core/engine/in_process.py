@@ -88,6 +88,7 @@ def _take_turn(
     """Take ownership of the run if nobody has it, and return the steps that may start."""
     if run.owner_worker != executor.id or run.stage is Stage.PENDING:
         _own(executor, session, run, now)
+        now = max(now, executor.workspace.now())  # its first steps became ready just then
     return list(_startable(executor, session, now))
 
 
