@@ -12,7 +12,7 @@ from core import warehouse
 from core.engine.attempt import Attempt
 from core.errors import log_errors
 from core.model.lineage import lineage_of
-from core.model.steps import ExtractStep, SelectStep
+from core.model.steps import ExtractStep, SelectStep, SqlStep
 from core.steps import connect, source_tables
 from core.store import locks, table_state, warehouse_tables
 from core.store.workspace import Workspace
@@ -45,7 +45,7 @@ class WarehouseAges:
     def _can_wait_for(self, following: Attempt) -> bool:
         """Whether the copy may come after this step. A command, say, may refresh a report."""
         step = following.definition
-        if isinstance(step, SelectStep) and ownership.TABLES not in step.select.lower():
+        if isinstance(step, SelectStep | SqlStep) and ownership.TABLES not in step.query.lower():
             with self._workspace.store.read() as session:
                 return table_state.last_seconds(session, following.step.step) < _EVERY_SECONDS
         return isinstance(step, ExtractStep)

@@ -1,5 +1,7 @@
 """Small steps share a copy of their ages to the warehouse, and no reader of the ages sees that."""
 
+import pytest
+
 from core.engine import warehouse_ages
 from core.warehouse import opened, ownership
 from core.warehouse.base import WriterLease
@@ -7,8 +9,11 @@ from tests.support.engine import job, step
 from tests.support.steps import run_now
 
 
-def test_a_chain_of_selects_copies_ages_only_for_their_reader_and_at_its_end(
-    workspace, define, clock, monkeypatch
+@pytest.mark.parametrize(
+    "second", ["select = 'select * from a'", "sql = 'create table other as select * from a'"]
+)
+def test_a_chain_of_small_steps_copies_ages_only_for_their_reader_and_at_its_end(
+    workspace, define, clock, monkeypatch, second
 ):
     copies, copy = [], ownership.set_data_through
     monkeypatch.setattr(
@@ -20,7 +25,7 @@ def test_a_chain_of_selects_copies_ages_only_for_their_reader_and_at_its_end(
     reading = "select = 'select name, data_through from _bynine_tables'"
     define(
         step("a", "select = 'select 1 as n'")
-        + step("b", "select = 'select * from a'", "fact")
+        + step("b", second, "fact")
         + step("ages", reading, "mart", ["b"])
         + step("c", "select = 'select * from ages'", "cube")
         + job("all", "c")
