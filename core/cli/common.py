@@ -21,7 +21,7 @@ Yes = Annotated[
 ]
 TakeOver = Annotated[
     bool,
-    typer.Option("--take-over", help="Let this workspace own and replace tables it did not make."),
+    typer.Option("--take-over", help="Let this workspace own others' tables and destinations."),
 ]
 RunId = Annotated[int, typer.Argument(metavar="RUN", help="Its number, as `bynine runs` shows.")]
 

@@ -9,7 +9,7 @@ from sqlmodel import col, delete, select
 from core import scratch
 from core.packages import folders
 from core.steps.extract import staging
-from core.store import ledger, packages, requests
+from core.store import destination_owners, ledger, packages, requests
 from core.store.audit import AuditEntry
 from core.store.packages import Package, Stored
 from core.store.requests import State
@@ -20,8 +20,10 @@ from core.timing.windows import BEGINNING
 
 
 def prune(workspace: Workspace) -> None:
-    staging.recover(workspace)
     scratch.clear_published_copies(workspace.home)
+    if not destination_owners.owns_package_folder(workspace):
+        return
+    staging.recover(workspace)
     _prune_versions(workspace)
     keep = workspace.definitions().settings.keep_packages
     oldest = workspace.now() - keep if keep else BEGINNING

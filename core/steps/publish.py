@@ -10,6 +10,7 @@ from core.model.steps import PublishStep
 from core.packages import lake
 from core.steps import connect
 from core.steps.context import Outcome, StepContext
+from core.store import destination_owners
 from core.text import counted, listed
 from core.warehouse import columns
 from core.warehouse.column_types import stored_type
@@ -18,6 +19,7 @@ from core.warehouse.spool import spool
 
 def run(context: StepContext, step: PublishStep) -> Outcome:
     address, published = step.to.address(), {}
+    destination_owners.claim(context.workspace, [str(address)], take_over=context.take_over)
     home = context.workspace.home
     scratch.clear_published_copies(home)
     for table in context.definitions.graph.published[context.name]:

@@ -101,7 +101,7 @@ class Rerun(Frozen):
     )
     allow_drop: bool = Field(default=False, description="Let a load remove most of its table.")
     take_over: bool = Field(
-        default=False, description="Let this workspace own and replace tables it did not make."
+        default=False, description="Let this workspace own others' tables and destinations."
     )
 
 

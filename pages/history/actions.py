@@ -88,15 +88,15 @@ def _failed_a_check(step: StepRun) -> bool:
 
 
 def _take_over(detail: RunDetail) -> RunOptions | None:
-    """Offer to take over refused tables. That cannot be undone, so it needs a second press."""
+    """Offer to take over what was refused. That cannot be undone, so it needs a second press."""
     refused = [step.step for step in detail.steps if "--take-over" in (step.error or "")]
     if not refused:
         return None
-    with st.popover("Take over the tables", icon=_RERUN, key=f"take_over_{detail.run.id}"):
+    with st.popover("Take over", icon=_RERUN, key=f"take_over_{detail.run.id}"):
         st.markdown(
-            f"The rerun replaces the rows and columns of {plain(listed(refused))}, and of any "
-            "later step's table that is somebody else's. This workspace then owns "
-            "them. **That cannot be undone.**",
+            f"The rerun lets {plain(listed(refused))}, and any later step, write to tables and "
+            "destinations that are somebody else's. It replaces such a table's rows and columns, "
+            "and this workspace then owns it. **That cannot be undone.**",
             width=380,
         )
         is_pressed = st.button("Take over and rerun", type="primary")

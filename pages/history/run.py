@@ -126,7 +126,7 @@ def _story(run: Run) -> str:
         where = f" in {plain(listed(options.drop_only))}" if options.drop_only else ""
         asked += f" Large removals were allowed{where}."
     if run.takes_over:
-        asked += " It was allowed to take over tables."
+        asked += " It was allowed to take over tables and destinations."
     if run.kind is RunKind.EXTRACT:
         asked += f" {plain(_request_words(ExtractRequest.model_validate(run.request)))}"
     return f"{' '.join(told)}  \n:gray[{asked}]"

@@ -130,11 +130,11 @@ def test_a_strangers_table_is_taken_over_from_the_failed_run(visit, define, work
     run_now(workspace, "first")
     page = visit("history?run=1")
     expect(page.get_by_text("this workspace did not make").first).to_be_visible()
-    page.get_by_role("button", name="Take over the tables").click()
+    page.get_by_role("button", name="Take over", exact=True).click()
     expect(page.get_by_text("That cannot be undone")).to_be_visible()
     page.get_by_role("button", name="Take over and rerun").click()
     expect(page.get_by_role("heading", name="Run 2 of first")).to_be_visible()
-    expect(page.get_by_text("It was allowed to take over tables.")).to_be_visible()
+    expect(page.get_by_text("It was allowed to take over tables and destinations.")).to_be_visible()
     expect(page.get_by_text("Succeeded").first).to_be_visible()
 
 

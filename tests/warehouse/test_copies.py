@@ -1,12 +1,16 @@
-"""A workspace that is moved or restored keeps its tables. A copy of it does not get them."""
+"""A moved or restored workspace keeps its tables and destinations. A copy does not get them."""
 
+import os
 import shutil
 import socket
+import sqlite3
+from contextlib import closing
 
 import psycopg
 import pytest
 from sqlalchemy import make_url
 
+from core.maintenance import package_retention
 from core.store import warehouse_tables
 from core.warehouse.ownership import NotOwnedError
 from tests.support.helpdesk import on_postgres
@@ -75,6 +79,81 @@ def test_a_copy_keeps_the_default_warehouse_that_was_copied_with_it(start, tmp_p
     shutil.copytree(tmp_path / "home", tmp_path / "copy")
     assert not start("copy", warehouse="").run(figure(2))
     assert not original.run(figure(3))
+
+
+@pytest.fixture
+def source(tmp_path):
+    """Definitions of a dataset, and of a table that can be published."""
+    with closing(sqlite3.connect(tmp_path / "shop.db")) as database:
+        database.executescript("create table t (id integer primary key); insert into t values (1)")
+    return f"""
+        connections.shop.url = "sqlite:///{tmp_path.as_posix()}/shop.db"
+        datasets.t = {{ connection = "shop", table = "t", key = ["id"] }}
+        steps.t = {{ layer = "ods", extract = "t" }}
+    """
+
+
+def contents(folder):
+    return {each: each.read_bytes() for each in folder.rglob("*") if each.is_file()}
+
+
+@pytest.mark.parametrize(
+    ("step", "setting"),
+    [
+        ('extract = "t"\nformat = "csv"\nto = "{}"', ""),
+        ('publish = ["t"]\nformat = "parquet"\nto = "{}"', ""),
+        ('extract = "t"\nformat = "csv"', 'settings.package_folder = "{}"'),
+    ],
+    ids=["delivery", "publish", "package folder"],
+)
+def test_a_copy_writes_nothing_where_the_original_does(start, tmp_path, source, step, setting):
+    def run(team, folder, **options):
+        place = (tmp_path / folder).as_posix()
+        return team.run(step.format(place), source + setting.format(place), **options)
+
+    def add_row():
+        with closing(sqlite3.connect(tmp_path / "shop.db")) as database:
+            database.executescript("insert into t values (null)")
+
+    (outbox := tmp_path / "outbox").mkdir()
+    original = start("home", warehouse="")
+    assert not run(original, "outbox")
+    original.sql("CHECKPOINT")
+    shutil.copytree(tmp_path / "home", tmp_path / "copy")
+    add_row()
+    copy, before = start("copy", warehouse=""), contents(outbox)
+
+    said = run(copy, "outbox")
+    assert "is a copy of one that writes to" in said and "--take-over" in said
+    assert before and contents(outbox) == before
+
+    (tmp_path / "trial").mkdir()
+    assert not run(copy, "trial") and contents(tmp_path / "trial")
+    assert not run(original, "outbox")
+
+    before = contents(outbox)
+    add_row()
+    assert not run(copy, "outbox", options=TAKE_OVER) and contents(outbox) != before
+    assert not run(copy, "outbox")
+
+
+def test_a_copy_does_not_tidy_the_originals_package_folder(start, tmp_path, source, clock):
+    (outbox := tmp_path / "outbox").mkdir()
+    setting = (
+        f'{source}settings = {{ package_folder = "{outbox.as_posix()}", keep_packages = "9d" }}'
+    )
+    original = start("home", warehouse="")
+    assert not original.run('extract = "t"\nformat = "csv"', setting)
+    shutil.copytree(tmp_path / "home", tmp_path / "copy")
+    assert not original.run('extract = "t"\nformat = "csv"', setting)
+    for path in (before := contents(outbox)):
+        os.utime(path, (0, 0))
+    clock.advance(days=400)
+
+    package_retention.prune(start("copy", warehouse="").workspace)
+    assert contents(outbox) == before
+    package_retention.prune(original.workspace)
+    assert contents(outbox) != before
 
 
 def test_a_folder_may_be_renamed_or_moved_to_another_disk(start, home):

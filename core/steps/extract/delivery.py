@@ -23,7 +23,7 @@ from core.packages import folders, manifest, transfer
 from core.packages.transfer.senders import Backlog, work_off
 from core.steps.context import StepContext
 from core.steps.extract import receipts, staging
-from core.store import packages, workers
+from core.store import destination_owners, packages, workers
 from core.store.packages import Package
 from core.store.workspace import Workspace
 from core.text import listed
@@ -66,6 +66,13 @@ def send_now(context: StepContext, name: str) -> tuple[str, ...]:
             thread.join(0.2)
             context.stop.check()
     return _warnings(context, name, is_cut_short=time.monotonic() >= deadline)
+
+
+def claim_destinations(context: StepContext) -> None:
+    """Raise if the step would send to the tenants of the workspace that this one is a copy of."""
+    found = addresses(context.definitions, context.name).values()
+    usable = [str(each) for each in found if isinstance(each, Address)]
+    destination_owners.claim(context.workspace, usable, take_over=context.take_over)
 
 
 def addresses(definitions: Definitions, step: str) -> dict[str, Address | str]:

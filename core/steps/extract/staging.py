@@ -13,7 +13,7 @@ from core.errors import BynineError
 from core.filesystem import rename
 from core.packages import folders
 from core.steps.context import StepContext
-from core.store import packages, runs
+from core.store import destination_owners, packages, runs
 from core.store.packages import Package
 from core.store.runs import Run, RunKind
 from core.store.workspace import Workspace
@@ -58,6 +58,8 @@ def targets(context: StepContext, slice_ids: Iterable[str]) -> dict[str, Path]:
 
 def recover(workspace: Workspace) -> None:
     """Publish or delete what killed attempts left. Anything that fails is tried next time."""
+    if not destination_owners.owns_package_folder(workspace):
+        return
     for folder in sorted((workspace.package_folder / folders.STAGING).glob("*")):
         with suppress(OSError):
             _publish(workspace, folder, is_finished=False)

@@ -17,8 +17,9 @@ def _extract(context: StepContext, step: ExtractStep) -> Outcome:
     kind = ExtractKind.LAST_DAYS if step.last_days else ExtractKind.CATCH_UP
     request = ExtractRequest(datasets=step.extract, kind=kind, days=step.last_days)
     if step.format:
-        from core.steps.extract import to_packages
+        from core.steps.extract import delivery, to_packages
 
+        delivery.claim_destinations(context)
         request = request.model_copy(update={"format": step.format})
         series = ledger.step_destination(context.name)
         return to_packages.run(context, request, series, repeated=True)

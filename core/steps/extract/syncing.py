@@ -8,6 +8,7 @@ import pyarrow as pa
 from core.model.requests import ExtractRequest
 from core.steps.context import StepContext
 from core.steps.extract import source_identity, staleness
+from core.store import destination_owners
 from core.sync.catch_up import Result
 from core.sync.context import SyncContext
 from core.sync.destination import Destination
@@ -17,6 +18,9 @@ from core.sync.state import column_changes
 
 def context_for(context: StepContext, name: str, request: ExtractRequest) -> SyncContext:
     workspace, definitions = context.workspace, context.definitions
+    if definitions.settings.package_folder:  # the default one is copied with the workspace
+        folder = str(workspace.package_folder)
+        destination_owners.claim(workspace, [folder], take_over=context.take_over)
     return SyncContext(
         name=name,
         dataset=definitions.datasets[name],
