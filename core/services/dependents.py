@@ -14,11 +14,11 @@ from core.errors import InputError
 from core.model.consistency import noun, references
 from core.model.definitions import Definitions, Place, named
 from core.model.fields import Frozen
-from core.model.lineage import lineage_of
 from core.model.mirror import MirrorOptions
 from core.model.sources import WarehouseSettings
+from core.services import hidden_columns
 from core.services.access import Caller
-from core.store import acceptances, check_samples, job_problems, ledger, names, packages, runs
+from core.store import acceptances, job_problems, ledger, names, packages, runs
 from core.store import definitions as stored
 from core.store.accounts import Account
 from core.store.requests import State, StoredRequest
@@ -35,7 +35,7 @@ def follow(
 ) -> dict[Place, list[str]]:
     """Bring the store in line with new definitions. Returns what each entry's change affects."""
     effects = defaultdict(list)
-    of_datasets = (_hidden_columns, _kept_rows, _load_history)
+    of_datasets = (hidden_columns.follow, _kept_rows, _load_history)
     for find in (_sites, _grants, _requests, _slices, _mirrors, *of_datasets, _jobs, _warehouse):
         for place, sentence in find(caller, session, old, new):
             effects[place].append(sentence)
@@ -236,65 +236,6 @@ def _cause(name: str, old: Definitions, new: Definitions) -> Place:
             return "connections", dataset.connection
         name = dataset.parent.dataset
     return "datasets", name
-
-
-def _hidden_columns(
-    caller: Caller, session: Session, old: Definitions, new: Definitions
-) -> Effects:
-    unmasked_before = set(_unmasked_links(old))
-    for child, column, parent in _unmasked_links(new):
-        if (child, column, parent) not in unmasked_before:
-            is_own = old.datasets.get(child) != new.datasets[child]
-            yield (
-                ("datasets", child if is_own else parent),
-                f"{parent} masks its key, but {column} of {child} has the same values in clear, "
-                "and the two will not join. Mask that column too.",
-            )
-    hiding_tables = []
-    for name, now in new.datasets.items():
-        if (was := old.datasets.get(name, now)) == now:
-            continue
-        lost = [
-            each for each in was.columns or now.exclude if was.reads(each) and not now.reads(each)
-        ]
-        lost += [each for each, mask in now.mask.items() if was.mask.get(each) != mask]
-        if now.columns and not was.columns:
-            lost.append("every column that is not listed")
-        tables = [table for table, each in new.loaded_tables.items() if each == name]
-        if lost:
-            hiding_tables += tables
-        if lost and ledger.destinations(session, name):
-            erased = ""
-            if tables:
-                erased = f"The next load erases them from {listed(tables)}, for good. "
-            yield (
-                ("datasets", name),
-                f"{name} no longer gives the values of {listed(lost, 10)}. {erased}"
-                "Packages that exist, tables built from it and backups keep them.",
-            )
-            if histories := _histories_built_from(new, tables):
-                yield (
-                    ("datasets", name),
-                    f"No run erases the earlier versions in {listed(histories, 10)}. If they have "
-                    "those values, erase them with a sql step.",
-                )
-    check_samples.erase(session, new, hiding_tables)
-
-
-def _histories_built_from(definitions: Definitions, tables: list[str]) -> list[str]:
-    built = lineage_of(definitions).downstream(tables)
-    steps = definitions.graph.step_of_table
-    return [table for table, step in steps.items() if table != step and step in built]
-
-
-def _unmasked_links(definitions: Definitions) -> Iterator[tuple[str, str, str]]:
-    """(child, column, parent) for each unmasked column that holds a parent's masked key."""
-    for name, child in definitions.datasets.items():
-        if child.parent:
-            parent = definitions.datasets[child.parent.dataset]
-            for column, key in zip(child.parent.on, parent.key, strict=True):
-                if key in parent.mask and column not in child.mask:
-                    yield name, column, child.parent.dataset
 
 
 def _jobs(caller: Caller, session: Session, old: Definitions, new: Definitions) -> Effects:

@@ -24,7 +24,7 @@ def masked(reader: Reader, column: Column) -> Column:
         blank = replace(clear, type=kind, warehouse_type=column.warehouse_type)
         return replace(blank, stored=clear, clear=clear, mask=partial(_blank, kind))
     if mask == "hash":
-        hashes = partial(_hashed, reader.source.hash_key(), column.native.lower())
+        hashes = partial(hashed, reader.source.hash_key(), column.native.lower())
         stored = column.stored or column
         return Column(column.name, pa.string(), "", stored=stored, clear=column, mask=hashes)
     return column
@@ -34,7 +34,7 @@ def _blank(kind: pa.DataType, values: pa.Array) -> pa.Array:
     return pa.nulls(len(values), kind)
 
 
-def _hashed(key: bytes, native: str, values: pa.Array) -> pa.Array:
+def hashed(key: bytes, native: str, values: pa.Array) -> pa.Array:
     """Hash each value. Stored and delivered data depend on the result, so never change it."""
     distinct, text = values.dictionary_encode(), _text_of(values.type, native)
     keyed, hashes = blake2b(key=key, digest_size=16), []

@@ -1,12 +1,16 @@
 """A step whose table is a query's result. An indicator is one with a single figure."""
 
 import math
+from contextlib import ExitStack
 from decimal import Decimal
+from functools import partial
 
 from core.errors import BynineError
 from core.model.steps import SelectStep
 from core.steps import checks, connect
 from core.steps.context import Outcome, StepContext
+from core.store import hash_key, hidden_copies
+from core.store.hidden_copies import Copy
 from core.text import counted
 from core.warehouse import history
 from core.warehouse.base import Warehouse
@@ -14,17 +18,49 @@ from core.warehouse.base import Warehouse
 
 def run(context: StepContext, step: SelectStep) -> Outcome:
     table, now = context.name, context.workspace.now()
-    with connect.warehouse(context) as warehouse, warehouse.transaction(table):
+    with context.workspace.store.read() as session:
+        hidden = hidden_copies.due(session, context.definitions, table)
+    with connect.warehouse(context) as warehouse, ExitStack() as transaction:
+        transaction.enter_context(warehouse.transaction(table))
         checker = checks.TableChecker(context, warehouse, table, step.checks)
         rows = warehouse.replace(table, step.select)
         results = checker.check(rows, step.key)
-        details: dict[str, object] = {"columns": {table: list(warehouse.columns(table).items())}}
+        columns = {table: list(warehouse.columns(table).items())}
+        details: dict[str, object] = {"columns": columns}
         if step.indicator:
             details["value"] = _figure(warehouse, table, rows)
         if name := step.history_of(table):
+            if hidden:
+                transaction.close()  # a history cannot be scanned inside a transaction
+                _erase(context, warehouse, name, hidden)
+                transaction.enter_context(warehouse.transaction(table))
             began, ended = history.record(warehouse, table, name, step.key, now)
             context.log(f"{name}: {counted(began, 'version')} began, and {ended:,} ended.")
+            columns[name] = list(warehouse.columns(name).items())
+    if hidden:
+        with context.workspace.store.write() as session:
+            hidden_copies.clear(session, table, hidden)
     return checks.reported(Outcome(rows=rows, details=details), results, rows)
+
+
+def _erase(context: StepContext, warehouse: Warehouse, name: str, copies: list[Copy]) -> None:
+    """Erase from the history each of these columns whose source is still hidden."""
+    from core.sources import masks
+    from core.warehouse import history_erasure
+
+    workspace, datasets = context.workspace, context.definitions.datasets
+    for copy in copies:
+        if (dataset := datasets.get(copy.dataset)) is None:
+            continue
+        mask, hashed = dataset.mask.get(copy.source_column), None
+        if mask is None and dataset.reads(copy.source_column):
+            continue
+        if mask == "hash":
+            hashed = partial(masks.hashed, hash_key.get(workspace), "")
+        if history_erasure.erase(
+            warehouse, context.name, name, copy.column, hashed, copy.hidden_at, workspace.home
+        ):
+            context.log(f"Erased the values of {copy.column} from {name}.")
 
 
 def _figure(warehouse: Warehouse, table: str, rows: int) -> float | None:

@@ -15,7 +15,7 @@ from core.model.steps import ExtractStep
 from core.steps import checks, connect
 from core.steps.context import Outcome, StepContext
 from core.steps.extract import read, source_identity, syncing
-from core.store import check_samples, ledger, sync_state
+from core.store import check_samples, hidden_copies, ledger, sync_state
 from core.store.ledger import EVERY, Delivered
 from core.sync import comparison, dated
 from core.sync.catch_up import Result, catch_up
@@ -160,6 +160,8 @@ class Load:
                 context.log(f"Erased the values of {', '.join(erased)} from {table}.")
         with context.workspace.store.write() as session:
             check_samples.erase(session, context.definitions, [table])
+            source_identity.confirm(context, session, self._name)
+            hidden_copies.clear(session, table)
         return True
 
     def _respell(self) -> None:
@@ -181,6 +183,7 @@ class Load:
             self._context.confirm_lock(session)
             source_identity.confirm(self._context, session, self._name)
             sync_state.put(session, result.state)
+            hidden_copies.clear(session, self._table)
             added = {id: windows.delivered(id) for id in ids}
             after = ledger.record(session, self._name, self._destination, added)
         return windows.data_through(after, ids)
