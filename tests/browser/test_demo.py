@@ -1,6 +1,6 @@
 """A newcomer's first visit: the demo from cold, every page, and a delta checked at its source.
 
-The tour of the pages also checks that each of them fits a phone, a laptop and a wide screen.
+The tour of the pages also checks that they and their dialogs fit a phone, a laptop and a wide screen.
 """
 
 import io
@@ -43,6 +43,17 @@ DETAILS = {
     "Run history": ("Recovered by run", "recovered by itself"),
 }
 
+# The buttons in each view that open a dialog.
+DIALOGS = {
+    "Coverage map, Islamabad": ["Accept this shortfall"],
+    "Jobs": ["Backfill", "Change the trigger", "Remove"],
+    "Indicators": ["Choose intervals"],
+    "Settings": ["Add a site"],
+    "Settings, Slices": ["Add a slice"],
+    "Settings, Accounts": ["Add an account"],
+    "Extracts, Deliveries": ["Set up a delivery"],
+}
+
 SHOWN_ELEMENTS = "main => new Set(main.querySelectorAll('.stElementContainer > *'))"
 HAS_A_NEW_ELEMENT = """before =>
     [...document.querySelectorAll('.stMain .stElementContainer > *')].some(e => !before.has(e))"""
@@ -80,6 +91,20 @@ def tour(page, title):
         yield "A run's log"
 
 
+def with_dialogs(page, views):
+    """Yields each view, and then each of its dialogs while that is open."""
+    for view in views:
+        yield view
+        for button in DIALOGS.get(view, ()):
+            page.get_by_test_id("stMain").get_by_role("button", name=button).first.click()
+            dialog = page.get_by_role("dialog")
+            expect(dialog.locator(".stElementContainer:visible").first).to_be_visible()
+            yield f"{view}, {button}"
+            dialog.get_by_role("button", name="Close", exact=True).first.click()
+            expect(dialog).to_have_count(0)
+            settled(page)
+
+
 def redraw(page, control):
     """Clicks a tab, and waits until the new view has replaced the old."""
     main = page.get_by_test_id("stMain")
@@ -98,10 +123,10 @@ def test_every_page_fits_every_screen_and_a_delta_matches_the_source(serve, page
     faults = {
         view: clipping.faults_at_every_width(settled(page))
         for title in PAGES
-        for view in tour(page, title)
+        for view in with_dialogs(page, tour(page, title))
     }
     assert {view: found for view, found in faults.items() if found} == {}
-    assert {"Planner, Export", "Settings, System", "Extracts, Ledger"} < set(faults)
+    assert {"Planner, Export", "Settings, System", "Extracts, Ledger", *DIALOGS} < set(faults)
     clipping.resize(page, max(clipping.WIDTHS))
     redraw(page, page.get_by_role("tab", name="Requests"))
 
