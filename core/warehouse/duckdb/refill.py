@@ -8,9 +8,7 @@ _NEW = f"{TEMPORARY}new"
 
 
 def has_additions(warehouse: Warehouse, table: str) -> bool:
-    """Whether a user has added a default, a column constraint or an index to the table."""
-    if not warehouse.columns(table) or warehouse.is_view(table):
-        return False
+    """Whether a user has added a default, a column constraint or an index to an existing table."""
     name = literal(table.lower())
     return bool(
         warehouse.rows(

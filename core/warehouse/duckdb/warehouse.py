@@ -158,9 +158,9 @@ class DuckWarehouse(Warehouse):
         with self._errors():
             if len(self._connection.extract_statements(select)) > 1:
                 raise SeveralStatementsError
-        if refill.has_additions(self, table):
-            return refill.refill(self, table, select)
         comment = self._comment(table)
+        if comment is not None and refill.has_additions(self, table):
+            return refill.refill(self, table, select)
         count = self.execute(f"CREATE OR REPLACE TABLE {self.name(table)} AS\n{select}")
         if comment:  # it holds the table's mark
             self._set_comment(table, comment)
