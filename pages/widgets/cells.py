@@ -79,13 +79,6 @@ def share(percent: int) -> Cell:
     return Cell(f"{percent}%", {"percent": percent, "isNumber": True}, percent)
 
 
-def trend(values: Sequence[float]) -> Cell | None:
-    """A small line chart, oldest value first. Its text is what a screen reader says."""
-    if len(values) < 2:
-        return None
-    return Cell(f"From {values[0]:,} to {values[-1]:,}", {"trend": list(values)})
-
-
 def parts(value: object) -> list[Cell]:
     """Any value of a row, as the cells to draw side by side. None and "" are empty."""
     if value is None or value == "":

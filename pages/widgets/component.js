@@ -1,7 +1,5 @@
 // What our components share. component.py puts this before each one's own script.
 
-const SVG = "http://www.w3.org/2000/svg";
-
 // Returns the function that Streamlit calls on mounting, and again whenever the data or the theme
 // changes. It keeps one instance of the class, which needs `update(component)` and `remove()`.
 function mounting(Widget) {

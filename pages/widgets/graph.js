@@ -1,5 +1,7 @@
 // Draws the graph that graph.py describes. Users' text is only ever set as a text node.
 
+const SVG = "http://www.w3.org/2000/svg";
+
 // Sizes in pixels.
 const WIDEST_COLUMN = 210;
 const LANE_WIDTH = 12;

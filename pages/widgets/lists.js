@@ -127,7 +127,7 @@ class List {
   }
 
   content(parts, place) {
-    const length = parts.reduce((sum, part) => sum + (part.trend || part.square ? 0 : part.text.length), 0);
+    const length = parts.reduce((sum, part) => sum + (part.square ? 0 : part.text.length), 0);
     const box = element("div", { className: length > SHORT_TEXT ? "long" : "short" });
     parts.forEach((part, at) => {
       if (at) box.append(part.badge || parts[at - 1].badge ? " " : ", ");
@@ -138,7 +138,6 @@ class List {
 
   part(part, place) {
     if (part.badge) return badge(part);
-    if (part.trend) return trend(part);
     if (part.percent !== undefined) return share(part);
     if (!part.url && !part.query) return part.text;
 
@@ -199,21 +198,4 @@ function share({ percent, text }) {
   const bar = element("span", { className: "bar" }, element("span"));
   bar.firstChild.style.width = `${percent}%`;
   return element("span", { className: "share" }, bar, element("span", {}, text));
-}
-
-function trend({ trend: values, text }) {
-  const low = Math.min(...values);
-  const range = Math.max(...values) - low;
-  const points = values.map((value, at) => {
-    const height = range ? (value - low) / range : 0.5;
-    return `${(100 * at) / (values.length - 1)},${18 - 16 * height}`;
-  });
-  const line = document.createElementNS(SVG, "polyline");
-  line.setAttribute("points", points.join(" "));
-  const picture = document.createElementNS(SVG, "svg");
-  picture.setAttribute("viewBox", "0 0 100 20");
-  picture.setAttribute("role", "img");
-  picture.setAttribute("aria-label", text);
-  picture.append(line);
-  return picture;
 }

@@ -26,7 +26,7 @@ lists.show(
             "Status": cells.status("failed"),
             "Data through": "Wed 12 Mar 2025 09:00 London",
             "Rows": rows,
-            "Trend": cells.trend([1, rows]),
+            "Owner": "Finance",
             "Nothing": "",
             "Note": {NOTE!r},
         }}
@@ -34,7 +34,7 @@ lists.show(
     ],
     alt="Tables of a__b",
     lesser=["Note"],
-    optional=["Trend"],
+    optional=["Owner"],
     sortable=["Rows"],
 )
 st.text("Opened " + st.query_params.get("table", "nothing"))
@@ -72,12 +72,12 @@ def shown(page, address):
 def test_lesser_columns_give_way_as_the_screen_narrows_and_no_text_is_lost(shown):
     headings = lists.table(shown).get_by_role("columnheader")
     shown.set_viewport_size({"width": 1440, "height": 900})
-    expect(headings).to_have_text(["Table", "Status", "Data through", "Rows", "Trend", "Note"])
+    expect(headings).to_have_text(["Table", "Status", "Data through", "Rows", "Owner", "Note"])
     wide = lists.rows(shown)
     assert (wide[1]["Table"], wide[1]["Rows"], wide[1]["Note"]) == (MARKUP, "1,000", NOTE)
     assert lists.table(shown).locator("img").count() == 0
     for row in wide:
-        del row["Trend"]
+        del row["Owner"]
 
     for width, kept in [
         (700, ["Table", "Status", "Data through", "Rows"]),

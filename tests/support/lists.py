@@ -5,7 +5,7 @@ import json
 from playwright.sync_api import expect
 
 _READ_ROWS = """table => {
-    const text = node => node.querySelector("svg")?.ariaLabel ?? node.textContent;
+    const text = node => node.textContent;
     const columns = [...table.querySelectorAll("thead .column")].map(text);
     return [...table.tBodies].map(body => {
         const cells = [...body.rows[0].querySelectorAll(":scope > :not(.tick)")];
