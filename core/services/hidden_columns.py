@@ -45,7 +45,7 @@ def follow(
             yield (
                 ("datasets", name),
                 f"{name} no longer gives the values of {listed(lost, 10)}. {erased}"
-                "Packages that exist, tables built from it and backups keep them.",
+                "Packages that exist and backups keep them, as do other tables until rebuilt.",
             )
         for sentence in _histories(session, old, new, name, caller.workspace.now()):
             yield ("datasets", name), sentence

@@ -45,5 +45,5 @@ def _label(name: str, length: int) -> str:
 def _lines(name: str, length: int) -> list[str]:
     """A name's lines, broken after a space, underscore, dot or hyphen where it has one."""
     length = max(length, ceil(len(name) / _MAX_LINES))
-    line = rf".{{1,{length}}}$|.{{{length // 2},{length - 1}}}[ _.-]|.{{{length}}}"
+    line = rf".{{1,{length}}}$|.{{1,{length - 1}}}[ _.-]|.{{{length}}}"
     return [each.strip() for each in re.findall(line, name, re.DOTALL)]

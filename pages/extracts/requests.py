@@ -32,6 +32,7 @@ def show() -> None:
             _FILTERS,
             format_func=_FILTERS.__getitem__,
             key="request_filter",
+            wrap=True,
             label_visibility="collapsed",
         )
     found = pager.page(

@@ -6,6 +6,7 @@ import streamlit as st
 
 from core.errors import InputError
 from core.services import backfills
+from core.timing.windows import gmt_days
 from pages.widgets import clicks, forms, viewer
 from pages.widgets.forms import Form
 from pages.widgets.text import plain
@@ -26,13 +27,12 @@ def _dialog(form: Form[None], job: str) -> None:
         f"This runs the SQL, command and dbt steps of **{plain(job)}** for these days, "
         "and then what builds on them."
     )
-    with st.container(horizontal=True):
-        first, last = (
-            form.field(st.date_input)(
-                label, today - timedelta(1), _EARLIEST, today, format="YYYY-MM-DD"
-            )
-            for label in ("First day (GMT)", "Last day (GMT)")
+    first, last = (
+        form.field(column.date_input, end.lower())(
+            f"{end} day (GMT)", today - timedelta(1), _EARLIEST, today, format="YYYY-MM-DD"
         )
+        for column, end in zip(st.columns(2), ("First", "Last"), strict=True)
+    )
     only = form.field(st.multiselect)(
         "Start from", backfills.choices(caller, job), placeholder="All of those steps"
     )
@@ -42,6 +42,8 @@ def _dialog(form: Form[None], job: str) -> None:
         with form.saving("The backfill is queued."):
             if not (first and last):
                 raise InputError("Give the first day and the last.")
+            with forms.errors_about("last"):
+                gmt_days(first, last)
             token = clicks.token(f"backfill_{job}_{first}_{last}_{only}")
             run = backfills.start(caller, job, first, last, only, reason=reason, token=token)
             form.say_when_done(f"The backfill is queued as run {run.id}. Follow it in Run history.")

@@ -119,10 +119,8 @@ def _excluded_and_masked(form: Form[Any], dataset: Dataset, columns: list[str]) 
         st.caption(caption)
         return chosen
 
-    left, middle, right = st.columns(3)
-    with left:
-        listing = st.container()
-        is_listed = form.field(st.checkbox)("List the ones to read instead", bool(dataset.columns))
+    listing = st.container()
+    is_listed = form.field(st.checkbox)("List the ones to read instead", bool(dataset.columns))
     with listing:
         # Each list starts as the opposite of the other, so switching exposes no excluded column.
         read = [each for each in columns if dataset.reads(each)]
@@ -134,8 +132,9 @@ def _excluded_and_masked(form: Form[Any], dataset: Dataset, columns: list[str]) 
             caption = "Never read. A pattern, such as `*token*`, covers new columns too."
             exclude = several("exclude", "Exclude", unread, caption)
     mask: dict[str, str] = {}
+    left, right = st.columns(2)
     for place, kind, caption in (
-        (middle, "hash", "Equal values get equal hashes, so they still join."),
+        (left, "hash", "Equal values get equal hashes, so they still join."),
         (right, "blank", "The column stays, and is empty."),
     ):
         with place:

@@ -25,6 +25,8 @@ W = TypeVar("W", bound=Callable[..., Any])
 
 _MAX_EFFECTS = 20
 
+_CAN_WRAP = ("multiselect", "checkbox", "toggle", "pills", "segmented_control")
+
 
 class Form(Generic[T]):
     def __init__(self, stored: T, *, is_live: bool = True) -> None:
@@ -52,8 +54,8 @@ class Form(Generic[T]):
             key = self.key(options.pop("key", label))
             if self._is_live:
                 options["persist_state"] = "page"
-            if getattr(widget, "__name__", "") == "multiselect":
-                options.setdefault("wrap", True)  # or, in a column, only the last choice shows
+            if getattr(widget, "__name__", "") in _CAN_WRAP:
+                options.setdefault("wrap", True)  # or, in a column, its text is cut to one line
             value = widget(label, *args, key=key, **options)
             self._opened_with.setdefault(key, value)
             parent = getattr(widget, "__self__", None)  # such as the column of `column.selectbox`

@@ -1,6 +1,6 @@
 """A newcomer's first visit: the demo from cold, every page, and a delta checked at its source.
 
-The tour of the pages also checks that they and their dialogs fit a phone, a laptop and a wide screen.
+The tour of the pages also checks that they and their dialogs fit screens of every width.
 """
 
 import io
@@ -82,6 +82,13 @@ def tour(page, title):
         main.locator(".list tbody", has_text=row).first.get_by_role("link").first.click()
         expect(main).to_contain_text(words)
         yield f"{title}, {row}"
+    if title == "Settings":
+        redraw(page, main.locator(".st-key-section button", has_text="Datasets"))
+        redraw(page, main.locator(".list").get_by_role("link", name="tickets", exact=True))
+        for folded in main.locator("details:not([open]) > summary").all()[::-1]:
+            folded.click()
+        expect(main.get_by_text("List the ones to read instead")).to_be_visible()
+        yield "A dataset's form"
     if title == "Planner":
         main.get_by_text("Change the starts").click()
         expect(main.get_by_label("Quiet hours", exact=True)).to_be_visible()

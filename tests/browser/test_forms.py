@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from core.model.requests import Repeat
 from core.model.roles import Grants, Role
 from core.services import accounts, connections, request_progress, requests
-from tests.support import lists
+from tests.support import clipping, lists
 from tests.support.browser import choose_dataset, settled
 from tests.support.tenants import extract, helpdesk, wanted  # noqa: F401
 
@@ -35,6 +35,25 @@ def section(page, name):
     settled(page).get_by_role("radio", name=name).click()
     expect(page).to_have_url(re.compile(f"section={name}"))
     return settled(page)
+
+
+def test_the_dialogs_that_the_demo_lacks_fit_every_screen(visit):
+    found = {}
+    for name, button in [
+        ("Connections", "Add a connection"),
+        ("Alerts", "Add a channel"),
+        ("Accounts", "Make a token"),
+        ("System", "Change the warehouse"),
+    ]:
+        page = visit(f"settings?section={name}")
+        dialog = opened(page, button)
+        expect(dialog.locator("button[kind^=primary]:visible")).to_be_visible()
+        for folded in settled(page).get_by_role("dialog").locator("summary").all():
+            folded.click()
+            expect(folded.locator("..")).to_have_attribute("open", "")
+        found[button] = clipping.faults_at_every_width(page)
+        clipping.resize(page, max(clipping.WIDTHS))
+    assert not any(found.values()), found
 
 
 def test_accounts(visit, admin):

@@ -120,7 +120,8 @@ def test_hiding_a_column_says_what_is_erased_and_what_gives_it_away(edit):
         "customers masks its key, but customer_id of orders has the same values in clear, and the "
         "two will not join. Mask that column too.",
         "customers no longer gives the values of password and id. The next load erases them from "
-        "ods_customers, for good. Packages that exist, tables built from it and backups keep them.",
+        "ods_customers, for good. Packages that exist and backups keep them, as do other tables "
+        "until rebuilt.",
     ]
 
 
