@@ -122,7 +122,7 @@ def _questions(form: Form[None], parsed: SiteImport, answers: dict[str, str], fi
             plain(f"{rows}: {each.doubt} Which zone is meant?"),
             dict.fromkeys([*each.candidates, *sorted(zone_countries())]),
             index=None,
-            placeholder=f"Choose a zone, such as {' or '.join(each.candidates)}",
+            placeholder="The likeliest zones come first",
             key=key,
             on_change=answer,
             args=(each.subject,),
