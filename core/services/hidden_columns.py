@@ -8,7 +8,7 @@ from sqlmodel import Session
 from core.model.definitions import Definitions, Place
 from core.model.steps import SelectStep
 from core.services.access import Caller
-from core.store import check_samples, hidden_copies, ledger
+from core.store import check_samples, hidden_copies, ledger, table_state
 from core.text import listed
 
 
@@ -58,7 +58,7 @@ def _histories(
     """Mark the histories' copies of the dataset's hidden columns, to be erased by their steps."""
     copies, untraced = hidden_copies.trace(session, old, dataset, new.datasets[dataset], now)
     hidden_copies.mark(session, copies)
-    steps_now = new.steps_of(SelectStep)
+    steps_now, built = new.steps_of(SelectStep), table_state.of_tables(session, untraced)
     for name, step in old.steps_of(SelectStep).items():
         if not (history := step.history_of(name)):
             continue
@@ -67,7 +67,7 @@ def _histories(
                 yield f"The next run of {name} erases {columns} from all of {history}, for good."
             else:
                 yield f"No step writes {history} now, so erase its {columns} with a sql step."
-        if name in untraced:
+        if name in untraced and name in built:
             yield (
                 f"bynine cannot trace every column of {history}. If its earlier versions have "
                 "those values, erase them with a sql step."

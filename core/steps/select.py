@@ -48,19 +48,13 @@ def _erase(context: StepContext, warehouse: Warehouse, name: str, copies: list[C
     from core.sources import masks
     from core.warehouse import history_erasure
 
-    workspace, datasets = context.workspace, context.definitions.datasets
-    for copy in copies:
-        if (dataset := datasets.get(copy.dataset)) is None:
-            continue
-        mask, hashed = dataset.mask.get(copy.source_column), None
-        if mask is None and dataset.reads(copy.source_column):
-            continue
-        if mask == "hash":
-            hashed = partial(masks.hashed, hash_key.get(workspace), "")
+    workspace = context.workspace
+    for column, (mask, change) in hidden_copies.masks(context.definitions, copies).items():
+        hashed = partial(masks.hashed, hash_key.get(workspace), "") if mask == "hash" else None
         if history_erasure.erase(
-            warehouse, context.name, name, copy.column, hashed, copy.hidden_at, workspace.home
+            warehouse, context.name, name, column, hashed, change, workspace.home
         ):
-            context.log(f"Erased the values of {copy.column} from {name}.")
+            context.log(f"Erased the values of {column} from {name}.")
 
 
 def _figure(warehouse: Warehouse, table: str, rows: int) -> float | None:

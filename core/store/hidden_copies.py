@@ -130,6 +130,21 @@ def due(session: Session, definitions: Definitions, step: str) -> list[Copy]:
     return [copy for copy in marks[step] if copy.origin not in remaining]
 
 
+def masks(definitions: Definitions, copies: list[Copy]) -> dict[str, tuple[str, str]]:
+    """For each column whose source is still hidden: its mask, and when it was last hidden.
+
+    A column may have several copies, but must be hashed only once.
+    """
+    found: dict[str, tuple[str, str]] = {}
+    for copy in copies:
+        if dataset := definitions.datasets.get(copy.dataset):
+            source = copy.source_column
+            if mask := dataset.mask.get(source) if dataset.reads(source) else "blank":
+                is_blank = copy.column in found and found[copy.column][0] == "blank"
+                found[copy.column] = "blank" if is_blank else mask, copy.hidden_at
+    return found
+
+
 def clear(session: Session, step: str, copies: Collection[Copy] | None = None) -> None:
     """Remove these marks from the step's table, or all of them."""
     marks = _marks(session)

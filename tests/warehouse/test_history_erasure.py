@@ -139,6 +139,16 @@ def test_a_mask_that_is_taken_off_in_time_erases_nothing(people):
 
 
 @on_duckdb
+def test_a_mask_that_is_put_back_hashes_nothing_twice(people, clock):
+    people.start(people="select id, title from clean")
+    for mask in ({"subject": "hash"}, {}, {"subject": "hash"}):
+        clock.advance(minutes=1)
+        people.hide(mask=mask)
+    people.run()
+    assert people.history("length(title)") == [(32,)] * 3
+
+
+@on_duckdb
 def test_a_repeat_after_a_crash_hashes_nothing_twice(people, monkeypatch):
     people.start(people="select id, title from clean")
     people.hide(mask={"subject": "hash"})

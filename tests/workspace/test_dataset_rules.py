@@ -125,14 +125,11 @@ def test_hiding_a_column_says_what_is_erased_and_what_gives_it_away(edit):
     ]
 
 
-def test_hiding_a_column_names_the_histories_that_it_cannot_be_traced_to(edit, define):
+def test_hiding_a_column_says_nothing_of_a_history_that_was_never_built(edit, define):
     keys = 'layer = "dimension", key = ["id"], history = true'
-    define(
-        f'steps.people = {{ {keys}, select = "from ods_customers" }}\n'
-        f'steps.days = {{ {keys}, select = "select 1 as id" }}'
-    )
+    define(f'steps.people = {{ {keys}, select = "from ods_customers" }}')
     (change,) = edit("customers", exclude=["password"])
-    assert change.effects[1].startswith("bynine cannot trace every column of people_history. ")
+    assert change.effects and not any("people" in each for each in change.effects)
 
 
 def known(admin):
