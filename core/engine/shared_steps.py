@@ -45,10 +45,17 @@ def reuse(
             step_state.skip(session.get_one(StepRun, (run.id, name)), last.run_id, last)
             reused.append(name)
             run.status = Status.RUNNING
-            run.started_at = run.started_at or max(last.started_at, run.due_at)
+            run.started_at = run.started_at or max(last.started_at, _free_since(session, run))
     if reused:
         stale_sources.check(session, definitions, run, now, reused)
     return reused
+
+
+def _free_since(session: Session, run: Run) -> datetime:
+    """When the run could first have started: it was due, and its job's last run had ended."""
+    others = select(Run.finished_at).where(Run.job == run.job, col(Run.started_at).is_not(None))
+    last_end = session.exec(others.order_by(col(Run.id).desc()).limit(1)).first()
+    return max(run.due_at, last_end or run.due_at)
 
 
 def _is_reusable(session: Session, definitions: Definitions, run: Run, last: TableState) -> bool:

@@ -11,6 +11,7 @@ from core.services import jobs
 from core.steps.context import Outcome
 from tests.support.engine import all_runs, job, step, steps
 from tests.support.servers import on_both_stores
+from tests.support.steps import queue
 
 SOURCE = """
 schedules.night = { at = "00:00", zone = "UTC" }
@@ -115,3 +116,34 @@ def test_indicators_share_an_extract_that_began_just_before(define, workspace, c
     shared = steps(workspace, second)["a"]
     assert (shared.status, shared.reused_from, shared.started_at) == ("skipped", first.id, None)
     assert shared.data_through == second.due_at - timedelta(seconds=2)
+
+
+def test_a_run_that_reuses_a_step_starts_after_its_jobs_last_run(define, workspace, clock):
+    def begin(run, name):
+        with workspace.store.write() as session:
+            for each in run_state.next_up(session, clock()):
+                run_state.expand(workspace, session, each)
+            return run_state.start_step(workspace, session, "w", run.id, name)
+
+    def end(attempt):
+        with workspace.store.write() as session:
+            outcome = Outcome(data_through=attempt.started_at, details={"value": 1})
+            run_state.end_step(session, attempt, outcome)
+
+    count = step("count", 'select = "select count(*) from a"\nindicator = true', "mart")
+    define(MIRROR + count + job("count", "count", trigger='{ every = "1m" }') + job("load", "a"))
+    [slow] = scheduler.tick(workspace)
+    end(begin(slow, "a"))
+    counting = begin(slow, "count")
+
+    # The scheduler is away when the next start falls due, and returns once the slow run has ended.
+    clock.advance(seconds=61)
+    end(begin(queue(workspace, "load"), "a"))
+    clock.advance(seconds=2)
+    end(counting)
+    [late] = scheduler.tick(workspace)
+    end(begin(late, "count"))
+
+    slow, late = (run for run in all_runs(workspace) if run.job == "count")
+    assert steps(workspace, late)["a"].reused_from
+    assert late.due_at < slow.finished_at == late.started_at

@@ -90,7 +90,8 @@ def nothing_overlapped(world):
             for table in step.tables if step.started_at else ():
                 spans["table", table].append((step.started_at, step.finished_at))
     for name, each in spans.items():
-        assert all(a[1] <= b[0] for a, b in pairwise(sorted(each))), f"overlap on {name}"
+        overlaps = [(a, b) for a, b in pairwise(sorted(each)) if a[1] > b[0]]
+        assert not overlaps, f"overlap on {name}: {overlaps[:3]}"
 
 
 def nothing_is_stuck(world):
