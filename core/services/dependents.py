@@ -11,12 +11,12 @@ from sqlmodel import Session, col, or_, select
 
 from core.engine import blocked_tables, submit
 from core.errors import InputError
+from core.maintenance import hidden_columns
 from core.model.consistency import noun, references
 from core.model.definitions import Definitions, Place, named
 from core.model.fields import Frozen
 from core.model.mirror import MirrorOptions
 from core.model.sources import WarehouseSettings
-from core.services import hidden_columns
 from core.services.access import Caller
 from core.store import acceptances, job_problems, ledger, names, packages, runs
 from core.store import definitions as stored
@@ -35,7 +35,7 @@ def follow(
 ) -> dict[Place, list[str]]:
     """Bring the store in line with new definitions. Returns what each entry's change affects."""
     effects = defaultdict(list)
-    of_datasets = (hidden_columns.follow, _kept_rows, _load_history)
+    of_datasets = (_hidden_columns, _kept_rows, _load_history)
     for find in (_sites, _grants, _requests, _slices, _mirrors, *of_datasets, _jobs, _warehouse):
         for place, sentence in find(caller, session, old, new):
             effects[place].append(sentence)
@@ -236,6 +236,12 @@ def _cause(name: str, old: Definitions, new: Definitions) -> Place:
             return "connections", dataset.connection
         name = dataset.parent.dataset
     return "datasets", name
+
+
+def _hidden_columns(
+    caller: Caller, session: Session, old: Definitions, new: Definitions
+) -> Effects:
+    return hidden_columns.follow(session, old, new, caller.workspace.now())
 
 
 def _jobs(caller: Caller, session: Session, old: Definitions, new: Definitions) -> Effects:

@@ -7,13 +7,12 @@ from sqlmodel import Session
 
 from core.model.definitions import Definitions, Place
 from core.model.steps import SelectStep
-from core.services.access import Caller
 from core.store import check_samples, hidden_copies, ledger, table_state
 from core.text import listed
 
 
 def follow(
-    caller: Caller, session: Session, old: Definitions, new: Definitions
+    session: Session, old: Definitions, new: Definitions, at: datetime
 ) -> Iterator[tuple[Place, str]]:
     unmasked_before = set(_unmasked_links(old))
     for child, column, parent in _unmasked_links(new):
@@ -47,7 +46,7 @@ def follow(
                 f"{name} no longer gives the values of {listed(lost, 10)}. {erased}"
                 "Packages that exist and backups keep them, as do other tables until rebuilt.",
             )
-        for sentence in _histories(session, old, new, name, caller.workspace.now()):
+        for sentence in _histories(session, old, new, name, at):
             yield ("datasets", name), sentence
     check_samples.erase(session, new, hiding_tables)
 
