@@ -25,11 +25,7 @@ def claim(workspace: Workspace, addresses: Collection[str], *, take_over: bool) 
     with workspace.store.read() as session:
         owners = _owners(session)
     if not take_over and (others := [a for a in addresses if owners.get(a, branch) != branch]):
-        raise BynineError(
-            f"This workspace is a copy of one that writes to {listed(others)}, so nothing was "
-            "written there. Give this copy another place to write to. Or, if it replaces the "
-            "original, stop that one and run with --take-over."
-        )
+        raise BynineError(refusal(others))
     if any(owners.get(address) != branch for address in addresses):
         with workspace.store.write() as session:
             owners = _owners(session) | dict.fromkeys(addresses, branch)
@@ -38,9 +34,22 @@ def claim(workspace: Workspace, addresses: Collection[str], *, take_over: bool) 
 
 def owns_package_folder(workspace: Workspace) -> bool:
     """False if it is the original's, where a copy would take live files for leftovers."""
+    return str(workspace.package_folder) not in of_original(workspace)
+
+
+def of_original(workspace: Workspace) -> set[str]:
+    """The addresses that belong to the workspace which this one is a copy of."""
     with workspace.store.read() as session:
-        owner = _owners(session).get(str(workspace.package_folder))
-    return owner is None or owner == workspace.instance.branch
+        owners = _owners(session)
+    return {address for address, owner in owners.items() if owner != workspace.instance.branch}
+
+
+def refusal(addresses: Collection[str]) -> str:
+    return (
+        f"This workspace is a copy of one that writes to {listed(addresses)}, so nothing was "
+        "written there. Give this copy another place to write to. Or, if it replaces the "
+        "original, stop that one and run with --take-over."
+    )
 
 
 def _owners(session: Session) -> dict[str, str]:

@@ -11,6 +11,7 @@ import pytest
 from sqlalchemy import make_url
 
 from core.maintenance import package_retention
+from core.steps.extract import delivery
 from core.store import warehouse_tables
 from core.warehouse.ownership import NotOwnedError
 from tests.support.helpdesk import on_postgres
@@ -135,6 +136,26 @@ def test_a_copy_writes_nothing_where_the_original_does(start, tmp_path, source, 
     add_row()
     assert not run(copy, "outbox", options=TAKE_OVER) and contents(outbox) != before
     assert not run(copy, "outbox")
+
+
+def test_a_copy_does_not_send_the_packages_that_were_waiting(start, tmp_path, source, clock):
+    def send_due(team):
+        for thread in delivery.send_due(team.workspace):
+            thread.join()
+
+    (outbox := tmp_path / "outbox").write_text("A file is in the folder's place.")
+    step = f'extract = "t"\nformat = "csv"\nto = "{outbox.as_posix()}"'
+    original = start("home", warehouse="")
+    assert not original.run(step, source)
+    shutil.copytree(tmp_path / "home", tmp_path / "copy")
+    outbox.unlink()
+    outbox.mkdir()
+    clock.advance(hours=1)
+
+    send_due(start("copy", warehouse=""))
+    assert not contents(outbox)
+    send_due(original)
+    assert contents(outbox)
 
 
 def test_a_copy_does_not_tidy_the_originals_package_folder(start, tmp_path, source, clock):

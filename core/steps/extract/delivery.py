@@ -8,7 +8,7 @@ import hashlib
 import threading
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -117,8 +117,11 @@ def _warnings(context: StepContext, name: str, *, is_cut_short: bool) -> tuple[s
     )
 
 
-def _start(workspace: Workspace, heads: Iterable[Package]) -> list[threading.Thread]:
+def _start(workspace: Workspace, heads: Collection[Package]) -> list[threading.Thread]:
+    if not heads:
+        return []
     definitions, known, queues = workspace.definitions(), {}, []
+    of_original = destination_owners.of_original(workspace)
     for head in sorted(heads, key=lambda each: each.failures or 0):
         if head.step not in known:
             known[head.step] = addresses(definitions, head.step)
@@ -127,6 +130,8 @@ def _start(workspace: Workspace, heads: Iterable[Package]) -> list[threading.Thr
             _give_up(workspace, head, "It was not sent, because its destination was removed.")
         elif isinstance(address, str):
             receipts.failed(workspace, head, address)
+        elif str(address) in of_original:
+            receipts.failed(workspace, head, destination_owners.refusal([str(address)]))
         else:
             to = definitions.destination_of(head.step, head.slice)
             queues.append(_Queue(head, to, address, _lock_file(workspace, head)))
