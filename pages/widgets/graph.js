@@ -20,12 +20,8 @@ class Graph {
     this.frame.remove();
   }
 
-  update(component) {
-    this.component = component;
-    const json = JSON.stringify(component.data);
-    if (json === this.json) return;
-    this.json = json;
-    this.data = component.data;
+  update(data) {
+    this.data = data;
     this.frame.ariaLabel = this.data.alt;
     this.draw();
   }

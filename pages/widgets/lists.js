@@ -20,12 +20,8 @@ class List {
     if (Date.now() - this.followedAt < OPENING_MS) scrollToTop();
   }
 
-  update(component) {
-    this.component = component;
-    const json = JSON.stringify(component.data);
-    if (json === this.json) return;
-    this.json = json;
-    this.data = component.data;
+  update(data) {
+    this.data = data;
     this.fit();
   }
 
