@@ -1,6 +1,7 @@
 """After a catch-up every value equals the source's, and only the rows that differed have moved."""
 
 from decimal import Decimal
+from zlib import crc32
 
 import pytest
 
@@ -104,6 +105,37 @@ def test_values_that_a_careless_hash_takes_for_the_same(copy):
     )
     assert copy.catch_up() == "105 changed"
     copy.assert_equal(["id", "a", "b"])
+
+
+@over("mysql")
+def test_edits_that_keep_a_crc_32(copy):
+    assert crc32(b"plumless") == crc32(b"buckeroo") and crc32(b"codding") == crc32(b"gnu")
+    copy.database.run(
+        "CREATE TABLE t (id int, tenant int, a varchar(40), b text, c varbinary(40))",
+        *(f"INSERT INTO t VALUES ({id}, 1, 'plumless', 'codding', 'codding')" for id in (1, 2, 3)),
+    )
+    copy.define().catch_up()
+    copy.database.run(
+        "UPDATE t SET a = 'buckeroo' WHERE id = 1",
+        "UPDATE t SET b = 'gnu' WHERE id = 2",
+        "UPDATE t SET c = 'gnu' WHERE id = 3",
+    )
+    assert copy.catch_up() == "3 changed"
+    copy.assert_equal(["id", "a", "b"])
+
+
+@over("mysql", kind="table")
+def test_a_row_whose_texts_have_several_character_sets(copy):
+    copy.database.run(
+        "CREATE TABLE t (id int, tenant int, a varchar(9) CHARSET latin1, b char(9) CHARSET sjis, "
+        "c varchar(9) CHARSET utf16, d enum('x', 'y'), e longtext CHARSET cp1251)",
+        "INSERT INTO t VALUES (1, 1, 'é', '京', '😀', 'x', 'ж'), (2, 1, '', '', '', 'x', '')",
+    )
+    copy.define().catch_up()
+    for change in ("a = 'è'", "b = '東'", "c = '😁'", "d = 'y'", "e = 'я'"):
+        copy.database.run(f"UPDATE t SET {change} WHERE id = 1")
+        assert (copy.catch_up(), copy.read) == ("1 changed", 1)
+    copy.assert_equal(["id", "a", "b", "c", "d", "e"])
 
 
 @over("postgresql", "mysql", kind="table")
