@@ -19,7 +19,7 @@ from core.model.definitions import Definitions
 from core.model.lineage import lineage_of
 from core.model.problems import Hold, ProblemKind
 from core.model.steps import ExtractStep
-from core.store import problems, source_activity, sync_state, table_state
+from core.store import problems, source_activity, table_state
 from core.store.runs import UNFINISHED, Run, StepRun
 from core.store.source_activity import SourceActivity
 from core.store.table_state import TableState
@@ -31,8 +31,6 @@ PROBLEM_KINDS = (ProblemKind.STALE, ProblemKind.HIDDEN_LAG)
 _USUAL_LAG = timedelta(hours=1)
 # A table that has not been read for this long is no longer evidence about its source.
 _LONGEST_UNREAD = timedelta(days=2)
-# A source that has never changed passes for lookup tables only if each has fewer rows than this.
-_LOOKUP_ROWS = 1000
 
 _UNFINISHED = select(StepRun.step).where(
     StepRun.run_id == bindparam("run"), col(StepRun.status).in_(UNFINISHED)
@@ -138,7 +136,7 @@ def _stale(
         if defined.stale_after == "never":
             continue
         activity = [row for row in seen if dataset in (None, row.dataset)]
-        newest, limits = _silence(session, activity, defined.stale_after)
+        newest, limits = _silence(activity, defined.stale_after)
         if newest is None:
             continue
         silent_for = _watched_until(activity, read_at, now) - newest
@@ -146,7 +144,7 @@ def _stale(
             noun, subject = ("dataset", dataset) if dataset else ("source", connection)
             text = (
                 f"The {noun} '{subject}' has had no new row since {show(newest, 'UTC')}. If that "
-                "is normal, an admin can raise its stale_after."
+                'is normal, an admin can raise its stale_after, or set it to "never".'
             )
             yield HeldBack(grouped_tables, newest, Hold(ProblemKind.STALE, subject, text))
         elif silent_for > limits.usual:
@@ -183,7 +181,7 @@ def _release(
 
 
 def _silence(
-    session: Session, activity: Sequence[SourceActivity], limit: timedelta | str | None
+    activity: Sequence[SourceActivity], limit: timedelta | str | None
 ) -> tuple[datetime | None, silence.Limits]:
     """When the source last changed (None if that is unknown), and how long it may be silent."""
     newest = max((row.newest for row in activity if row.newest), default=None)
@@ -197,8 +195,6 @@ def _silence(
         return newest, limits
     # Nothing has been seen to change. A table with a cursor was filled once, which is no evidence
     # about the others, so the silence counts from their first read.
-    if sync_state.most_rows(session, [row.dataset for row in unchanged]) < _LOOKUP_ROWS:
-        return None, limits
     watched_since = min(row.first_read_at for row in unchanged)
     return max(newest or watched_since, watched_since), silence.Limits(limits.stale, limits.stale)
 

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from sqlalchemy import JSON, BigInteger, Double, bindparam
-from sqlmodel import Field, Session, SQLModel, col, delete, func, select, update
+from sqlmodel import Field, Session, SQLModel, col, delete, select, update
 
 from core.store.database import upsert
 from core.text import counted
@@ -75,12 +75,6 @@ def verify_next_time(session: Session, dataset: str, destination: str) -> None:
 
 def forget(session: Session, destinations: Collection[str]) -> None:
     session.exec(delete(SyncState).where(col(SyncState.destination).in_(destinations)))
-
-
-def most_rows(session: Session, datasets: Collection[str]) -> int:
-    """The most rows that any destination holds of one of these datasets."""
-    query = select(func.max(SyncState.rows)).where(col(SyncState.dataset).in_(datasets))
-    return session.exec(query).one() or 0
 
 
 def once_equal(session: Session, destinations: Collection[str]) -> list[SyncState]:

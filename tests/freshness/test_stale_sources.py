@@ -246,8 +246,8 @@ def test_with_no_cursor_silence_is_the_time_since_a_row_changed(workspace, shop,
     assert run_now(workspace, "global").data_through == clock()
 
 
-@pytest.mark.parametrize(("limit", "is_stale"), [("auto", False), ("36h", True)])
-def test_small_tables_that_never_change_are_stale_only_by_a_stated_limit(
+@pytest.mark.parametrize(("limit", "is_stale"), [("auto", True), ("36h", True), ("never", False)])
+def test_tables_that_never_change_are_stale_unless_that_is_said_to_be_normal(
     workspace, no_cursor, clock, limit, is_stale
 ):
     no_cursor(f'stale_after = "{limit}"')
@@ -257,10 +257,6 @@ def test_small_tables_that_never_change_are_stale_only_by_a_stated_limit(
 
 
 def test_a_feed_that_was_dead_from_the_start_goes_stale(admin, workspace, shop, no_cursor, clock):
-    shop.sql(
-        "WITH RECURSIVE n(id) AS (SELECT 2 UNION ALL SELECT id + 1 FROM n WHERE id < 1000) "
-        "INSERT INTO orders (id) SELECT id FROM n"
-    )
     no_cursor()
     first_read = clock()
     for _ in range(3):
