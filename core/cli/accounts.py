@@ -1,7 +1,9 @@
 """Accounts and API tokens."""
 
 import sys
+import warnings
 from functools import partial
+from getpass import GetPassWarning
 from typing import Annotated, Literal
 
 import typer
@@ -17,7 +19,7 @@ from core.timing.dates import show
 
 commands = typer.Typer(rich_markup_mode=None)
 users = typer.Typer(no_args_is_help=True, help="Add, list and remove accounts, and set passwords.")
-tokens = typer.Typer(no_args_is_help=True, help="Make, list and revoke API tokens.")
+tokens = typer.Typer(no_args_is_help=True, help="Make, list, change and revoke API tokens.")
 commands.add_typer(users, name="users")
 commands.add_typer(tokens, name="tokens")
 
@@ -109,6 +111,19 @@ def list_tokens(as_json: AsJson = False) -> None:
     )
 
 
+@tokens.command("change")
+def change_token(
+    id: int,
+    label: Annotated[str | None, typer.Option(help="What it is for.")] = None,
+    days: Annotated[int | None, typer.Option(help="How many days from now it lasts.")] = None,
+) -> None:
+    """Change a token's label or its expiry."""
+    if label is None and days is None:
+        raise InputError("Give --label or --days.")
+    accounts.change_token(local_admin(), id, label, days)
+    typer.echo(f"Changed token {id}.")
+
+
 @tokens.command("revoke")
 def revoke_token(id: int) -> None:
     """Stop a token working."""
@@ -122,4 +137,10 @@ def _password(from_stdin: bool) -> str:
             return sys.stdin.readline().rstrip("\r\n")
         except UnicodeDecodeError:
             raise InputError("The password on standard input is not UTF-8 text.") from None
-    return str(typer.prompt("Password", hide_input=True, confirmation_prompt=True))
+    try:
+        with warnings.catch_warnings(action="error", category=GetPassWarning):
+            return str(typer.prompt("Password", hide_input=True, confirmation_prompt=True))
+    except GetPassWarning:
+        raise InputError(
+            "There is no terminal at which to ask for a password. Use --password-stdin."
+        ) from None

@@ -13,7 +13,8 @@ from core.model.roles import Grants, Role, account_name
 from core.services import dependents
 from core.services.access import Caller, for_admins, for_users
 from core.store import accounts, passwords
-from core.store.accounts import Account, Credential, Purpose, SignInAttempt
+from core.store.accounts import Account, Purpose, SignInAttempt
+from core.store.accounts import Credential as Credential
 from core.store.database import by_id
 from core.text import counted
 
@@ -160,21 +161,52 @@ def tokens(caller: Caller) -> list[Credential]:
 @for_admins
 def add_token(caller: Caller, name: str, label: str = "", days: int = 365) -> str:
     """Create a token that acts as the account. It is returned once, and never shown again."""
-    if not 1 <= days <= MAX_TOKEN_DAYS:
-        raise InputError(f"A token lasts from 1 to {MAX_TOKEN_DAYS:,} days.")
     with caller.workspace.store.write() as session:
         owner, now = _account(session, name).name, caller.workspace.now()
         caller.audit(session, "add token", owner, label=label, days=days)
-        return accounts.issue(session, Purpose.TOKEN, owner, now, timedelta(days), label)
+        return accounts.issue(session, Purpose.TOKEN, owner, now, _lifetime(days), label)
+
+
+@for_admins
+def change_token(
+    caller: Caller,
+    token_id: int,
+    label: str | None = None,
+    days: int | None = None,
+    *,
+    opened: Credential | None = None,
+) -> None:
+    """Change a token's label, or how many days from now it lasts. Its secret stays the same."""
+    with caller.workspace.store.write() as session:
+        token, now = _token(session, token_id), caller.workspace.now()
+        if token.expires_at <= now:  # whoever still has its secret must not get it back
+            raise InputError(f"Token {token_id} has expired. Make a new one.")
+        if opened and (opened.label, opened.expires_at) != (token.label, token.expires_at):
+            raise StaleError(f"Token {token_id}")
+        if label is not None:
+            token.label = label
+        if days is not None:
+            token.expires_at = now + _lifetime(days)
+        caller.audit(session, "change token", str(token.account), label=token.label, days=days)
 
 
 @for_admins
 def revoke_token(caller: Caller, token_id: int) -> None:
     with caller.workspace.store.write() as session:
-        token = by_id(session, Credential, token_id)
-        if token is None or token.purpose is not Purpose.TOKEN:
-            raise NotFoundError(f"There is no token {token_id}.")
-        _revoke(caller, session, token)
+        _revoke(caller, session, _token(session, token_id))
+
+
+def _token(session: Session, token_id: int) -> Credential:
+    token = by_id(session, Credential, token_id)
+    if token is None or token.purpose is not Purpose.TOKEN:
+        raise NotFoundError(f"There is no token {token_id}.")
+    return token
+
+
+def _lifetime(days: int) -> timedelta:
+    if not 1 <= days <= MAX_TOKEN_DAYS:
+        raise InputError(f"A token lasts from 1 to {MAX_TOKEN_DAYS:,} days.")
+    return timedelta(days)
 
 
 def _tokens(caller: Caller, session: Session, name: str | None) -> list[Credential]:

@@ -1,10 +1,14 @@
 """Changing accounts: all or nothing, and never on top of someone else's change."""
 
+import os
+import subprocess
+
 import pytest
 
 from core.errors import ForbiddenError, InputError, NotFoundError, StaleError
 from core.model.roles import Grants, Role
 from core.services import accounts, sessions
+from tests.support.processes import COMMAND, environment
 from tests.support.servers import on_both_stores
 
 ADMIN, SUPER_USER = Grants(role=Role.ADMIN), Grants(role=Role.SUPER_USER)
@@ -45,6 +49,48 @@ def test_a_reset_lifts_the_lock_out_and_can_revoke_tokens(admin, workspace, mei)
     accounts.update(admin, "mei", password="correct horse", revoke_tokens=True)
     assert sessions.sign_in(workspace, "mei", "correct horse", "127.0.0.1")
     assert [each.account for each in accounts.tokens(admin)] == ["other"]
+
+
+def test_a_token_can_be_relabelled_and_extended_until_it_expires(admin, mei, clock):
+    accounts.add_token(admin, "mei", "Grafana", days=1)
+    [opened] = accounts.tokens(admin)
+    accounts.change_token(admin, opened.id, "Prometheus", opened=opened)
+    with pytest.raises(StaleError):
+        accounts.change_token(admin, opened.id, days=9, opened=opened)
+    with pytest.raises(InputError, match="from 1 to 3,650 days"):
+        accounts.change_token(admin, opened.id, "Lost", days=0)
+    assert [(t.label, t.expires_at) for t in accounts.tokens(admin)] == [
+        ("Prometheus", opened.expires_at)
+    ]
+
+    accounts.change_token(admin, opened.id, days=30)
+    clock.advance(days=29)
+    assert [(t.label, t.digest) for t in accounts.tokens(admin)] == [("Prometheus", opened.digest)]
+    clock.advance(days=1)
+    with pytest.raises(InputError, match="has expired"):
+        accounts.change_token(admin, opened.id, days=30)
+
+
+def test_a_token_is_changed_by_command(bynine, mei):
+    bynine("tokens", "add", "mei", "--label", "Grafana")
+    [before] = bynine("tokens", "list", "--json")
+    assert "Give --label or --days" in bynine("tokens", "change", before["id"], status=2)
+    bynine("tokens", "change", before["id"], "--label", "Prometheus")
+    assert bynine("tokens", "list", "--json") == [before | {"label": "Prometheus"}]
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows always has a console to ask at")
+def test_a_password_is_not_asked_for_where_it_would_be_echoed(admin):
+    done = subprocess.run(
+        [*COMMAND, "users", "add", "mei", "--role", "admin"],
+        input="correct horse\n" * 2,
+        capture_output=True,
+        text=True,
+        env=environment(),
+        start_new_session=True,  # which has no terminal
+    )
+    assert done.returncode == 2 and done.stderr.endswith("Use --password-stdin.\n")
+    assert accounts.everyone(admin) == []
 
 
 @on_both_stores

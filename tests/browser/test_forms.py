@@ -75,6 +75,13 @@ def test_accounts(visit, admin):
     expect(page.get_by_text("Copy it now")).to_be_visible()
     assert settled(page) and mei().tokens == 1
 
+    [made] = accounts.tokens(admin)
+    dialog = opened(page, "Change")
+    dialog.get_by_role("textbox", name="What it is for").fill("Prometheus")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("Prometheus acts as mei")).to_be_visible()
+    assert accounts.tokens(admin)[0].expires_at == made.expires_at
+
     choose(page, "Account", "mei")
     dialog = opened(page, "Edit")
     dialog.get_by_text("Admin", exact=True).click()
