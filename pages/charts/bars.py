@@ -20,6 +20,7 @@ MAX_STEPS = 24
 CONFIG = {"displayModeBar": False}
 
 _ROW_HEIGHT = 26
+_LEAST_SPAN = timedelta(minutes=2)
 _UNITS = (("hours", 3600), ("minutes", 60), ("seconds", 1))
 
 
@@ -40,8 +41,7 @@ def timeline(runs: Sequence[Run], now: datetime, zone: str) -> go.Figure:
     for name, group in by_status.items():
         x, y, hovers, ids = [], [], [], []
         for run in group:
-            start = run.started_at or run.requested_at
-            end = (run.finished_at or now) if run.started_at else start
+            start, end = _start_and_end(run, now)
             hover = f"Run {run.id}: {status.word(name)}<br>{show(start, zone, seconds=True)}"
             x += [_wall(start, zone), _wall(end, zone), None]
             y += [lanes.index(run.job)] * 2 + [None]
@@ -56,7 +56,12 @@ def timeline(runs: Sequence[Run], now: datetime, zone: str) -> go.Figure:
             "marker": {"color": colour, "size": 10, "symbol": "square"},
             "zorder": int(status.look(name) is status.BAD),
         })  # fmt: skip
-    return _figure(traces, lanes, {"type": "date", "title": f"{zone_city(zone)} time"})
+    axis: dict[str, Any] = {"type": "date", "title": f"{zone_city(zone)} time"}
+    first, *_, last = sorted(at for run in runs for at in _start_and_end(run, now))
+    if last - first < _LEAST_SPAN:
+        # Or the ticks would be fractions of a second, whose labels are too long to fit.
+        axis["range"] = [_wall(first - _LEAST_SPAN, zone), _wall(first + 2 * _LEAST_SPAN, zone)]
+    return _figure(traces, lanes, axis)
 
 
 def gantt(detail: RunDetail, dark: bool) -> go.Figure:
@@ -120,6 +125,12 @@ def budget_line(budget: timedelta, label_at: str = "top left") -> dict[str, Any]
         "annotation_text": f" Budget {about(budget)} ",
         "annotation_position": label_at,
     }
+
+
+def _start_and_end(run: Run, now: datetime) -> tuple[datetime, datetime]:
+    if run.started_at is None:
+        return run.requested_at, run.requested_at
+    return run.started_at, run.finished_at or now
 
 
 def _wall(instant: datetime, zone: str) -> str:

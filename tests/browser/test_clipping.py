@@ -79,3 +79,18 @@ def test_pages_about_a_failure_fit_with_the_longest_names(visit, define, workspa
     page.get_by_role("link", name="Steps and log of run 1").click()
     expect(page.get_by_text("critical path").first).to_be_visible()
     assert clipping.faults_at_every_width(settled(page)) == []
+
+
+@pytest.mark.parametrize("more", [0, 40])  # Streamlit draws a long list in another way
+def test_a_first_runs_timeline_and_the_options_of_a_narrow_field_fit(
+    visit, define, workspace, more
+):
+    others = "".join(f'jobs.other_{n}.targets = ["rates"]\n' for n in range(more))
+    job, *_ = define(LONG_NAMES + others).jobs
+    run_now(workspace, job)
+    page = visit("history")
+    expect(page.locator(".xtick").first).to_be_visible()
+    page.get_by_role("combobox", name="Job").click()
+    expect(page.get_by_role("option", name=job)).to_be_visible()
+    assert clipping.faults_at_every_width(page) == []
+    expect(page.get_by_role("option", name=job)).to_be_visible()
