@@ -12,7 +12,7 @@ from core.services import maintenance
 from core.services.access import Caller
 from core.timing.zones import RULES_VERSION
 from core.web import server
-from pages.widgets import account_menu, forms, viewer
+from pages.widgets import account_menu, forms, navigation, viewer
 from pages.widgets.text import plain, show_error
 
 _LOGO = Path(__file__).with_name("logo.svg")
@@ -85,6 +85,7 @@ def show() -> None:
             account_menu.show(caller)
         st.caption(f"Your zone: {plain(viewer.zone())}  \nZone rules: tzdata {RULES_VERSION}")
         st.html(_ENTER_COMMITS_DATES, unsafe_allow_javascript=True)
+        navigation.open_asked_page()
     _notices(caller)
     forms.announce()
     page.run()

@@ -19,8 +19,6 @@ def show(sites: Mapping[str, SiteDay]) -> None:
         lesser=["Schedule"],
         sortable=["Site", "Missing", "Schedule"],
         searchable=True,
-        # The Find box is bound to the address, and would overrule a link to its own page.
-        on_link=lambda query: st.session_state.update(find=query["find"]),
     )
     st.caption("Each site's times are on its own clock.")
 

@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from urllib.parse import urlencode
 
+from pages.widgets import navigation, viewer
 from pages.widgets import status as statuses
-from pages.widgets import viewer
 
 _MAX_JOBS = 3
 
@@ -27,9 +26,7 @@ def status(state: str, text: str | None = None) -> Cell:
 
 def link(text: object, page: str, /, **query: object) -> Cell:
     """Opens one of our pages, in the same tab and session."""
-    given = {name: str(value) for name, value in query.items()}
-    url = f"{viewer.url(page)}?{urlencode(given)}".rstrip("?")
-    return Cell(str(text), {"page": page, "query": given, "url": url})
+    return Cell(str(text), {"url": navigation.page_url(page, **query), "isPage": True})
 
 
 def square(state: str, text: str, page: str, /, **query: object) -> Cell:

@@ -1,4 +1,4 @@
-// What our components share. component.py puts this before each one's own script.
+// What our components share. component.py puts this and navigation.js before each one's script.
 
 // Returns the function that Streamlit calls on mounting, and again whenever the data or the theme
 // changes. It keeps one instance of the class, which needs `update(data)` and `remove()`.
@@ -26,8 +26,4 @@ function element(tag, properties = {}, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
   made.append(...children);
   return made;
-}
-
-function scrollToTop() {
-  document.querySelector('[data-testid="stMain"]').scrollTo(0, 0);
 }

@@ -5,7 +5,9 @@ from pathlib import Path
 import streamlit as st
 from streamlit.components.v2.types import ComponentRenderer
 
-_SHARED_SCRIPT = Path(__file__).with_suffix(".js").read_text(encoding="utf-8")
+from pages.widgets import navigation
+
+_SHARED_SCRIPT = navigation.SCRIPT + Path(__file__).with_suffix(".js").read_text(encoding="utf-8")
 
 
 def declare(name: str, module_file: str) -> ComponentRenderer:

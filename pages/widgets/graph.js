@@ -110,7 +110,7 @@ class Graph {
     return { left: offsetLeft, right: offsetLeft + offsetWidth, middle };
   }
 
-  box({ id, title, status, note, colour, isFocus, table, url }) {
+  box({ id, title, status, note, colour, isFocus, url }) {
     const words = element("span", {}, note ? `${status} · ${note}` : status);
     const box = element(url ? "a" : "div", {}, element("strong", {}, title), " ", words);
     box.className = isFocus ? "box focus" : "box";
@@ -122,8 +122,7 @@ class Graph {
       // A link for a new tab is left to the browser.
       if (event.ctrlKey || event.metaKey || event.shiftKey) return;
       event.preventDefault();
-      this.component.setTriggerValue("opened", table);
-      scrollToTop();
+      openPage(url);
     };
     return box;
   }

@@ -5,7 +5,7 @@ Text keeps its size either way.
 """
 
 from pages.charts.graph import Box, Graph
-from pages.widgets import cells, component, navigation, status
+from pages.widgets import component, navigation, status
 
 _component = component.declare("graph", __file__)
 
@@ -16,14 +16,10 @@ def show(graph: Graph, *, alt: str, key: str) -> None:
         {"heading": column.heading, "boxes": [_drawn(box) for box in column.boxes]}
         for column in graph.columns
     ]
-    result = _component(
+    _component(
         key=key,
         data={"alt": alt, "columns": columns, "arrows": [each._asdict() for each in graph.arrows]},
-        # Streamlit passes on only the values that have a callback.
-        on_opened_change=lambda: None,
     )
-    if result.opened:
-        navigation.open_page("tables", table=result.opened)
 
 
 def _drawn(box: Box) -> dict[str, object]:
@@ -34,6 +30,5 @@ def _drawn(box: Box) -> dict[str, object]:
         "note": box.note,
         "colour": status.look(box.status).colour,
         "isFocus": box.is_focus,
-        "table": box.table,
-        "url": cells.table(box.table).look["url"] if box.table else None,
+        "url": box.table and navigation.page_url("tables", table=box.table),
     }

@@ -142,11 +142,11 @@ class List {
     if (part.square) drawAsSquare(link, part);
     link.onclick = (event) => {
       // A download, or a link for a new tab, is left to the browser.
-      if (!part.query || event.ctrlKey || event.metaKey || event.shiftKey) return;
+      if (!(part.query || part.isPage) || event.ctrlKey || event.metaKey || event.shiftKey) return;
       event.preventDefault();
-      this.component.setTriggerValue("followed", { page: part.page, query: part.query });
+      if (part.isPage) return openPage(part.url);
+      this.component.setTriggerValue("followed", part.query);
       this.followedAt = Date.now();
-      if (part.page !== undefined) scrollToTop();
     };
     return link;
   }

@@ -13,11 +13,10 @@ first cell.
 
 import hashlib
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
 
 import streamlit as st
 
-from pages.widgets import address, cells, component, navigation, pager
+from pages.widgets import address, cells, component, pager
 
 Row = Mapping[str, object]
 
@@ -50,7 +49,7 @@ def show(
     filters: whatever chose the rows. When it changes, the list goes back to its first page.
     ticked: gives each row a checkbox, and names the rows that are ticked at first. A row's name
         is the text of its first cell. The names that are ticked now are returned.
-    on_link: a callback that is given a clicked link's query, in place of following the link.
+    on_link: a callback that is given a clicked `cells.choice`'s query, in place of the address.
     """
     if not rows:
         return []
@@ -71,8 +70,8 @@ def show(
     names = [] if ticked is None else [_text(row[first]) for row in rows]
 
     def followed() -> None:
-        if on_link and (link := st.session_state[key].followed):
-            on_link(link["query"])
+        if on_link and (query := st.session_state[key].followed):
+            on_link(query)
 
     shown = pager.cut(key, (filters, sort, words), rows, page_size)
     drawn = [[_drawn(row.get(name)) for name in columns] for row in shown]
@@ -159,10 +158,8 @@ def _giving_way(
     return [name for name in dict.fromkeys([*lesser, *rest]) if name in rest]
 
 
-def _follow(link: Mapping[str, Any]) -> None:
-    """Follow a clicked link. It comes with the click, since a refresh may have moved the rows."""
-    if "page" in link:
-        navigation.open_page(link["page"], **link["query"])
-    for name, value in link["query"].items():
+def _follow(query: Mapping[str, str]) -> None:
+    """Apply a clicked choice. It comes with the click, since a refresh may have moved the rows."""
+    for name, value in query.items():
         address.put(name, value)
     st.rerun()

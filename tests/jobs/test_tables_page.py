@@ -48,7 +48,7 @@ def build(define, workspace, clock):
 
 @pytest.fixture
 def opened_runs(monkeypatch):
-    """The runs that a page went on to. An AppTest of one page cannot switch to another."""
+    """The runs that a page went on to. An AppTest has no browser to go there."""
     found = []
     monkeypatch.setattr(navigation, "open_run", found.append)
     return found
