@@ -7,6 +7,7 @@ import streamlit as st
 
 from core.model.sites import Site
 from core.services.access import Caller
+from pages.widgets import address
 
 REFRESH_SECONDS = 15
 
@@ -40,10 +41,7 @@ def go(to: SiteFilter) -> None:
     """Leave for other sites, from anywhere on the page."""
     given = {"site": to.site, "region": to.region, "sites": _ALL if to == EVERYWHERE else None}
     for name, value in given.items():
-        if value:
-            st.query_params[name] = value
-        else:
-            st.query_params.pop(name, None)
+        address.put(name, value)
     st.rerun()
 
 

@@ -17,10 +17,15 @@ def given(name: str) -> str:
 
 
 def put(name: str, value: object) -> None:
-    if value:
-        st.query_params[name] = "true" if value is True else str(value)
-    else:
+    """Every write sends the browser the whole address, so a value that is there is not written.
+
+    A refresh that was already on its way has an older address, and would otherwise bring it back.
+    """
+    text = "true" if value is True else str(value)
+    if not value:
         st.query_params.pop(name, None)
+    elif text != given(name):
+        st.query_params[name] = text
 
 
 def bound(name: str, value: object) -> dict[str, Any]:

@@ -87,10 +87,11 @@ def test_a_link_in_a_list_or_a_graph(visit, refreshing_meanwhile):
 
 
 def test_a_row_that_opens_on_the_same_page(visit, refreshing_meanwhile):
-    page = visit("tables")
+    page = visit("history?job=nightly")
     with refreshing_meanwhile():
-        page.get_by_role("link", name="sales").click()
-    assert_shows(page, "sales")
+        page.get_by_role("link", name="1", exact=True).click()
+    assert_shows(page, "Run 1 of nightly")
+    assert page.url.endswith("/history?job=nightly&run=1")
 
 
 def test_a_button_that_starts_a_run(visit, refreshing_meanwhile):
