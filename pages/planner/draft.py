@@ -20,7 +20,6 @@ from core.model.plan import Plan, Schedule
 from core.model.validation import validated
 from core.planning.optimiser.constraints import MAX_STARTS
 from core.timing.durations import format_duration
-from pages.widgets import address
 from pages.widgets.text import errors_shown, show_error
 
 _STATE, _PARAMETER = "planner-draft", "draft"
@@ -148,7 +147,10 @@ def _from_address() -> _Form | None:
 def _to_address(form: _Form) -> None:
     unsaved = {"id": True, "is_edited": True, "starts": {"__all__": {"id"}}}
     text = _AS_JSON.dump_json(form, exclude=unsaved).decode()  # type: ignore[arg-type]
-    address.put(_PARAMETER, text if form.is_edited else None)
+    if not form.is_edited:
+        st.query_params.pop(_PARAMETER, None)
+    elif st.query_params.get(_PARAMETER) != text:
+        st.query_params[_PARAMETER] = text
 
 
 def _edit_start(form: _Form, start: _Start, *, first: bool) -> None:

@@ -4,12 +4,24 @@ Streamlit's own binding rewrites the address when a widget goes, and each rewrit
 one more press of Back. So it serves only for widgets that a page always shows.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import streamlit as st
 
 T = TypeVar("T")
+
+# The numbers of the last drawing of the whole page that began, and of the last that ended.
+_BEGUN, _ENDED = "drawing_begun", "drawing_ended"
+
+
+@contextmanager
+def drawing_page() -> Iterator[None]:
+    """Around a whole page, so that `bound` can tell which widgets have left it."""
+    number = st.session_state[_BEGUN] = st.session_state.get(_BEGUN, 0) + 1
+    yield
+    st.session_state[_ENDED] = number
 
 
 def given(name: str) -> str:
@@ -17,21 +29,24 @@ def given(name: str) -> str:
 
 
 def put(name: str, value: object) -> None:
-    """Every write sends the browser the whole address, so a value that is there is not written.
-
-    A refresh that was already on its way has an older address, and would otherwise bring it back.
-    """
-    text = "true" if value is True else str(value)
-    if not value:
+    if value:
+        st.query_params[name] = "true" if value is True else str(value)
+    else:
         st.query_params.pop(name, None)
-    elif text != given(name):
-        st.query_params[name] = text
 
 
 def bound(name: str, value: object) -> dict[str, Any]:
     """A widget's options: it shows `value`, read from the address, and a change goes back there."""
+    drawn_in = st.session_state.get(_BEGUN, 0)
+
+    def on_change() -> None:
+        # A refresh that was on its way as the widget left the page reports it as changed. That
+        # refresh has the earlier address, which a write would bring back.
+        if drawn_in >= st.session_state.get(_ENDED, 0):
+            put(name, st.session_state[name])
+
     st.session_state[name] = value
-    return {"key": name, "on_change": lambda: put(name, st.session_state[name])}
+    return {"key": name, "on_change": on_change}
 
 
 def choice(name: str, options: Iterable[T], default: T | None = None) -> dict[str, Any]:
