@@ -12,7 +12,7 @@ from core.services import maintenance
 from core.services.access import Caller
 from core.timing.zones import RULES_VERSION
 from core.web import server
-from pages.widgets import account_menu, address, forms, navigation, viewer
+from pages.widgets import account_menu, forms, navigation, viewer
 from pages.widgets.text import plain, show_error
 
 _LOGO = Path(__file__).with_name("logo.svg")
@@ -88,8 +88,7 @@ def show() -> None:
         navigation.open_asked_page()
     _notices(caller)
     forms.announce()
-    with address.drawing_page():
-        page.run()
+    page.run()
 
 
 def show_failure(error: Exception) -> None:

@@ -4,24 +4,12 @@ Streamlit's own binding rewrites the address when a widget goes, and each rewrit
 one more press of Back. So it serves only for widgets that a page always shows.
 """
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from typing import Any, TypeVar
 
 import streamlit as st
 
 T = TypeVar("T")
-
-# The numbers of the last drawing of the whole page that began, and of the last that ended.
-_BEGUN, _ENDED = "drawing_begun", "drawing_ended"
-
-
-@contextmanager
-def drawing_page() -> Iterator[None]:
-    """Around a whole page, so that `bound` can tell which widgets have left it."""
-    number = st.session_state[_BEGUN] = st.session_state.get(_BEGUN, 0) + 1
-    yield
-    st.session_state[_ENDED] = number
 
 
 def given(name: str) -> str:
@@ -37,12 +25,13 @@ def put(name: str, value: object) -> None:
 
 def bound(name: str, value: object) -> dict[str, Any]:
     """A widget's options: it shows `value`, read from the address, and a change goes back there."""
-    drawn_in = st.session_state.get(_BEGUN, 0)
+    shown_by_address = st.session_state.setdefault(f"shown {name}", {})
+    shown_by_address[given(name)] = value
 
     def on_change() -> None:
-        # A refresh that was on its way as the widget left the page reports it as changed. That
-        # refresh has the earlier address, which a write would bring back.
-        if drawn_in >= st.session_state.get(_ENDED, 0):
+        # A refresh that the browser sent just before the address changed has the old address and
+        # the old value. Streamlit takes that for a change, and writing it would undo the real one.
+        if (given(name), st.session_state[name]) not in shown_by_address.items():
             put(name, st.session_state[name])
 
     st.session_state[name] = value

@@ -94,6 +94,18 @@ def test_a_row_that_opens_on_the_same_page(visit, refreshing_meanwhile):
     assert page.url.endswith("/history?job=nightly&run=1")
 
 
+def test_a_row_that_chooses_another_job(visit, define, refreshing_meanwhile):
+    define('jobs.weekly.targets = ["sales"]')
+    page = visit("jobs")
+    with refreshing_meanwhile():
+        page.get_by_role("link", name="weekly").click()
+    assert_shows(page, "Jobs")
+    assert page.url.endswith("/jobs?job=weekly")
+    page.get_by_role("button", name="Run now").click()
+    page.get_by_role("link", name="Steps and log of run 2").click()
+    assert_shows(page, "Run 2 of weekly")
+
+
 def test_a_button_that_starts_a_run(visit, refreshing_meanwhile):
     page = visit("tables?table=sales")
     clipping.resize(page, min(clipping.WIDTHS))  # where the sidebar is folded away
