@@ -1,4 +1,4 @@
-"""Going to another page while the one being left refreshes itself."""
+"""Clicks that change the address, while the page is also refreshing itself."""
 
 from contextlib import contextmanager
 
@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 from tests.support import clipping
 from tests.support.browser import settled
+from tests.support.processes import wait_for
 from tests.support.steps import run_now
 
 STEPS = """
@@ -46,14 +47,16 @@ def refreshing_meanwhile(page, define, workspace):
         link["browser"] = browser_side
         browser_side.connect_to_server().on_message(pass_on)
 
+    def has_answered(held):
+        before = len(held)
+        page.wait_for_timeout(300)
+        return len(held) == before > 0
+
     @contextmanager
     def around():
         link["on_the_way"] = held = []
         yield
-        seen = -1
-        while not held or len(held) > seen:  # until the server has answered, and gone quiet
-            seen = len(held)
-            page.wait_for_timeout(300)
+        wait_for(lambda: has_answered(held), "the server's answer")
         page.evaluate("fireTimers()")
         link["on_the_way"] = None
         for message in held:
