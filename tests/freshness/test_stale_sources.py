@@ -256,6 +256,21 @@ def test_tables_that_never_change_are_stale_unless_that_is_said_to_be_normal(
     assert bool(run_now(workspace, "global").warnings) is is_stale
 
 
+@pytest.mark.parametrize("key", ['key = ["id"]', ""])
+@pytest.mark.parametrize("step", ['extract = "orders"', 'extract = "orders", format = "csv"'])
+def test_every_kind_of_extract_sees_a_source_with_no_cursor_change(
+    workspace, shop, define, clock, key, step
+):
+    text = SHOP.format(connection="", orders="").replace('cursor = "modified"', "")
+    define(PLAN + text.replace('key = ["id"]', key).replace('extract = "orders"', step))
+    for _ in range(5):
+        shop.add([0])
+        assert run_now(workspace, "global").data_through == clock()
+        clock.advance(days=1)
+    clock.advance(days=2)
+    assert run_now(workspace, "global").data_through == clock() - timedelta(days=3)
+
+
 def test_a_feed_that_was_dead_from_the_start_goes_stale(admin, workspace, shop, no_cursor, clock):
     no_cursor()
     first_read = clock()

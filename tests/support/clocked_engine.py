@@ -13,11 +13,12 @@ from core.store.runs import Status, StepRun
 from core.store.workers import Worker
 from tests.support.clock import at
 
-# For simulated work, which never opens these sources. More steps may follow.
+# For simulated work, which never opens these sources and so sees no row change in them.
+# More steps may follow.
 TWO_EXTRACTS = """
 [connections]
-shop = { url = "sqlite:///shop.db" }
-crm = { url = "sqlite:///crm.db" }
+shop = { url = "sqlite:///shop.db", stale_after = "never" }
+crm = { url = "sqlite:///crm.db", stale_after = "never" }
 [datasets]
 orders = { connection = "shop", table = "orders", key = "id" }
 people = { connection = "crm", table = "people", key = "id" }
