@@ -108,6 +108,11 @@ def zone_city(zone: str) -> str:
     return zone if zone.startswith("Etc/") else zone.rpartition("/")[2].replace("_", " ")
 
 
+def zone_label(zone: str) -> str:
+    """A zone as a caption or an axis names it: `Berlin time`, but plain `UTC`."""
+    return zone if zone == "UTC" else f"{zone_city(zone)} time"
+
+
 def _parse_naive(text: str) -> datetime:
     try:
         moment = datetime.fromisoformat(text.strip())

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import plotly.graph_objects as go
 
 from core.services.runs import Run, RunDetail
-from core.timing.dates import show, zone_city
+from core.timing.dates import show, zone_label
 from core.timing.durations import about
 from core.timing.zones import local
 from pages.charts import LEGEND_BELOW, rows
@@ -56,7 +56,7 @@ def timeline(runs: Sequence[Run], now: datetime, zone: str) -> go.Figure:
             "marker": {"color": colour, "size": 10, "symbol": "square"},
             "zorder": int(status.look(name) is status.BAD),
         })  # fmt: skip
-    axis: dict[str, Any] = {"type": "date", "title": f"{zone_city(zone)} time"}
+    axis: dict[str, Any] = {"type": "date", "title": zone_label(zone)}
     first, *_, last = sorted(at for run in runs for at in _start_and_end(run, now))
     if last - first < _LEAST_SPAN:
         # Or the ticks would be fractions of a second, whose labels are too long to fit.

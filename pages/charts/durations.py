@@ -6,7 +6,7 @@ from typing import Any
 import plotly.graph_objects as go
 
 from core.services.runtimes import Trend
-from core.timing.dates import show, zone_city
+from core.timing.dates import show, zone_label
 from core.timing.durations import in_minutes
 from core.timing.zones import local
 from pages.charts.bars import budget_line
@@ -58,7 +58,7 @@ def durations(trend: Trend, zone: str) -> go.Figure:
         "margin": {"l": 0, "r": 10, "t": 34, "b": 0},
         "showlegend": True,
         "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
-        "xaxis": {"type": "date", "title": f"{zone_city(zone)} time"},
+        "xaxis": {"type": "date", "title": zone_label(zone)},
         "yaxis": {"title": unit, "range": [0, 1.12 * reach / size or 1]},
     }
     figure = go.Figure(traces, layout)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import plotly.graph_objects as go
 
 from core.services.table_detail import Build
-from core.timing.dates import zone_city
+from core.timing.dates import zone_label
 from core.timing.zones import local
 from pages.widgets import status
 
@@ -24,7 +24,7 @@ def line(builds: Sequence[Build], zone: str) -> go.Figure:
     layout = {
         "height": 220,
         "margin": {"l": 0, "r": 10, "t": 10, "b": 0},
-        "xaxis": {"title": f"{zone_city(zone)} time", "fixedrange": True},
+        "xaxis": {"title": zone_label(zone), "fixedrange": True},
         "yaxis": {"rangemode": "tozero", "fixedrange": True},
     }
     return go.Figure([trace], layout)

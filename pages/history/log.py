@@ -5,7 +5,7 @@ import streamlit as st
 from core.services import runs
 from core.services.runs import LogLine, RunDetail, StepRun
 from core.text import counted
-from core.timing.dates import shown_in, zone_city
+from core.timing.dates import shown_in, zone_label
 from core.timing.zones import local
 from pages.widgets import address, navigation, status, viewer
 from pages.widgets.run_text import step_state, took
@@ -51,7 +51,7 @@ def show(detail: RunDetail) -> None:
         icon=":material/download:",
         on_click="ignore",
     )
-    told = [f"Times are {zone_city(zone)} time."]
+    told = [f"Times are {zone_label(zone)}."]
     if len(lines) == _MAX_LINES:
         told.append(f"These are the last {_MAX_LINES} lines{' that match' if search else ''}.")
     elif search:

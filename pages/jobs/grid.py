@@ -7,7 +7,7 @@ import streamlit as st
 from core.services import run_grid
 from core.services.runs import Run, StepRun
 from core.text import counted
-from core.timing.dates import zone_city
+from core.timing.dates import zone_label
 from core.timing.zones import local
 from pages.widgets import cells, lists, pager, status, viewer
 from pages.widgets.run_text import step_state, took
@@ -49,7 +49,7 @@ def show(job: str) -> None:
     states = {run.status for run in grid.runs} | set(map(step_state, outcomes.values()))
     st.caption(
         f"{' '.join(map(status.badge, sorted(states)))} &nbsp; A square opens that step's log. "
-        f"Times are {zone_city(viewer.zone())} time."
+        f"Times are {zone_label(viewer.zone())}."
     )
 
 

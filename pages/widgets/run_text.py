@@ -5,7 +5,7 @@ from datetime import datetime
 from core.freshness.recovery import Recovery
 from core.model.jobs import Trigger
 from core.services.runs import Run, Status, StepRun
-from core.timing.dates import show, zone_city
+from core.timing.dates import show, zone_label
 from core.timing.durations import about, format_duration
 from core.timing.triggers import cron_words
 from pages.widgets import viewer
@@ -44,7 +44,7 @@ def trigger_words(trigger: Trigger) -> str:
     if trigger.delay:
         return f"{format_duration(trigger.delay)} after each run"
     if trigger.cron and trigger.zone:
-        return f"{cron_words(trigger.cron)}, {zone_city(trigger.zone)} time"
+        return f"{cron_words(trigger.cron)}, {zone_label(trigger.zone)}"
     if trigger.schedule:
         return f"Schedule {trigger.schedule}"
     return "Follows the plan" if trigger.plan else "Only when asked"

@@ -25,7 +25,9 @@ def summary(statuses: Sequence[TableStatus]) -> str:
     counts, total = Counter(statuses), len(statuses)
     troubles = [f"{counts[each]:,} {words}" for each, words in _TROUBLES.items() if counts[each]]
     if not troubles:
-        return "**The one table is OK.**" if total == 1 else f"**All {total:,} tables are OK.**"
+        if total == 1:
+            return "**The one table is OK.**"
+        return "**Both tables are OK.**" if total == 2 else f"**All {total:,} tables are OK.**"
     bad = total - counts[TableStatus.OK]
     opening = f"{bad:,} of {counted(total, 'table')} {'is' if bad == 1 else 'are'} not OK"
     return f"**{opening}:** {listed(troubles, len(troubles))}."

@@ -33,4 +33,4 @@ def test_a_blocked_table_leads_to_its_cause_where_the_drop_is_allowed(visit, def
     page.get_by_role("button", name="Allow the drop").click()
     page.get_by_role("button", name="Rebuild and allow the drop").click()
     expect(page.get_by_role("heading", name="Run 3 of nightly")).to_contain_text("Succeeded")
-    expect(visit("tables").get_by_text("All 2 tables are OK.")).to_be_visible()
+    expect(visit("tables").get_by_text("Both tables are OK.")).to_be_visible()

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from core.errors import InputError
-from core.timing.dates import parse_date, parse_instant, parse_wall_time, show
+from core.timing.dates import parse_date, parse_instant, parse_wall_time, show, zone_label
 from core.timing.durations import about, format_duration, parse_duration
 from core.timing.weeks import country_week, format_week, parse_week
 from tests.support.clock import at
@@ -111,3 +111,8 @@ def test_weeks_read_back(days):
 )
 def test_working_weeks_come_from_the_country(country, week):
     assert format_week(country_week(country)) == week
+
+
+@pytest.mark.parametrize(("zone", "label"), [("America/New_York", "New York time"), ("UTC", "UTC")])
+def test_a_caption_names_a_city_s_time_but_plain_utc(zone, label):
+    assert zone_label(zone) == label
