@@ -29,10 +29,26 @@ def backup(
 
 
 @commands.command()
-def restore(file: Path, as_json: AsJson = False) -> None:
+def restore(
+    file: Path,
+    take_over: Annotated[
+        bool,
+        typer.Option("--take-over", help="Replace the original: get its tables and destinations."),
+    ] = False,
+    copy: Annotated[
+        bool,
+        typer.Option(
+            "--copy", help="For a test: leave its tables and destinations to the original."
+        ),
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
     """Make a workspace from a backup, in a folder that has none."""
-    home, contents = maintenance.restore(file, by=local_name())
-    _report(f"Restored to {home}", contents, as_json)
+    if take_over and copy:
+        raise InputError("Give either --take-over or --copy, not both.")
+    purpose: maintenance.Purpose | None = "take_over" if take_over else "copy" if copy else None
+    home, contents = maintenance.restore(file, by=local_name(), purpose=purpose)
+    _report(f"Restored {'a copy ' if copy else ''}to {home}", contents, as_json)
 
 
 @commands.command()

@@ -7,9 +7,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
+from typing import Literal
 
 from core import filesystem, scratch, warehouse
 from core.errors import InputError
+from core.maintenance.shared_places import SharedPlaces
 from core.sql import quoted
 from core.steps.extract import staging
 from core.store import copying, instance, key_values, packages
@@ -23,6 +25,8 @@ from core.warehouse.sql import literal
 
 _WAREHOUSE = "warehouse.duckdb"
 _LAST_FOLDER = "backup_folder"
+
+Purpose = Literal["take_over", "copy"]
 
 
 @dataclass(frozen=True)
@@ -76,8 +80,12 @@ def restore(
     *,
     by: str,
     prepare: Callable[[Workspace], None],
+    purpose: Purpose | None = None,
 ) -> Contents:
-    """Restore a backup into a folder that has no workspace. Nothing is overwritten."""
+    """Restore a backup into a folder that has no workspace. Nothing is overwritten.
+
+    The purpose is needed if the workspace writes to places outside its folder.
+    """
     for existing in (home / STORE_FILE, home / _WAREHOUSE):
         if existing.exists():
             raise InputError(
@@ -86,21 +94,29 @@ def restore(
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
     with scratch.folder_in(home, "backup") as folder:
         _unpack(path, folder)
+        has_warehouse = (folder / _WAREHOUSE).exists()
         saved = Workspace(folder)
         try:
+            shared = SharedPlaces.of(saved, backup_has_warehouse=has_warehouse)
+            if purpose is None:
+                shared.refuse_if_any()
             prepare(saved)
             with saved.store.write() as session:
                 at, name = saved.now(), path.name
                 session.add(AuditEntry(at=at, who=by, action="restore", target=name, details={}))
-                instance.succeed(session)
-            moves = _destinations(saved, home)
+                if purpose == "copy":
+                    shared.leave_to_original(session)
+                else:
+                    instance.succeed(session)
+            package_moves = _package_destinations(saved, home, only_inside_home=purpose == "copy")
+            moves = _destinations(saved, home) | package_moves
             if database_url:
                 target = Store(parse_url(database_url))
                 copying.copy(saved.store, target)
                 target.close()
         finally:
             saved.close()
-        contents = Contents((folder / _WAREHOUSE).exists(), len(list(folder.glob("packages/*"))))
+        contents = Contents(has_warehouse, sum(map(Path.exists, package_moves)))
         if not database_url:  # last, since this is what makes the folder a workspace
             moves[folder / STORE_FILE] = home / STORE_FILE
         for unpacked, destination in moves.items():
@@ -156,7 +172,7 @@ def _unpack(path: Path, folder: Path) -> None:
 
 
 def _destinations(saved: Workspace, home: Path) -> dict[Path, Path]:
-    """Map each unpacked file or folder to the path where it belongs."""
+    """Map the unpacked key and warehouse to the paths where they belong."""
     destinations = {saved.home / KEY_FILE: home / KEY_FILE}
     if (saved.home / _WAREHOUSE).exists():
         elsewhere = saved.definitions().warehouse.url and warehouse.embedded_file(
@@ -168,6 +184,15 @@ def _destinations(saved: Workspace, home: Path) -> dict[Path, Path]:
                 f"The backup's warehouse belongs at {file}, and {existing.name} is there already. "
                 "Move that away first."
             )
-    return destinations | {
-        saved.home / f"packages/{p.id}": home / p.folder for p in _packages(saved)
+    return destinations
+
+
+def _package_destinations(
+    saved: Workspace, home: Path, *, only_inside_home: bool
+) -> dict[Path, Path]:
+    """Map each unpacked package to its folder. A folder outside `home` is the original's too."""
+    return {
+        saved.home / f"packages/{package.id}": home / package.folder
+        for package in _packages(saved)
+        if not (only_inside_home and Path(package.folder).is_absolute())
     }

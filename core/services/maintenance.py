@@ -7,7 +7,7 @@ from core.engine import liveness
 from core.engine.liveness import WorkerStatus
 from core.errors import InputError
 from core.maintenance import backups
-from core.maintenance.backups import Contents
+from core.maintenance.backups import Contents, Purpose
 from core.services.access import Caller, for_admins, for_users
 from core.store import copying, instance
 from core.store.database import Store
@@ -37,10 +37,13 @@ def backup(caller: Caller, path: Path, *, with_packages: bool = True) -> Content
     return contents
 
 
-def restore(path: Path, by: str) -> tuple[Path, Contents]:
+def restore(path: Path, by: str, purpose: Purpose | None = None) -> tuple[Path, Contents]:
     """Restore a backup. It takes no caller, because the workspace does not exist yet."""
     home, url = default_home(), os.environ.get("BYNINE_DATABASE_URL")
-    return home, backups.restore(path, home, url, by=by, prepare=liveness.forget_workers)
+    contents = backups.restore(
+        path, home, url, by=by, prepare=liveness.forget_workers, purpose=purpose
+    )
+    return home, contents
 
 
 @for_admins

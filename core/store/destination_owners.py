@@ -15,6 +15,7 @@ from core.store.workspace import Workspace
 from core.text import listed
 
 _OWNERS = "destination_owners"
+_ORIGINAL = "original"  # in place of a branch, which an old backup does not have
 
 
 def claim(workspace: Workspace, addresses: Collection[str], *, take_over: bool) -> None:
@@ -30,6 +31,16 @@ def claim(workspace: Workspace, addresses: Collection[str], *, take_over: bool) 
         with workspace.store.write() as session:
             owners = _owners(session) | dict.fromkeys(addresses, branch)
             key_values.put(session, _OWNERS, json.dumps(owners))
+
+
+def leave_to_original(session: Session, addresses: Collection[str]) -> None:
+    """Record the addresses as the original's, although it may not have written to them yet."""
+    owners = dict.fromkeys(addresses, _ORIGINAL) | _owners(session)
+    key_values.put(session, _OWNERS, json.dumps(owners))
+
+
+def has_records(session: Session) -> bool:
+    return bool(_owners(session))
 
 
 def owns_package_folder(workspace: Workspace) -> bool:

@@ -1,8 +1,8 @@
 """Telling a workspace from a copy of it, although both have the same id.
 
 The store remembers where it is. When it finds itself somewhere else, it works out whether it was
-moved or copied. A moved or restored store succeeds the earlier one, and inherits its warehouse
-tables. A copy starts a branch of its own, and owns none of them.
+moved or copied. A store that is moved, or restored to take over, succeeds the earlier one and
+inherits its warehouse tables. A copy starts a branch of its own, and owns none of them.
 """
 
 import json
@@ -17,6 +17,8 @@ from sqlmodel import Session
 from core.store import key_values
 from core.store.database import Store
 
+WORKSPACE_ID = "workspace_id"
+UPGRADED = "upgraded-"  # starts the id of a workspace that was in use with bynine 0.1
 _INSTANCE, _PLACE = "instance", "store_place"
 
 
@@ -58,6 +60,15 @@ def succeed(session: Session) -> None:
     earlier = _stored_instance(session)
     _begin(session, earlier.branch if earlier else "")
     key_values.put(session, _PLACE, "")
+
+
+def branch_off(session: Session, *, shares_warehouse: bool) -> None:
+    """For a store that bynine restores as a copy. It may next be opened anywhere."""
+    _begin(session, uuid4().hex[:8])
+    key_values.put(session, _PLACE, "")
+    if shares_warehouse:  # an upgraded workspace would adopt the tables that have no owner yet
+        id = key_values.get(session, WORKSPACE_ID) or ""
+        key_values.put(session, WORKSPACE_ID, id.removeprefix(UPGRADED))
 
 
 def _begin(session: Session, branch: str) -> Instance:

@@ -112,7 +112,7 @@ class Workspace:
         A backup or a move keeps it, but a workspace file does not hold it.
         """
         with self.store.read() as session:
-            return key_values.get(session, "workspace_id") or ""
+            return key_values.get(session, instance.WORKSPACE_ID) or ""
 
     @cached_property
     def instance(self) -> instance.Instance:
@@ -122,7 +122,7 @@ class Workspace:
     @property
     def is_upgraded(self) -> bool:
         """Whether it was in use with bynine 0.1."""
-        return self.id.startswith("upgraded-")
+        return self.id.startswith(instance.UPGRADED)
 
     @cached_property
     def is_demo(self) -> bool:

@@ -262,7 +262,8 @@ def test_a_recipient_carries_on_after_the_sender_restores_a_backup(
     helpdesk("delete from tickets where id = 10")
     monkeypatch.setenv("BYNINE_HOME", str(tmp_path / "restored"))
     clock.advance(hours=1)
-    with closing(Workspace(maintenance.restore(tmp_path / "backup.zip", by="me")[0], clock)) as new:
+    home, _ = maintenance.restore(tmp_path / "backup.zip", by="me", purpose="take_over")
+    with closing(Workspace(home, clock)) as new:
         run_now(new, "deliver")
     assert [row["id"] for row in replayed(tmp_path / "out/7", copy)["tickets"]] == [1, 2, 3]
 

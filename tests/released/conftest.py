@@ -71,13 +71,13 @@ def open_as_admin(request):
 def restore(released, tmp_path, request, bynine, monkeypatch):
     """Restores the backup with the command. Returns the new folder and its store's URL."""
 
-    def restored():
+    def restored(purpose="--take-over"):
         home = tmp_path / "restored"
         database_url = released.database_url and request.getfixturevalue("postgres_url")
         monkeypatch.setenv("BYNINE_HOME", str(home))
         if database_url:
             monkeypatch.setenv("BYNINE_DATABASE_URL", database_url)
-        bynine("restore", "backup.zip")
+        bynine("restore", "backup.zip", purpose)
         return home, database_url
 
     return restored

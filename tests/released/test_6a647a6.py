@@ -220,3 +220,26 @@ def test_a_backup_from_before_the_upgrade_owns_the_same_tables(
     home, database_url = restore()
     assert upgraded.is_upgraded
     assert open_as_admin(home, clock, database_url).workspace.id == upgraded.id
+
+
+def test_a_backup_restored_as_a_copy_leaves_the_original_its_tables_and_tenants(
+    released, open_as_admin, tmp_path, clock, restore
+):
+    def sent():
+        return {each for folder in ("sent", "globex") for each in (tmp_path / folder).rglob("*")}
+
+    before = sent()
+    home, database_url = restore("--copy")
+    admin = open_as_admin(home, clock, database_url)
+    clock.set(system_clock())  # as the command had it
+    for run in left_unfinished(stored(released.backed_up_store)):
+        runs.finish(admin, run)
+    loads, deliveries = (
+        runs.finish(admin, jobs.start(admin, j).id) for j in ("shop", "deliveries")
+    )
+    if released.warehouse_url:
+        assert "belongs to another workspace" in loads.error
+    else:  # its DuckDB warehouse came with the backup
+        assert loads.status == "succeeded"
+    assert "is a copy of one that writes to" in deliveries.error
+    assert before and sent() == before

@@ -11,6 +11,7 @@ import pytest
 from sqlalchemy import make_url
 
 from core.maintenance import package_retention
+from core.services import definitions, maintenance
 from core.steps.extract import delivery
 from core.store import warehouse_tables
 from core.warehouse.ownership import NotOwnedError
@@ -98,7 +99,7 @@ def contents(folder):
     return {each: each.read_bytes() for each in folder.rglob("*") if each.is_file()}
 
 
-@pytest.mark.parametrize(
+outside_places = pytest.mark.parametrize(
     ("step", "setting"),
     [
         ('extract = "t"\nformat = "csv"\nto = "{}"', ""),
@@ -107,6 +108,9 @@ def contents(folder):
     ],
     ids=["delivery", "publish", "package folder"],
 )
+
+
+@outside_places
 def test_a_copy_writes_nothing_where_the_original_does(start, tmp_path, source, step, setting):
     def run(team, folder, **options):
         place = (tmp_path / folder).as_posix()
@@ -228,9 +232,65 @@ def test_a_restored_workspace_succeeds_its_original(bynine, postgres_url, tmp_pa
         bynine("run", "build")
     bynine("backup", backup)
     bynine("run", "build")
-    bynine("--home", tmp_path / "restored", "restore", backup)
+    bynine("--home", tmp_path / "restored", "restore", backup, "--take-over")
     bynine("--home", tmp_path / "restored", "run", "build")
     assert COPY in bynine("--home", tmp_path / "home", "run", "build", status=1)
+
+
+def test_a_restore_asks_before_it_shares_the_warehouse(bynine, start, home, tmp_path):
+    backup, trial = tmp_path / "backup.zip", tmp_path / "trial"
+    bynine("--home", home, "backup", backup)
+    said = bynine("--home", trial, "restore", backup, status=2)
+    assert "warehouse" in said and "--take-over" in said and "--copy" in said
+    assert not list(trial.iterdir())
+    assert "not both" in bynine(
+        "--home", trial, "restore", backup, "--copy", "--take-over", status=2
+    )
+
+    bynine("--home", trial, "restore", backup, "--copy")
+    copy = start("trial")
+    assert COPY in copy.run(figure(2))
+    assert copy.sql("SELECT n FROM report") == [(1,)]
+    assert not start("home").run(figure(3))
+
+
+@outside_places
+@pytest.mark.parametrize("runs_first", [False, True])
+def test_a_backup_restored_as_a_copy_writes_nothing_where_the_original_does(
+    bynine, start, tmp_path, source, step, setting, runs_first
+):
+    (outbox := tmp_path / "outbox").mkdir()
+    step, settings = step.format(outbox.as_posix()), source + setting.format(outbox.as_posix())
+    backup, original = tmp_path / "backup.zip", start("home", warehouse="")
+    original.write(step, settings)
+    definitions.apply(original.admin, original.file)
+    if runs_first:
+        assert not original.run(step, settings)
+    maintenance.backup(original.admin, backup)
+    shutil.rmtree(outbox)  # so that a restored package would show
+    outbox.mkdir()
+
+    assert "outbox" in bynine("--home", tmp_path / "trial", "restore", backup, status=2)
+    bynine("--home", tmp_path / "trial", "restore", backup, "--copy")
+    assert "is a copy of one that writes to" in start("trial", warehouse="").run(step, settings)
+    assert not contents(outbox)
+
+    bynine("--home", tmp_path / "new", "restore", backup, "--take-over")
+    assert not start("new", warehouse="").run(step, settings) and contents(outbox)
+
+
+def test_a_copy_is_not_restored_while_the_originals_destination_is_unknown(
+    bynine, start, tmp_path, source, monkeypatch
+):
+    monkeypatch.setenv("OUTBOX", str(tmp_path / "outbox"))
+    backup, original = tmp_path / "backup.zip", start("home", warehouse="")
+    original.write('publish = ["t"]\nformat = "parquet"\nto = "env:OUTBOX"', source)
+    definitions.apply(original.admin, original.file)
+    maintenance.backup(original.admin, backup)
+    monkeypatch.delenv("OUTBOX")
+    restore = ("--home", tmp_path / "trial", "restore", backup)
+    assert "--take-over" in bynine(*restore, status=2)
+    assert "OUTBOX" in bynine(*restore, "--copy", status=2)
 
 
 def test_a_store_that_moves_to_postgresql_keeps_its_tables(
