@@ -97,17 +97,11 @@ def restore(
         has_warehouse = (folder / _WAREHOUSE).exists()
         saved = Workspace(folder)
         try:
-            shared = SharedPlaces.of(saved, backup_has_warehouse=has_warehouse)
-            if purpose is None:
-                shared.refuse_if_any()
+            _settle_ownership(saved, purpose, has_warehouse=has_warehouse)
             prepare(saved)
             with saved.store.write() as session:
                 at, name = saved.now(), path.name
                 session.add(AuditEntry(at=at, who=by, action="restore", target=name, details={}))
-                if purpose == "copy":
-                    shared.leave_to_original(session)
-                else:
-                    instance.succeed(session)
             package_moves = _package_destinations(saved, home, only_inside_home=purpose == "copy")
             moves = _destinations(saved, home) | package_moves
             if database_url:
@@ -124,6 +118,19 @@ def restore(
                 destination.parent.mkdir(parents=True, exist_ok=True)
                 shutil.move(unpacked, destination)
     return contents
+
+
+def _settle_ownership(saved: Workspace, purpose: Purpose | None, *, has_warehouse: bool) -> None:
+    """Make the unpacked store a copy of its original, or its successor."""
+    if purpose == "copy":
+        shared = SharedPlaces.of(saved, backup_has_warehouse=has_warehouse)
+        with saved.store.write() as session:
+            shared.leave_to_original(session)
+        return
+    if purpose is None:
+        SharedPlaces.of(saved, backup_has_warehouse=has_warehouse).refuse_if_any()
+    with saved.store.write() as session:
+        instance.succeed(session)
 
 
 def _copy_warehouse(workspace: Workspace, path: Path) -> bool:

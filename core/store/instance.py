@@ -48,7 +48,7 @@ def current(store: Store) -> Instance:
     with store.write() as session:
         instance, last_place = _stored_instance(session), _stored_place(session)
         if instance is None or (last_place and _is_copy(store, session, last_place, place)):
-            instance = _begin(session, uuid4().hex[:8])
+            instance = _begin(session, _new_branch())
         elif last_place and last_place.serial != place.serial:
             instance = _begin(session, instance.branch)
         key_values.put(session, _PLACE, json.dumps(place))
@@ -56,19 +56,27 @@ def current(store: Store) -> Instance:
 
 
 def succeed(session: Session) -> None:
-    """For a store that bynine itself restores or moves. It may next be opened anywhere."""
+    """For a store that bynine itself restores or moves."""
     earlier = _stored_instance(session)
-    _begin(session, earlier.branch if earlier else "")
-    key_values.put(session, _PLACE, "")
+    _begin_anywhere(session, earlier.branch if earlier else "")
 
 
 def branch_off(session: Session, *, shares_warehouse: bool) -> None:
-    """For a store that bynine restores as a copy. It may next be opened anywhere."""
-    _begin(session, uuid4().hex[:8])
-    key_values.put(session, _PLACE, "")
+    """For a store that bynine restores as a copy."""
+    _begin_anywhere(session, _new_branch())
     if shares_warehouse:  # an upgraded workspace would adopt the tables that have no owner yet
         id = key_values.get(session, WORKSPACE_ID) or ""
         key_values.put(session, WORKSPACE_ID, id.removeprefix(UPGRADED))
+
+
+def _new_branch() -> str:
+    return uuid4().hex[:8]
+
+
+def _begin_anywhere(session: Session, branch: str) -> None:
+    """Forget the store's place too, so that it is not taken for a copy where it is next opened."""
+    _begin(session, branch)
+    key_values.put(session, _PLACE, "")
 
 
 def _begin(session: Session, branch: str) -> Instance:
